@@ -1,0 +1,4 @@
+from amrstats.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Country estimates: profiles, both methods, validation, trends and priorities."""

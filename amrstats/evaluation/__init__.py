@@ -1,0 +1,1 @@
+"""Judging any scores: discrimination, calibration, net benefit and fairness."""

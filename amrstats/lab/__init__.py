@@ -1,0 +1,1 @@
+"""MIC interpretation, first isolates and antibiograms."""

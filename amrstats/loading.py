@@ -1,0 +1,27 @@
+"""`load`, which opens anything that `.save()` wrote."""
+
+from pkgutil import resolve_name
+from typing import Any
+
+from amrstats.errors import InputError
+from amrstats.storage import PathLike, Saved
+
+# A file names only its kind; which code rebuilds it is decided here.
+_RESTORERS = {
+    "components": "amrstats.estimation.components:restore",
+    "regression": "amrstats.models.saving:restore",
+}
+
+
+def load(path: PathLike) -> Any:
+    """Open a saved fit, model or set of components. No code in the file is run."""
+    saved = Saved.read(path)
+    if saved.kind not in _RESTORERS:
+        raise InputError(f"{path} holds a {saved.kind!r}, which is unknown here. Upgrade amrstats.")
+    restore = resolve_name(_RESTORERS[saved.kind])
+    try:
+        return restore(saved)
+    except InputError:
+        raise
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise InputError(f"{path} is damaged ({error!r}). Save it again.") from error

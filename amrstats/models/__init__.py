@@ -1,0 +1,1 @@
+"""Formula models and the verbs that work on their fits."""

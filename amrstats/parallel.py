@@ -1,0 +1,68 @@
+"""The one parallel map, and progress on a terminal."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+from threadpoolctl import threadpool_limits
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_showing = ContextVar("showing", default=False)
+
+
+@contextmanager
+def progress(label: str | None, total: int | None = None) -> Iterator[Callable[[], None]]:
+    """Show a bar on a terminal, and yield the function that advances it by one.
+
+    Only the outermost bar shows, so that a long step may call other long steps.
+    """
+    console = Console(stderr=True)
+    if label is None or _showing.get() or not console.is_terminal:
+        yield lambda: None
+        return
+    columns = SpinnerColumn(), TextColumn(label, markup=False), BarColumn(), TimeElapsedColumn()
+    token = _showing.set(True)
+    try:
+        with Progress(*columns, console=console, transient=True) as bar:
+            task = bar.add_task(label, total=total)
+            yield lambda: bar.advance(task)
+    finally:
+        _showing.reset(token)
+
+
+def one_thread() -> AbstractContextManager[object]:
+    """Keep BLAS to one thread: small matrices are faster so, and round alike everywhere."""
+    return threadpool_limits(1, user_api="blas")
+
+
+def parallel_map(
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    *,
+    n_jobs: int | None = None,
+    label: str | None = None,
+) -> list[Result]:
+    """Apply `function` to each item, in order, on joblib's active back end.
+
+    A random task must carry its own seed, so that `n_jobs` never changes a number.
+    """
+    from joblib import Parallel, delayed
+
+    items = list(items)
+    results = []
+    with progress(label, len(items)) as advance:
+        tasks = (delayed(_run)(function, item) for item in items)
+        for result in Parallel(n_jobs=n_jobs, return_as="generator")(tasks):
+            results.append(result)
+            advance()
+    return results
+
+
+def _run(function: Callable[[Item], Result], item: Item) -> Result:
+    with one_thread():
+        return function(item)

@@ -1,0 +1,1 @@
+"""Prevalence, its intervals, and comparisons between groups."""

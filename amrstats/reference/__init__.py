@@ -1,0 +1,1 @@
+"""The field's vocabulary: countries, organisms, antibiotics, breakpoints and S/I/R."""

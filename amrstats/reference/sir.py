@@ -1,0 +1,63 @@
+"""The one coder of susceptibility calls, and of outcomes that are resistant or not."""
+
+import numpy as np
+import pandas as pd
+
+from amrstats.checks import check_choice, first_rows
+from amrstats.errors import InputError
+
+CALLS = ("S", "SDD", "I", "R", "NI")
+INTERMEDIATE = ("susceptible", "resistant", "drop")
+
+_SPELLINGS = {
+    "S": ("s", "susceptible", "sensitive", "susc", "sens"),
+    "SDD": ("sdd", "susceptible dose dependent"),
+    "I": ("i", "intermediate", "int", "inter", "susie", "susceptible increased exposure"),
+    "R": ("r", "resistant", "resist", "res"),
+    "NI": ("ni", "nointp", "not interpretable"),
+}
+_CALL_OF = {word: call for call, words in _SPELLINGS.items() for word in words}
+_BINARY = {
+    **dict.fromkeys(("1", "1.0", "true", "yes", "positive"), 1.0),
+    **dict.fromkeys(("0", "0.0", "false", "no", "negative"), 0.0),
+}
+
+
+def _folded(value: object) -> str:
+    return " ".join(str(value).casefold().replace(",", " ").replace("-", " ").split())
+
+
+def as_calls(values: pd.Series) -> pd.Series:
+    """Return a Categorical of S, SDD, I, R and NI; anything else becomes missing."""
+    codes, distinct = pd.factorize(values)
+    calls = [_CALL_OF.get(_folded(value)) for value in distinct]
+    positions = np.array([CALLS.index(call) if call else -1 for call in calls] + [-1])
+    coded = pd.Categorical.from_codes(positions[codes], CALLS)
+    return pd.Series(coded, index=values.index, name=values.name)
+
+
+def as_resistant(values: pd.Series, intermediate: str = "susceptible") -> np.ndarray:
+    """Code an outcome as 1 (resistant), 0 or NaN, from 0/1, True/False or S/I/R.
+
+    `intermediate` decides I and SDD: "susceptible", "resistant" or "drop". NI is NaN.
+
+    >>> as_resistant(pd.Series(["R", "s", "I", None]))
+    array([ 1.,  0.,  0., nan])
+    """
+    check_choice("intermediate", intermediate, INTERMEDIATE)
+    middle = dict(zip(INTERMEDIATE, (0.0, 1.0, np.nan), strict=True))[intermediate]
+    of_call = {"S": 0.0, "SDD": middle, "I": middle, "R": 1.0, "NI": np.nan}
+    meanings = _BINARY | {word: of_call[call] for word, call in _CALL_OF.items()}
+    codes, distinct = pd.factorize(values)
+    # A number keeps its sign: -1 is not 1.
+    words = [
+        _folded(v) if isinstance(v, str) and v[:1] != "-" else str(v).lower() for v in distinct
+    ]
+    unknown = [i for i, word in enumerate(words) if word and word not in meanings]
+    if unknown:
+        raise InputError(
+            f"Column {values.name!r} must hold 0/1, True/False or S/I/R; found "
+            f"{first_rows(values[np.isin(codes, unknown)])}. For counts, name the column of "
+            "isolates tested in trials=. Set untested isolates to missing."
+        )
+    return np.array([meanings.get(word, np.nan) for word in words] + [np.nan])[codes]

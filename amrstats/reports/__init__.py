@@ -1,0 +1,1 @@
+"""Tables and figures, written as offline HTML, workbooks and CSV."""
