@@ -1,0 +1,147 @@
+"""Tests that groups have one rate. Counts are (strata, groups) arrays: `k` events of `n`."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from amrstats.numerics.intervals import share
+from amrstats.numerics.shares import FEW
+
+MOST_TABLES = 300_000  # enumerated by the exact test; beyond this they are sampled
+_TIE = 1e-7  # tables that differ by no more than rounding are equally extreme
+
+
+class Outcome(NamedTuple):
+    """What a test found. `df2` is the denominator's, for an F test."""
+
+    test: str
+    statistic: float = np.nan
+    df: float = np.nan
+    df2: float = np.nan
+    p_value: float = np.nan
+
+
+def log_choose(n: np.ndarray | float, k: np.ndarray | float) -> np.ndarray:
+    return special.gammaln(n + 1) - special.gammaln(k + 1) - special.gammaln(n - k + 1)
+
+
+def expected(k: np.ndarray, n: np.ndarray) -> np.ndarray:
+    """Return each group's events if every stratum had one rate."""
+    return np.nan_to_num(share(k.sum(1), n.sum(1))) @ n
+
+
+def is_sparse(k: np.ndarray, n: np.ndarray) -> bool:
+    """Apply Cochran's rule, or with strata Mantel and Fleiss's, which extends it."""
+    events, total = k.sum(1, keepdims=True), n.sum(1, keepdims=True)
+    centre = expected(k, n)
+    least, most = np.maximum(0, events - (total - n)).sum(0), np.minimum(n, events).sum(0)
+    return bool(np.minimum(centre - least, most - centre).min() < FEW)
+
+
+def _covariance(k: np.ndarray, n: np.ndarray) -> np.ndarray:
+    # Pearson's and Armitage's tests divide by N; across strata N - 1 keeps small ones unbiased.
+    events, total = k.sum(1), n.sum(1)
+    scale = np.nan_to_num(share(events * (total - events), total**2 * (total - (len(k) > 1))))
+    return np.diag((scale * total) @ n) - (n.T * scale) @ n
+
+
+def chi_squared(k: np.ndarray, n: np.ndarray, *, yates: bool) -> Outcome:
+    """Pearson's test, or with strata Cochran, Mantel and Haenszel's."""
+    name = "Pearson chi-squared" if len(k) == 1 else "Cochran-Mantel-Haenszel"
+    excess = k.sum(0) - expected(k, n)
+    if yates and len(excess) == 2:
+        name = "Yates chi-squared" if len(k) == 1 else f"{name}, Yates"
+        excess = np.sign(excess) * np.maximum(np.abs(excess) - 0.5, 0)
+    whitener = _whitener(_covariance(k, n))
+    statistic, df = float(np.sum((excess @ whitener) ** 2)), whitener.shape[1]
+    return Outcome(name, statistic, df, p_value=special.chdtrc(df, statistic) if df else 1.0)
+
+
+def _whitener(covariance: np.ndarray) -> np.ndarray:
+    # On the correlation scale, so that a tiny group beside a huge one keeps its dimension.
+    scale = np.nan_to_num(share(1.0, np.sqrt(np.maximum(np.diag(covariance), 0))))
+    values, vectors = np.linalg.eigh(covariance * np.outer(scale, scale))
+    kept = values > 1e-6
+    return scale[:, None] * vectors[:, kept] / np.sqrt(values[kept])
+
+
+def exact(k: np.ndarray, n: np.ndarray, n_resamples: int, seed: int) -> Outcome:
+    """Condition on the margins: Fisher's test where its tables can be listed, else sampled."""
+    if len(k) > 1:
+        centre, whitener = expected(k, n), _whitener(_covariance(k, n))
+        p_value = monte_carlo(
+            lambda t: np.sum(((t - centre) @ whitener) ** 2, axis=1), k, n, n_resamples, seed
+        )
+        return Outcome("Cochran-Mantel-Haenszel, Monte Carlo", p_value=p_value)
+    if (p_value := _fisher(k[0], n[0])) is not None:
+        return Outcome("Fisher exact", p_value=p_value)
+    mode = log_choose(n[0], expected(k, n)).sum()
+    p_value = monte_carlo(lambda t: mode - log_choose(n[0], t).sum(1), k, n, n_resamples, seed)
+    return Outcome("Fisher, Monte Carlo", p_value=p_value)
+
+
+def _fisher(k: np.ndarray, n: np.ndarray) -> float | None:
+    if 2 * k.sum() > n.sum():
+        k = n - k
+    sizes, left, log_ways = np.sort(n), np.array([k.sum()]), np.zeros(1)
+    for g, size in enumerate(sizes[:-1]):
+        most = min(size, k.sum())
+        if len(left) * (most + 1) > MOST_TABLES:
+            return None
+        taken = np.arange(most + 1)
+        left = (left[:, None] - taken).ravel()
+        log_ways = (log_ways[:, None] + log_choose(size, taken)).ravel()
+        possible = (left >= 0) & (left <= sizes[g + 1 :].sum())
+        left, log_ways = left[possible], log_ways[possible]
+    log_ways += log_choose(sizes[-1], left)
+    ways = np.exp(log_ways - log_ways.max())
+    return float(ways[log_ways <= log_choose(n, k).sum() + _TIE].sum() / ways.sum())
+
+
+def trend(
+    k: np.ndarray, n: np.ndarray, x: np.ndarray, n_resamples: int | None, seed: int
+) -> Outcome:
+    """Cochran and Armitage's test for a trend in `x`, or with strata Mantel's.
+
+    The statistic is z, positive for a rise. With `n_resamples` the p-value is sampled.
+    """
+    name = "Cochran-Armitage" if len(k) == 1 else "Mantel extension"
+    x, centre = (x - x.mean()) / np.ptp(x), expected(k, n)
+    variance = x @ _covariance(k, n) @ x
+    if variance <= 1e-12:
+        return Outcome(name, 0.0, p_value=1.0)
+    z = (k.sum(0) - centre) @ x / np.sqrt(variance)
+    if n_resamples is None:
+        return Outcome(name, z, p_value=2 * special.ndtr(-abs(z)))
+    p_value = monte_carlo(lambda t: np.abs((t - centre) @ x), k, n, n_resamples, seed)
+    return Outcome(f"{name}, Monte Carlo", z, p_value=p_value)
+
+
+def monte_carlo(
+    extremity: Callable[[np.ndarray], np.ndarray],
+    k: np.ndarray,
+    n: np.ndarray,
+    n_resamples: int,
+    seed: int,
+) -> float:
+    """Return the share of tables with these margins that are as extreme, counting this one.
+
+    `extremity` takes a (tables, groups) array of events summed over strata.
+    """
+    observed = extremity(k.sum(0, keepdims=True))[0]
+    tables = _shuffled(k.astype(np.int64), n.astype(np.int64), n_resamples, seed)
+    as_extreme = sum(np.count_nonzero(extremity(block) >= observed - _TIE) for block in tables)
+    return float(as_extreme + 1) / (n_resamples + 1)
+
+
+def _shuffled(k: np.ndarray, n: np.ndarray, count: int, seed: int) -> Iterator[np.ndarray]:
+    rng, step = np.random.default_rng(seed), max(1, 2**17 // n.shape[1])
+    events = k.sum(1)
+    free = (events > 0) & (events < n.sum(1)) & (np.count_nonzero(n, axis=1) > 1)
+    for done in range(0, count, step):
+        tables = np.tile(k[~free].sum(0), (min(step, count - done), 1))
+        for sizes, total in zip(n[free], events[free], strict=True):
+            tables += rng.multivariate_hypergeometric(sizes, total, len(tables))
+        yield tables
