@@ -1,0 +1,88 @@
+"""An orthonormal basis for a design's columns, on which raw years and their powers are harmless."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+# A column is aliased when the earlier ones make it up to this share of the sizes involved.
+# R's 1e-7 would throw out a raw year cubed.
+_ALIASED = 2e-13
+_BLOCK_CELLS = 80_000
+
+
+class Basis(NamedTuple):
+    """`columns = design @ back`, and `design @ coef = columns @ (forward @ coef)`."""
+
+    columns: np.ndarray
+    back: np.ndarray
+    forward: np.ndarray
+    aliased: np.ndarray
+    null: np.ndarray  # a column per aliased column, with design @ null = 0
+
+
+def blocks(rows: int, width: int) -> list[slice]:
+    """Cut the rows into runs that stay in the processor's cache."""
+    size = max(min(_BLOCK_CELLS // max(width, 1), 2048), 4 * width)
+    return [slice(start, start + size) for start in range(0, rows, size)]
+
+
+def orthonormal_basis(design: np.ndarray, ridge: np.ndarray | None = None) -> Basis:
+    """Keep the earlier of aliased columns, as R does. A ridge counts as extra rows."""
+    rows, width = design.shape
+    if width == 0:
+        empty = np.zeros((0, 0))
+        return Basis(design, empty, empty, np.zeros(0, bool), empty)
+    # Taking a row from all is exact for whole numbers, and saves digits that years would lose.
+    shift = np.zeros(width)
+    if (design[:, 0] == 1).all() and (ridge is None or ridge[0] == 0):
+        shift[1:] = design[0, 1:]
+    runs = blocks(rows, width)
+    triangle = np.diag(np.zeros(width) if ridge is None else np.sqrt(ridge))
+    for run in runs:
+        part = design[run]
+        stacked = np.empty((width + len(part), width), order="F")
+        stacked[:width] = triangle
+        np.subtract(part, shift, out=stacked[width:])
+        triangle = np.triu(lapack.dgeqrt(min(width, 8), stacked, overwrite_a=True)[0][:width])
+    unshifted = triangle + np.outer(triangle[:, 0], shift)
+    sizes = np.linalg.norm(unshifted, axis=0)
+    back, singular = lapack.dtrtri(triangle)
+    aliased, null = np.zeros(width, bool), np.zeros((width, 0))
+    if singular or not (np.abs(back) < 1e150).all() or (sizes @ np.abs(back)).max() > 1 / _ALIASED:
+        back, aliased, null = _skip_aliased(triangle, sizes)
+    columns = np.empty((rows, back.shape[1]), order="F")
+    for run in runs:
+        columns[run] = (back.T @ (design[run] - shift).T).T
+    forward = (triangle @ back).T @ unshifted
+    back[0] -= shift @ back
+    null[0] -= shift @ null
+    scale = sizes @ np.abs(null) / np.sqrt(rows)
+    return Basis(columns, back, forward, aliased, null / np.where(scale > 0, scale, 1))
+
+
+def _skip_aliased(
+    triangle: np.ndarray, sizes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Orthogonalise column by column (twice, for accuracy), passing over those with no rest."""
+    width = len(triangle)
+    axes, recipes = np.zeros((width, width)), np.eye(width)
+    aliased = np.zeros(width, bool)
+    for j in range(width):
+        rest = triangle[:, j].copy()
+        for _ in range(2):
+            shares = axes[:j] @ rest
+            rest -= shares @ axes[:j]
+            recipes[j] -= shares @ recipes[:j]
+        length = np.linalg.norm(rest)
+        aliased[j] = length <= _ALIASED * (sizes @ np.abs(recipes[j]))
+        if not aliased[j]:
+            axes[j], recipes[j] = rest / length, recipes[j] / length
+    return recipes[~aliased].T, aliased, recipes[aliased].T
+
+
+def undetermined(design: np.ndarray, null: np.ndarray) -> np.ndarray:
+    """Mark new rows that break a dependence among columns which held in the fitted rows."""
+    if not null.size:
+        return np.zeros(len(design), bool)
+    return (np.abs(design @ null) > 1e-11 * (1 + np.abs(design) @ np.abs(null))).any(axis=1)

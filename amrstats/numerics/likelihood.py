@@ -1,0 +1,173 @@
+"""A regression on counts as arrays, and its log-likelihood as a function of the coefficients."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from amrstats.numerics.basis import Basis, blocks, orthonormal_basis
+from amrstats.numerics.betabinomial import RowTerms, log_choose, row_terms
+from amrstats.numerics.links import LINKS
+from amrstats.numerics.newton import Local
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What is to be fitted. Nothing is missing; trials and weights are positive."""
+
+    design: np.ndarray
+    events: np.ndarray
+    trials: np.ndarray
+    weights: np.ndarray  # frequency weights
+    offset: np.ndarray
+    dispersion: np.ndarray  # the design of logit(rho); the binomial's has no columns
+    link: str = "logit"
+    ridge: np.ndarray | None = None  # the penalty is ridge @ coef**2 / 2
+    groups: np.ndarray | None = None  # codes from 0, for a random intercept
+    firth: bool = False
+
+    @classmethod
+    def of(
+        cls,
+        design: np.ndarray,
+        events: np.ndarray,
+        trials: np.ndarray | None = None,
+        *,
+        overdispersed: bool = True,
+        weights: np.ndarray | None = None,
+        offset: np.ndarray | None = None,
+        link: str = "logit",
+    ) -> "Problem":
+        """Pose a beta-binomial regression with one rho, or a binomial one."""
+        rows = len(events)
+        return cls(
+            np.asarray(design, float),
+            np.asarray(events, float),
+            np.ones(rows) if trials is None else np.asarray(trials, float),
+            np.ones(rows) if weights is None else np.asarray(weights, float),
+            np.zeros(rows) if offset is None else np.asarray(offset, float),
+            np.ones((rows, int(overdispersed))),
+            link,
+        )
+
+    def rows(self, keep: np.ndarray) -> "Problem":
+        """Keep these rows, given as a mask or as positions."""
+        names = ("design", "events", "trials", "weights", "offset", "dispersion", "groups")
+        arrays = {name: getattr(self, name) for name in names}
+        return replace(self, **{k: v[keep] for k, v in arrays.items() if v is not None})
+
+    def columns(self, keep: np.ndarray) -> "Problem":
+        """Keep these columns of the mean's design."""
+        ridge = None if self.ridge is None else self.ridge[keep]
+        return replace(self, design=self.design[:, keep], ridge=ridge)
+
+    @cached_property
+    def constant(self) -> float:
+        """The binomial coefficients' part of the log-likelihood."""
+        return float(self.weights @ log_choose(self.events, self.trials))
+
+
+class Likelihood:
+    """The log-likelihood less any ridge, in the coordinates of orthonormal bases.
+
+    A point holds the mean's coordinates, then the dispersion's.
+    """
+
+    def __init__(self, problem: Problem, mean: Basis | None = None) -> None:
+        self.problem = problem
+        self.mean = mean or orthonormal_basis(problem.design, problem.ridge)
+        self.spread = orthonormal_basis(problem.dispersion)
+        self.p, self.q = self.mean.columns.shape[1], self.spread.columns.shape[1]
+        self.beta, self.gamma = slice(0, self.p), slice(self.p, self.p + self.q)
+        self.runs = blocks(len(problem.events), self.p)
+        self.noise = 1e-11 + 2e-14 * float(problem.weights @ (problem.trials + 100 * self.q))
+        back = self.mean.back
+        self.ridge = None if problem.ridge is None else (back.T * problem.ridge) @ back
+
+    def __call__(self, point: np.ndarray) -> Local:
+        p, size = self.p, len(point)
+        value, gradient, hessian = 0.0, np.zeros(size), np.zeros((size, size))
+        for run in self.runs:
+            x, z, w = self.mean.columns[run], self.spread.columns[run], self.problem.weights[run]
+            terms = self._terms(run, *self.predictors(point, run))
+            value += w @ terms.value
+            gradient[:p] += (w * terms.eta) @ x
+            hessian[:p, :p] += (x.T * (w * terms.eta_eta)) @ x
+            if self.q:
+                gradient[p:] += (w * terms.tau) @ z
+                hessian[p:, :p] += (z.T * (w * terms.eta_tau)) @ x
+                hessian[p:, p:] += (z.T * (w * terms.tau_tau)) @ z
+        hessian[:p, p:] = hessian[p:, :p].T
+        return self.penalised(point, Local(value, gradient, -hessian))
+
+    def predictors(
+        self, point: np.ndarray, run: slice = slice(None)
+    ) -> tuple[np.ndarray, np.ndarray]:
+        eta = self.mean.columns[run] @ point[self.beta] + self.problem.offset[run]
+        return eta, self.spread.columns[run] @ point[self.gamma]
+
+    def terms(self, eta: np.ndarray, tau: np.ndarray) -> RowTerms:
+        """Return every row's terms, times its weight."""
+        parts = [self._terms(run, eta[run], tau[run]) for run in self.runs]
+        return RowTerms(*(np.concatenate(parts, axis=1) * self.problem.weights))
+
+    def terms_at(self, point: np.ndarray) -> RowTerms:
+        return self.terms(*self.predictors(point))
+
+    def _terms(self, run: slice, eta: np.ndarray, tau: np.ndarray) -> RowTerms:
+        problem = self.problem
+        tails = LINKS[problem.link].tails(eta)
+        return row_terms(problem.events[run], problem.trials[run], tails, tau if self.q else None)
+
+    def penalty(self, point: np.ndarray) -> float:
+        """Return what the value lacks of the log-likelihood."""
+        return 0.0 if self.ridge is None else point[self.beta] @ self.ridge @ point[self.beta] / 2
+
+    def penalised(self, point: np.ndarray, local: Local) -> Local:
+        if self.ridge is None:
+            return local
+        local.gradient[self.beta] -= self.ridge @ point[self.beta]
+        local.information[self.beta, self.beta] += self.ridge
+        return local._replace(value=local.value - self.penalty(point))
+
+    def reach(self, point: np.ndarray, step: np.ndarray) -> float:
+        # Long steps land on plateaus, where mu or rho is all but 0 or 1 and no slope leads back.
+        # The allowance grows with the predictor, so that an infinite maximum is soon neared.
+        longest = 0.0
+        for basis, part, least, growth in (
+            (self.mean, self.beta, 4.0, 1.0),
+            (self.spread, self.gamma, 1.5, 0.1),
+        ):
+            if step[part] @ step[part] > least**2:
+                allowed = np.maximum(least, growth * np.abs(basis.columns @ point[part]).max())
+                longest = max(longest, np.abs(basis.columns @ step[part]).max() / allowed)
+        return longest
+
+
+class FirthLikelihood(Likelihood):
+    """The logistic log-likelihood plus half the log-determinant of its information."""
+
+    def __call__(self, point: np.ndarray) -> Local:
+        value, gradient, information = super().__call__(point)
+        curvature, axes = np.linalg.eigh(information)
+        if curvature[0] <= 0:
+            return Local(-np.inf, gradient, information)
+        x, problem = self.mean.columns, self.problem
+        tails = LINKS["logit"].tails(self.predictors(point)[0])
+        variance, skew = -tails.bend_mu, tails.slope_mu + tails.slope_nu
+        white = x @ (axes / np.sqrt(curvature))
+        white *= np.sqrt(problem.weights * problem.trials * variance)[:, None]
+        leverage = np.einsum("ij,ij->i", white, white)
+        if x.size * self.p**2 < 2e8:
+            turns = np.array([((white.T * (skew * column)) @ white).ravel() for column in x.T])
+            bend = turns @ turns.T / 2 - (x.T * (leverage * (0.5 - 3 * variance))) @ x
+        else:  # With many rows the penalty barely bends, and a rough Hessian does as well.
+            bend = (x.T * (leverage * variance)) @ x
+        value += np.log(curvature).sum() / 2
+        return Local(value, gradient + (leverage * skew / 2) @ x, information + bend)
+
+    def fisher(self, point: np.ndarray) -> np.ndarray:
+        return super().__call__(point).information
+
+    def penalty(self, point: np.ndarray) -> float:
+        return -np.linalg.slogdet(self.fisher(point))[1] / 2
