@@ -1,0 +1,127 @@
+"""Opening a user's file: gzip and zip are unpacked, within stated limits."""
+
+import gzip
+import io
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from os import PathLike as OsPath
+from pathlib import Path, PurePosixPath
+from typing import IO, cast
+
+from amrstats.errors import InputError
+from amrstats.storage import PathLike
+
+MAX_BYTES = 4 * 1024**3
+MAX_COLUMNS = 20_000
+MAX_CELLS = 1_000_000_000
+MAX_MEMBERS = 1_000
+
+_ZIP, _GZIP = b"PK\x03\x04", b"\x1f\x8b"
+_WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+_NOT_TABLES = {".pdf", ".doc", ".docx", ".md", ".html", ".xml", ".json", ".png", ".jpg", ".zip"}
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file, or a member of an archive, that can be read from the start more than once."""
+
+    name: str
+    open: Callable[[], IO[bytes]]
+
+    def kind(self) -> str:
+        """Tell the format by content, since laboratory systems call text files `.xls`."""
+        with self.open() as stream:
+            start = stream.read(4)
+        return {_ZIP: "workbook", b"\xd0\xcf\x11\xe0": "workbook", b"PAR1": "parquet"}.get(
+            start, "text"
+        )
+
+    def chunks(self) -> Iterator[bytes]:
+        size = 0
+        with self.open() as stream:
+            while chunk := stream.read(1 << 20):
+                size += len(chunk)
+                check_size(self.name, size)
+                yield chunk
+
+    def seekable(self) -> IO[bytes]:
+        return io.BytesIO(b"".join(self.chunks()))
+
+
+def split_path(path: PathLike) -> tuple[Path, str | None]:
+    """Part `book.xlsx::Sheet2` into the file, which must exist, and the sheet or member."""
+    if not isinstance(path, str | OsPath):
+        raise InputError(f"Give the path of a file, not a {type(path).__name__}.")
+    name, _, part = str(path).partition("::")
+    file = Path(name).expanduser()
+    if file.is_dir():
+        raise InputError(f"{file} is a folder. Give the files in it.")
+    if not file.is_file():
+        raise InputError(f"There is no file {file}. Check the path.")
+    return file, part or None
+
+
+def sources(file: Path) -> list[Source]:
+    """List what may hold a table: the file itself, or the members of a zip."""
+    check_size(file.name, file.stat().st_size)
+    with file.open("rb") as stream:
+        start = stream.read(4)
+    if start.startswith(_GZIP):
+        return [Source(file.name, lambda: cast(IO[bytes], gzip.open(file)))]
+    if start == _ZIP:
+        with zipfile.ZipFile(file) as archive:
+            members = archive.infolist()
+        check_size(file.name, sum(member.file_size for member in members))
+        if not _WORKBOOK_MEMBERS & {member.filename for member in members}:
+            names = [m.filename for m in members if m.file_size and _may_be_table(m.filename)]
+            if len(names) > MAX_MEMBERS:
+                raise InputError(f"{file.name} holds over {MAX_MEMBERS:,} files, the limit.")
+            return [Source(f"{file.name}::{n}", partial(_open_member, file, n)) for n in names]
+    return [Source(file.name, partial(file.open, "rb"))]
+
+
+def check_size(name: str, size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(
+            f"{name} is, or unpacks to, over {MAX_BYTES / 1024**3:g} GiB, the limit for one "
+            "file. Split it, or remove the columns that are not needed."
+        )
+
+
+def check_shape(name: str, rows: int, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(
+            f"{name} has {columns:,} columns; the limit is {MAX_COLUMNS:,}. Remove those that "
+            "are not needed."
+        )
+    if rows * columns > MAX_CELLS:
+        raise InputError(f"{name} has over {MAX_CELLS:,} cells, the limit. Split it.")
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Turn the failure to unpack or parse a file into an `InputError`."""
+    try:
+        yield
+    except (InputError, MemoryError, PermissionError):
+        raise
+    except Exception as error:  # zlib, zipfile, calamine and Arrow each fail in their own way
+        raise InputError(
+            f"{name} could not be read ({str(error)[:200]}). It may be damaged, cut short or "
+            "protected by a password. Download it again, or save it as CSV in UTF-8."
+        ) from error
+
+
+def _may_be_table(member: str) -> bool:
+    path = PurePosixPath(member)
+    hidden = any(part.startswith((".", "__MACOSX", "~$")) for part in path.parts)
+    return not hidden and path.suffix.lower() not in _NOT_TABLES
+
+
+def _open_member(file: Path, member: str) -> IO[bytes]:
+    # An open member keeps the archive's file open until it is itself closed.
+    with zipfile.ZipFile(file) as archive:
+        return archive.open(member)

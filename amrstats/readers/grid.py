@@ -1,0 +1,233 @@
+"""A sheet of text cells, and where the table lies in it among titles, blanks and notes."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from statistics import median_high
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from amrstats.errors import InputError
+
+Row = list[str]
+HeaderTest = Callable[[list[str]], bool]
+
+#: The header must lie within this many rows of the top.
+HEAD_ROWS = 1000
+_MOST_NOTES = 100
+_MOST_GAPS = 200
+_NUMBER = re.compile(r"[-+<>=≤≥ ]*[.,]?\d[\d.,:/ eE+%-]*")
+_PROSE = re.compile(r"[#*†©]|(?i:notes?|sources?)\b|[^:]*[^\W\d]:( |$)|(\S+ +){3}\S")
+_TOTAL = re.compile(r"(grand |overall )?totals?:?|sum|gesamt|summe", re.IGNORECASE)
+_SPACE = " \t\r\n\x00\x1a\u00a0\u202f\u200b\ufeff"
+
+
+def header_key(name: object) -> str:
+    """Reduce a header to lower-case letters and digits, so that "N Tested" equals "n_tested"."""
+    plain = unicodedata.normalize("NFKD", str(name).casefold().replace("%", "percent"))
+    return re.sub(r"[\W_]+", "", plain)
+
+
+def tidy_row(cells: Sequence[str]) -> Row:
+    return [cell.strip(_SPACE) for cell in cells]
+
+
+@dataclass(frozen=True)
+class Column:
+    """Text cells as positions in their distinct values, with -1 for a blank."""
+
+    codes: np.ndarray
+    values: pa.Array
+
+    @classmethod
+    def from_arrow(cls, cells: pa.ChunkedArray) -> "Column":
+        if not pa.types.is_dictionary(cells.type):
+            cells = cells.dictionary_encode()
+        encoded = cells.combine_chunks()
+        codes = encoded.indices.fill_null(-1).to_numpy()
+        # A quote after a space, as in `a, "b"`, is not read as one by Arrow.
+        unquoted = pc.replace_substring_regex(encoded.dictionary, '^ +"(.*)" *$', r"\1")
+        trimmed = pc.utf8_trim(unquoted, _SPACE)
+        merged = pc.if_else(pc.equal(trimmed, ""), None, trimmed).dictionary_encode()
+        recode = np.append(merged.indices.fill_null(-1).to_numpy(), -1)
+        return cls(recode.astype(np.min_scalar_type(-len(recode)))[codes], merged.dictionary)
+
+    def cell(self, row: int) -> str:
+        return "" if self.codes[row] < 0 else self.values[int(self.codes[row])].as_py()
+
+    def equals(self, text: str) -> np.ndarray:
+        code = pc.index(self.values, text).as_py()
+        return self.codes == (code if code >= 0 else -2)
+
+    def to_pandas(self, rows: np.ndarray, categorical: bool) -> object:
+        codes = self.codes[rows]
+        if not categorical:
+            return self.values.take(pa.array(codes, mask=codes < 0)).to_pandas().array
+        used = np.zeros(len(self.values) + 1, dtype=bool)
+        used[codes] = True
+        values = self.values
+        if not used[:-1].all():
+            codes = np.append(np.cumsum(used[:-1]) - 1, -1).astype(codes.dtype)[codes]
+            values = values.filter(used[:-1])
+        return pd.Categorical.from_codes(codes, pd.Index(values.to_pandas()), validate=False)
+
+
+@dataclass(frozen=True)
+class Body:
+    """Everything below the header. `lengths` holds each row's cells, where a row can be short."""
+
+    columns: list[Column]
+    lengths: np.ndarray | None = None
+
+    def row(self, position: int) -> Row:
+        return [column.cell(position) for column in self.columns]
+
+
+def matching_header(head: list[Row], test: HeaderTest) -> int | None:
+    """Return the first row that the reader knows as its header."""
+    for position, row in enumerate(head):
+        if _filled(row) > 1 and test([header_key(cell) for cell in row]):
+            return position
+    return None
+
+
+def likely_header(head: list[Row]) -> int | None:
+    """Return the first row that is about as wide as the data, and so is not a title."""
+    rows = [(position, row) for position, row in enumerate(head) if any(row)]
+    wide = [(position, row) for position, row in rows if _filled(row) > 1]
+    if not wide or (len(wide) == 1 and wide[0] is not rows[0] and len(rows) > 3):
+        return rows[0][0] if rows else None
+    usual = median_high(_filled(row) for _, row in wide)
+    for (position, row), (_, below) in zip(wide, [*wide[1:], (0, [])], strict=True):
+        # pandas and R leave the column of row names without a header.
+        row_names = _filled(below) == _filled(row) + 1 and not _PROSE.match(_first(row))
+        row_names = row_names and (not row[0] or len(below) > len(row) > 2)
+        above_header = _filled(below) > _filled(row) and _is_wordy(below) and not row_names
+        comment = row[0].startswith("#") and len(row) != len(below)
+        if 2 * _filled(row) >= usual and not above_header and not comment:
+            return position
+    return wide[0][0]
+
+
+def is_numeric(row: Row) -> bool:
+    return all(_NUMBER.fullmatch(cell) for cell in row if cell)
+
+
+def data_rows(
+    name: str, header: Row, body: Body, first_row: int, test: HeaderTest | None
+) -> tuple[np.ndarray, list[str]]:
+    """Mark the rows of data, and say what else was there. `first_row` numbers the body's first."""
+    filled = np.zeros(len(body.columns[0].codes), dtype=np.int16)
+    for column in body.columns:
+        filled += column.codes >= 0
+    keep, notes = filled > 0, []
+
+    repeats = _repeated_headers(header, body)
+    for position in repeats:
+        keep[position] = False
+        above = position - 1
+        while above >= 0 and filled[above] <= 1 < _filled(header) - 1:
+            keep[above], above = False, above - 1
+    if len(repeats):
+        notes.append(f"{name}: left out {len(repeats):,} repeat(s) of the header.")
+
+    end = _next_table(body, filled, keep)
+    if end is not None:
+        if test is None or test([header_key(cell) for cell in body.row(end)]):
+            raise InputError(
+                f"{name} holds a second table, with another header, from row {first_row + end}. "
+                "Put each table in a file or sheet of its own."
+            )
+        keep[end:] = False
+        notes.append(f"{name}: left out another table, from row {first_row + end}.")
+
+    footer = _footer(header, body, filled, keep)
+    if footer:
+        keep[footer] = False
+        notes.append(
+            f"{name}: left out {len(footer)} row(s) of notes or totals below the table, from row "
+            f"{first_row + footer[0]} ({_first(body.row(footer[0]))[:60]!r})."
+        )
+    if _filled(header) > 2:
+        comments = _comments(body, filled, keep)
+        keep[comments] = False
+        if len(comments):
+            notes.append(f"{name}: left out {len(comments):,} comment row(s) that start with #.")
+    last = len(keep) - int(keep[::-1].argmax()) if keep.any() else 0
+    if blank := int((filled[:last] == 0).sum()):
+        notes.append(f"{name}: left out {blank:,} blank row(s).")
+    return keep, notes
+
+
+def _repeated_headers(header: Row, body: Body) -> np.ndarray:
+    same = np.full(len(body.columns[0].codes), _filled(header) > 1)
+    for title, column in zip(header, body.columns, strict=False):
+        if title and same.any():
+            same &= column.equals(title)
+    return np.flatnonzero(same)
+
+
+def _next_table(body: Body, filled: np.ndarray, keep: np.ndarray) -> int | None:
+    """Find a row of words, after a gap, that stands in columns of numbers."""
+    wide = np.flatnonzero(keep & (filled > 1))
+    for at in np.flatnonzero(np.diff(wide) > 1)[:_MOST_GAPS] + 1:
+        row = body.row(wide[at])
+        gap = filled[wide[at - 1] + 1 : wide[at]]
+        if gap.all() or at == len(wide) - 1 or not _is_wordy(row) or _PROSE.match(_first(row)):
+            continue
+        above = zip(*(body.row(position) for position in wide[max(at - 20, 0) : at]), strict=True)
+        below = body.row(wide[at + 1])
+        for cells, word, under in zip(above, row, below, strict=True):
+            numbers = (any(cells) and is_numeric(list(cells))) or (not any(cells) and under)
+            if numbers and _is_title(word) and not _is_wordy(below):
+                return int(wide[at])
+    return None
+
+
+def _footer(header: Row, body: Body, filled: np.ndarray, keep: np.ndarray) -> list[int]:
+    """Find the rows at the end that are remarks, or a total."""
+    width = _filled(header)
+    rows = np.flatnonzero(keep)[-_MOST_NOTES:].tolist()
+    if width < 2:
+        return []
+    start = len(rows)
+    for at in range(len(rows) - 1, 0, -1):
+        position = rows[at]
+        cells = [cell for cell in body.row(position) if cell]
+        after_gap = filled[position - 1] == 0 and filled[rows[at - 1] - 1] > 0
+        uneven = body.lengths is not None and body.lengths[position] != body.lengths[rows[0]]
+        sparse = len(cells) == 1 or (len(cells) == 2 and width > 3 and body.row(position)[0])
+        prose = _PROSE.match(cells[0])
+        remark = prose and (sparse or (uneven and (after_gap or _is_wordy(cells))))
+        total = at > 1 and _TOTAL.fullmatch(cells[0]) and is_numeric(cells[1:])
+        if remark or total or (len(cells) == 1 and width > 2 and after_gap):
+            start = at
+        elif not sparse:
+            break
+    return rows[start:]
+
+
+def _comments(body: Body, filled: np.ndarray, keep: np.ndarray) -> np.ndarray:
+    first = body.columns[0]
+    hashed = pc.starts_with(first.values, "#").to_numpy(zero_copy_only=False)
+    return np.flatnonzero(keep & (filled == 1) & np.append(hashed, False)[first.codes])
+
+
+def _filled(row: Row) -> int:
+    return len(row) - row.count("")
+
+
+def _first(row: Row) -> str:
+    return next((cell for cell in row if cell), "")
+
+
+def _is_wordy(row: Row) -> bool:
+    return not any(_NUMBER.fullmatch(cell) for cell in row)
+
+
+def _is_title(cell: str) -> bool:
+    return bool(header_key(cell)) and header_key(cell) not in {"na", "nan", "null", "unknown"}

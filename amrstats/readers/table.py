@@ -1,0 +1,304 @@
+"""The one table reader: text, Excel and Parquet, plain or in gzip and zip."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from amrstats.checks import check_choice, listed, suggestion
+from amrstats.errors import InputError, warn
+from amrstats.readers.cells import as_text, parse_numbers, typed
+from amrstats.readers.delimited import DelimitedText
+from amrstats.readers.files import Source, check_shape, check_size, reading, sources, split_path
+from amrstats.readers.grid import (
+    Body,
+    Column,
+    HeaderTest,
+    Row,
+    data_rows,
+    header_key,
+    likely_header,
+    matching_header,
+)
+from amrstats.readers.workbooks import Sheet, sheets
+from amrstats.storage import PathLike
+
+__all__ = [
+    "find_column",
+    "header_key",
+    "match_columns",
+    "parse_numbers",
+    "read_data",
+    "read_table",
+    "read_tables",
+]
+
+Header = HeaderTest | Literal[False] | None
+
+
+def read_table(
+    path: PathLike, *, header: Header = None, categorical: bool = False, keep_types: bool = False
+) -> pd.DataFrame:
+    """Read the table in a file, with every cell as text and blanks as missing.
+
+    Parameters
+    ----------
+    path : str or Path
+        The file. `book.xlsx::Sheet2` picks a sheet, and `files.zip::a.csv` a member.
+    header : callable or False, optional
+        Given a row's cells through `header_key`, says whether it is the header, which picks
+        the block, sheet or member too. Where no row is, the first that is not a title is
+        taken. False means that there is no header.
+    categorical : bool
+        Return Categorical columns, which take far less memory.
+    keep_types : bool
+        Leave a Parquet file's numbers and dates as they are.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Indexed by each row's number in the file, as a spreadsheet shows it. `attrs["source"]`
+        names the file and `attrs["notes"]` says what was left out.
+    """
+    tables = read_tables(path, header=header, categorical=categorical, keep_types=keep_types)
+    if len(tables) > 1:
+        names = [table.attrs["source"] for table in tables]
+        raise InputError(
+            f"There are several tables to choose from: {listed(names)}. Give one of these as "
+            "the file's name, or save the table in a file of its own."
+        )
+    return tables[0]
+
+
+def read_tables(
+    path: PathLike, *, header: Header = None, categorical: bool = False, keep_types: bool = False
+) -> list[pd.DataFrame]:
+    """Read as `read_table` does, but return a table for each sheet or member that has one."""
+    file, part = split_path(path)
+    with reading(file.name):
+        pages = _pages(sources(file), part, keep_types)
+        chosen = _choose(pages, header)
+        tables = [_frame(page, at, header or None, categorical) for page, at in chosen]
+    if not tables:
+        raise InputError(f"{file.name} is empty: it holds no table.")
+    tables = [table for table in tables if len(table)] or tables[:1]
+    passed_over = [p.name for p in pages if p.head and not any(p is page for page, _ in chosen)]
+    if passed_over:
+        tables[0].attrs["notes"].append(f"Not read, having no such table: {listed(passed_over)}.")
+    return tables
+
+
+def read_data(
+    path: PathLike, *, text: Collection[str] = (), whole: Collection[str] = ()
+) -> pd.DataFrame:
+    """Read any table, with numbers as numbers and true or false as such.
+
+    Columns named in `text` stay as they are written; those in `whole` must be counts, so that
+    "1,234" can be read. Names that the table does not have are ignored.
+    """
+    table = read_table(path, categorical=True, keep_types=True)
+    texts, counts = set(map(header_key, text)), set(map(header_key, whole))
+
+    def convert(cells: pd.Series) -> pd.Series:
+        if not isinstance(cells.dtype, pd.CategoricalDtype):
+            return cells
+        if header_key(cells.name) in texts:
+            return as_text(cells)
+        return (
+            parse_numbers(cells, whole=True) if header_key(cells.name) in counts else typed(cells)
+        )
+
+    data = pd.DataFrame({name: convert(cells) for name, cells in table.items()}, copy=False)
+    data.attrs = table.attrs
+    for note in data.attrs["notes"]:
+        warn(note)
+    return data
+
+
+def find_column(table: pd.DataFrame, *spellings: str) -> str | None:
+    """Return the column for the first spelling that has one, whatever its case and spacing."""
+    keys = [header_key(name) for name in table.columns]
+    for spelling in spellings:
+        wanted = header_key(spelling)
+        found = [name for name, key in zip(table.columns, keys, strict=True) if key == wanted]
+        if len(found) > 1 and found.count(spelling) == 1:
+            found = [spelling]
+        twins = table.attrs.get("repeated_columns", ())
+        if len(found) > 1 or (found and found[0] in twins):
+            raise InputError(
+                f"{table.attrs.get('source', 'The table')} has several columns named "
+                f"{spelling!r}. Rename or remove all but one."
+            )
+        if found:
+            return found[0]
+    return None
+
+
+def match_columns(
+    table: pd.DataFrame,
+    spellings: Mapping[str, Sequence[str]],
+    columns: Mapping[str, str] | None = None,
+) -> dict[str, str]:
+    """Map our names to the table's columns: by the user's `columns`, then by `spellings`."""
+    if columns is not None and not isinstance(columns, Mapping):
+        raise InputError("columns= must map our names to the file's, as in {'year': 'Jahr'}.")
+    found = {}
+    for ours, theirs in (columns or {}).items():
+        check_choice("columns", ours, spellings)
+        column = find_column(table, theirs)
+        if column is None:
+            raise InputError(
+                f"{table.attrs.get('source', 'The table')} has no column {theirs!r}."
+                f"{suggestion(theirs, table.columns)} Its columns are {listed(table.columns, 20)}."
+            )
+        found[ours] = column
+    for ours, names in spellings.items():
+        taken = set(map(header_key, found.values()))
+        free = [name for name in names if header_key(name) not in taken]
+        if ours not in found and (column := find_column(table, *free)) is not None:
+            found[ours] = column
+    return found
+
+
+class _Parquet:
+    """A Parquet file, whose header is its schema."""
+
+    separator = None
+
+    def __init__(self, source: Source, keep_types: bool) -> None:
+        from pyarrow.parquet import ParquetFile
+
+        self.name, self._keep_types = source.name, keep_types
+        self._file = ParquetFile(source.seekable())
+        about = self._file.metadata
+        check_shape(self.name, about.num_rows, about.num_columns)
+        groups = map(about.row_group, range(about.num_row_groups))
+        check_size(self.name, sum(group.total_byte_size for group in groups))
+        names = self._file.schema_arrow.names
+        self.head = [[name for name in names if not name.startswith("__index_level_")]]
+
+    def frame(self, categorical: bool) -> pd.DataFrame:
+        columns = {}
+        for name in self.head[0]:
+            cells = self._file.read([name]).column(0)
+            if pa.types.is_dictionary(cells.type):
+                cells = cells.cast(cells.type.value_type)
+            if self._keep_types and pa.types.is_primitive(cells.type):
+                columns[name.strip()] = cells.to_pandas(date_as_object=False).array
+            else:
+                column = Column.from_arrow(_as_strings(cells))
+                columns[name.strip()] = column.to_pandas(np.ones(len(cells), bool), categorical)
+        table = pd.DataFrame(columns, pd.RangeIndex(1, self._file.metadata.num_rows + 1))
+        table.attrs = {"source": self.name, "notes": []}
+        return table
+
+
+_Page = DelimitedText | Sheet | _Parquet
+
+
+def _as_strings(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_floating(cells.type):
+        cells = pc.if_else(pc.is_nan(cells), None, cells)
+    if pa.types.is_nested(cells.type):
+        return pa.chunked_array([[str(cell) for cell in cells.to_pylist()]], pa.string())
+    if pa.types.is_timestamp(cells.type):
+        encoded = cells.dictionary_encode().combine_chunks()
+        text = pc.replace_substring_regex(
+            encoded.dictionary.cast(pa.string()), r"( 00:00:00)?(\.0+)?$", "", max_replacements=1
+        )
+        return pa.chunked_array([pa.DictionaryArray.from_arrays(encoded.indices, text)])
+    return cells.cast(pa.string())
+
+
+def _pages(found: list[Source], part: str | None, keep_types: bool) -> list[_Page]:
+    if part is not None and (len(found) != 1 or "::" in found[0].name):
+        member, _, sheet = part.partition("::")
+        names = [source.name.partition("::")[2] for source in found]
+        if member not in names:
+            raise InputError(f"The archive has no file {member!r}: {listed(names)}.")
+        found, part = [found[names.index(member)]], sheet or None
+    pages: list[_Page] = []
+    for source in found:
+        kind = source.kind()
+        if kind == "workbook":
+            pages += sheets(source, part)
+        elif part is not None:
+            raise InputError(f"{source.name} has no sheets. Leave out '::{part}'.")
+        else:
+            pages.append(
+                _Parquet(source, keep_types) if kind == "parquet" else DelimitedText(source)
+            )
+    return pages
+
+
+def _choose(pages: list[_Page], header: Header) -> list[tuple[_Page, int]]:
+    """Pair the pages that hold the table with their header's position, or -1 for none."""
+    if header is False:
+        return [(page, -1) for page in pages if any(map(any, page.head))]
+    if header is not None:
+        matches = [(page, matching_header(page.head, header)) for page in pages]
+        if known := [(page, at) for page, at in matches if at is not None]:
+            return known
+    likely = [(page, at) for page in pages if (at := likely_header(page.head)) is not None]
+    # A cover sheet or a README is one column of text.
+    return [(page, at) for page, at in likely if sum(map(bool, page.head[at])) > 1] or likely
+
+
+def _frame(page: _Page, at: int, test: HeaderTest | None, categorical: bool) -> pd.DataFrame:
+    if isinstance(page, _Parquet):
+        return page.frame(categorical)
+    body, first_row = page.body(at + 1), at + 2
+    header = page.head[at] if at >= 0 else [str(i) for i in range(len(body.columns))]
+    keep, notes = data_rows(page.name, header, body, first_row, test)
+    if body.lengths is not None and at >= 0:
+        header = _fit_header(page, header, body, body.lengths, keep, first_row)
+        short = np.flatnonzero(keep & (body.lengths < np.flatnonzero(header)[-1] + 1))
+        if len(short):
+            notes.append(
+                f"{page.name}: {len(short):,} row(s) have fewer cells than the header, the first "
+                f"being row {first_row + short[0]}. Their last columns were taken as blank."
+            )
+    blank = Column(np.full(len(keep), -1, np.int8), pa.array([], pa.string()))
+    columns: dict[str, object] = {}
+    seen: Counter[str] = Counter()
+    for position in range(max(len(header), len(body.columns))):
+        title = header[position] if position < len(header) else ""
+        column = body.columns[position] if position < len(body.columns) else blank
+        if title or (column.codes[keep] >= 0).any():
+            name = title = title or f"column {position + 1}"
+            seen[title] += 1
+            while name in columns:
+                name = f"{title} ({seen[title]})" if name == title else f"{name}'"
+            columns[name] = column.to_pandas(keep, categorical)
+    table = pd.DataFrame(columns, pd.Index(np.flatnonzero(keep) + first_row), copy=False)
+    table.attrs = {"source": page.name, "notes": notes, "separator": page.separator}
+    if repeated := [title for title, count in seen.items() if count > 1]:
+        table.attrs["repeated_columns"] = repeated
+        notes.append(f"{page.name}: columns that share a name were numbered: {listed(repeated)}.")
+    return table
+
+
+def _fit_header(
+    page: _Page, header: Row, body: Body, lengths: np.ndarray, keep: np.ndarray, first_row: int
+) -> Row:
+    """Refuse rows with more cells than the header, since their values have shifted."""
+    beyond = np.zeros(len(keep), dtype=bool)
+    for column in body.columns[len(header) :]:
+        beyond |= keep & (column.codes >= 0)
+    if not beyond.any():
+        return header
+    # R's write.table gives the row names no header.
+    if page.separator != "," and (lengths[keep] == len(header) + 1).all():
+        row_names = body.columns[0].codes[keep]
+        if len(np.unique(row_names)) == len(row_names):
+            return ["", *header]
+    position = int(beyond.argmax())
+    raise InputError(
+        f"Row {first_row + position} of {page.name} has {lengths[position]} cells, and the header "
+        f"in row {first_row - 1} has {len(header)}. Put quotation marks around any cell that "
+        f"holds {page.separator!r}, or give every column a header."
+    )
