@@ -3,13 +3,15 @@
 import gzip
 import io
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from os import PathLike as OsPath
 from pathlib import Path, PurePosixPath
-from typing import IO, cast
+from typing import IO, Any, cast
+
+import pandas as pd
 
 from amrstats.errors import InputError
 from amrstats.storage import PathLike
@@ -49,6 +51,15 @@ class Source:
 
     def seekable(self) -> IO[bytes]:
         return io.BytesIO(b"".join(self.chunks()))
+
+
+def each(paths: Any) -> list[Any]:
+    """Return one path or frame, or several, as a list."""
+    single = isinstance(paths, str | bytes | pd.DataFrame) or not isinstance(paths, Iterable)
+    items = [paths] if single else list(paths)
+    if not items:
+        raise InputError("No file was given. Give at least one.")
+    return items
 
 
 def split_path(path: PathLike) -> tuple[Path, str | None]:
@@ -113,6 +124,15 @@ def reading(name: str) -> Iterator[None]:
             f"{name} could not be read ({str(error)[:200]}). It may be damaged, cut short or "
             "protected by a password. Download it again, or save it as CSV in UTF-8."
         ) from error
+
+
+@contextmanager
+def naming(source: str) -> Iterator[None]:
+    """Say in which file an `InputError` arose."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(str(error) if source in str(error) else f"{source}: {error}") from None
 
 
 def _may_be_table(member: str) -> bool:

@@ -1,0 +1,203 @@
+"""The layouts that counts come in: tidy, ResistanceMap, WHO GLASS and the ECDC Atlas."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from amrstats.checks import first_rows, listed
+from amrstats.errors import InputError
+from amrstats.readers.table import find_column, header_key, match_columns, parse_numbers
+
+# The first spelling that a table has is taken, so the surest come first.
+SPELLINGS = {
+    "iso3": ["iso3", "iso3c", "iso3 code", "iso code", "iso", "iso a3", "country code", "iso2"],
+    "country": [
+        "country", "country name", "CountryTerritoryArea", "country or area", "country/territory",
+        "entity", "location", "nation",
+    ],
+    "year": ["year", "yr", "collection year", "report year", "time"],
+    "specimen": ["specimen", "specimen type", "sample type", "infection type"],
+    "pathogen": [
+        "pathogen", "pathogen name", "organism", "organism name", "species", "bacteria",
+        "bacterium", "microorganism", "bug",
+    ],
+    "antibiotic": [
+        "antibiotic", "antibiotic name", "antimicrobial", "antimicrobial agent", "AbTargets",
+        "drug", "agent", "antibiotic class", "antibiotic group", "drug class",
+    ],
+    "tested": [
+        "tested", "InterpretableAST", "isolates tested", "n tested", "number tested", "no tested",
+        "num tested", "total tested", "tested isolates", "total tested isolates", "denominator",
+        "sample size", "total isolates", "n isolates", "number of isolates", "isolates", "total",
+        "N",
+    ],
+    "resistant": [
+        "resistant", "n resistant", "number resistant", "no resistant", "num resistant",
+        "resistant isolates", "isolates resistant", "resistant count", "numerator", "R",
+    ],
+    "percent": [
+        "% resistant", "resistant %", "percentage resistant", "pct resistant", "% resistance",
+        "resistance %", "resistance percentage", "%R", "R%", "percent", "percentage",
+    ],
+    "proportion": ["proportion resistant", "proportion"],
+    "susceptible": ["susceptible", "n susceptible", "sensitive", "S"],
+    "intermediate": ["intermediate", "n intermediate", "I"],
+}  # fmt: skip
+
+_RESISTANCE_MAP = {"organism", "antimicrobial", "isolatestested", "value"}
+_GLASS = {"pathogenname", "interpretableast"}
+_ATLAS = {"population", "indicator", "time", "numvalue"}
+_XMART = {"indcode", "dimtime", "dimgeocodeiso3", "valuenumeric"}
+_ATLAS_INDICATORS = {
+    "totaltestedisolates": "tested",
+    "rresistantisolates": "resistant",
+    "resistantrisolates": "resistant",
+    "rresistantisolatespercentage": "percent",
+    "resistantrisolatespercentage": "percent",
+    "resistantrisolatesproportion": "percent",
+}
+_XMART_INDICATORS = {
+    "resistanceantiboxinterpretableast": "tested",
+    "resistanceantiboxresistant": "resistant",
+}
+
+
+@dataclass
+class Layout:
+    """A table with a row per count, and which of its columns plays which part."""
+
+    name: str
+    table: pd.DataFrame
+    columns: dict[str, str]
+    remarks: list[str] = field(default_factory=list)
+    changes: list[str] = field(default_factory=list)
+    #: Whether a column of percentages is known to run to 100, whatever its values.
+    sure_of_percent: bool = True
+
+
+def is_header(keys: list[str], columns: Mapping[str, str] | None) -> bool:
+    """Tell a header of counts from titles, and from GLASS's block of quartiles."""
+    given = columns if isinstance(columns, Mapping) else {}
+    parts = {
+        ours
+        for ours, names in SPELLINGS.items()
+        if not set(keys).isdisjoint(map(header_key, [given.get(ours, ours), *names]))
+    }
+    tidy = bool(parts & {"iso3", "country"}) and len(parts - {"iso3", "country"}) >= 3
+    return tidy or _ATLAS.issubset(keys) or _XMART.issubset(keys)
+
+
+def recognise(table: pd.DataFrame, columns: Mapping[str, str] | None) -> Layout:
+    keys = set(map(header_key, table.columns))
+    if keys >= _ATLAS:
+        return _atlas(table)
+    if keys >= _XMART:
+        return _xmart(table)
+    if keys >= _RESISTANCE_MAP:
+        found = match_columns(table, SPELLINGS | {"percent": ["value"]}, columns)
+        remark = "ResistanceMap counts intermediate isolates as resistant."
+        return Layout("ResistanceMap", table, found, [remark])
+    found = match_columns(table, SPELLINGS, columns)
+    if keys >= _GLASS:
+        return _glass(table, found)
+    return Layout("a tidy table", table, found, sure_of_percent="percent" in (columns or {}))
+
+
+def _glass(table: pd.DataFrame, found: dict[str, str]) -> Layout:
+    # All isolates of the specimen, of any pathogen: neither a denominator nor a stratum.
+    table = table.drop(columns=find_column(table, "TotalSpecimenIsolates") or [])
+    layout = Layout("WHO GLASS", table, found)
+    if "antibiotic" in found and "pathogen" in found:
+        drug = table[found["antibiotic"]].astype(object)
+        # The compiled file of 2022 has this name on the rows of the SDG indicator.
+        wrong = (drug == "Tinidazole") & (table[found["pathogen"]] == "Escherichia coli")
+        if wrong.any():
+            table[found["antibiotic"]] = drug.mask(wrong, "Third-generation cephalosporins")
+            layout.changes.append(
+                f"renamed 'Tinidazole' to 'Third-generation cephalosporins' in {wrong.sum():,} "
+                "row(s) of Escherichia coli. GLASS does not survey tinidazole, and its own "
+                "export gives these counts under the second name."
+            )
+    return layout
+
+
+def _atlas(table: pd.DataFrame) -> Layout:
+    names = ["Population", "Indicator", "Time", "NumValue", "RegionCode", "RegionName"]
+    found = match_columns(table, {name: [name] for name in names})
+    places = {"iso3": "RegionCode", "country": "RegionName"}
+    columns = {ours: found[name] for ours, name in places.items() if name in found}
+    columns["year"] = found["Time"]
+    keys = [found["Population"], *columns.values()]
+    wide, changes = _widen(table, keys, found["Indicator"], found["NumValue"], _ATLAS_INDICATORS)
+    if "tested" not in wide or not {"resistant", "percent"} & set(wide):
+        raise InputError(
+            "Percentages with no denominator cannot be weighed. Export from the Atlas again, with "
+            "the indicators 'Total tested isolates' and 'R - resistant isolates'. This file has "
+            f"{listed(table[found['Indicator']].dropna().unique())}."
+        )
+    population = wide.pop(found["Population"]).astype(str)
+    if not (joined := population.str.contains("|", regex=False)).all():
+        raise InputError(
+            "Column 'Population' must join a pathogen and a drug with '|'; found "
+            f"{first_rows(population[~joined])}. Export the topic 'Antimicrobial resistance'."
+        )
+    parts = population.str.partition("|")
+    wide["pathogen"], wide["antibiotic"] = parts[0], parts[2]
+    remark = "The ECDC's R isolates are counted as resistant, and its I isolates are not."
+    if (parts[0].str.contains("pneumoniae") & (parts[2] == "Penicillins")).any():
+        remark += " Its headline figure for pneumococci and penicillin is I and R together."
+    columns |= {name: name for name in SPELLINGS if name in wide and name not in columns}
+    return Layout("the ECDC Atlas", wide, columns, [remark], changes)
+
+
+def _xmart(table: pd.DataFrame) -> Layout:
+    fields = {
+        "iso3": ["DIM_GEO_CODE_ISO3"],
+        "year": ["DIM_TIME"],
+        "specimen": ["DIM_MEMBER_1_CODE"],
+        "pathogen": ["DIM_MEMBER_2_CODE"],
+        "antibiotic": ["DIM_MEMBER_3_CODE"],
+    }
+    columns = match_columns(table, fields)
+    found = match_columns(table, {name: [name] for name in ["IND_CODE", "VALUE_NUMERIC"]})
+    value, label = found["VALUE_NUMERIC"], find_column(table, "VALUE_LABEL")
+    if label is not None:
+        # A label stands in the place of a number that is withheld.
+        table = table.assign(**{value: table[value].where(table[label].fillna("") == "")})
+    keys = list(columns.values())
+    wide, changes = _widen(table, keys, found["IND_CODE"], value, _XMART_INDICATORS)
+    if "tested" in wide and "resistant" in wide:
+        wide["resistant"] = wide["resistant"].where(wide["tested"].notna())
+    columns |= {name: name for name in ["tested", "resistant"] if name in wide}
+    return Layout("WHO GLASS (data service)", wide, columns, [], changes)
+
+
+def _widen(
+    table: pd.DataFrame, keys: list[str], indicator: str, value: str, parts: dict[str, str]
+) -> tuple[pd.DataFrame, list[str]]:
+    """Turn a row per number into a row per count, labelled as the first of its rows."""
+    part = table[indicator].map({n: parts.get(header_key(n)) for n in table[indicator].unique()})
+    long = table.loc[part.notna(), keys].assign(part=part.dropna().astype(object))
+    long["value"] = np.nan
+    for name, cells in table.loc[long.index, value].groupby(long["part"]):
+        long.loc[cells.index, "value"] = parse_numbers(cells, whole=name != "percent")
+    repeats = long.duplicated()
+    long = long[~repeats]
+    clash = long.duplicated([*keys, "part"], keep=False)
+    if clash.any():
+        rows = long[clash].sort_values([*keys, "part"], kind="stable")["value"]
+        raise InputError(
+            f"The same count has different values: {first_rows(rows, 2)}. Keep one of each, or "
+            "export again without a breakdown by age or sex."
+        )
+    group = long.groupby(keys, sort=False, dropna=False, observed=True).ngroup()
+    wide = long.loc[~group.duplicated(), keys]
+    for name, values in long.groupby("part")["value"]:
+        wide[name] = values.set_axis(group[values.index]).reindex(range(len(wide))).to_numpy()
+    changes = [f"left out {repeats.sum():,} exact repeat(s) of a row."] if repeats.any() else []
+    if part.isna().any():
+        others = listed(table.loc[part.isna(), indicator].dropna().unique())
+        changes.append(f"did not use {part.isna().sum():,} row(s) of other indicators: {others}.")
+    return wide, changes

@@ -1,0 +1,78 @@
+"""The columns that say what a row is about: country, year and labels."""
+
+import numpy as np
+import pandas as pd
+
+from amrstats.checks import first_rows, listed
+from amrstats.errors import InputError
+from amrstats.reference.countries import describe_unknown, is_aggregate, match_countries
+
+YEARS = range(1900, 2101)
+
+
+def parse_countries(*columns: pd.Series) -> tuple[pd.Series, np.ndarray]:
+    """Return ISO3 codes from a column of codes, of names or both, and mark groups of countries.
+
+    Either column is enough for a row, but the two must not name different countries.
+    """
+    first, last = columns[0], columns[-1]
+    codes = match_countries(first)
+    if last is not first:
+        by_name = match_countries(last)
+        clash = (codes.notna() & by_name.notna() & (codes != by_name)).to_numpy()
+        if clash.any():
+            pairs = first[clash].astype(str) + " and " + last[clash].astype(str).to_numpy()
+            raise InputError(
+                f"Columns {first.name!r} and {last.name!r} name different countries in "
+                f"{first_rows(pairs.drop_duplicates())}. Correct one, or remove its column."
+            )
+        codes = codes.where(codes.notna().to_numpy(), by_name.to_numpy())
+    unmatched = codes.isna().to_numpy()
+    if not unmatched.any():
+        return codes, unmatched
+    is_group = unmatched & (is_aggregate(first) | is_aggregate(last))
+    if (unknown := unmatched & ~is_group).any():
+        raise InputError(
+            describe_unknown((last if last[unknown].notna().any() else first)[unknown])
+        )
+    return codes, is_group
+
+
+def parse_years(cells: pd.Series) -> np.ndarray:
+    """Return calendar years. Spans and dates are refused, as their rows may overlap others."""
+    codes, distinct = pd.factorize(cells)
+    # A spreadsheet may dress a year as it does other numbers: 2,019 or 2019.00.
+    text = pd.Series(distinct.astype(str)).str.strip()
+    digits = text.str.replace(r"^(?:YR)?([12])[,.'’\s]?(\d{3})(?:[.,]0+)?$", r"\1\2", regex=True)
+    years = np.array([*(int(d) if d.isdecimal() and len(d) == 4 else 0 for d in digits), 0])[codes]
+    if (bad := (years < YEARS.start) | (years >= YEARS.stop)).any():
+        raise InputError(
+            f"Column {cells.name!r} must hold one year in each row, such as 2019; found "
+            f"{first_rows(cells[bad])}. Correct or remove these rows."
+        )
+    return years
+
+
+def parse_labels(cells: pd.Series, blank_is: str | None = None) -> tuple[object, list[str]]:
+    """Give labels that differ only in case or spacing their commonest spelling, and say so."""
+    codes, distinct = pd.factorize(cells)
+    spellings = [" ".join(str(label).split()) or blank_is for label in distinct] + [blank_is]
+    codes = np.where(codes < 0, len(distinct), codes)
+    if (blank := np.array([label is None for label in spellings])[codes]).any():
+        raise InputError(
+            f"Column {cells.name!r} is blank in {first_rows(cells[blank])}. Fill in every row, "
+            "also where cells were merged."
+        )
+    uses = np.bincount(codes, minlength=len(spellings))
+    commonest: dict[str, str] = {}
+    chosen, merged = list(spellings), {}
+    for position in np.argsort(-uses, kind="stable")[: np.count_nonzero(uses)]:
+        label = str(spellings[position])
+        chosen[position] = commonest.setdefault(label.casefold().replace(" ", ""), label)
+        if chosen[position] != label:
+            merged[label] = chosen[position]
+    note = (
+        f"{listed(merged)} were read as {listed(dict.fromkeys(merged.values()))}, from which "
+        "they differ only in case or spacing."
+    )
+    return pd.Series(chosen).array.take(codes), [note] if merged else []
