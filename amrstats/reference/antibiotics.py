@@ -1,0 +1,80 @@
+"""Drugs: one name for each, its WHONET code and its class."""
+
+import re
+from difflib import get_close_matches
+from functools import cache
+
+from amrstats.reference.vocabulary import items, packaged_rows
+
+# Accepted spellings of one substance, which hold in any combination.
+_SPELLINGS = {"ceph": "cef", "sulph": "sulf", "amoxycillin": "amoxicillin"}
+_SHORT_FORMS = {
+    **dict.fromkeys(("clavulanate", "clavulanic", "clav"), "clavulanic"),
+    **dict.fromkeys(("sulfa", "sulfameth"), "sulfamethoxazole"),
+    "tazo": "tazobactam",
+    "pip": "piperacillin",
+    "amox": "amoxicillin",
+    "trimeth": "trimethoprim",
+    **dict.fromkeys(("acid", "and", "with"), ""),
+}
+
+
+def _key(text: str) -> str:
+    text = text.casefold()
+    for variant, usual in _SPELLINGS.items():
+        text = text.replace(variant, usual)
+    return "".join(_SHORT_FORMS.get(word, word) for word in re.findall(r"[^\W_]+", text))
+
+
+@cache
+def _rows() -> dict[str, dict[str, str]]:
+    return {row["name"]: row for row in packaged_rows("antibiotics.csv")}
+
+
+@cache
+def _index() -> dict[str, str]:
+    return {
+        _key(spelling): name
+        for name, row in _rows().items()
+        for spelling in [name, row["code"], *items(row["aliases"])]
+        if spelling
+    }
+
+
+def antibiotic_name(text: str) -> str | None:
+    """Return our name for a drug's name, code or abbreviation, or None if it is unknown.
+
+    >>> antibiotic_name("cephalexin"), antibiotic_name("PIPERACILLIN/TAZO")
+    ('Cefalexin', 'Piperacillin/tazobactam')
+    >>> antibiotic_name("cefalotine x") is None
+    True
+    """
+    if name := _index().get(_key(text)):
+        return name
+    # "Ciprofloxacin (CIP)": a name with its own code.
+    both = re.fullmatch(r"([^()]+)\(([^()]+)\)\s*", text)
+    names = {_index().get(_key(part)) for part in both.groups()} if both else set()
+    return names.pop() if len(names) == 1 else None
+
+
+def antibiotic_class(name: str) -> str | None:
+    """Return the class of a drug, such as "Carbapenems", or None if the drug is unknown."""
+    known = antibiotic_name(name)
+    return _rows()[known]["class"] if known else None
+
+
+def class_members(drug_class: str) -> list[str]:
+    """Return the drugs of a class."""
+    return [name for name, row in _rows().items() if row["class"] == drug_class]
+
+
+def antibiotic_order() -> list[str]:
+    """Return every drug, class by class, in the order of a printed antibiogram."""
+    return list(_rows())
+
+
+def similar_antibiotic(text: str) -> str:
+    """Return the closest name, to be suggested and never taken; "" if none is close."""
+    names = {_key(name): name for name in _rows()}
+    close = get_close_matches(_key(text[:60]), names, n=1, cutoff=0.7)
+    return names[close[0]] if close else ""

@@ -1,0 +1,161 @@
+"""Tables of breakpoints: the packaged ones, and the choice of the row that applies."""
+
+import math
+import re
+from functools import cache
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from amrstats.checks import check_columns
+from amrstats.errors import InputError
+from amrstats.reference import sites
+from amrstats.reference.mic import HIGHEST_STEP, LOWEST_STEP, WIDEST_ZONE, exact_step
+from amrstats.reference.organisms import lineage
+from amrstats.reference.sir import CALLS
+from amrstats.reference.vocabulary import items
+
+DEFAULT_GUIDELINE = "EUCAST 2025"
+# `s` and `r` are the limits of S and R. `r_inclusive` says whether `r` itself is R, as in
+# CLSI, or only what lies beyond it, as in EUCAST. `middle` is the call between them; where
+# `middle_from` and `middle_to` narrow it, the rest of that gap is NI.
+COLUMNS = {
+    "guideline": "",
+    "kind": "clinical",
+    "organism": "",
+    "excluding": "",
+    "antibiotic": "",
+    "method": "MIC",
+    "dose": math.nan,
+    "site": "",
+    "s": math.nan,
+    "r": math.nan,
+    "r_inclusive": False,
+    "middle": "I",
+    "middle_from": math.nan,
+    "middle_to": math.nan,
+}
+ANY_ORGANISM = "Any organism"
+# An S limit this low is off every scale, and means that no result is S.
+NEVER_S = 0.001
+# Results lie on these scales. The ends stand for everything beyond them.
+SCALES = {
+    "MIC": np.arange(LOWEST_STEP - 1, HIGHEST_STEP + 2),
+    "disk": np.arange(6, WIDEST_ZONE + 2),
+}
+_S, _R, _NI = (CALLS.index(call) for call in ("S", "R", "NI"))
+
+
+def completed(table: pd.DataFrame) -> pd.DataFrame:
+    """Return a table with exactly `COLUMNS`, its gaps filled with their defaults."""
+    full = table.reindex(columns=list(COLUMNS)).astype(object)
+    filled = {
+        name: full[name].where(full[name].notna(), default).astype(type(default))
+        for name, default in COLUMNS.items()
+    }
+    return pd.DataFrame(filled).reset_index(drop=True)
+
+
+@cache
+def packaged_breakpoints() -> pd.DataFrame:
+    """Return EUCAST's MIC breakpoints for every packaged year. Cached: do not change it."""
+    with (files("amrstats.reference") / "data" / "eucast.csv.gz").open("rb") as file:
+        return completed(pd.read_csv(file, compression="gzip"))
+
+
+def guideline_key(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name).upper()
+
+
+def one_guideline(table: pd.DataFrame, name: str | None, way_out: str) -> pd.DataFrame:
+    """Return the rows of the named guideline, or of the only one."""
+    held = sorted(set(table["guideline"]))
+    chosen = held if name is None else [g for g in held if guideline_key(g) == guideline_key(name)]
+    if len(chosen) != 1:
+        problem = "The table holds several guidelines" if name is None else f"No table {name!r}"
+        raise InputError(f"{problem}. {way_out} The choices are: {', '.join(held)}.")
+    return table[table["guideline"] == chosen[0]].reset_index(drop=True)
+
+
+def guideline_table(guideline: str | pd.DataFrame) -> pd.DataFrame:
+    """Return the rows that a `guideline=` argument stands for."""
+    if isinstance(guideline, str):
+        advice = "CLSI's tables are not packaged: open your own with read_breakpoints()."
+        return one_guideline(packaged_breakpoints(), guideline, advice)
+    what = "guideline, if not a name such as 'EUCAST 2025', is a read_breakpoints() table. It"
+    check_columns(guideline, "organism", "antibiotic", "s", "r", "r_inclusive", what=what)
+    if guideline.empty:
+        raise InputError("The table of breakpoints has no rows.")
+    advice = "Choose one with read_breakpoints(path, guideline=...)."
+    return one_guideline(completed(guideline), None, advice)
+
+
+class Ruling(NamedTuple):
+    """The call at each point of a scale and the rows behind it, or why there are none."""
+
+    calls: np.ndarray | None
+    rows: tuple[Any, ...] = ()
+    reason: str = ""
+
+
+class Rulebook:
+    """One guideline's rows for one method, ready to be asked about an organism and a drug."""
+
+    def __init__(self, table: pd.DataFrame, method: str) -> None:
+        self.method = method
+        self._rows: dict[tuple[str, str], list[Any]] = {}
+        for row in table[table["method"] == method].itertuples(index=False):
+            self._rows.setdefault((row.organism, row.antibiotic), []).append(row)
+
+    def ruling(self, organism: str, drug: str, site: str | None, dose: float = math.nan) -> Ruling:
+        """Take the narrowest organism's row that holds at the site, whatever the table's order."""
+        groups = lineage(organism) or (organism,)
+        found = [
+            (depth, row)
+            for depth, group in enumerate((*groups, ANY_ORGANISM) if len(groups) > 1 else groups)
+            for row in self._rows.get((group, drug), ())
+            if not set(items(row.excluding)) & set(groups)
+        ]
+        clinical = [(depth, row) for depth, row in found if row.kind == "clinical"]
+        if not clinical:
+            return Ruling(None, reason="only an ECOFF exists" if found else "no breakpoint")
+        dosed = [(d, row) for d, row in clinical if not abs(row.dose - dose) > 0.1 * dose]
+        if not dosed:
+            return Ruling(None, reason="no breakpoint for this disk's content")
+        ranked = [
+            ((max(rank, 2), depth, rank), row)
+            for depth, row in dosed
+            if (rank := sites.fit(row.site, site)) != sites.NOT_VALID
+        ]
+        if not ranked:
+            return Ruling(None, reason="no breakpoint for this site")
+        best = min(rank for rank, _ in ranked)
+        rows = sorted((row for rank, row in ranked if rank == best), key=str)
+        # Rows of equal standing give a call only where they agree.
+        calls = np.array([_calls(row) for row in rows])
+        return Ruling(np.where((calls == calls[0]).all(axis=0), calls[0], _NI), tuple(rows))
+
+
+def _calls(row: Any) -> np.ndarray:
+    scale = SCALES[row.method]
+    limits = [row.s, row.r, row.middle_from, row.middle_to]
+    if row.method == "MIC":
+        s, r, first, last = (exact_step(x) if x > 0 else math.nan for x in limits)
+        s = -math.inf if row.s <= NEVER_S else s
+    else:
+        # Wide zones are susceptible, so the scale runs the other way.
+        scale, (s, r, first, last) = -scale, (-x for x in limits)
+    middle = np.where((scale < first) | (scale > last), _NI, CALLS.index(row.middle))
+    resistant = scale >= r if row.r_inclusive else scale > r
+    return np.where(scale <= s, _S, np.where(resistant, _R, middle))
+
+
+def describe(row: Any) -> str:
+    """Write a row as in a printed table: `Enterobacterales (iv): S <= 8, R > 8`."""
+    within, beyond = ("<=", ">") if row.method == "MIC" else (">=", "<")
+    limits = [f"S {within} {row.s:g}"] if row.s == row.s else []
+    if row.r == row.r:
+        limits.append(f"R {beyond}{'=' if row.r_inclusive else ''} {row.r:g}")
+    return f"{row.organism}{f' ({row.site})' if row.site else ''}: {', '.join(limits)}"

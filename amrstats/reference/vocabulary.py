@@ -1,0 +1,97 @@
+"""What the tables of organisms and drugs share: loading, and matching a column to them."""
+
+import csv
+from collections.abc import Callable, Mapping
+from importlib.resources import files
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+Codes = Mapping[str, str]
+_MOST_SHOWN = 8
+
+
+def packaged_rows(name: str) -> list[dict[str, str]]:
+    """Return the rows of a CSV file in `reference/data`."""
+    text = (files("amrstats.reference") / "data" / name).read_text(encoding="utf-8")
+    return list(csv.DictReader(text.splitlines()))
+
+
+def items(cell: str) -> list[str]:
+    """Split a cell that lists several things with `|`."""
+    return cell.split("|") if cell else []
+
+
+def distinct(values: pd.Series) -> tuple[np.ndarray, list]:
+    """Return each row's position among the values that occur (-1 if missing), and those."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        codes = values.cat.codes.to_numpy()
+        used = np.zeros(len(values.cat.categories) + 1, bool)
+        used[codes] = True
+        if used[:-1].all():
+            return codes, values.cat.categories.tolist()
+    codes, found = pd.factorize(values)
+    return codes, found.tolist()
+
+
+def relabelled(codes: np.ndarray, labels: list) -> pd.Categorical:
+    """Give each code its label. Labels may repeat, and None is missing."""
+    positions, names = pd.factorize(pd.Series(labels, dtype=object), sort=True)
+    small = np.append(positions, -1).astype(np.min_scalar_type(-len(names) - 1))
+    return pd.Categorical.from_codes(small[codes], pd.Index(names.tolist()), validate=False)
+
+
+def combined(columns: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Number the combinations of codes (-1 is one too) as they appear; give each one's first row."""
+    key, span = np.zeros(len(columns[0]), np.int64), 1
+    for codes in columns:
+        size = int(codes.max(initial=0)) + 2
+        if span * size >= 2**62:
+            key, span = pd.factorize(key)[0], len(key)
+        key *= size
+        key += codes
+        span *= size
+    numbers = pd.factorize(key)[0]
+    # Numbers are given in order, so a row is the first of its kind where they reach a new high.
+    return numbers, np.flatnonzero(np.diff(np.maximum.accumulate(numbers), prepend=-1))
+
+
+def tally(codes: np.ndarray, size: int) -> np.ndarray:
+    """Count the rows that have each of `size` codes; -1 is not counted."""
+    return np.bincount(codes[codes >= 0], minlength=size)
+
+
+def with_counts(found: Mapping[str, int], hint: Callable[[str], str] = lambda _: "") -> str:
+    """List the commonest values for a message: `'x' (12), 'y' (3; did you mean 'z'?)`."""
+    ranked = sorted(found, key=lambda value: (-found[value], value))
+    shown = []
+    for value in ranked[:_MOST_SHOWN]:
+        close = hint(value)
+        advice = f"; did you mean {close!r}?" if close else ""
+        shown.append(f"{value[:60]!r} ({found[value]:,}{advice})")
+    more = len(ranked) - len(shown)
+    return ", ".join(shown) + (f" and {more:,} more" if more else "")
+
+
+class Matched(NamedTuple):
+    """A column in our names. What matched nothing keeps its own text, and is counted."""
+
+    names: pd.Categorical
+    unknown: dict[str, int]
+
+
+def match_column(values: pd.Series, match: Callable[[str], str | None]) -> Matched:
+    """Apply `match` once to each distinct text. It gives a name, "" for none, or None."""
+    codes, found = distinct(values)
+    texts = [" ".join(str(value).split()) for value in found]
+    names = [match(text) if text else "" for text in texts]
+    unknown: dict[str, int] = {}
+    if None in names:
+        for text, name, count in zip(texts, names, tally(codes, len(texts)), strict=True):
+            if name is None:
+                unknown[text] = unknown.get(text, 0) + int(count)
+    labels = [
+        text if name is None else name or None for text, name in zip(texts, names, strict=True)
+    ]
+    return Matched(relabelled(codes, labels), unknown)
