@@ -191,10 +191,3 @@ class Shares:
 
 def _ratio(events: np.ndarray, size: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.minimum((weights @ events) / (weights @ size), 1)
-
-
-def overall_share(
-    events: np.ndarray, trials: np.ndarray, cluster: np.ndarray | None = None
-) -> Shares:
-    """Return the rows as one group."""
-    return Shares(events, trials, np.zeros(len(events), np.intp), 1, cluster)

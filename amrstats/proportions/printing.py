@@ -20,5 +20,5 @@ def _shown(table: pd.DataFrame) -> str:
         index=table.index.name is not None,
         max_rows=40,
         float_format=lambda value: f"{value:.3g}" if abs(value) < 100 else f"{value:.0f}",
-        formatters={name: "{:.1%}".format for name in shares & set(table)},
+        formatters=dict.fromkeys(shares & set(table), "{:.1%}".format),
     )

@@ -1,0 +1,173 @@
+"""Each measure of a model, with its interval."""
+
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+from scipy import special
+
+from amrstats.evaluation.inputs import Sample
+from amrstats.numerics.calibration import recalibrate
+from amrstats.numerics.intervals import exact_interval, share
+from amrstats.numerics.resampling import Statistic, bootstrap
+from amrstats.numerics.roc import Ranking
+from amrstats.numerics.shares import t_quantile
+
+Measure = tuple[float, float, float]  # estimate, lower, upper
+UNKNOWN = np.nan, np.nan, np.nan
+
+# Limits are symmetric on the logit of a measure's range, or on its log if it has no top.
+_RANGES = {"mcc": (-1, 1), "log_loss": (0, np.inf)}
+_SUREST = 1e-9  # a risk of 0 or 1 has no logit
+
+
+@dataclass
+class Scorecard:
+    """Collects measures. Those that need resamples wait for `finish`, and then share them."""
+
+    sample: Sample
+    level: float
+    measures: dict[str, Measure] = field(default_factory=dict)
+    _names: list[str] = field(default_factory=list)
+    _statistics: list[Statistic] = field(default_factory=list)
+    _model_errors: dict[str, float] = field(default_factory=dict)
+
+    def add_share(self, name: str, hit: np.ndarray, among: np.ndarray | bool = True) -> None:
+        """A share needs no resamples, which would give 20 of 20 an interval of no width."""
+        found = self.sample.shares(hit, among)
+        lower, upper = found.interval(self.level)
+        self.measures[name] = found.estimate[0], lower[0], upper[0]
+
+    def add_class(self, suffix: str, truth: np.ndarray, call: np.ndarray) -> None:
+        """Add the measures of calling one class against the rest."""
+        self.add_share(f"sensitivity{suffix}", call, truth)
+        self.add_share(f"specificity{suffix}", ~call, ~truth)
+        self.add_share(f"ppv{suffix}", truth, call)
+        self.add_share(f"npv{suffix}", ~truth, ~call)
+        # F1 is 2J / (1 + J), where J is the share of agreement among rows that either flags.
+        self.add_share(f"f1{suffix}", truth & call, truth | call)
+        jaccard = np.array(self.measures[f"f1{suffix}"])
+        self.measures[f"f1{suffix}"] = tuple(2 * jaccard / (1 + jaccard))
+
+    def add_agreement(self, call: np.ndarray, n_classes: int) -> None:
+        """Add the measures of the whole confusion matrix. Class 0 is S, and the last is R."""
+        truth, last = self.sample.truth, n_classes - 1
+        self.add_share("accuracy", call == truth)
+        self.add_share("majority_accuracy", truth == np.bincount(truth).argmax())
+        self.add_share("very_major_error", call == 0, truth == last)
+        self.add_share("major_error", call == last, truth == 0)
+        if n_classes == 3:
+            self.add_share("minor_error", np.abs(call - truth) == 1)
+        cell = truth * n_classes + call
+        cells = self._by_unit(*(cell == c for c in range(n_classes**2)))
+        self._resample(["balanced_accuracy", "mcc"], partial(_agreement, cells, n_classes))
+
+    def add_ranking(self, suffix: str, ranking: Ranking) -> None:
+        self._resample([f"auc{suffix}", f"auprc{suffix}"], ranking.areas)
+
+    def add_rankings(self, rankings: dict[str, Ranking]) -> None:
+        """Add each class against the rest, after their means."""
+        names = [f"{area}{suffix}" for suffix in ("", *rankings) for area in ("auc", "auprc")]
+        self._resample(names, partial(_mean_areas, list(rankings.values())))
+
+    def add_losses(self, squared_error: np.ndarray, chance_of_truth: np.ndarray) -> None:
+        loss = -np.log(np.maximum(chance_of_truth, np.finfo(float).eps))
+        totals = self._by_unit(squared_error, loss, np.ones(len(loss)))
+        self._resample(["brier", "log_loss"], partial(_means, totals))
+
+    def add_calibration(self) -> None:
+        """Add the slope and the intercept at slope 1. A resample moves them by one Newton step."""
+        truth, risk = self.sample.truth, np.clip(self.sample.score, _SUREST, 1 - _SUREST)
+        fit, logit = recalibrate(risk, truth.astype(float)), special.logit(risk)
+        line = fit.intercept.estimate + fit.slope.estimate * logit
+        for name, coefficient, predictor in (
+            ("calibration_slope", fit.slope, line),
+            ("calibration_intercept", fit.bias, fit.bias.estimate + logit),
+        ):
+            self.measures[name] = UNKNOWN
+            if np.isfinite(coefficient).all():
+                fitted = special.expit(predictor)
+                x = np.ones(len(logit))
+                if coefficient is fit.slope:
+                    x = logit - np.average(logit, weights=fitted * (1 - fitted))
+                steps = self._by_unit(x * (truth - fitted) * coefficient.se**2)
+                self._resample([name], partial(_stepped, coefficient.estimate, steps))
+                self._model_errors[name] = coefficient.se
+
+    def finish(self, n_resamples: int, seed: int, n_jobs: int | None) -> dict[str, Measure]:
+        units, statistic = self.sample.n_units, partial(_stacked, self._statistics)
+        estimates = statistic(np.ones((1, units)))[0]
+        draws = bootstrap(statistic, np.ones(units), n_resamples, seed, n_jobs)
+        for name, estimate, column in zip(self._names, estimates, draws.T, strict=True):
+            if not np.isnan(estimate):
+                error = standard_error(column, units)
+                self.measures[name] = estimate, *self._limits(name, estimate, error)
+        return self.measures
+
+    def _limits(self, name: str, estimate: float, error: float) -> tuple[float, float]:
+        t = float(t_quantile(self.level, self.sample.df))
+        if name in self._model_errors:
+            # In small samples the residuals understate the error that the model itself implies.
+            half = t * max(error, self._model_errors[name])
+            return estimate - half, estimate + half
+        low, high = _RANGES.get(name, (0, 1))
+        if name == "brier" and len(self.sample.scores) > 1:
+            high = 2
+        if np.isinf(t):
+            return low, high
+        if np.isinf(high):
+            factor = np.exp(min(t * error / estimate, 700)) if estimate > 0 else 1.0
+            return estimate / factor, estimate * factor
+        place = (estimate - low) / (high - low)
+        if min(place, 1 - place) < 1e-12:
+            # A perfect score is perfect in every resample, so count the cases that it rests on.
+            size = self.sample.least_size
+            limits = np.array(exact_interval(round(place) * size, size, self.level))
+        else:
+            half = t * error / (high - low) / (place * (1 - place))
+            limits = special.expit(special.logit(place) + np.array([-half, half]))
+        lower, upper = low + (high - low) * limits
+        return min(lower, estimate), max(upper, estimate)
+
+    def _by_unit(self, *columns: np.ndarray) -> np.ndarray:
+        return np.array([np.bincount(self.sample.unit, column) for column in columns]).T
+
+    def _resample(self, names: list[str], statistic: Statistic) -> None:
+        self.measures |= dict.fromkeys(names, UNKNOWN)
+        self._names += names
+        self._statistics.append(statistic)
+
+
+def standard_error(draws: np.ndarray, n_units: int) -> float:
+    """Return the spread of the resamples that have a value; one that lacks a class has none."""
+    draws = draws[~np.isnan(draws)]
+    return float(draws.std(ddof=1) * np.sqrt(n_units / max(n_units - 1, 1)))
+
+
+def _stacked(statistics: list[Statistic], weights: np.ndarray) -> np.ndarray:
+    return np.hstack([statistic(weights) for statistic in statistics])
+
+
+def _means(totals: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    sums = weights @ totals
+    return sums[:, :-1] / sums[:, -1:]
+
+
+def _stepped(estimate: float, steps: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return estimate + weights @ steps - steps.sum()
+
+
+def _mean_areas(rankings: list[Ranking], weights: np.ndarray) -> np.ndarray:
+    areas = [ranking.areas(weights) for ranking in rankings]
+    present = [a for a, ranking in zip(areas, rankings, strict=True) if len(ranking.positives)]
+    return np.hstack([np.mean(present, axis=0), *areas])
+
+
+def _agreement(cells: np.ndarray, n_classes: int, weights: np.ndarray) -> np.ndarray:
+    """Return the balanced accuracy and Matthews' correlation, in Gorodkin's general form."""
+    table = (weights @ cells).reshape(-1, n_classes, n_classes)
+    right, true, called = table.diagonal(0, 1, 2), table.sum(2), table.sum(1)
+    total, present = true.sum(1), cells.sum(0).reshape(n_classes, -1).any(1)
+    spread = (total**2 - np.vecdot(true, true)) * (total**2 - np.vecdot(called, called))
+    mcc = share(right.sum(1) * total - np.vecdot(true, called), np.sqrt(spread))
+    return np.c_[share(right, true)[:, present | (n_classes == 2)].mean(1), mcc]
