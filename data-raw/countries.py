@@ -73,6 +73,7 @@ OTHER_NAMES = {
     "NLD": "Holland",
     "NRU": "Nauru|Naoero",
     "PRK": "DPRK|DPR Korea|Korea (North)|Korea, Dem. Rep.|N. Korea",
+    "PRI": "Puerto Rico (US)",
     "PSE": "Occupied Palestinian territory|Palestinian Territories|West Bank and Gaza Strip|"
     "Occupied Palestinian territory, including east Jerusalem",
     "SOM": "Somalia, Fed. Rep.",

@@ -1,6 +1,7 @@
 """From text cells to numbers and other types, refusing what can be read in two ways."""
 
 import re
+from collections.abc import Iterable
 from typing import NoReturn
 
 import numpy as np
@@ -30,15 +31,22 @@ _WITH_POINT, _WITH_COMMA = _spelling(r"\.", ","), _spelling(",", r"\.")
 def parse_numbers(values: pd.Series, *, whole: bool = False) -> pd.Series:
     """Read a column as floats, with NaN for blanks and for marks such as NA, - and `..`.
 
-    The column as a whole shows whether its decimal mark is a point or a comma. Where it does
-    not, as when "1,234" is the only kind of value with a mark, it is refused, unless `whole`
-    says that these are counts.
+    The column, or else the rest of its file, shows whether the decimal mark is a point or a
+    comma. Where neither does, "1,234" is refused, unless `whole` says that these are counts.
     """
     if not pd.api.types.is_numeric_dtype(values):
         codes, distinct = _distinct(values)
         values = _spread(_read(values, codes, distinct, whole), codes, values)
     numbers = as_counts(values) if whole else as_numbers(values)
     return pd.Series(numbers, values.index, name=values.name)
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """Return the mark that these cells use for decimals, if they show one and only one."""
+    text = pa.array(set(cells), pa.string())
+    point, comma = _matches(text, _WITH_POINT), _matches(text, _WITH_COMMA)
+    marks = [mark for mark, only in [(".", point & ~comma), (",", comma & ~point)] if only.any()]
+    return marks[0] if len(marks) == 1 else None
 
 
 def typed(values: pd.Series) -> pd.Series:
@@ -58,6 +66,14 @@ def typed(values: pd.Series) -> pd.Series:
     # Among two-letter codes, NA is Namibia or North America.
     markers = _NOT_AVAILABLE[1:] if _matches(given, "^[A-Z]{2}$").all() else _NOT_AVAILABLE
     return as_text(values.mask(values.isin(markers)))
+
+
+def holds_no_numbers(values: pd.Series) -> bool:
+    """Tell a column of words from one of numbers, which may be empty or have a few bad cells."""
+    if pd.api.types.is_numeric_dtype(values):
+        return False
+    given = _distinct(values)[1].drop_null()
+    return len(given) > 0 and not _matches(given, f"{_WITH_POINT}|{_WITH_COMMA}").any()
 
 
 def as_text(values: pd.Series) -> pd.Series:
@@ -94,8 +110,9 @@ def _read(values: pd.Series, codes: np.ndarray, text: pa.Array, whole: bool) -> 
         raise InputError(f"Column {values.name!r} {problem}: {rows}. {remedy}")
 
     given = text.is_valid().to_numpy(zero_copy_only=False)
-    # Only where commas do not part the cells is a point likely to mark thousands.
-    point_is_decimal = values.attrs.get("separator") != ";"
+    elsewhere = values.attrs.get("decimal")
+    # Semicolons part the cells in the lands where a point marks thousands.
+    point_is_decimal = elsewhere == "." or not (elsewhere or values.attrs.get("separator") == ";")
     point = _matches(text, _WITH_POINT)
     if (point == given).all() and point_is_decimal and not _matches(text, ",").any():
         return _floats(text, ",")
@@ -112,6 +129,8 @@ def _read(values: pd.Series, codes: np.ndarray, text: pa.Array, whole: bool) -> 
     marked = commas | points
     if not marked.any():
         return _floats(text, ",")
+    if elsewhere:
+        return _floats(text, "," if elsewhere == "." else ".")
     all_round = (_matches(text, "[.,]000$") == given).all()
     if not whole or all_round or (commas.any() and points.any()):
         refuse(

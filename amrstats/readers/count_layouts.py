@@ -145,9 +145,12 @@ def _atlas(table: pd.DataFrame) -> Layout:
         )
     parts = population.str.partition("|")
     wide["pathogen"], wide["antibiotic"] = parts[0], parts[2]
-    remark = "The ECDC's R isolates are counted as resistant, and its I isolates are not."
+    remark = (
+        "Only the numbers of tested and of R isolates were used, so I isolates count as tested "
+        "and not as resistant."
+    )
     if (parts[0].str.contains("pneumoniae") & (parts[2] == "Penicillins")).any():
-        remark += " Its headline figure for pneumococci and penicillin is I and R together."
+        remark += " The ECDC's headline figure for pneumococci and penicillin is I and R together."
     columns |= {name: name for name in SPELLINGS if name in wide and name not in columns}
     return Layout("the ECDC Atlas", wide, columns, [remark], changes)
 
@@ -167,7 +170,12 @@ def _xmart(table: pd.DataFrame) -> Layout:
         # A label stands in the place of a number that is withheld.
         table = table.assign(**{value: table[value].where(table[label].fillna("") == "")})
     keys = list(columns.values())
-    wide, changes = _widen(table, keys, found["IND_CODE"], value, _XMART_INDICATORS)
+    # Nobody can mend a service's rows, so those that are incomplete are left out.
+    named = table[[c for ours, c in columns.items() if ours != "specimen"]].fillna("") != ""
+    whole = named.all(axis=1)
+    wide, changes = _widen(table[whole], keys, found["IND_CODE"], value, _XMART_INDICATORS)
+    if not whole.all():
+        changes.append(f"left out {(~whole).sum():,} row(s) with no country, pathogen or drug.")
     if "tested" in wide and "resistant" in wide:
         wide["resistant"] = wide["resistant"].where(wide["tested"].notna())
     columns |= {name: name for name in ["tested", "resistant"] if name in wide}
@@ -197,7 +205,4 @@ def _widen(
     for name, values in long.groupby("part")["value"]:
         wide[name] = values.set_axis(group[values.index]).reindex(range(len(wide))).to_numpy()
     changes = [f"left out {repeats.sum():,} exact repeat(s) of a row."] if repeats.any() else []
-    if part.isna().any():
-        others = listed(table.loc[part.isna(), indicator].dropna().unique())
-        changes.append(f"did not use {part.isna().sum():,} row(s) of other indicators: {others}.")
     return wide, changes

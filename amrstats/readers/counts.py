@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from amrstats.checks import as_resistant_of_tested, check_columns, first_rows, listed
-from amrstats.errors import InputError, warn
+from amrstats.errors import InputError
 from amrstats.readers.count_layouts import Layout, is_header, recognise
-from amrstats.readers.files import each, naming
+from amrstats.readers.files import each, naming, warned
 from amrstats.readers.keys import parse_countries, parse_labels, parse_years
 from amrstats.readers.strata import combine_strata
 from amrstats.readers.table import parse_numbers, read_tables
@@ -70,7 +70,7 @@ def read_counts(
         else:
             found = read_tables(item, header=partial(is_header, columns=columns))
             tables += [(table.attrs["source"], table) for table in found]
-            notes += _warned([note for table in found for note in table.attrs["notes"]])
+            notes += warned([note for table in found for note in table.attrs["notes"]])
 
     parts = []
     for source, table in tables:
@@ -79,9 +79,9 @@ def read_counts(
             counts, changes = _one_row_per_key(layout)
         parts.append(counts)
         notes.append(_summary(source, layout, counts))
-        notes += _warned([f"{source}: {change}" for change in layout.changes + changes])
+        notes += warned([f"{source}: {change}" for change in layout.changes + changes])
     counts, overlaps = _join(parts, [source for source, _ in tables])
-    return _finished(counts, notes + _warned(overlaps))
+    return _finished(counts, notes + warned(overlaps))
 
 
 def tidy_counts(counts: pd.DataFrame) -> pd.DataFrame:
@@ -89,7 +89,7 @@ def tidy_counts(counts: pd.DataFrame) -> pd.DataFrame:
     check_columns(counts, what="The counts")
     layout = recognise(counts, None)
     tidy, changes = _one_row_per_key(layout)
-    added = _warned([f"The counts: {change}" for change in layout.changes + changes])
+    added = warned([f"The counts: {change}" for change in layout.changes + changes])
     return _finished(tidy, [*counts.attrs.get("notes", []), *added])
 
 
@@ -277,9 +277,3 @@ def _finished(counts: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     ]
     counts.attrs = {"notes": list(dict.fromkeys(notes))}
     return counts
-
-
-def _warned(notes: list[str]) -> list[str]:
-    for note in notes:
-        warn(note)
-    return notes

@@ -13,7 +13,7 @@ from typing import IO, Any, cast
 
 import pandas as pd
 
-from amrstats.errors import InputError
+from amrstats.errors import InputError, warn
 from amrstats.storage import PathLike
 
 MAX_BYTES = 4 * 1024**3
@@ -53,12 +53,12 @@ class Source:
         return io.BytesIO(b"".join(self.chunks()))
 
 
-def each(paths: Any) -> list[Any]:
+def each(paths: Any, what: str = "file") -> list[Any]:
     """Return one path or frame, or several, as a list."""
     single = isinstance(paths, str | bytes | pd.DataFrame) or not isinstance(paths, Iterable)
     items = [paths] if single else list(paths)
     if not items:
-        raise InputError("No file was given. Give at least one.")
+        raise InputError(f"No {what} was given. Give at least one.")
     return items
 
 
@@ -133,6 +133,13 @@ def naming(source: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(str(error) if source in str(error) else f"{source}: {error}") from None
+
+
+def warned(notes: list[str]) -> list[str]:
+    """Warn of each note, and hand them back to be kept."""
+    for note in notes:
+        warn(note)
+    return notes
 
 
 def _may_be_table(member: str) -> bool:

@@ -10,10 +10,11 @@ from amrstats.reference.countries import describe_unknown, is_aggregate, match_c
 YEARS = range(1900, 2101)
 
 
-def parse_countries(*columns: pd.Series) -> tuple[pd.Series, np.ndarray]:
+def parse_countries(*columns: pd.Series, strict: bool = True) -> tuple[pd.Series, np.ndarray]:
     """Return ISO3 codes from a column of codes, of names or both, and mark groups of countries.
 
-    Either column is enough for a row, but the two must not name different countries.
+    Either column is enough for a row, but the two must not name different countries. An unknown
+    name is an error if `strict`, and is otherwise marked with the groups.
     """
     first, last = columns[0], columns[-1]
     codes = match_countries(first)
@@ -28,7 +29,7 @@ def parse_countries(*columns: pd.Series) -> tuple[pd.Series, np.ndarray]:
             )
         codes = codes.where(codes.notna().to_numpy(), by_name.to_numpy())
     unmatched = codes.isna().to_numpy()
-    if not unmatched.any():
+    if not (strict and unmatched.any()):
         return codes, unmatched
     is_group = unmatched & (is_aggregate(first) | is_aggregate(last))
     if (unknown := unmatched & ~is_group).any():

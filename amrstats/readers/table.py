@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from itertools import chain
 from typing import Literal
 
 import numpy as np
@@ -10,10 +11,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from amrstats.checks import check_choice, listed, suggestion
-from amrstats.errors import InputError, warn
-from amrstats.readers.cells import as_text, parse_numbers, typed
+from amrstats.errors import InputError
+from amrstats.readers.cells import as_text, decimal_mark, parse_numbers, typed
 from amrstats.readers.delimited import DelimitedText
-from amrstats.readers.files import Source, check_shape, check_size, reading, sources, split_path
+from amrstats.readers.files import (
+    Source,
+    check_shape,
+    check_size,
+    reading,
+    sources,
+    split_path,
+    warned,
+)
 from amrstats.readers.grid import (
     Body,
     Column,
@@ -114,8 +123,7 @@ def read_data(
 
     data = pd.DataFrame({name: convert(cells) for name, cells in table.items()}, copy=False)
     data.attrs = table.attrs
-    for note in data.attrs["notes"]:
-        warn(note)
+    warned(data.attrs["notes"])
     return data
 
 
@@ -276,6 +284,8 @@ def _frame(page: _Page, at: int, test: HeaderTest | None, categorical: bool) -> 
             columns[name] = column.to_pandas(keep, categorical)
     table = pd.DataFrame(columns, pd.Index(np.flatnonzero(keep) + first_row), copy=False)
     table.attrs = {"source": page.name, "notes": notes, "separator": page.separator}
+    if page.separator:
+        table.attrs["decimal"] = decimal_mark(chain.from_iterable(page.head[at + 1 :]))
     if repeated := [title for title, count in seen.items() if count > 1]:
         table.attrs["repeated_columns"] = repeated
         notes.append(f"{page.name}: columns that share a name were numbered: {listed(repeated)}.")

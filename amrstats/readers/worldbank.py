@@ -1,0 +1,215 @@
+"""`read_worldbank`: the World Bank's downloads to one row per economy and year."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from amrstats.checks import listed
+from amrstats.errors import InputError
+from amrstats.readers.cells import holds_no_numbers
+from amrstats.readers.files import each, naming, warned
+from amrstats.readers.keys import parse_countries, parse_years
+from amrstats.readers.table import header_key, match_columns, parse_numbers, read_tables
+from amrstats.storage import PathLike
+
+MAX_PANEL_CELLS = 250_000_000
+
+_SPELLINGS = {
+    "iso3": ["iso3", "country code", "iso3c", "countryiso3code", "iso code", "economy", "code"],
+    "country": ["country name", "country", "entity"],
+    "year": ["year", "time", "date"],
+    "year code": ["time code"],
+    "indicator": ["indicator code", "series code", "indicator id", "indicator", "series"],
+    "title": ["indicator name", "series name"],
+    "value": ["value"],
+}
+_PLACE_KEYS = {header_key(name) for name in _SPELLINGS["iso3"] + _SPELLINGS["country"]}
+# As header keys: 1960, "1960 [YR1960]", YR1960, and R's X1960.
+_YEAR_KEY = re.compile(r"(?:x|yr)?((?:19|20)\d\d)(?:yr\d{4})?")
+_CODE_IN_TITLE = re.compile(r".*\[([\w.]+)\]", re.DOTALL)
+_ROW_NUMBERS = re.compile(r"column\d+|unnamed\d+")
+
+
+def read_worldbank(path: PathLike | Iterable[PathLike]) -> pd.DataFrame:
+    """Read World Bank indicators into one row per economy and year.
+
+    Takes the download of an indicator or a topic, a DataBank export, the bulk zip, a long table
+    (country, year, indicator, value) or a wide one (country, year, a column per indicator).
+    Aggregates such as World and High income are left out. Where files overlap, the first that
+    has a value gives it.
+
+    Parameters
+    ----------
+    path : str, Path, or a list of these
+        The files, as downloaded.
+
+    Returns
+    -------
+    pandas.DataFrame
+        `iso3`, `year` and one column per indicator, named by its code. `attrs["notes"]` says
+        what was read and left out.
+
+    Examples
+    --------
+    >>> file = getfixture("tmp_path") / "download.csv"
+    >>> _ = file.write_text(
+    ...     "Country Code,Indicator Code,2019,2020\\n"
+    ...     "KEN,SP.POP.TOTL,51.2,52.2\\n"
+    ...     "WLD,SP.POP.TOTL,7777,7855\\n"
+    ... )
+    >>> amr.read_worldbank(file)
+      iso3  year  SP.POP.TOTL
+    0  KEN  2019         51.2
+    1  KEN  2020         52.2
+    """
+    panels, notes = [], []
+    for file in each(path):
+        for table in read_tables(file, header=_is_header, categorical=True, keep_types=True):
+            source = table.attrs["source"]
+            # The Bank's metadata and footers come with every download, and are no cause to warn.
+            notes += table.attrs["notes"]
+            with naming(source):
+                panel, remarks = to_panel(table)
+            panels.append(panel)
+            notes += [f"{source}: {remark}" for remark in remarks]
+    return join_panels(panels, notes)
+
+
+def to_panel(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """Return any layout indexed by iso3 and year, with a column per indicator, and remarks."""
+    found = match_columns(table, _SPELLINGS)
+    years = {c: int(m[1]) for c in table if (m := _YEAR_KEY.fullmatch(header_key(c)))}
+    places = [table[found[part]] for part in ["iso3", "country"] if part in found]
+    if not places or not (years or "year" in found):
+        raise InputError(
+            "World Bank data needs a column of countries, and either a column of years or a "
+            f"column for each year. The columns are {listed(table.columns, 20)}."
+        )
+    indicator = found.get("indicator", found.get("title"))
+    # The Bank adds and drops aggregates, so in its own files any unknown code is taken for one.
+    from_bank = "iso3" in found and bool(indicator or "year code" in found)
+    iso3, is_group = parse_countries(*places, strict=not from_bank)
+    if is_group.all():
+        raise InputError("No row is for a country. Download the data for countries, not groups.")
+    groups = places[-1][is_group].dropna().unique()
+    table, iso3 = table[~is_group], iso3[~is_group]
+
+    notes = []
+    if "year" not in found:
+        unnamed = pd.Series(Path(table.attrs["source"]).stem, table.index)
+        names = table[indicator] if indicator else unnamed
+        panel = _arrange(iso3, _numbers(table, list(years)), [list(years.values())], names)
+    elif indicator and "value" in found:
+        row_years = parse_years(table[found["year"]])[:, None]
+        panel = _arrange(iso3, _numbers(table, [found["value"]]), row_years, table[indicator])
+    else:
+        panel, notes = _from_wide(table, iso3, found)
+
+    has_values = panel.notna().any(axis=1).groupby("year").transform("any")
+    if not has_values.any():
+        raise InputError("It holds no value for any country. Download it again.")
+    panel = panel if has_values.all() else panel[has_values]
+    span = panel.index.get_level_values("year")
+    economies = panel.index.get_level_values("iso3").nunique()
+    notes.insert(
+        0,
+        f"read {panel.shape[1]:,} indicator(s) for {economies} economies, {span.min()} to "
+        f"{span.max()}.",
+    )
+    if len(groups):
+        notes.append(f"left out {len(groups)} aggregates or other non-countries: {listed(groups)}.")
+    return panel, notes
+
+
+def join_panels(panels: list[pd.DataFrame], notes: list[str]) -> pd.DataFrame:
+    """Put panels side by side. Where they overlap, the first that has a value gives it."""
+    panel = panels[0] if len(panels) == 1 else pd.concat(panels, axis=1)
+    if (again := panel.columns.duplicated()).any():
+        later, panel, differing = panel.loc[:, again], panel.loc[:, ~again].copy(), []
+        for name, values in later.items():
+            if (panel[name].notna() & values.notna() & (panel[name] != values)).any():
+                differing.append(name)
+            panel[name] = panel[name].fillna(values)
+        if differing:
+            notes = notes + warned(
+                [
+                    f"The files give different values for {listed(dict.fromkeys(differing))}. "
+                    "Each was taken from the first file that has it."
+                ]
+            )
+    panel = panel.sort_index()
+    # A copy joins the columns into one block; pandas is slow with a thousand.
+    panel = (panel if len(panels) == 1 else panel.copy()).reset_index()
+    panel.attrs = {"notes": notes}
+    return panel
+
+
+def _is_header(keys: list[str]) -> bool:
+    timed = any(key in _SPELLINGS["year"] or _YEAR_KEY.fullmatch(key) for key in keys)
+    # The bulk zip's footnotes have a country and a year too.
+    return timed and not _PLACE_KEYS.isdisjoint(keys) and "description" not in keys
+
+
+def _numbers(table: pd.DataFrame, names: list[str]) -> np.ndarray:
+    values = np.empty((len(table), len(names)), order="F")
+    for position, name in enumerate(names):
+        values[:, position] = parse_numbers(table[name])
+    return values
+
+
+def _arrange(iso3: pd.Series, values: np.ndarray, years: object, names: pd.Series) -> pd.DataFrame:
+    """Place rows of one country and indicator each. `years` broadcasts against `values`."""
+    if names.isna().any():
+        raise InputError(f"Row {names.index[names.isna()][0]} names no indicator. Fill it in.")
+    country, countries = pd.factorize(iso3, sort=True)
+    column, indicators = pd.factorize(names)
+    span, year = np.unique(np.asarray(years), return_inverse=True)
+    rows = len(countries) * len(span)
+    if rows * len(indicators) > MAX_PANEL_CELLS:
+        raise InputError(
+            f"{len(indicators):,} indicators for {rows:,} country-years are more than "
+            f"{MAX_PANEL_CELLS:,} values, the limit. Keep fewer indicators."
+        )
+    given = ~np.isnan(values)
+    first = column * rows + country * len(span)
+    cell, numbers = (first[:, None] + year.reshape(np.shape(years)))[given], values[given]
+    panel = np.full(rows * len(indicators), np.nan)
+    panel[cell] = numbers
+    if (clash := panel[cell] != numbers).any():
+        where = np.nonzero(given)[0][cell == cell[clash][0]]
+        raise InputError(
+            f"Rows {', '.join(map(str, iso3.index[where[:4]]))} give different values of "
+            f"{names.iloc[where[0]]!r} for {iso3.iloc[where[0]]} in one year. Keep one of them."
+        )
+    index = pd.MultiIndex.from_product([countries, span], names=["iso3", "year"])
+    return pd.DataFrame(panel.reshape(-1, rows).T, index, indicators.astype(str), copy=False)
+
+
+def _from_wide(
+    table: pd.DataFrame, iso3: pd.Series, found: dict[str, str]
+) -> tuple[pd.DataFrame, list[str]]:
+    keys = [column for part, column in found.items() if part != "value"]
+    others = [c for c in table if c not in keys and not _ROW_NUMBERS.fullmatch(header_key(c))]
+    words = [name for name in others if holds_no_numbers(table[name])]
+    names = [name for name in others if name not in words]
+    index = pd.MultiIndex.from_arrays(
+        [iso3, parse_years(table[found["year"]])], names=["iso3", "year"]
+    )
+    codes = [match[1] if (match := _CODE_IN_TITLE.fullmatch(name)) else name for name in names]
+    panel = pd.DataFrame(_numbers(table, names), index, codes, copy=False)
+    notes = [f"left out the columns of text: {listed(words)}."] if words else []
+    if (shared := index.duplicated(keep=False)).any():
+        clash = (panel[shared].groupby(["iso3", "year"]).nunique(dropna=False) > 1).any(axis=1)
+        if clash.any():
+            country, year = clash.idxmax()
+            rows = table.index[index.isin([(country, year)])]
+            raise InputError(
+                f"Rows {', '.join(map(str, rows[:4]))} give different values for {country} in "
+                f"{year}. Keep one row for each country and year."
+            )
+        notes.append(f"left out {index.duplicated().sum():,} exact repeat(s) of a row.")
+        panel = panel[~index.duplicated()]
+    return panel, notes
