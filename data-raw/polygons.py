@@ -17,7 +17,7 @@ DATA = Path(__file__).parents[1] / "amrstats" / "reference" / "data"
 PROJECTION = "+proj=eqearth +lon_0=11 +over +datum=WGS84 +units=km"
 SEAM = -169
 TOLERANCE_KM = 17
-SMALLEST_ISLAND_KM2 = 250
+SMALLEST_ISLAND_KM2 = 500
 
 # Statistics follow the UN's areas. The Siachen Glacier is land that belongs to no row.
 MERGED = {"SOL": "SOM", "CYN": "CYP", "IOA": "CXR", "KAS": ""}
