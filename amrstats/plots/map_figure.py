@@ -24,7 +24,7 @@ _HATCHES = {ESTIMATED: "//////", EXTRAPOLATED: "....."}
 
 # In inches: a journal's double column, and what stands around the map.
 WIDTH, _MARGIN, _LEGEND, _TALLEST = 7.2, 0.1, 0.56, 4.6
-MARKER_POINTS, HATCH_POINTS = 2.1, 0.33
+MAP_POINTS, MARKER_POINTS, HATCH_POINTS = 72 * (WIDTH - 2 * _MARGIN), 2.1, 0.33
 _TEXT: dict[str, dict[str, Any]] = {
     "title": {"fontsize": 11, "fontweight": "bold", "color": INK},
     "subtitle": {"fontsize": 8, "color": MUTED},
@@ -165,7 +165,8 @@ class MapFigure:
         if self.layout.simulated:
             axes.text(
                 0.5, 0.5, "SIMULATED DATA", transform=axes.transAxes, ha="center", va="center",
-                rotation=12, fontsize=40, fontweight="bold", color=INK, alpha=0.3,
+                rotation=12, fontsize=40, fontweight="bold", color=INK, alpha=0.38,
+                bbox={"facecolor": "white", "alpha": 0.22, "linewidth": 0},
             )  # fmt: skip
         return axes
 

@@ -1,0 +1,135 @@
+// A country's page, and the address that links to it: #KEN, or #KEN/layer.
+const drawHistory = (series) => {
+  const chart = $(".history svg");
+  const [left, right, top, bottom] = [40, 384, 12, 224];
+  const years = [...chosenLayer().years];
+  const [first, last] = [Math.min(...years), Math.max(...years)];
+  const seen = series.filter(hasCounts);
+  const share = (row) => (1e4 * rows.resistant[row]) / rows.tested[row];
+  const highest = Math.max(1, ...series.map((row) => Math.max(rows.upper[row], rows.estimate[row])), ...seen.map(share));
+  const step = [10, 20, 50, 100, 200, 500, 1000, 2000].find((size) => highest <= 5 * size);
+  const ceiling = Math.ceil(highest / step) * step;
+  const x = (year) => left + 10 + (right - left - 20) * (last > first ? (year - first) / (last - first) : 0.5);
+  const y = (value) => bottom - ((bottom - top) * value) / ceiling;
+  const at = (row, column) => `${x(rows.year[row])} ${y(rows[column][row])}`;
+
+  chart.replaceChildren();
+  for (let value = 0; value <= ceiling; value += step) {
+    chart.append(
+      svg("path", { class: value ? "grid" : "axis", d: `M${left} ${y(value)}H${right}` }),
+      svg("text", { x: left - 6, y: y(value) + 4, "text-anchor": "end" }, `${value / 100}%`),
+    );
+  }
+  const gap = [1, 2, 5, 10, 20].find((size) => (last - first) / size <= 6) ?? 50;
+  for (let year = Math.ceil(first / gap) * gap; year <= last; year += gap) {
+    chart.append(svg("text", { x: x(year), y: bottom + 18, "text-anchor": "middle" }, `${year}`));
+  }
+  const bounded = series.filter(hasInterval);
+  const edge = [...bounded.map((row) => at(row, "upper")), ...bounded.map((row) => at(row, "lower")).reverse()];
+  if (edge.length) chart.append(svg("path", { class: bounded.length > 1 ? "band" : "band lone", d: `M${edge.join("L")}z` }));
+  if (series.length === 1) chart.append(svg("path", { class: "line", d: `M${at(series[0], "estimate")}m-9 0h18` }));
+  series.slice(1).forEach((row, i) => {
+    const beyond = [series[i], row].some((end) => rows.kind[end] === EXTRAPOLATED);
+    chart.append(svg("path", { class: beyond ? "line beyond" : "line", d: `M${at(series[i], "estimate")}L${at(row, "estimate")}` }));
+  });
+  for (const row of seen) {
+    chart.append(svg("circle", { cx: x(rows.year[row]), cy: y(share(row)), r: 1.5 + 0.75 * Math.log10(rows.tested[row]) }));
+  }
+  const width = (right - left) / (last - first + 1);
+  const said = series.map((row) => `${rows.year[row]}: ${summary(row)}. ${evidence(row)}`);
+  series.forEach((row, i) => chart.append(
+    svg("rect", { x: x(rows.year[row]) - width / 2, y: top, width, height: bottom - top }, svg("title", {}, said[i])),
+  ));
+  chart.setAttribute("aria-label", said.join("; "));
+};
+
+const showHistory = () => {
+  const layer = chosenLayer();
+  const series = layer.series.get(choice.place.value);
+  $(".history .caption").textContent = layer.title;
+  $(".history .caution").textContent = series ? layer.caution : "No estimate for this country. Choose from the table.";
+  for (const part of [$(".history svg"), $(".history .note")]) part.style.display = series ? "" : "none";
+  if (series) drawHistory(series);
+  for (const button of root.querySelectorAll(".latest button")) {
+    button.setAttribute("aria-pressed", +button.value === choice.layer.selectedIndex);
+  }
+};
+
+const intervalBar = (row) => {
+  const at = (column) => `${rows[column][row] / 100}%`;
+  const span = hasInterval(row) ? [svg("line", { x1: at("lower"), x2: at("upper"), y1: 7, y2: 7 })] : [];
+  return svg("svg", { "aria-hidden": true }, ...span, svg("circle", { cx: at("estimate"), cy: 7, r: 3 }));
+};
+
+const latestRow = (layer, index) => {
+  const series = layer.series.get(choice.place.value);
+  if (!series) return [];
+  const row = series.at(-1);
+  const seen = series.findLast(hasCounts);
+  const detail = seen === undefined ? "" : seen === row ? isolates(row) : `measured in ${rows.year[seen]}`;
+  return html("tr", {},
+    html("td", {}, html("button", { type: "button", value: index }, layer.title), html("small", { class: "caution" }, layer.caution)),
+    html("td", { class: "number" }, `${rows.year[row]}`),
+    html("td", { class: "number" }, html("strong", {}, `${percent(rows.estimate[row])}%`), " ", html("small", {}, interval(row))),
+    html("td", { class: "bar" }, intervalBar(row)),
+    html("td", {}, source(row), html("small", {}, detail)));
+};
+
+const showCountry = () => {
+  const code = choice.place.value;
+  $(".profile").hidden = !code;
+  if (!code) return;
+  focused = data.places.indexOf(code);
+  $(".profile h3").textContent = data.names[code];
+  $(".latest tbody").replaceChildren(...layers.flatMap(latestRow));
+  showHistory();
+};
+
+const showLayer = () => {
+  listYears();
+  drawMap();
+  if (choice.place.value) showHistory();
+};
+
+const address = () => (choice.place.value ? `#${choice.place.value}/${chosenLayer().slug}` : "#");
+const remember = () => history.replaceState(null, "", address());
+
+const followAddress = () => {
+  const [code, slug] = location.hash.slice(1).split("/");
+  if (!data.places.includes(code)) return;
+  const index = layers.findIndex((layer) => encodeURIComponent(layer.slug) === slug);
+  if (index >= 0) choice.layer.selectedIndex = index;
+  choice.place.value = code;
+  showLayer();
+  showCountry();
+  $(".profile h3").focus({ preventScroll: true });
+  $(".country").scrollIntoView();
+};
+
+const openCountry = (code) => {
+  if (!data.places.includes(code)) return;
+  choice.place.value = code;
+  history.pushState(null, "", address());
+  followAddress();
+};
+
+choice.layer.addEventListener("change", () => {
+  showLayer();
+  if (choice.place.value) remember();
+});
+choice.place.addEventListener("change", () => {
+  showCountry();
+  remember();
+});
+$(".latest tbody").addEventListener("click", (event) => {
+  const button = event.target.closest("button");
+  if (!button) return;
+  choice.layer.selectedIndex = +button.value;
+  showLayer();
+  remember();
+  $(".history").scrollIntoView({ block: "nearest" });
+});
+addEventListener("hashchange", followAddress);
+resize();
+showLayer();
+followAddress();
