@@ -23,6 +23,11 @@ class Link(NamedTuple):
     inverse: Callable[[np.ndarray], np.ndarray]
     tails: Callable[[np.ndarray], Tails]
 
+    def slope(self, eta: np.ndarray) -> np.ndarray:
+        """Return the derivative of the mean in the predictor."""
+        tails = self.tails(eta)
+        return np.exp(tails.log_mu) * tails.slope_mu
+
 
 def _logit_tails(eta: np.ndarray) -> Tails:
     soft = np.log1p(np.exp(-np.abs(eta)))

@@ -8,11 +8,10 @@ from scipy.linalg import lapack
 
 from amrstats.numerics.laplace import Effects, LaplaceLikelihood
 from amrstats.numerics.likelihood import FirthLikelihood, Likelihood, Problem
-from amrstats.numerics.links import LINKS
 from amrstats.numerics.newton import Summit, tolerance
 from amrstats.numerics.search import Start, likelihood_of, search
 
-__all__ = ["Estimate", "Problem", "Start", "fit", "moved", "predict_mean", "summarise", "temper"]
+__all__ = ["Estimate", "Problem", "Start", "fit", "moved", "summarise", "temper"]
 
 
 @dataclass(frozen=True)
@@ -32,11 +31,12 @@ class Estimate:
     sd: float  # of the random intercept, or 0
     root: np.ndarray
     llf: float
+    penalty: float  # llf less this was maximised
     n_params: float  # under a ridge, the effective number
     converged: bool
     aliased: np.ndarray  # a mask of columns
     null: np.ndarray  # directions of coef that no row informs
-    separated: np.ndarray  # a mask of columns
+    heading: np.ndarray  # per column: 1 or -1 if its coefficient runs to that infinity, else 0
     diverging: np.ndarray  # directions of coef whose maximum is at infinity
     flat: np.ndarray  # directions of dispersion_coef along which rho has reached 0 or 1
     dispersion_null: np.ndarray
@@ -45,6 +45,10 @@ class Estimate:
     @property
     def aic(self) -> float:
         return 2 * (self.n_params - self.llf)
+
+    @property
+    def separated(self) -> np.ndarray:
+        return self.heading != 0
 
     @property
     def coef_root(self) -> np.ndarray:
@@ -64,11 +68,12 @@ class Estimate:
         return float(self.rho_at(np.ones((1, len(self.dispersion_coef))))[0])
 
     def rho_at(self, dispersion: np.ndarray) -> np.ndarray:
+        """Return rho, or NaN where no row tells of it: a separated level, or single isolates."""
         if not self.dispersion_coef.size:
             return np.zeros(len(dispersion))
         rho = special.expit(dispersion @ self.dispersion_coef)
-        at_end = moved(dispersion, self.flat) & (np.minimum(rho, 1 - rho) < 1e-6)
-        return np.where(at_end, np.rint(rho), rho)
+        limit = np.where(np.minimum(rho, 1 - rho) < 1e-6, np.rint(rho), np.nan)
+        return np.where(moved(dispersion, self.flat), limit, rho)
 
 
 def moved(design: np.ndarray, directions: np.ndarray) -> np.ndarray:
@@ -83,7 +88,7 @@ def fit(
 
     >>> estimate = fit(Problem.of(np.ones((4, 1)), [2, 9, 4, 15], [20, 20, 20, 20]))
     >>> round(estimate.rho, 3), estimate.converged
-    (0.231, True)
+    (0.199, True)
     """
     likelihood = likelihood_of(problem)
     return summarise(likelihood, search(likelihood, start), cluster)
@@ -103,7 +108,7 @@ def summarise(
     free = _diagonal(finite, curved, np.ones((int(random), int(sd > 0))))
     inverse = _inverse_root(free.T @ information @ free)
     root = free @ inverse
-    n_params = float(len(point))
+    n_params, penalty = float(len(point)), float(likelihood.penalty(point))
     if likelihood.ridge is not None:
         n_params -= np.sum(root[:p] * (likelihood.ridge @ root[:p]))
     if cluster is not None:
@@ -112,19 +117,22 @@ def summarise(
     if isinstance(likelihood, LaplaceLikelihood):
         effects = likelihood.expand(point)[1]
         effects = effects._replace(slope=effects.slope @ root)
+    heading = np.where(mean.back @ (diverging @ (point[:p] @ diverging)) < 0, -1, 1)
     diverging = mean.back @ diverging
+    heading *= np.linalg.norm(diverging, axis=1) > 1e-8 * np.linalg.norm(mean.back, axis=1)
     return Estimate(
         coef=mean.back @ point[:p],
         dispersion_coef=spread.back @ point[likelihood.gamma],
         sd=float(sd),
         root=_diagonal(mean.back, spread.back, np.diag(np.sign(point[likelihood.gamma.stop :])))
         @ root,
-        llf=float(summit.value + likelihood.penalty(point) + problem.constant),
+        llf=float(summit.value + penalty + problem.constant),
+        penalty=penalty,
         n_params=n_params,
         converged=summit.converged and bool(np.isfinite(inverse).all()),
         aliased=mean.aliased,
         null=mean.null,
-        separated=np.linalg.norm(diverging, axis=1) > 1e-8 * np.linalg.norm(mean.back, axis=1),
+        heading=heading,
         diverging=diverging,
         flat=spread.back @ flat,
         dispersion_null=spread.null,
@@ -208,7 +216,8 @@ def temper(problem: Problem, estimate: Estimate) -> tuple[np.ndarray, np.ndarray
     """
     rows = problem.rows(moved(problem.design, estimate.diverging))
     x = rows.design @ estimate.diverging
-    worth = rows.weights / (1 + (rows.trials - 1) * estimate.rho_at(rows.dispersion))
+    rho = np.nan_to_num(estimate.rho_at(rows.dispersion), nan=1)
+    worth = rows.weights / (1 + (rows.trials - 1) * rho)
     axes = linalg.orth(x * np.sqrt(worth * rows.trials)[:, None])
     leverage = (axes**2).sum(axis=1)
     events, trials = worth * rows.events + leverage / 2, worth * rows.trials + leverage
@@ -217,8 +226,3 @@ def temper(problem: Problem, estimate: Estimate) -> tuple[np.ndarray, np.ndarray
         eta += estimate.effects.mode[rows.groups]
     finite = fit(Problem.of(x, events, trials, overdispersed=False, offset=eta, link=rows.link))
     return estimate.coef + estimate.diverging @ finite.coef, estimate.diverging @ finite.coef_root
-
-
-def predict_mean(problem: Problem, estimate: Estimate) -> np.ndarray:
-    """Return the proportions of these rows, with any random effect set to 0."""
-    return LINKS[problem.link].inverse(problem.design @ estimate.coef + problem.offset)

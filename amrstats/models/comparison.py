@@ -1,0 +1,146 @@
+"""`anova`: likelihood-ratio tests, with the right null distribution on a boundary."""
+
+from dataclasses import replace
+from itertools import pairwise
+from math import comb
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from amrstats.errors import InputError
+from amrstats.models.fits import check_fit
+from amrstats.models.formula import Formula
+from amrstats.models.results import Regression
+from amrstats.models.selection import droppable
+from amrstats.numerics.basis import orthonormal_basis
+from amrstats.numerics.regression import Estimate, Problem, fit
+
+
+def anova(*fits: Regression, data: pd.DataFrame | None = None) -> pd.DataFrame:
+    """Test nested fits against each other, or each term of one fit, by the likelihood ratio.
+
+    rho and a random intercept's SD cannot be negative. When the smaller model sets one to 0,
+    the statistic follows a mixture of chi-squared distributions (Self and Liang, 1987), which
+    for one such parameter halves the usual p-value.
+
+    Parameters
+    ----------
+    *fits : Regression
+        Fits to the same rows, in any order. Given one, each term that no other contains is
+        dropped in turn, as by R's drop1; then rho, then the random intercept.
+    data : pandas.DataFrame, optional
+        The fitted rows, for loaded fits.
+
+    Returns
+    -------
+    pandas.DataFrame
+        `model` (smallest first) or `dropped`, then `n_params`, `llf`, `aic`, `statistic`, `df`,
+        `p_value` and `null`, the distribution used.
+
+    Examples
+    --------
+    >>> counts = pd.DataFrame({"resistant": [2, 9, 4, 15, 7, 11], "tested": 20})
+    >>> binomial = amr.bbglm("resistant ~ 1", counts, trials="tested", dispersion=None)
+    >>> table = amr.anova(binomial, amr.bbglm("resistant ~ 1", counts, trials="tested"))
+    >>> table["null"].iloc[1]
+    '0.5 chi2(0) + 0.5 chi2(1)'
+    """
+    for one in fits or (None,):
+        _check_testable(one)
+    if len(fits) == 1:
+        return _drop_each(fits[0], fits[0].sample(data).problem)
+    ordered = sorted(fits, key=lambda one: one.n_params)
+    rows = [{"model": _label(ordered[0]), **_describe(ordered[0].estimate)}]
+    for small, large in pairwise(ordered):
+        if not small.totals.match(large.totals):
+            raise InputError(
+                f"The fits use different rows or counts ({small.nobs:,} and {large.nobs:,} rows). "
+                "Leave out rows with missing values first, and fit both to the same table."
+            )
+        problems = small.sample(data).problem, large.sample(data).problem
+        if not _nested(*problems):
+            raise InputError(
+                f"{_label(small)} is not a special case of {_label(large)} on the same rows in "
+                "the same order, so the test does not apply. Compare their AIC."
+            )
+        test = _test(small.estimate, large.estimate, *problems)
+        rows.append({"model": _label(large), **_describe(large.estimate), **test})
+    return pd.DataFrame(rows)
+
+
+def _check_testable(one: Regression | None) -> None:
+    check_fit(one, Regression)
+    assert one is not None
+    if not one.converged:
+        raise InputError(f"{one.formula} did not converge, so it cannot be tested.")
+    if one.spec.cluster is not None or one.spec.firth or one.spec.penalty:
+        raise InputError(
+            "A likelihood-ratio test does not hold with cluster=, firth= or penalty=. "
+            "Use the fit's pvalues, or refit without it."
+        )
+
+
+def _label(one: Regression) -> str:
+    spread = one.spec.dispersion
+    if spread.factors:
+        return f"{one.formula}; dispersion {Formula((), tuple(spread.terms))}"
+    return one.formula if spread.terms else f"{one.formula}; binomial"
+
+
+def _describe(estimate: Estimate) -> dict[str, float]:
+    return {"n_params": round(estimate.n_params), "llf": estimate.llf, "aic": estimate.aic}
+
+
+def _drop_each(whole: Regression, problem: Problem) -> pd.DataFrame:
+    terms, columns, held_by = droppable(whole.spec.mean)
+    everything = np.arange(whole.spec.mean.width)
+    smaller = [
+        (":".join(term), np.delete(everything, columns[i]), {})
+        for i, term in enumerate(terms)
+        if not held_by[i]
+    ]
+    if problem.dispersion.size:
+        smaller.append(("rho", everything, {"dispersion": problem.dispersion[:, :0]}))
+    if problem.groups is not None:
+        smaller.append((f"(1 | {whole.spec.group})", everything, {"groups": None}))
+    rows = [{"dropped": "<none>", **_describe(whole.estimate)}]
+    for name, kept, changes in smaller:
+        reduced = replace(problem.columns(kept), **changes)
+        estimate = fit(reduced)
+        test = _test(estimate, whole.estimate, reduced, problem) if estimate.converged else {}
+        rows.append({"dropped": name, **_describe(estimate), **test})
+    return pd.DataFrame(rows)
+
+
+def _nested(small: Problem, large: Problem) -> bool:
+    def within(part: np.ndarray, whole: np.ndarray) -> bool:
+        inner, outer = orthonormal_basis(part).columns, orthonormal_basis(whole).columns
+        return bool((np.linalg.norm(inner - outer @ (outer.T @ inner), axis=0) < 1e-4).all())
+
+    return (
+        small.link == large.link
+        and np.array_equal(small.events, large.events)
+        and (small.groups is None or np.array_equal(small.groups, np.asarray(large.groups)))
+        and within(np.column_stack([small.design, small.offset - large.offset]), large.design)
+        and within(small.dispersion, large.dispersion)
+    )
+
+
+def _test(small: Estimate, large: Estimate, inner: Problem, outer: Problem) -> dict[str, object]:
+    df = round(large.n_params - small.n_params)
+    statistic = max(2 * (large.llf - small.llf), 0.0)
+    bounded = int(inner.groups is None and outer.groups is not None)
+    if outer.dispersion.size and not inner.dispersion.size:
+        # With a rho for each cell, each has its own boundary; otherwise one is the safe count.
+        rank = outer.dispersion.shape[1] - large.dispersion_null.shape[1]
+        bounded += rank if len(np.unique(outer.dispersion, axis=0)) == rank else 1
+    mixture = {df - bounded + j: comb(bounded, j) / 2**bounded for j in range(bounded + 1)}
+    p_value = sum(share * special.chdtrc(d, statistic) for d, share in mixture.items() if d)
+    null = " + ".join(f"{share:.3g} chi2({d})" for d, share in mixture.items())
+    return {
+        "statistic": statistic,
+        "df": df,
+        "p_value": np.nan if df == 0 else 1.0 if statistic < 1e-8 else p_value,
+        "null": null if bounded else f"chi2({df})",
+    }

@@ -1,0 +1,297 @@
+"""What every fitted model can do, however it was estimated."""
+
+from abc import ABC, abstractmethod
+from numbers import Real
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from amrstats.checks import as_counts, check_choice, check_columns, check_level, check_whole
+from amrstats.errors import InputError, warn
+from amrstats.models.formula import columns_of, quoted
+from amrstats.models.specification import Rows, Sample, Specification
+from amrstats.numerics import predictive
+from amrstats.numerics.likelihood import Problem
+from amrstats.numerics.links import LINKS
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+INTERVALS = ("confidence", "prevalence", "count")
+RESIDUALS = ("pearson", "deviance", "quantile", "response")
+
+
+class Totals(NamedTuple):
+    """Sums over the fitted rows, by which the same rows are known again."""
+
+    rows: float  # counting each as often as its weight says
+    events: float
+    trials: float
+    constant: float
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Totals":
+        w = problem.weights
+        sums = w.sum(), w @ problem.events, w @ problem.trials, problem.constant
+        return cls(*map(float, sums))
+
+    def match(self, other: "Totals") -> bool:
+        return np.allclose(self, other, rtol=1e-11, atol=0)
+
+
+class Fit(ABC):
+    """A fitted model. A subclass supplies the predictor, its uncertainty, and rho."""
+
+    def __init__(self, spec: Specification, totals: Totals, sample: Sample | None) -> None:
+        self.spec, self.totals, self._sample = spec, totals, sample
+
+    @abstractmethod
+    def linear(self, rows: Rows) -> np.ndarray:
+        """Return each row's linear predictor, or NaN where the data do not determine it."""
+
+    @abstractmethod
+    def uncertainty(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        """Return the centre and standard error of each linear predictor."""
+
+    @abstractmethod
+    def average(self, rows: Rows, weights: np.ndarray, level: float) -> tuple[float, float, float]:
+        """Return the weighted mean of these rows' proportions, and its limits."""
+
+    @abstractmethod
+    def rho_at(self, dispersion: np.ndarray) -> np.ndarray:
+        """Return rho for each row of the dispersion's design."""
+
+    @abstractmethod
+    def held_out(self, problem: Problem, test: np.ndarray) -> np.ndarray:
+        """Refit without the `test` rows, and return their proportions."""
+
+    @abstractmethod
+    def tidy(self, *, level: float = 0.95, exponentiate: bool = False) -> pd.DataFrame:
+        """Return a row per coefficient."""
+
+    @property
+    def formula(self) -> str:
+        return self.spec.formula
+
+    @property
+    def intermediate(self) -> str:
+        """How I and SDD were counted, if the response was S/I/R."""
+        return self.spec.intermediate
+
+    @property
+    def nobs(self) -> float:
+        """The number of rows used; with weights, their sum."""
+        rows = self.totals.rows
+        return int(rows) if float(rows).is_integer() else rows
+
+    @property
+    def fittedvalues(self) -> pd.Series:
+        sample = self.sample()
+        return pd.Series(self._fitted(sample)[0], sample.index, name="fitted")
+
+    def sample(self, data: pd.DataFrame | None = None, *, same: bool = True) -> Sample:
+        """Return the fitted rows as arrays. A loaded fit needs them again, as `data`."""
+        if data is None:
+            if self._sample is None:
+                raise InputError("A saved fit holds no rows. Give them again as data=.")
+            return self._sample
+        sample = self.spec.sample(data)
+        if same and not self.totals.match(found := Totals.of(sample.problem)):
+            raise InputError(
+                f"data= must be the rows that were fitted: {self.totals.rows:,.0f} rows with "
+                f"{self.totals.events:,.0f} resistant, not {found.rows:,.0f} with "
+                f"{found.events:,.0f}. To use other rows, fit the model to them."
+            )
+        return sample
+
+    def predict(
+        self,
+        new: pd.DataFrame | None = None,
+        interval: str | None = None,
+        *,
+        level: float = 0.95,
+        trials: str | int | None = None,
+        population: bool = False,
+    ) -> Any:
+        """Predict the proportion resistant.
+
+        Parameters
+        ----------
+        new : pandas.DataFrame, optional
+            The predictors, and any offset; by default the fitted table. A row with a missing
+            predictor gives NaN.
+        interval : {"confidence", "prevalence", "count"}, optional
+            For the mean of all such rows, for one row's own prevalence, or for the share that
+            will be observed among its trials.
+        level : float, default 0.95
+        trials : str or int, optional
+            A column or a number for "count", in place of the model's own trials.
+        population : bool, default False
+            Treat every level of a random intercept as new: no effect, and a wider interval.
+
+        Returns
+        -------
+        pandas.Series or pandas.DataFrame
+            On `new`'s index; with an interval, the columns `estimate`, `lower` and `upper`.
+        """
+        check_choice("interval", interval, (None, *INTERVALS))
+        check_level(level)
+        new = self.sample().data if new is None else new
+        rows = self.spec.rows(new)
+        if population:
+            rows = rows._replace(groups=np.full(len(rows.groups), -1))
+        elif self.spec.group is not None and self.spec.group not in new:
+            warn(f"There is no column {self.spec.group!r}, so every row is taken as a new group.")
+        eta = self.linear(rows)
+        if unknown := int(np.isnan(eta).sum()):
+            warn(
+                f"{unknown:,} row(s) are predicted as NaN: they combine predictors in a way that "
+                "the fitted rows never did, so they depend on an aliased coefficient."
+            )
+        result = np.full((len(new), 3), np.nan)
+        result[rows.complete, 0] = LINKS[self.spec.link].inverse(eta)
+        if interval is None:
+            return pd.Series(result[:, 0], new.index, name="estimate")
+        centre, se = self.uncertainty(rows)
+        arrays = [centre + 0 * eta, se]
+        if interval != "confidence":
+            arrays.append(self._rho(new, 1.0)[rows.complete])
+        if interval == "count":
+            arrays.append(self._trials(new, trials)[rows.complete])
+        known = np.isfinite(arrays).all(axis=0)
+        bound: Any = dict(zip(INTERVALS, _BOUNDS, strict=True))[interval]
+        lower, upper = bound(*(array[known] for array in arrays), self.spec.link, level)
+        # A separated row's estimate is 0 or 1, and its interval must reach that far.
+        place, shift = np.flatnonzero(rows.complete)[known], (eta - centre)[known]
+        result[place, 1] = np.where(shift < -1, 0, lower)
+        result[place, 2] = np.where(shift > 1, 1, upper)
+        return pd.DataFrame(result, new.index, ["estimate", "lower", "upper"])
+
+    def predict_rho(self, new: pd.DataFrame | None = None) -> pd.Series:
+        """Return each row's intra-class correlation; NaN where the data say nothing of it."""
+        new = self.sample().data if new is None else new
+        return pd.Series(self._rho(new, np.nan), new.index, name="rho")
+
+    def _rho(self, new: pd.DataFrame, unknown: float) -> np.ndarray:
+        complete, rows = self.spec.evaluator(new, self.spec.dispersion.columns)
+        rho = np.full(len(new), np.nan)
+        rho[complete] = np.nan_to_num(self.rho_at(self.spec.dispersion.matrix(rows)), nan=unknown)
+        return rho
+
+    def _trials(self, new: pd.DataFrame, trials: str | int | None) -> np.ndarray:
+        if isinstance(trials, Real):
+            check_whole("trials", trials)
+            return np.full(len(new), float(trials))
+        code = self.spec.trials if trials is None else quoted(trials)
+        if code is None:
+            return np.ones(len(new))
+        check_columns(new, *columns_of(code), what="For a count's interval, the data")
+        complete, rows = self.spec.evaluator(new, columns_of(code))
+        counts = np.full(len(new), np.nan)
+        counts[complete] = as_counts(rows.series(code))
+        return np.where(counts > 0, counts, np.nan)
+
+    def _fitted(self, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
+        problem = sample.problem
+        eta = self.linear(rows_of(problem))
+        return LINKS[self.spec.link].inverse(eta), np.nan_to_num(self.rho_at(problem.dispersion))
+
+    def residuals(
+        self, kind: str = "pearson", *, data: pd.DataFrame | None = None, seed: int = 0
+    ) -> pd.Series:
+        """Return "pearson", "deviance", randomised "quantile" or "response" residuals.
+
+        Each is for one occurrence of a row, whatever its weight.
+        """
+        check_choice("kind", kind, RESIDUALS)
+        sample = self.sample(data, same=False)
+        return pd.Series(self._residuals(sample, kind, seed), sample.index, name=kind)
+
+    def _residuals(self, sample: Sample, kind: str, seed: int) -> np.ndarray:
+        arrays = sample.problem.events, sample.problem.trials, *self._fitted(sample)
+        if kind == "quantile":
+            return predictive.quantile_residuals(*arrays, np.random.default_rng(seed))
+        if kind == "deviance":
+            return predictive.deviance_residuals(*arrays)
+        if kind == "pearson":
+            return predictive.pearson_residuals(*arrays)
+        return arrays[0] / arrays[1] - arrays[2]
+
+    def augment(self, data: pd.DataFrame | None = None, *, seed: int = 0) -> pd.DataFrame:
+        """Return the usable rows with `fitted`, `lower`, `upper`, `rho` and the residuals.
+
+        A new column whose name is taken gets a leading dot, as in broom.
+        """
+        sample = self.sample(data, same=False)
+        table = sample.data[sample.used]
+        mean = self.predict(table, "confidence").rename(columns={"estimate": "fitted"})
+        added = {name: values.to_numpy() for name, values in mean.items()}
+        added["rho"] = self.rho_at(sample.problem.dispersion)
+        added |= {f"{kind}_residual": self._residuals(sample, kind, seed) for kind in RESIDUALS}
+        return table.assign(**{f".{k}" if k in table else str(k): v for k, v in added.items()})
+
+    def simulate(
+        self, n: int = 1, *, data: pd.DataFrame | None = None, seed: int = 0
+    ) -> pd.DataFrame:
+        """Draw `n` new sets of counts at the estimates, as columns `sim_1`, `sim_2`, ...
+
+        As in R, a random intercept is drawn afresh for each set.
+        """
+        check_whole("n", n)
+        sample = self.sample(data, same=False)
+        problem, rng = sample.problem, np.random.default_rng(seed)
+        rho = self._fitted(sample)[1]
+        eta = self.linear(rows_of(problem, population=True))
+        group = np.zeros(len(eta), int)
+        if self.spec.group is not None:
+            group = sample.labels(self.spec.group)[0]
+        effects = self.re_sd * rng.standard_normal((n, group.max() + 1)) if self.re_sd else None
+        mu = LINKS[self.spec.link].inverse(
+            np.tile(eta, (n, 1)) if effects is None else eta + effects[:, group]
+        )
+        counts = predictive.draw_counts(problem.trials, mu, rho, rng)
+        return pd.DataFrame(counts.T, sample.index, [f"sim_{i + 1}" for i in range(n)])
+
+    @property
+    @abstractmethod
+    def re_sd(self) -> float | None:
+        """The random intercept's standard deviation, or None without one."""
+
+    def plot(
+        self, kind: str = "diagnostics", by: Any = None, *, data: pd.DataFrame | None = None
+    ) -> "Figure":
+        """Draw "diagnostics", "coefficients", or the "effect" of one or two columns `by`."""
+        from amrstats.models.margins import marginal_means
+        from amrstats.plots import regression as plots
+
+        check_choice("kind", kind, ("diagnostics", "coefficients", "effect"))
+        if kind == "coefficients":
+            return plots.coefficient_plot(self.tidy(), self.spec.link)
+        if kind == "effect":
+            if by is None or (not isinstance(by, str) and len(by) > 2):
+                raise InputError('Name one or two columns, as in plot("effect", by="year").')
+            return plots.effect_plot(marginal_means(self, by, data=data))
+        sample = self.sample(data, same=False)
+        problem = sample.problem
+        table = {
+            "fitted": self._fitted(sample)[0],
+            "observed": problem.events / problem.trials,
+            "trials": problem.trials,
+            "residual": self._residuals(sample, "quantile", 0),
+        }
+        return plots.diagnostic_plot(pd.DataFrame(table))
+
+
+_BOUNDS = predictive.mean_interval, predictive.prevalence_interval, predictive.count_interval
+
+
+def rows_of(problem: Problem, *, population: bool = False) -> Rows:
+    count = len(problem.events)
+    groups = np.full(count, -1) if population or problem.groups is None else problem.groups
+    return Rows(np.ones(count, bool), problem.design, problem.offset, groups)
+
+
+def check_fit(fit: object, kind: type = Fit) -> None:
+    if not isinstance(fit, kind):
+        raise InputError(f"Give a fit from bbglm or logistic, not {type(fit).__name__}.")

@@ -1,0 +1,242 @@
+"""From terms and rows to a design matrix, in the same way for fitted rows and for new ones."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import product
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from amrstats.checks import first_rows, listed, suggestion
+from amrstats.errors import InputError
+from amrstats.models.formula import coding
+from amrstats.models.formula.expressions import Evaluator, columns_of, powers
+from amrstats.models.formula.syntax import MAX_ORDER, Term
+from amrstats.models.formula.transforms import Categories
+
+MAX_COLUMNS = 2000
+MAX_CELLS = 500_000_000
+
+
+class Factor(NamedTuple):
+    """A numeric factor's number of columns, or a categorical one's levels and coding."""
+
+    width: int = 1
+    levels: list[Any] | None = None
+    contrast: str = "Treatment"
+    reference: Any = None
+
+
+class Design:
+    """The columns of a model. It holds no rows, and `settings` is plain JSON."""
+
+    def __init__(self, terms: Iterable[Sequence[str]], factors: dict[str, Factor]) -> None:
+        terms = [tuple(term) for term in terms]
+        if any(len(term) > MAX_ORDER for term in terms):
+            raise InputError(f"An interaction may have at most {MAX_ORDER} factors.")
+        self.factors = {code: factors[code] for term in terms for code in term}
+        self.categorical = {c: f.levels for c, f in self.factors.items() if f.levels is not None}
+        self._pieces = coding.pieces(terms, self.categorical)
+        self.terms: list[Term] = list(self._pieces)
+        self.slices: dict[Term, range] = {}
+        self.width = 0
+        for term, pieces in self._pieces.items():
+            count = sum(prod(self._count(code, piece) for code in term) for piece in pieces)
+            self.slices[term] = range(self.width, self.width + count)
+            self.width += count
+        if self.width > MAX_COLUMNS:
+            widest = max(self.terms, key=lambda term: len(self.slices[term]))
+            raise InputError(
+                f"The formula makes {self.width:,} columns, over the limit of {MAX_COLUMNS:,}; "
+                f"{':'.join(widest)} makes {len(self.slices[widest]):,}. Leave out identifiers, "
+                "and enter a factor with many levels as a random intercept, (1 | column)."
+            )
+
+    @classmethod
+    def learn(cls, terms: Sequence[Term], rows: Evaluator) -> tuple["Design", np.ndarray]:
+        """Find each factor's kind and levels in these rows, and return their matrix too."""
+        values = {code: rows(code) for term in terms for code in term}
+        design = cls(terms, {code: _learn(code, value, rows) for code, value in values.items()})
+        return design, design._assemble(values, rows)
+
+    @classmethod
+    def restore(cls, settings: dict[str, Any]) -> "Design":
+        factors = {code: Factor(**factor) for code, factor in settings["factors"].items()}
+        columns_of(*factors)
+        return cls(settings["terms"], factors)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        factors = {code: factor._asdict() for code, factor in self.factors.items()}
+        return {"terms": self.terms, "factors": factors}
+
+    @cached_property
+    def columns(self) -> list[Any]:
+        """The data's columns that it needs."""
+        return columns_of(*self.factors)
+
+    @cached_property
+    def names(self) -> list[str]:
+        names = []
+        for term, pieces in self._pieces.items():
+            for piece in pieces:
+                labels = [self._labels(code, piece) for code in self._members(term, piece)]
+                # As in R, the first factor varies fastest.
+                names += [":".join(p[::-1]) or "Intercept" for p in product(*labels[::-1])]
+        return names
+
+    def matrix(self, rows: Evaluator) -> np.ndarray:
+        if not len(rows.index):
+            return np.zeros((0, self.width))
+        return self._assemble({code: rows(code) for code in self.factors}, rows)
+
+    def holders(self, term: Term) -> list[Term]:
+        """List the terms that keep this one in a model: its interactions and higher powers."""
+        own = self._powers[term]
+        # Without an intercept or main effect, one factor keeps all its levels for the others.
+        carries = any(any(piece.values()) for piece in self._pieces[term])
+
+        def holds(other: Term) -> bool:
+            theirs = self._powers[other]
+            if own != theirs and all(theirs.get(key, 0) >= own[key] for key in own):
+                return True
+            alike = {*term} - {*self.categorical} == {*other} - {*self.categorical}
+            return carries and alike and self.slices[other].start > self.slices[term].start
+
+        return [other for other in self.terms if holds(other)]
+
+    @cached_property
+    def _powers(self) -> dict[Term, dict[Any, float]]:
+        degrees = {code: powers(code) for code in self.factors}
+        result: dict[Term, dict[Any, float]] = {term: {} for term in self.terms}
+        for term, total in result.items():
+            for code in term:
+                for key, degree in degrees[code].items():
+                    total[key] = total.get(key, 0) + degree
+        return result
+
+    def _members(self, term: Term, piece: dict[str, bool]) -> list[str]:
+        return [code for code in term if code in piece or code not in self.categorical]
+
+    def _count(self, code: str, piece: dict[str, bool]) -> int:
+        if code not in self.categorical:
+            return self.factors[code].width
+        return len(self.categorical[code]) - (not piece[code]) if code in piece else 1
+
+    def _contrast(self, code: str, full: bool) -> tuple[np.ndarray, list[str]]:
+        factor = self.factors[code]
+        return coding.contrast(factor.contrast, factor.reference, self.categorical[code], full)
+
+    def _labels(self, code: str, piece: dict[str, bool]) -> list[str]:
+        if code in piece:
+            return [code + suffix for suffix in self._contrast(code, piece[code])[1]]
+        width = self.factors[code].width
+        return [code] if width == 1 else [f"{code}[{i}]" for i in range(width)]
+
+    def _assemble(self, values: dict[str, Any], rows: Evaluator) -> np.ndarray:
+        if len(rows.index) * self.width > MAX_CELLS:
+            raise InputError(
+                f"{len(rows.index):,} rows by {self.width:,} columns is over the limit of "
+                f"{MAX_CELLS:,} cells. Add up alike rows into counts, or use fewer terms."
+            )
+        ready = {
+            code: level_codes(code, value, self.categorical[code])
+            if code in self.categorical
+            else rows.finite(code, value)
+            for code, value in values.items()
+        }
+        matrix, j = np.empty((len(rows.index), self.width), order="F"), 0
+        for term, pieces in self._pieces.items():
+            for piece in pieces:
+                parts = [
+                    self._contrast(code, piece[code])[0].T[:, ready[code]]
+                    if code in piece
+                    else ready[code].T
+                    for code in self._members(term, piece)
+                ]
+                for first, *others in product(*parts[::-1] or [[1.0]]):
+                    matrix[:, j] = prod(others, start=first)
+                    j += 1
+        if j != self.width:
+            raise InputError("The formula gives other columns than it did in the fit.")
+        return matrix
+
+
+def plain(value: Any) -> Any:
+    """Return a label as JSON can hold it."""
+    value = value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
+    return value if isinstance(value, str | int | float) else str(value)
+
+
+def levels_of(values: pd.Series) -> list[Any]:
+    """List the labels that occur: sorted, or in a Categorical's own order."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return [plain(level) for level in values.cat.categories[np.unique(values.cat.codes)]]
+    labels = dict.fromkeys(plain(level) for level in values.unique())
+    return sorted(labels, key=lambda level: (isinstance(level, str), level))
+
+
+def positions(values: Any, levels: list[Any]) -> np.ndarray:
+    """Return each value's place among the levels, or -1."""
+    codes, distinct = pd.factorize(values)
+    place = {level: i for i, level in enumerate(levels)}
+    return np.array([*(place.get(plain(value), -1) for value in distinct), -1])[codes]
+
+
+def level_codes(code: str, value: Any, levels: list[Any]) -> np.ndarray:
+    values = value.values if isinstance(value, Categories) else value
+    codes = positions(values, levels)
+    if (codes < 0).any():
+        unseen = pd.Series(values)[codes < 0]
+        raise InputError(
+            f"{code} has a level that the model does not know, in {first_rows(unseen)}."
+            f"{suggestion(unseen.iloc[0], levels)} Its levels are {listed(levels)}. "
+            "Correct or leave out these rows."
+        )
+    return codes
+
+
+def _learn(code: str, value: Any, rows: Evaluator) -> Factor:
+    if not isinstance(value, Categories):
+        if not _is_categorical(code, value):
+            return Factor(rows.finite(code, value).shape[1])
+        value = Categories(value)
+    if np.shape(value.values) != (len(rows.index),):
+        raise InputError(f"{code} must give one value for each row.")
+    levels = levels_of(pd.Series(value.values))
+    if value.levels is not None:
+        levels = [level for level in dict.fromkeys(map(plain, value.levels)) if level in levels]
+        level_codes(code, value, levels)
+    kind, reference = value.contrast
+    # patsy reads a whole number that is no level as a position.
+    by_place = isinstance(reference, int) and -len(levels) <= reference < len(levels)
+    if reference is not None and reference not in levels and not by_place:
+        raise InputError(f"In {code}, {reference!r} is not among the levels {listed(levels)}.")
+    return Factor(1, levels, kind, reference)
+
+
+def _is_categorical(code: str, value: Any) -> bool:
+    if not isinstance(value, pd.Series | np.ndarray) or value.ndim != 1:
+        return False
+    if value.dtype.kind == "b" or isinstance(value.dtype, pd.CategoricalDtype):
+        return True
+    if value.dtype.kind not in "OU":
+        return False
+    values = pd.Series(value)
+    distinct = pd.Series(np.asarray(values.unique(), object))
+    kind = pd.api.types.infer_dtype(distinct)
+    if kind in ("integer", "floating", "mixed-integer-float", "decimal"):
+        return False
+    if kind in ("date", "datetime"):
+        raise InputError(f"{code} holds dates. Make a column of numbers from it, such as the year.")
+    numeric = distinct.astype(str).str.fullmatch(r"\s*[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?\s*%?\s*")
+    if numeric.mean() > 0.5:
+        odd = values[values.isin(distinct[~numeric])]
+        raise InputError(
+            f"{code} holds numbers stored as text"
+            f"{f', and also {first_rows(odd)}' if len(odd) else ''}. Convert the column with "
+            f"pd.to_numeric, or write factor({code}) if these are labels."
+        )
+    return True

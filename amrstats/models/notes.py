@@ -1,0 +1,86 @@
+"""Plain sentences on what is unusual about a fit."""
+
+import numpy as np
+
+from amrstats.checks import listed
+from amrstats.models.formula import Evaluator
+from amrstats.models.formula.design import Design, level_codes
+from amrstats.models.specification import Sample, Specification
+from amrstats.numerics.regression import Estimate, moved
+
+_FEW_CLUSTERS = 30
+
+
+def warnings_about(spec: Specification, sample: Sample, estimate: Estimate) -> list[str]:
+    """List what the user must hear of at once."""
+    names, notes = np.array(spec.mean.names, object), []
+    if not estimate.converged:
+        notes.append(
+            "The fit did not converge, so these estimates are not a maximum and must not be "
+            "reported. Simplify the model, or give penalty=."
+        )
+    if sample.left_out:
+        notes.append(sample.left_out)
+    if estimate.aliased.any():
+        notes.append(
+            f"Aliased, and so not estimated: {listed(names[estimate.aliased])}. Each is a "
+            "combination of earlier columns in these rows."
+        )
+    if estimate.separated.any():
+        notes.append(_separation(spec, sample, estimate))
+    return notes
+
+
+def remarks_about(spec: Specification, sample: Sample, estimate: Estimate) -> list[str]:
+    """List what belongs in the summary, but is no cause for alarm."""
+    problem, notes = sample.problem, []
+    rho = estimate.rho_at(problem.dispersion) if estimate.flat.size else np.zeros(0)
+    for end, meaning in ((0, "vary no more than binomial counts do"), (1, "are all or nothing")):
+        if (rho == end).any():
+            levels = _levels_within(spec.dispersion, spec, sample, rho == end)
+            where = f" for {', '.join(levels)}" if levels else f" in {(rho == end).sum():,} rows"
+            notes.append(
+                f"rho is at its boundary, {end}{'' if (rho == end).all() else where}: "
+                f"the counts {meaning}."
+            )
+    if spec.group is not None and estimate.sd == 0:
+        notes.append(
+            f"The SD of (1 | {spec.group}) is at its boundary, 0: the groups differ no more "
+            "than their rows do."
+        )
+    for code, levels in spec.mean.categorical.items():
+        if len(levels) == 1:
+            notes.append(f"{code} is {levels[0]!r} in every row, so its effect is not estimated.")
+    if sample.cluster is not None and (count := sample.cluster.max() + 1) < _FEW_CLUSTERS:
+        notes.append(f"With only {count} clusters, robust standard errors tend to be too small.")
+    return notes
+
+
+def _separation(spec: Specification, sample: Sample, estimate: Estimate) -> str:
+    problem = sample.problem
+    separated = moved(problem.design, estimate.diverging)
+    causes = []
+    for word, rows in (("every", problem.events > 0), ("no", problem.events == 0)):
+        if (separated & rows).all():
+            causes.append(f"{word} isolate is resistant")
+        elif levels := _levels_within(spec.mean, spec, sample, separated & rows):
+            causes.append(f"{word} isolate is resistant where {' or '.join(levels)}")
+    cause = ", and ".join(causes) or f"the outcome of {separated.sum():,} rows is predicted exactly"
+    names = np.array(spec.mean.names, object)[estimate.separated]
+    remedy = "penalty=" if spec.dispersion.terms or spec.group is not None else "firth=True"
+    return (
+        f"Separation: {cause}. The separated coefficients, {listed(names)}, have no finite "
+        f"estimate; any others are unaffected. For finite estimates, give {remedy}."
+    )
+
+
+def _levels_within(
+    design: Design, spec: Specification, sample: Sample, marked: np.ndarray
+) -> list[str]:
+    """Name the levels of factors whose rows are all marked; a reference level has no column."""
+    rows, found = Evaluator(sample.data, sample.used, spec.state), []
+    for code, levels in design.categorical.items():
+        unmarked = np.bincount(level_codes(code, rows(code), levels), ~marked, len(levels))
+        if whole := [level for level, count in zip(levels, unmarked, strict=True) if not count]:
+            found.append(f"{code} is {listed(whole)}")
+    return found

@@ -1,0 +1,159 @@
+"""`bbglm` and `logistic`."""
+
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+
+from amrstats.errors import InputError, warn
+from amrstats.models.fits import Totals
+from amrstats.models.notes import remarks_about, warnings_about
+from amrstats.models.results import Regression
+from amrstats.models.specification import Sample, Specification, specify
+from amrstats.numerics.regression import Start, fit, temper
+
+
+def bbglm(
+    formula: str,
+    data: pd.DataFrame,
+    trials: str | None = None,
+    *,
+    dispersion: str | None = "~ 1",
+    weights: str | None = None,
+    offset: str | None = None,
+    link: str = "logit",
+    penalty: float | None = None,
+    cluster: str | None = None,
+) -> Regression:
+    """Fit a beta-binomial regression to counts of resistant isolates.
+
+    Parameters
+    ----------
+    formula : str
+        As in R, such as "resistant ~ year + antibiotic + (1 | country)". The response may also
+        be cbind(resistant, tested - resistant).
+    data : pandas.DataFrame
+        Rows with a missing value in a column that the model uses are left out, and counted.
+    trials : str, optional
+        The column of isolates tested.
+    dispersion : str or None, default "~ 1"
+        A formula for logit(rho). None fixes rho at 0, which is the binomial model.
+    weights : str, optional
+        A column of frequency weights: a weight of 3 is the row three times.
+    offset : str, optional
+        A column added to the linear predictor, also in prediction.
+    link : {"logit", "probit", "cloglog"}, default "logit"
+    penalty : float, optional
+        A ridge: penalty / 2 times the squares of the coefficients, each per standard deviation
+        of its column, is taken from the log-likelihood. The intercept is free.
+    cluster : str, optional
+        A column of clusters, for sandwich standard errors times G / (G - 1).
+
+    Returns
+    -------
+    Regression
+
+    Examples
+    --------
+    >>> counts = pd.DataFrame(
+    ...     {"year": range(2015, 2021), "resistant": [4, 19, 9, 31, 18, 40], "tested": 80}
+    ... )
+    >>> fit = amr.bbglm("resistant ~ year", counts, trials="tested")
+    >>> fit.predict(pd.DataFrame({"year": [2021]}), interval="prevalence").round(2)
+       estimate  lower  upper
+    0      0.55   0.27   0.81
+    """
+    spec, sample = specify(
+        formula,
+        data,
+        trials=trials,
+        dispersion=dispersion,
+        weights=weights,
+        offset=offset,
+        cluster=cluster,
+        link=link,
+        penalty=_checked(penalty),
+    )
+    return estimate_model(spec, sample)
+
+
+def logistic(
+    formula: str,
+    data: pd.DataFrame,
+    *,
+    firth: bool = False,
+    weights: str | None = None,
+    cluster: str | None = None,
+    trials: str | None = None,
+    offset: str | None = None,
+    penalty: float | None = None,
+    intermediate: str = "susceptible",
+) -> Regression:
+    """Fit a logistic regression.
+
+    Parameters
+    ----------
+    formula : str
+        The response is 0/1, True/False or S/I/R, with 1, True and R as the event; or counts,
+        with `trials` or cbind(...).
+    data : pandas.DataFrame
+    firth : bool, default False
+        Apply Firth's correction, which keeps estimates finite under separation. Intervals and
+        p-values then come from the profile of the penalised likelihood.
+    weights, cluster, trials, offset, penalty : optional
+        As for `bbglm`.
+    intermediate : {"susceptible", "resistant", "drop"}, default "susceptible"
+        How I and SDD count.
+
+    Returns
+    -------
+    Regression
+
+    Examples
+    --------
+    >>> isolates = pd.DataFrame({"exposed": [1] * 10 + [0] * 10, "sir": ["S"] * 16 + ["R"] * 4})
+    >>> fit = amr.logistic("sir ~ exposed", isolates, firth=True)
+    >>> fit.tidy(exponentiate=True)[["term", "estimate", "lower", "upper"]].round(4)
+            term  estimate   lower   upper
+    0  Intercept    0.6923  0.1917  2.2836
+    1    exposed    0.0688  0.0005  0.8124
+    """
+    spec, sample = specify(
+        formula,
+        data,
+        trials=trials,
+        weights=weights,
+        offset=offset,
+        cluster=cluster,
+        penalty=_checked(penalty),
+        firth=bool(firth),
+        intermediate=intermediate,
+    )
+    if firth and (penalty or spec.group is not None):
+        raise InputError("firth=True cannot be combined with penalty= or a random intercept.")
+    return estimate_model(spec, sample)
+
+
+def _checked(penalty: object) -> float | None:
+    if penalty is None:
+        return None
+    if isinstance(penalty, bool) or not isinstance(penalty, Real) or not 0 <= float(penalty) < 1e30:
+        raise InputError(f"penalty={penalty!r} must be a number, 0 or more, as in penalty=1.")
+    return float(penalty) or None
+
+
+def estimate_model(spec: Specification, sample: Sample, start: Start | None = None) -> Regression:
+    """Fit a specified model, and warn of whatever should be known."""
+    if spec.group is not None and spec.cluster is not None:
+        raise InputError(f"Use either (1 | {spec.group}) or cluster= for dependence, not both.")
+    problem = sample.problem
+    estimate = fit(problem, start, sample.cluster)
+    tempered = estimate.coef, np.zeros((len(estimate.coef), 0))
+    if estimate.diverging.size:
+        tempered = temper(problem, estimate)
+    notes = warnings_about(spec, sample, estimate)
+    for note in notes:
+        warn(note)
+    notes += remarks_about(spec, sample, estimate)
+    totals = Totals.of(problem)
+    return Regression(spec, estimate, totals, tempered=tempered, notes=notes, sample=sample)

@@ -1,0 +1,295 @@
+"""The result of `bbglm` and `logistic`."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from amrstats.checks import check_choice, check_level
+from amrstats.errors import InputError
+from amrstats.models.fits import Fit, Totals, rows_of
+from amrstats.models.specification import Rows, Sample, Specification
+from amrstats.models.summary import Summary, summarise
+from amrstats.numerics.basis import undetermined
+from amrstats.numerics.intervals import normal_quantile
+from amrstats.numerics.links import LINKS
+from amrstats.numerics.predictive import mean_interval
+from amrstats.numerics.profile import Profiler
+from amrstats.numerics.regression import Estimate, Problem, fit, moved
+from amrstats.storage import PathLike
+
+
+class Regression(Fit):
+    """A beta-binomial or binomial regression, fitted by maximum likelihood.
+
+    Attributes
+    ----------
+    params, bse, tvalues, pvalues : pandas.Series
+        For the mean, by patsy's column names. An aliased coefficient is NaN, and a separated
+        one infinite.
+    llf, aic, bic, nobs, n_params, converged
+        The log-likelihood includes the binomial coefficients.
+    notes : list of str
+        What should be known about the fit; each is also in `summary()`.
+    path : pandas.DataFrame or None
+        The terms that `step` dropped.
+    """
+
+    def __init__(
+        self,
+        spec: Specification,
+        estimate: Estimate,
+        totals: Totals,
+        *,
+        tempered: tuple[np.ndarray, np.ndarray],
+        notes: list[str],
+        sample: Sample | None = None,
+        path: pd.DataFrame | None = None,
+    ) -> None:
+        super().__init__(spec, totals, sample)
+        self.estimate, self.tempered, self.notes, self.path = estimate, tempered, notes, path
+        self.llf, self.aic, self.converged = estimate.llf, estimate.aic, estimate.converged
+        count = float(estimate.n_params)
+        self.n_params = int(count) if count.is_integer() else count
+        self.bic = float(count * np.log(totals.rows) - 2 * self.llf)
+        self.df_resid = self.nobs - self.n_params
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+    def _series(self, values: np.ndarray) -> pd.Series:
+        return pd.Series(np.where(self.estimate.aliased, np.nan, values), self.spec.mean.names)
+
+    @property
+    def params(self) -> pd.Series:
+        estimate = self.estimate
+        limit = np.copysign(np.inf, estimate.heading)
+        return self._series(np.where(estimate.separated, limit, estimate.coef))
+
+    @property
+    def bse(self) -> pd.Series:
+        errors = np.linalg.norm(self.estimate.coef_root, axis=1)
+        return self._series(np.where(self.estimate.separated, np.inf, errors))
+
+    @property
+    def tvalues(self) -> pd.Series:
+        return self.params / self.bse
+
+    @property
+    def pvalues(self) -> pd.Series:
+        """Wald's; by the likelihood ratio under Firth's correction, and for a separated term."""
+        wald = 2 * special.ndtr(-self.tvalues.abs().to_numpy())
+        return self._series(np.where(self._profiled, self.profile[:, 2], wald))
+
+    @property
+    def aliased(self) -> list[str]:
+        return self.params.index[self.estimate.aliased].tolist()
+
+    @property
+    def separated(self) -> list[str]:
+        return self.params.index[self.estimate.separated].tolist()
+
+    @property
+    def rho(self) -> Any:
+        """The intra-class correlation, 1 / (a + b + 1); under a dispersion formula, each row's.
+
+        A loaded fit has no rows, so there use `predict_rho`.
+        """
+        if not self.spec.dispersion.factors:
+            return self.estimate.rho
+        if self._sample is None:
+            return None
+        sample = self._sample
+        return pd.Series(self.rho_at(sample.problem.dispersion), sample.index, name="rho")
+
+    @property
+    def phi(self) -> Any:
+        """The precision a + b = 1 / rho - 1, which glmmTMB calls the dispersion."""
+        with np.errstate(divide="ignore"):
+            return None if (rho := self.rho) is None else np.divide(1, rho) - 1
+
+    @property
+    def boundary(self) -> bool:
+        """Whether rho is at 0 or 1 in some rows, or the random intercept's SD at 0."""
+        return bool(self.estimate.flat.size) or self.re_sd == 0
+
+    @property
+    def re_sd(self) -> float | None:
+        return None if self.spec.group is None else self.estimate.sd
+
+    @property
+    def random_effects(self) -> pd.Series | None:
+        """Each group's predicted departure, on the link scale."""
+        if self.estimate.effects is None:
+            return None
+        levels = pd.Index(self.spec.group_levels, name=self.spec.group)
+        return pd.Series(self.estimate.effects.mode, levels, name="effect", copy=True)
+
+    @property
+    def llf_penalized(self) -> float:
+        """What was maximised, under Firth's correction or a ridge."""
+        return self.llf - self.estimate.penalty
+
+    def cov_params(self) -> pd.DataFrame:
+        finite = np.isfinite(self.params.to_numpy())
+        covariance = np.where(np.outer(finite, finite), self.estimate.covariance, np.nan)
+        return pd.DataFrame(covariance, self.spec.mean.names, self.spec.mean.names)
+
+    def conf_int(
+        self, level: float = 0.95, *, method: str = "auto", data: pd.DataFrame | None = None
+    ) -> pd.DataFrame:
+        """Return `lower` and `upper` for each coefficient, by "wald" or "profile".
+
+        "auto" profiles under Firth's correction and for separated terms, where Wald's fails.
+        """
+        check_level(level)
+        check_choice("method", method, ("auto", "wald", "profile"))
+        if level < 0.5:
+            raise InputError(f"level={level} is the coverage, not alpha. Write level={1 - level}.")
+        if method == "profile" and self.spec.cluster is not None:
+            raise InputError('A profile ignores clusters. Use method="wald".')
+        half = normal_quantile(level) * self.bse.to_numpy()
+        limits = self.estimate.coef[:, None] + np.outer(half, [-1, 1])
+        chosen = {"auto": self._profiled, "profile": ~self.estimate.aliased}.get(method)
+        if method == "auto" and level == 0.95:
+            limits[chosen] = self.profile[chosen, :2]
+        elif chosen is not None and chosen.any():
+            profiler = Profiler(self.sample(data).problem, self.estimate)
+            limits[chosen] = [profiler.limits(j, level) for j in np.flatnonzero(chosen)]
+        return pd.DataFrame(limits, self.spec.mean.names, ["lower", "upper"])
+
+    @property
+    def _profiled(self) -> np.ndarray:
+        wanted = self.estimate.separated | self.spec.firth
+        return wanted & ~self.estimate.aliased & (self.spec.cluster is None and self.converged)
+
+    @cached_property
+    def profile(self) -> np.ndarray:
+        """The 95% limits and p-value of each coefficient that is profiled by default."""
+        table = np.full((len(self.estimate.coef), 3), np.nan)
+        if self._profiled.any():
+            profiler = Profiler(self.sample().problem, self.estimate)
+            for j in np.flatnonzero(self._profiled):
+                table[j] = *profiler.limits(j, 0.95), profiler.p_value(j)
+        return table
+
+    def tidy(
+        self, *, level: float = 0.95, exponentiate: bool = False, component: str = "mean"
+    ) -> pd.DataFrame:
+        """Return `term`, `estimate`, `std_error`, `statistic`, `p_value`, `lower` and `upper`.
+
+        `exponentiate=True` turns the estimate and limits into odds ratios (hazard ratios for
+        cloglog). `component="dispersion"` gives the coefficients of logit(rho).
+        """
+        check_choice("component", component, ("mean", "dispersion"))
+        if exponentiate and self.spec.link == "probit":
+            raise InputError('Probit coefficients give no odds ratios. Fit with link="logit".')
+        if component == "mean":
+            estimate, se, p_value, limits = (
+                self.params,
+                self.bse,
+                self.pvalues,
+                self.conf_int(level),
+            )
+        else:
+            check_level(level)
+            estimate, se = self._dispersion_coefficients()
+            half, p_value = normal_quantile(level) * se, 2 * special.ndtr(-(estimate / se).abs())
+            limits = pd.DataFrame({"lower": estimate - half, "upper": estimate + half})
+        columns = {"estimate": estimate, "std_error": se, "statistic": estimate / se}
+        table = pd.DataFrame(columns | {"p_value": p_value}).join(limits)
+        if exponentiate:
+            with np.errstate(over="ignore"):
+                table[["estimate", "lower", "upper"]] = np.exp(
+                    table[["estimate", "lower", "upper"]]
+                )
+        return table.rename_axis("term").reset_index()
+
+    def _dispersion_coefficients(self) -> tuple[pd.Series, pd.Series]:
+        estimate, names = self.estimate, self.spec.dispersion.names
+        coef = estimate.dispersion_coef
+        se = np.linalg.norm(estimate.root[len(estimate.coef) :][: len(coef)], axis=1)
+        flat = np.abs(estimate.flat).sum(axis=1) > 1e-8 * np.abs(estimate.flat).max(initial=0)
+        limit = np.where(np.abs(coef) > 10, np.copysign(np.inf, coef), np.nan)
+        coef = np.where(flat, limit, np.where(se == 0, np.nan, coef))
+        return pd.Series(coef, names), pd.Series(np.where(np.isfinite(coef), se, np.nan), names)
+
+    def glance(self) -> pd.DataFrame:
+        """Return the fit's statistics as one row."""
+        names = "nobs", "n_params", "df_resid", "llf", "aic", "bic"
+        row = {name: getattr(self, name) for name in names}
+        row["rho"], row["phi"] = (
+            (np.nan,) * 2 if self.spec.dispersion.factors else (self.rho, self.phi)
+        )
+        row["re_sd"] = np.nan if self.re_sd is None else self.re_sd
+        return pd.DataFrame([row | {"boundary": self.boundary, "converged": self.converged}])
+
+    def summary(self) -> Summary:
+        """Return the fit as text, which a notebook shows as a table."""
+        return summarise(self)
+
+    def save(self, path: PathLike) -> None:
+        """Write the fit, without its rows, for `amr.load`."""
+        from amrstats.models.saving import to_saved
+
+        to_saved(self).write(path)
+
+    def linear(self, rows: Rows) -> np.ndarray:
+        return linear_predictor(self.estimate, rows)
+
+    def uncertainty(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        centre, loadings, variance = self._expansion(rows)
+        return centre, np.sqrt(np.einsum("ij,ij->i", loadings, loadings) + variance[rows.groups])
+
+    def _expansion(self, rows: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the predictors, their slopes in independent errors, and the groups' variances."""
+        estimate, (coef, root) = self.estimate, self.tempered
+        centre, loadings = self.linear(rows), rows.design @ estimate.coef_root
+        variance = np.array([estimate.sd**2])
+        if estimate.effects is not None:
+            known = rows.groups >= 0
+            loadings[known] += estimate.effects.slope[rows.groups[known]]
+            variance = np.append(estimate.effects.variance, variance)
+        if root.size:
+            separated = moved(rows.design, estimate.diverging)
+            centre = centre + separated * (rows.design @ (coef - estimate.coef))
+            loadings = np.hstack([loadings, rows.design @ root])
+        return centre, loadings, variance
+
+    def average(self, rows: Rows, weights: np.ndarray, level: float) -> tuple[float, float, float]:
+        link, shares = LINKS[self.spec.link], weights / weights.sum()
+        centre, loadings, variance = self._expansion(rows)
+        estimate, mean = shares @ link.inverse(self.linear(rows)), shares @ link.inverse(centre)
+        slopes = shares * link.slope(centre)
+        by_group = np.bincount(rows.groups % len(variance), slopes, len(variance))
+        se = np.sqrt(np.sum((slopes @ loadings) ** 2) + variance @ by_group**2)
+        # The delta method, on the link scale so that the limits stay within 0 and 1.
+        middle = link.forward(np.clip([mean], 1e-15, 1 - 1e-15))
+        lower, upper = mean_interval(middle, se / link.slope(middle), self.spec.link, level)
+        return estimate, np.minimum(lower[0], estimate), np.maximum(upper[0], estimate)
+
+    def rho_at(self, dispersion: np.ndarray) -> np.ndarray:
+        unknown = undetermined(dispersion, self.estimate.dispersion_null)
+        return np.where(unknown, np.nan, self.estimate.rho_at(dispersion))
+
+    def held_out(self, problem: Problem, test: np.ndarray) -> np.ndarray:
+        return predict_rows(fit(problem.rows(~test), self.estimate.start), problem.rows(test))
+
+
+def linear_predictor(estimate: Estimate, rows: Rows) -> np.ndarray:
+    eta = rows.design @ estimate.coef + rows.offset
+    if estimate.effects is not None:
+        mode = estimate.effects.mode
+        eta += np.append(mode, 0)[np.where(rows.groups < len(mode), rows.groups, -1)]
+    return np.where(undetermined(rows.design, estimate.null), np.nan, eta)
+
+
+def predict_rows(estimate: Estimate, problem: Problem) -> np.ndarray:
+    """Return a refit's proportions for other rows; NaN if it did not converge."""
+    mu = LINKS[problem.link].inverse(linear_predictor(estimate, rows_of(problem)))
+    return mu if estimate.converged else mu * np.nan

@@ -1,0 +1,66 @@
+"""A regression in the saved format: its specification and estimates, and none of its rows."""
+
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from amrstats.models.fits import Totals
+from amrstats.models.results import Regression
+from amrstats.models.specification import Specification
+from amrstats.numerics.laplace import Effects
+from amrstats.numerics.regression import Estimate
+from amrstats.storage import Saved
+
+
+def to_saved(fit: Regression) -> Saved:
+    estimate = {item.name: getattr(fit.estimate, item.name) for item in fields(Estimate)}
+    if (effects := estimate.pop("effects")) is not None:
+        estimate |= {f"effect_{name}": array for name, array in effects._asdict().items()}
+    arrays = {name: np.asarray(value) for name, value in estimate.items()}
+    arrays |= {"tempered_coef": fit.tempered[0], "tempered_root": fit.tempered[1]}
+    settings = {"model": fit.spec.settings, "totals": fit.totals._asdict(), "notes": fit.notes}
+    tables = {} if fit.path is None else {"path": fit.path}
+    return Saved("regression", settings, arrays | {"profile": fit.profile}, tables)
+
+
+def restore(saved: Saved) -> Regression:
+    spec, arrays = Specification.restore(saved.settings["model"]), saved.arrays
+    _check_shapes(spec, arrays)
+    values: dict[str, Any] = {k: a if a.ndim else a.item() for k, a in arrays.items()}
+    values["effects"] = None
+    if spec.group is not None:
+        values["effects"] = Effects(*(arrays[f"effect_{name}"] for name in Effects._fields))
+    fit = Regression(
+        spec,
+        Estimate(**{item.name: values[item.name] for item in fields(Estimate)}),
+        Totals(**{name: float(total) for name, total in saved.settings["totals"].items()}),
+        tempered=(arrays["tempered_coef"], arrays["tempered_root"]),
+        notes=[str(note) for note in saved.settings["notes"]],
+        path=saved.tables.get("path"),
+    )
+    fit.profile = arrays["profile"]
+    # Whatever else is amiss should show now, while `load` can still name the file.
+    fit.summary()
+    return fit
+
+
+def _check_shapes(spec: Specification, arrays: dict[str, np.ndarray]) -> None:
+    p, q, groups = spec.mean.width, spec.dispersion.width, len(spec.group_levels)
+    errors, diverging = arrays["root"].shape[1], arrays["diverging"].shape[1]
+    shapes: dict[str, tuple[int, ...]] = {
+        **dict.fromkeys(("sd", "llf", "penalty", "n_params", "converged"), ()),
+        **dict.fromkeys(("coef", "aliased", "heading", "tempered_coef"), (p,)),
+        **{name: (p, arrays[name].shape[1]) for name in ("null", "tempered_root")},
+        **{name: (q, arrays[name].shape[1]) for name in ("flat", "dispersion_null")},
+        "diverging": (p, diverging),
+        "dispersion_coef": (q,),
+        "root": (p + q + (spec.group is not None), errors),
+        "profile": (p, 3),
+    }
+    if spec.group is not None:
+        shapes |= dict.fromkeys(("effect_mode", "effect_variance"), (groups,))
+        shapes["effect_slope"] = groups, errors
+    for name, shape in shapes.items():
+        if arrays[name].shape != shape or arrays[name].dtype.kind not in "bif":
+            raise ValueError(f"{name} does not fit the formula")

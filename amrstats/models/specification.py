@@ -1,0 +1,242 @@
+"""A model as its user wrote it, and the way from a table to its arrays."""
+
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from amrstats.checks import as_numbers, check_choice, check_columns, first_rows
+from amrstats.errors import InputError
+from amrstats.models.formula import Design, Evaluator, Formula, columns_of, complete_rows, parse
+from amrstats.models.formula.design import levels_of, positions
+from amrstats.models.formula.syntax import quoted
+from amrstats.models.response import read_response, trials_expression
+from amrstats.numerics.likelihood import Problem
+from amrstats.numerics.links import LINKS
+from amrstats.reference.sir import INTERMEDIATE
+
+
+class Sample(NamedTuple):
+    """The rows that a model uses, as arrays."""
+
+    data: pd.DataFrame  # all rows, used or not
+    used: np.ndarray
+    problem: Problem
+    cluster: np.ndarray | None
+    left_out: str  # a sentence, or nothing
+
+    @property
+    def index(self) -> pd.Index:
+        return self.data.index[self.used]
+
+    def labels(self, column: str) -> tuple[np.ndarray, list[Any]]:
+        """Return a column's codes in the used rows, and the labels that they stand for."""
+        check_columns(self.data, column)
+        values = self.data[column][self.used]
+        if values.isna().any():
+            raise InputError(
+                f"Column {column!r} is missing in {first_rows(values[values.isna()])}. "
+                "Fill in or leave out these rows."
+            )
+        levels = levels_of(values)
+        return positions(values, levels), levels
+
+
+class Rows(NamedTuple):
+    """The complete rows of a table, ready for prediction."""
+
+    complete: np.ndarray
+    design: np.ndarray
+    offset: np.ndarray
+    groups: np.ndarray  # -1 where the random intercept's level is new
+
+
+@dataclass(frozen=True)
+class Specification:
+    """Everything about a model but its rows and its estimates."""
+
+    response: tuple[str, ...]
+    trials: str | None  # an expression; None if each row is one isolate
+    mean: Design
+    dispersion: Design  # without terms for a binomial model
+    required: list[Any]  # the columns in which a gap leaves a row out
+    offsets: tuple[str, ...] = ()
+    weights: str | None = None
+    cluster: str | None = None
+    group: str | None = None
+    group_levels: list[Any] = field(default_factory=list)
+    link: str = "logit"
+    penalty: float | None = None
+    firth: bool = False
+    intermediate: str = "susceptible"
+    state: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def formula(self) -> str:
+        return str(Formula(self.response, tuple(self.mean.terms), self.group, self.offsets))
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The specification as JSON can hold it."""
+        values = {item.name: getattr(self, item.name) for item in fields(self)}
+        return values | {"mean": self.mean.settings, "dispersion": self.dispersion.settings}
+
+    @classmethod
+    def restore(cls, settings: dict[str, Any]) -> "Specification":
+        designs: dict[str, Any] = {k: Design.restore(settings[k]) for k in ("mean", "dispersion")}
+        codes = {name: tuple(settings[name]) for name in ("response", "offsets")}
+        spec = cls(**settings | designs | codes)
+        columns_of(*spec.response, *spec.offsets, spec.trials or "1")
+        check_choice("link", spec.link, LINKS)
+        return spec
+
+    def evaluator(self, data: pd.DataFrame, columns: list[Any]) -> tuple[np.ndarray, Evaluator]:
+        complete = complete_rows(data, columns)[0]
+        return complete, Evaluator(data, complete, self.state)
+
+    def rows(self, data: pd.DataFrame) -> Rows:
+        """Encode any rows; neither the response nor the group's column need be there."""
+        complete, rows = self.evaluator(data, [*self.mean.columns, *columns_of(*self.offsets)])
+        groups = np.full(len(rows.index), -1)
+        if self.group is not None and self.group in data:
+            check_columns(data, self.group)
+            groups = positions(rows.column(self.group), self.group_levels)
+        return Rows(complete, self.mean.matrix(rows), self._offset(rows), groups)
+
+    def sample(self, data: pd.DataFrame) -> Sample:
+        """Encode rows with their responses, by the levels and transforms already learnt."""
+        observed = self._observe(data)
+        rows = Evaluator(data, observed.used, self.state)
+        return self._sample(observed, rows, self.mean.matrix(rows), self.dispersion.matrix(rows))
+
+    def _offset(self, rows: Evaluator) -> np.ndarray:
+        total = np.zeros(len(rows.index))
+        for code in self.offsets if len(total) else ():
+            total += rows.finite(code, rows.series(code))[:, 0]
+        return total
+
+    def _observe(self, data: pd.DataFrame) -> "_Observed":
+        used, gaps = complete_rows(data, self.required)
+        reasons = [f"{column!r} is missing in {count:,}" for column, count in gaps.items()]
+        rows = Evaluator(data, used, self.state, learn=True)
+        events, trials = read_response(rows, self.response[0], self.trials, self.intermediate)
+        weights = np.ones(len(events))
+        if self.weights is not None:
+            weights = _weights(rows.column(self.weights), whole=self.cluster is None)
+        empty = "no usable result" if self.trials is None else "no isolates"
+        for reason, values in ((empty, trials), ("a weight of 0", weights)):
+            if count := int((values == 0).sum()):
+                reasons.append(f"{count:,} had {reason}")
+        keep = (trials > 0) & (weights > 0)
+        used[used] = keep
+        why = "; ".join(reasons[:10])
+        if not used.any():
+            raise InputError(f"No row can be used: {why or 'the table is empty'}.")
+        note = f"Left out {(~used).sum():,} of {len(used):,} rows: {why}." if reasons else ""
+        return _Observed(used, events[keep], trials[keep], weights[keep], note)
+
+    def _sample(
+        self, observed: "_Observed", rows: Evaluator, mean: np.ndarray, dispersion: np.ndarray
+    ) -> Sample:
+        problem = Problem(
+            mean,
+            observed.events,
+            observed.trials,
+            observed.weights,
+            self._offset(rows),
+            dispersion,
+            self.link,
+            _ridge(self.penalty, mean, observed.weights) if self.penalty else None,
+            None if self.group is None else positions(rows.column(self.group), self.group_levels),
+            self.firth,
+        )
+        cluster = None if self.cluster is None else pd.factorize(rows.column(self.cluster))[0]
+        return Sample(
+            rows.data.copy(deep=False), observed.used, problem, cluster, observed.left_out
+        )
+
+
+class _Observed(NamedTuple):
+    used: np.ndarray
+    events: np.ndarray
+    trials: np.ndarray
+    weights: np.ndarray
+    left_out: str
+
+
+def specify(
+    formula: str,
+    data: pd.DataFrame,
+    *,
+    trials: str | None = None,
+    dispersion: str | None = None,
+    weights: str | None = None,
+    offset: str | None = None,
+    cluster: str | None = None,
+    link: str = "logit",
+    penalty: float | None = None,
+    firth: bool = False,
+    intermediate: str = "susceptible",
+) -> tuple[Specification, Sample]:
+    """Check a model against its data, and learn its levels and transforms from the usable rows."""
+    named = [column for column in (trials, weights, offset, cluster) if column is not None]
+    check_columns(data, *named)
+    check_choice("link", link, LINKS)
+    check_choice("intermediate", intermediate, INTERMEDIATE)
+    parsed = parse(formula, data.columns, named)
+    tested = trials_expression(parsed.response, trials)
+    roles = [*named, *columns_of(*parsed.response), *([parsed.group] * (parsed.group is not None))]
+    spread = parse("~ 0" if dispersion is None else dispersion, data.columns, roles)
+    if spread.response or spread.group is not None or spread.offsets:
+        raise InputError('dispersion= takes only terms, as in dispersion="~ antibiotic".')
+    if spread.terms and tested is None:
+        raise InputError(
+            'bbglm needs the number tested in each row: give trials="tested", or write '
+            "cbind(resistant, tested - resistant) ~ ... For one row per isolate, use logistic."
+        )
+    offsets = (*parsed.offsets, *([quoted(offset)] if offset is not None else []))
+    factors = [code for term in (*parsed.terms, *spread.terms) for code in term]
+    blank = Design([], {})
+    spec = Specification(
+        parsed.response,
+        tested,
+        blank,
+        blank,
+        list(dict.fromkeys([*roles, *columns_of(*factors, *offsets)])),
+        offsets,
+        weights,
+        cluster,
+        parsed.group,
+        link=link,
+        penalty=penalty,
+        firth=firth,
+        intermediate=intermediate,
+    )
+    observed = spec._observe(data)
+    rows = Evaluator(data, observed.used, spec.state, learn=True)
+    (mean, x), (scatter, z) = Design.learn(parsed.terms, rows), Design.learn(spread.terms, rows)
+    for column in (parsed.group, cluster):
+        if column is not None and rows.column(column).nunique() < 2:
+            raise InputError(f"Column {column!r} has only one group. At least two are needed.")
+    levels = [] if parsed.group is None else levels_of(rows.column(parsed.group))
+    spec = replace(spec, mean=mean, dispersion=scatter, group_levels=levels)
+    return spec, spec._sample(observed, rows, x, z)
+
+
+def _weights(column: pd.Series, *, whole: bool) -> np.ndarray:
+    weights = as_numbers(column)
+    if (bad := (weights < 0) | (whole & (np.abs(weights - np.rint(weights)) > 1e-7))).any():
+        raise InputError(
+            f"Column {column.name!r} must hold frequency weights: how many times each row "
+            f"occurs, 0 or more. Found {first_rows(column[bad])}. Sampling weights need cluster= "
+            "too, or the standard errors would be wrong."
+        )
+    return weights
+
+
+def _ridge(penalty: float, design: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Penalise each coefficient per standard deviation of its column; never a constant's."""
+    centred = design - design[0]
+    centred -= weights @ centred / weights.sum()
+    return penalty * (weights @ centred**2) / weights.sum()

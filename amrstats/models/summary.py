@@ -1,0 +1,136 @@
+"""A fit's summary, as text that reads like R's and as a table in a notebook."""
+
+from html import escape
+from textwrap import fill
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from amrstats.models.formula import Formula
+
+if TYPE_CHECKING:
+    from amrstats.models.results import Regression
+
+_STARS = (0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, ".")
+_HEADS = ["", "Estimate", "Std. Error", "z value", "Pr(>|z|)", "", "2.5 %", "97.5 %"]
+_WIDTH = 96
+
+# A line of text, or a table's rows with the header first.
+Part = str | list[list[str]]
+
+
+class Summary(str):
+    """Text that shows without quotes, and as HTML in a notebook."""
+
+    parts: list[Part]
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        return f"<div>{''.join(_html(part) for part in self.parts if part)}</div>"
+
+
+def summarise(fit: "Regression") -> Summary:
+    spec, totals = fit.spec, fit.totals
+    family = "Beta-binomial" if spec.dispersion.terms else "Binomial"
+    parts: list[Part] = [] if fit.converged else ["NOT CONVERGED: do not report these numbers.", ""]
+    parts += [f"{family} regression, {spec.link} link", f"Formula: {fit.formula}"]
+    counted = f"{totals.events:,.0f} resistant of {totals.trials:,.0f}"
+    rows = "rows" if spec.weights is None else f"rows, weighted by {spec.weights}"
+    parts += [f"Data: {fit.nobs:,.0f} {rows}; {counted}", *_options(fit), ""]
+    parts += ["Coefficients:", _table(fit.tidy())]
+    parts += ["Signif. codes: 0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1", ""]
+    if spec.dispersion.factors:
+        terms = Formula((), tuple(spec.dispersion.terms))
+        parts += [f"Dispersion, logit(rho) {terms}:", _table(fit.tidy(component="dispersion")), ""]
+    elif spec.dispersion.terms:
+        limits = special.expit(fit.tidy(component="dispersion").loc[0, ["lower", "upper"]].tolist())
+        interval = "" if np.isnan(limits).any() else " (95% CI {:.3g} to {:.3g})".format(*limits)
+        parts.append(
+            f"Intra-class correlation rho: {fit.rho:.4g}{interval}; precision phi: {fit.phi:.4g}"
+        )
+    if spec.group is not None:
+        groups = len(spec.group_levels)
+        parts.append(
+            f"Random intercept: SD {fit.re_sd:.4g} among {groups:,} levels of {spec.group}"
+        )
+    parts.append(
+        f"Log-likelihood: {fit.llf:.2f} on {fit.n_params:.4g} df; "
+        f"AIC: {fit.aic:.2f}; BIC: {fit.bic:.2f}"
+    )
+    if fit.notes:
+        parts += ["", *(f"Note: {note}" for note in fit.notes)]
+    summary = Summary("\n".join(_text(part) for part in parts))
+    summary.parts = parts
+    return summary
+
+
+def _options(fit: "Regression") -> list[str]:
+    spec, lines = fit.spec, []
+    if spec.trials is None:
+        treated = "dropped" if spec.intermediate == "drop" else f"counted as {spec.intermediate}"
+        lines.append(f"Event: 1, True or R; any I or SDD is {treated}")
+    elif len(spec.response) == 1:
+        lines.append(f"Trials: {spec.trials}")
+    if spec.firth:
+        profiled = "; intervals and p-values from the penalised likelihood's profile"
+        lines.append(f"Firth's correction{profiled if spec.cluster is None else ''}")
+    if spec.penalty:
+        lines.append(f"Ridge penalty: {spec.penalty:g}; intervals ignore the bias that it brings")
+    if spec.cluster is not None:
+        lines.append(f"Standard errors are robust to clustering by {spec.cluster}")
+    if fit.path is not None:
+        lines.append("Terms were chosen by step(); intervals and p-values ignore that choice")
+    return lines
+
+
+def _table(tidy: pd.DataFrame) -> list[list[str]]:
+    rows = [_HEADS]
+    for term, estimate, se, z, p, lower, upper in tidy.itertuples(index=False):
+        stars = next((mark for cutoff, mark in _STARS if p < cutoff), "")
+        shown = "NA" if np.isnan(p) else "<2e-16" if p < 2e-16 else f"{p:.3g}"
+        numbers = [_number(estimate), _number(se), _number(z, 2), shown]
+        rows.append([term, *numbers, stars, _number(lower), _number(upper)])
+    return rows
+
+
+def _number(value: float, decimals: int = 4) -> str:
+    if not np.isfinite(value):
+        return "NA" if np.isnan(value) else f"{value}".replace("inf", "Inf")
+    if decimals < 4 or 0.01 <= abs(value) < 1e6:
+        return f"{value:.{decimals}f}"
+    return f"{value:#.3g}"
+
+
+def _text(part: Part) -> str:
+    if isinstance(part, str):
+        return fill(
+            part, _WIDTH, subsequent_indent="  ", break_on_hyphens=False, break_long_words=False
+        )
+    widths = [max(map(len, column)) for column in zip(*part, strict=True)]
+    return "\n".join(
+        " ".join(
+            cell.rjust(width + 1) if head else cell.ljust(width)
+            for cell, width, head in zip(row, widths, _HEADS, strict=True)
+        )
+        for row in part
+    )
+
+
+def _html(part: Part) -> str:
+    if isinstance(part, str):
+        return f'<p style="margin:0.2em 0">{escape(part)}</p>'
+
+    def line(row: list[str], tag: str) -> str:
+        cells = (
+            f'<{tag} style="text-align:{"right" if head else "left"};padding:0.1em 0.5em">'
+            f"{escape(cell)}</{tag}>"
+            for cell, head in zip(row, _HEADS, strict=True)
+        )
+        return f"<tr>{''.join(cells)}</tr>"
+
+    body = "".join(line(row, "td") for row in part[1:])
+    return f"<table><thead>{line(part[0], 'th')}</thead><tbody>{body}</tbody></table>"
