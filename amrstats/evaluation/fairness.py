@@ -68,6 +68,10 @@ class FairnessAudit:
         verdicts = set(self.gaps["verdict"])
         return UNFAIR if UNFAIR in verdicts else FAIR if verdicts == {FAIR} else UNSURE
 
+    @property
+    def middle_threshold(self) -> float:
+        return float(self.gaps["threshold"].iloc[(len(self.gaps) - 1) // 2])
+
     def equalise(self, threshold: float | None = None) -> GroupThresholds:
         """Give each group the threshold that matches the overall sensitivity at `threshold`.
 
@@ -75,7 +79,7 @@ class FairnessAudit:
         `threshold` is the middle one of the audit.
         """
         if threshold is None:
-            threshold = self.gaps["threshold"].iloc[(len(self.gaps) - 1) // 2]
+            threshold = self.middle_threshold
         check_threshold("threshold", threshold)
         return equalise(self._rows, float(threshold))
 

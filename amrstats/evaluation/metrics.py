@@ -11,7 +11,7 @@ from amrstats.numerics.calibration import recalibrate
 from amrstats.numerics.intervals import exact_interval, share
 from amrstats.numerics.resampling import Statistic, bootstrap
 from amrstats.numerics.roc import Ranking
-from amrstats.numerics.shares import t_quantile
+from amrstats.numerics.shares import FEW, t_quantile
 
 Measure = tuple[float, float, float]  # estimate, lower, upper
 UNKNOWN = np.nan, np.nan, np.nan
@@ -27,10 +27,12 @@ class Scorecard:
 
     sample: Sample
     level: float
+    n_resamples: int
+    seed: int
     measures: dict[str, Measure] = field(default_factory=dict)
     _names: list[str] = field(default_factory=list)
     _statistics: list[Statistic] = field(default_factory=list)
-    _model_errors: dict[str, float] = field(default_factory=dict)
+    _narrowest: dict[str, np.ndarray] = field(default_factory=dict)
 
     def add_share(self, name: str, hit: np.ndarray, among: np.ndarray | bool = True) -> None:
         """A share needs no resamples, which would give 20 of 20 an interval of no width."""
@@ -60,7 +62,15 @@ class Scorecard:
             self.add_share("minor_error", np.abs(call - truth) == 1)
         cell = truth * n_classes + call
         cells = self._by_unit(*(cell == c for c in range(n_classes**2)))
-        self._resample(["balanced_accuracy", "mcc"], partial(_agreement, cells, n_classes))
+        names, counts = ["balanced_accuracy", "mcc"], cells.sum(0)
+        self._resample(names, partial(_agreement, cells, n_classes))
+        if counts.min() < FEW:
+            # An empty cell is empty in every resample. Jeffreys' posterior lets it fill.
+            shapes = counts + np.repeat(np.bincount(truth, minlength=n_classes) > 0, n_classes) / 2
+            tables = np.random.default_rng(self.seed).dirichlet(shapes, self.n_resamples)
+            draws = _agreement(np.diag(shapes > 0), n_classes, tables)
+            limits = np.quantile(draws, [(1 - self.level) / 2, (1 + self.level) / 2], axis=0)
+            self._narrowest |= dict(zip(names, limits.T, strict=True))
 
     def add_ranking(self, suffix: str, ranking: Ranking) -> None:
         self._resample([f"auc{suffix}", f"auprc{suffix}"], ranking.areas)
@@ -92,23 +102,24 @@ class Scorecard:
                     x = logit - np.average(logit, weights=fitted * (1 - fitted))
                 steps = self._by_unit(x * (truth - fitted) * coefficient.se**2)
                 self._resample([name], partial(_stepped, coefficient.estimate, steps))
-                self._model_errors[name] = coefficient.se
+                # In small samples the residuals understate the error that the model implies.
+                self._narrowest[name] = np.array(coefficient.interval(self.level))
 
-    def finish(self, n_resamples: int, seed: int, n_jobs: int | None) -> dict[str, Measure]:
+    def finish(self, n_jobs: int | None) -> dict[str, Measure]:
         units, statistic = self.sample.n_units, partial(_stacked, self._statistics)
         estimates = statistic(np.ones((1, units)))[0]
-        draws = bootstrap(statistic, np.ones(units), n_resamples, seed, n_jobs)
+        draws = bootstrap(statistic, np.ones(units), self.n_resamples, self.seed, n_jobs)
         for name, estimate, column in zip(self._names, estimates, draws.T, strict=True):
             if not np.isnan(estimate):
-                error = standard_error(column, units)
-                self.measures[name] = estimate, *self._limits(name, estimate, error)
+                limits = self._limits(name, estimate, standard_error(column, units))
+                ends = np.r_[estimate, limits, self._narrowest.get(name, [])]
+                self.measures[name] = estimate, ends.min(), ends.max()
         return self.measures
 
     def _limits(self, name: str, estimate: float, error: float) -> tuple[float, float]:
         t = float(t_quantile(self.level, self.sample.df))
-        if name in self._model_errors:
-            # In small samples the residuals understate the error that the model itself implies.
-            half = t * max(error, self._model_errors[name])
+        if name.startswith("calibration"):
+            half = t * error if np.isfinite(t) else t
             return estimate - half, estimate + half
         low, high = _RANGES.get(name, (0, 1))
         if name == "brier" and len(self.sample.scores) > 1:
@@ -126,8 +137,7 @@ class Scorecard:
         else:
             half = t * error / (high - low) / (place * (1 - place))
             limits = special.expit(special.logit(place) + np.array([-half, half]))
-        lower, upper = low + (high - low) * limits
-        return min(lower, estimate), max(upper, estimate)
+        return tuple(low + (high - low) * limits)
 
     def _by_unit(self, *columns: np.ndarray) -> np.ndarray:
         return np.array([np.bincount(self.sample.unit, column) for column in columns]).T
@@ -169,5 +179,5 @@ def _agreement(cells: np.ndarray, n_classes: int, weights: np.ndarray) -> np.nda
     right, true, called = table.diagonal(0, 1, 2), table.sum(2), table.sum(1)
     total, present = true.sum(1), cells.sum(0).reshape(n_classes, -1).any(1)
     spread = (total**2 - np.vecdot(true, true)) * (total**2 - np.vecdot(called, called))
-    mcc = share(right.sum(1) * total - np.vecdot(true, called), np.sqrt(spread))
+    mcc = share(right.sum(1) * total - np.vecdot(true, called), np.sqrt(np.maximum(spread, 0)))
     return np.c_[share(right, true)[:, present | (n_classes == 2)].mean(1), mcc]

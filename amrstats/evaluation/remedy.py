@@ -94,13 +94,15 @@ def equalise(rows: GroupedSample, common: float) -> GroupThresholds:
         call = sample.score >= own[rows.group]
         tables.append(pd.DataFrame({"rule": rule, "threshold": own}).join(rows.rates(call, judged)))
         found.append({"rule": rule} | rows.gap(call, judged))
+    gaps = pd.DataFrame(found)
+    before, after = gaps["specificity"]
     return GroupThresholds(
         pd.Series(cuts, rows.labels.rename("group"), name="threshold"),
         common,
         target,
         pd.concat(tables, ignore_index=True),
-        pd.DataFrame(found),
-        found[0]["specificity"] - found[1]["specificity"],
+        gaps,
+        before - after,
         list(notes),
     )
 

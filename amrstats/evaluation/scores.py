@@ -145,15 +145,16 @@ def evaluate(
     given, notes = side_by_side(truth=truth, score=score, cluster=cluster), Notes()
     truth, score, cluster = given["truth"], given["score"], given.get("cluster")
 
+    call: np.ndarray | None
     if intermediate is None and threshold is None and _has_three_classes(truth, score):
         sample = Sample.of(_class_numbers(truth), _class_chances(score), cluster, notes)
-        card, classes = Scorecard(sample, level), _CLASSES
+        card, classes = Scorecard(sample, level, n_resamples, seed), _CLASSES
         call = _score_three_classes(card)
     else:
         intermediate = intermediate or "susceptible"
         scores = [as_scores(score, intermediate)]
         sample = Sample.of(as_resistant(truth, intermediate), scores, cluster, notes)
-        card, classes = Scorecard(sample, level), ["S", "R"]
+        card, classes = Scorecard(sample, level, n_resamples, seed), ["S", "R"]
         if threshold is None and are_probabilities(sample.score):
             threshold = 0.5
         call = _score_two_classes(card, threshold, notes)
@@ -162,7 +163,7 @@ def evaluate(
     if not counts.all():
         lacking = " or ".join(name for name, n in zip(classes, counts, strict=True) if not n)
         notes.add(f"No isolate is {lacking}, so the measures that need one are NaN.")
-    measures = card.finish(n_resamples, seed, n_jobs)
+    measures = card.finish(n_jobs)
     metrics = pd.DataFrame(
         list(measures.values()), pd.Index(measures, name="metric"), ["estimate", "lower", "upper"]
     )

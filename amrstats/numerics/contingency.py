@@ -75,8 +75,8 @@ def exact(k: np.ndarray, n: np.ndarray, n_resamples: int, seed: int) -> Outcome:
             lambda t: np.sum(((t - centre) @ whitener) ** 2, axis=1), k, n, n_resamples, seed
         )
         return Outcome("Cochran-Mantel-Haenszel, Monte Carlo", p_value=p_value)
-    if (p_value := _fisher(k[0], n[0])) is not None:
-        return Outcome("Fisher exact", p_value=p_value)
+    if (listed := _fisher(k[0], n[0])) is not None:
+        return Outcome("Fisher exact", p_value=listed)
     mode = log_choose(n[0], expected(k, n)).sum()
     p_value = monte_carlo(lambda t: mode - log_choose(n[0], t).sum(1), k, n, n_resamples, seed)
     return Outcome("Fisher, Monte Carlo", p_value=p_value)

@@ -4,7 +4,6 @@ An effect is an estimate and its limits, and stays right when a cell is empty.
 """
 
 import numpy as np
-from scipy import special
 
 from amrstats.numerics.contingency import log_choose
 from amrstats.numerics.intervals import Limits, share, wilson_interval
@@ -68,22 +67,25 @@ def conditional_odds_ratio(k: np.ndarray, n: np.ndarray, level: float) -> Effect
     )
 
 
-def adjusted_rates(k: np.ndarray, n: np.ndarray, z: float) -> tuple[Rate, Rate]:
+def adjusted_rates(
+    k: np.ndarray, n: np.ndarray, level: float, widening: float = 1
+) -> tuple[Rate, Rate]:
     """Return two groups' rates under Mantel and Haenszel's weights, with Wilson's limits.
 
     Their ratio and difference are the Mantel-Haenszel ones. Both groups are in every stratum.
+    Clusters make an interval `widening` times as wide.
     """
     total = n.sum(1)
     weight = n.prod(1) / total
     weight /= weight.sum()
     rates = np.clip(weight @ (k / n), 0, 1)
-    size = 1 / (weight**2 @ (1 / n))
+    size = 1 / (weight**2 @ (1 / n)) / widening**2
     if len(k) > 1:
         # What differs between strata cancels in a comparison, which is as good as more isolates.
         pooled = k.sum(1) / total
         within = weight @ (pooled * (1 - pooled) * total / (total - 1))
         size *= np.fmax(share((weight @ pooled) * (1 - weight @ pooled), within), 1)
-    lower, upper = wilson_interval(rates * size, size, min(2 * special.ndtr(z) - 1, 1 - 1e-15))
+    lower, upper = wilson_interval(rates * size, size, level)
     return (rates[0], lower[0], upper[0]), (rates[1], lower[1], upper[1])
 
 

@@ -34,7 +34,8 @@ class Ranking:
 
         For clusters this is Obuchowski's (1997) variance.
         """
-        above = sum(np.searchsorted(self.positives, self.negatives, s) for s in ("left", "right"))
+        above = np.searchsorted(self.positives, self.negatives, "left")
+        above += np.searchsorted(self.positives, self.negatives, "right")
         beaten = 1 - (self._above + self._reached) / (2 * len(self.negatives))
         terms = np.zeros(n_units)
         for placements, unit in (

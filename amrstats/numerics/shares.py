@@ -133,7 +133,9 @@ class Shares:
         heavy_df = np.fmin(self.df, share(2 * spread**2, np.maximum(scatter, 0)))
         shrink, heavy_shrink = ((z / t_quantile(level, df)) ** 2 for df in (self.df, heavy_df))
         size = share(p * (1 - p), spread * share(count - 1, count))
-        size = np.minimum(size * shrink, np.maximum(size * heavy_shrink, self.least_size * shrink))
+        # No clustering is worse than copies, but weights that follow the outcome can be.
+        floor = self.least_size if self.weight is None else np.fmin(size, self.least_size) * shrink
+        size = np.maximum(size * heavy_shrink, floor)
         # With one cluster, or no events, or only events, nothing shows how alike isolates are.
         unknown = (p == 0) | (p == 1) | (count < 2)
         return np.where(unknown, self.least_size, np.fmin(size, most))
@@ -150,7 +152,9 @@ class Shares:
 
         Exact limits on an effective size cover too often unless events are few.
         """
-        return (np.minimum(self.k, self.n - self.k) < FEW) | (self.cluster is None)
+        if self.cluster is None:
+            return np.ones(self.n_groups, bool)
+        return (np.minimum(self.k, self.n - self.k) < FEW) | (self.n_units == self.n)
 
     def interval(self, level: float) -> Limits:
         """Return the limits that hold their coverage, for each group."""

@@ -23,9 +23,8 @@ def fairness_plot(by_group: pd.DataFrame, gaps: pd.DataFrame, tolerance: float) 
         x = gaps["threshold"]
         right.vlines(x, gaps["lower"], gaps["upper"], color=INK, linewidth=1)
         right.plot(x, gaps["gap"], "o", color=INK, markersize=4)
-        right.axhline(tolerance, color=MUTED, linewidth=0.8, linestyle="--", label="Tolerated")
-        right.set(title="Largest gap, with its interval", xlabel="Threshold", ylim=(0, None))
-        right.legend()
+        right.axhline(tolerance, color=MUTED, linewidth=0.8, linestyle="--")
+        right.set(title="Largest gap (dashed: tolerated)", xlabel="Threshold", ylim=(0, None))
         as_percent(right)
     return figure
 

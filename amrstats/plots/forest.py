@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from amrstats.checks import check_columns
 from amrstats.errors import InputError
@@ -45,13 +45,14 @@ def forest_plot(table: pd.DataFrame, value: str = "estimate", *, title: str = ""
         axes = figure.subplots()
         if ratio:
             drawable = np.r_[limits[np.isfinite(limits) & (limits > 0)], 1]
-            span = drawable.min() / 1.5, drawable.max() * 1.5
+            margin = max((drawable.max() / drawable.min()) ** 0.08, 1.02)
+            span = drawable.min() / margin, drawable.max() * margin
             axes.set(xscale="log", xlim=span)
-            axes.xaxis.set_major_locator(
-                LogLocator(subs=(1, 2, 5) if span[1] < 300 * span[0] else (1,))
-            )
+            width = span[1] / span[0]
+            steps = LogLocator(subs=(1, 2, 5) if width < 300 else (1,))
+            axes.xaxis.set_major_locator(steps if width > 6 else MaxNLocator(6))
             axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:g}"))
-            axes.xaxis.set_minor_formatter(NullFormatter())
+            axes.xaxis.set_minor_locator(NullLocator())
             # A limit of 0 or infinity runs to the edge; such an estimate has no point.
             estimate = np.where((limits[0] > 0) & np.isfinite(limits[0]), limits[0], np.nan)
             lower, upper = np.clip(limits[1:], *span)
@@ -90,5 +91,5 @@ def _figures(table: pd.DataFrame, limits: np.ndarray, form: str) -> list[str]:
     ]
     if {"resistant", "tested"} <= set(table):
         counts = zip(texts, table["resistant"], table["tested"], strict=True)
-        texts = [f"{text}   {k:,}/{n:,}" for text, k, n in counts]
+        texts = [f"{text}; {k:,}/{n:,}" for text, k, n in counts]
     return texts

@@ -172,7 +172,8 @@ def compare_groups(
     clusters = None if cluster is None else cluster_codes(data[cluster], notes)
     settings, scores = Settings(test, yates, level, n_resamples, seed), _trend_scores(labels)
 
-    found, absent, sparse, lone = defaultdict(list), 0, False, np.zeros(len(labels), bool)
+    found: dict[str, list[Row]] = defaultdict(list)
+    absent, sparse, lone = 0, False, np.zeros(len(labels), bool)
     with progress("Comparing groups", len(outcomes)) as advance:
         for name in outcomes:
             events, tested, lacking = outcome_counts(data, name, trials, intermediate)
@@ -197,7 +198,9 @@ def compare_groups(
         notes.add(f"Some expected counts are under 5, too few for the chi-squared test: {remedy}.")
     tables = _tables(found, correction, level, several=outcomes != [outcome])
     return GroupComparison(
-        *(tables[name] for name in ("groups", "overall", "pairwise")),
+        groups=tables["groups"],
+        overall=tables["overall"],
+        pairwise=tables["pairwise"],
         odds_ratios=tables["odds_ratio"],
         risk_ratios=tables["risk_ratio"],
         risk_differences=tables["risk_difference"],

@@ -84,7 +84,7 @@ class Contrasts:
         if len(k):
             widening = 1.0 if self.rows.cluster is None else self._pair(groups)[1]
             z = normal_quantile(self.settings.level) * widening
-            rates = effects.adjusted_rates(k, n, z)
+            rates = effects.adjusted_rates(k, n, self.settings.level, widening)
             kind = "sample" if len(k) == 1 else "Mantel-Haenszel"
             found = {
                 "odds_ratio": self._odds_ratio(k, n, z, kind),

@@ -57,6 +57,8 @@ def label_codes(values: pd.Series, *, sort: bool = True) -> tuple[np.ndarray, pd
         kept = np.array([not isinstance(v, str) or bool(v.strip()) for v in labels.tolist()], bool)
         codes = np.r_[np.where(kept, kept.cumsum() - 1, -1), -1][codes]
         labels = labels[kept]
+    elif labels.dtype.kind == "f" and ((abs(labels) < 2**53) & (labels == labels.round())).all():
+        labels = labels.astype(np.int64)  # one missing year turns 2019 into 2019.0
     return codes, labels
 
 

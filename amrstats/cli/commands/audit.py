@@ -1,0 +1,66 @@
+"""`amrstats audit`: a model's performance and fairness, from a file of its predictions."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+
+def command(
+    file: Annotated[str, typer.Argument(help="A table of held-out predictions.")],
+    out: Annotated[Path, typer.Option(help="Folder for the tables, figures and report.")],
+    truth: Annotated[str, typer.Option(help="Column of results: S/I/R or 0/1.")] = "truth",
+    score: Annotated[str, typer.Option(help="Column of the model's scores or calls.")] = "score",
+    by: Annotated[str, typer.Option(help="Column of the groups, such as region.")] = "group",
+    threshold: Annotated[
+        list[float] | None,
+        typer.Option(help="May be repeated. The first also serves the metrics and the remedy."),
+    ] = None,
+    tolerance: Annotated[float, typer.Option(help="The widest acceptable gap.")] = 0.10,
+    cluster: Annotated[str | None, typer.Option(help="Column of patient or hospital.")] = None,
+    intermediate: Annotated[
+        str, typer.Option(help="How I counts: susceptible, resistant or drop.")
+    ] = "susceptible",
+    level: Annotated[float, typer.Option(help="Confidence level.")] = 0.95,
+    seed: Annotated[int, typer.Option(help="For bootstraps and Monte Carlo tests.")] = 0,
+) -> None:
+    """Judge a model, and test whether it misses more resistance in some groups."""
+    import pandas as pd
+
+    from amrstats.checks import check_columns
+    from amrstats.errors import InputError
+    from amrstats.evaluation.fairness import fairness_audit
+    from amrstats.evaluation.report import write_audit
+    from amrstats.evaluation.scores import evaluate
+    from amrstats.readers.files import split_path
+    from amrstats.readers.table import find_column, read_data
+    from amrstats.storage import output_folder
+
+    data = read_data(file)
+
+    def column(name: str, option: str) -> pd.Series:
+        name = find_column(data, name) or name
+        check_columns(data, name, what=f"For --{option}, {data.attrs['source']}")
+        return data[name]
+
+    results, scores, groups = column(truth, "truth"), column(score, "score"), column(by, "by")
+    options: dict[str, Any] = {"level": level, "intermediate": intermediate, "seed": seed}
+    options["cluster"] = column(cluster, "cluster") if cluster else None
+    audit = fairness_audit(
+        results, scores, groups, thresholds=threshold or None, tolerance=tolerance, **options
+    )
+    main = threshold[0] if threshold else audit.middle_threshold
+    evaluation = evaluate(results, scores, threshold=main, **options)
+    notes = [*data.attrs["notes"], *audit.notes, *evaluation.notes]
+    try:
+        remedy = audit.equalise(main)
+        notes += remedy.notes
+    except InputError as reason:
+        remedy = None
+        notes.append(f"No thresholds by group were set. {reason}")
+    with output_folder(out, inputs=[split_path(file)[0]]) as folder:
+        subtitle = f"{scores.name} against {results.name} by {groups.name}, {data.attrs['source']}"
+        write_audit(
+            folder, evaluation, audit, remedy, subtitle=subtitle, notes=list(dict.fromkeys(notes))
+        )
+    typer.echo(f"{audit}\nSee {out / 'report.html'}")
