@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import NoReturn
 
 import numpy as np
@@ -15,6 +16,10 @@ from amrstats.errors import InputError
 _NOT_AVAILABLE = ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "\\N"]
 _NO_NUMBER = pa.array(
     [*_NOT_AVAILABLE, "", "na", "n.a.", "N.A.", "None", "-", "–", "—", ".", "..", "...", "…", "?"]
+)
+_AMBIGUOUS = (
+    "has a mark that could stand for thousands or for decimals",
+    "Save the numbers without thousands marks, with decimal points and commas between the cells.",
 )
 _GAP = "[ \u00a0\u202f\u2009'’]"
 
@@ -51,6 +56,8 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 def typed(values: pd.Series) -> pd.Series:
     """Give a column of text its type: whole numbers, numbers, true and false, or text."""
+    if not isinstance(values.dtype, pd.CategoricalDtype):
+        values = values.astype("category")
     codes, distinct = _distinct(values)
     given = distinct.drop_null()
     spelled = _matches(given, _WITH_POINT) | _matches(given, _WITH_COMMA)
@@ -65,7 +72,7 @@ def typed(values: pd.Series) -> pd.Series:
         return flags if flags.hasnans else flags.astype(bool)
     # Among two-letter codes, NA is Namibia or North America.
     markers = _NOT_AVAILABLE[1:] if _matches(given, "^[A-Z]{2}$").all() else _NOT_AVAILABLE
-    return as_text(values.mask(values.isin(markers)))
+    return as_text(values.cat.remove_categories(values.cat.categories.intersection(markers)))
 
 
 def holds_no_numbers(values: pd.Series) -> bool:
@@ -78,14 +85,13 @@ def holds_no_numbers(values: pd.Series) -> bool:
 
 def as_text(values: pd.Series) -> pd.Series:
     """Turn a Categorical of text into plain text."""
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        return values.astype(values.cat.categories.dtype)
-    return values
+    text = values.cat.categories.array.take(values.cat.codes.to_numpy(), allow_fill=True)
+    return pd.Series(text, values.index, name=values.name)
 
 
 def _is_identifier(name: str, given: pa.Array) -> bool:
     """Tell whether numbers would lose something: 007, 20 digits, or the genome 1280.30010."""
-    if re.search(r"(\b|_)id\b", name, re.IGNORECASE) and _matches(given, r"\.\d*[1-9]").any():
+    if re.search(r"(\b|_)id\b", name, re.IGNORECASE) and _matches(given, r"[.,]\d*[1-9]").any():
         return True
     return bool(_matches(given, r"^(0\d+|\d{16,})$").any())
 
@@ -98,7 +104,9 @@ def _distinct(values: pd.Series) -> tuple[np.ndarray, pa.Array]:
     else:
         codes, distinct = pd.factorize(values)
         used = np.ones(len(distinct) + 1, dtype=bool)
-    text = pa.chunked_array([pa.array(distinct.astype(str), pa.large_string())]).combine_chunks()
+    text = (
+        pa.chunked_array([pa.array(distinct.astype(str))]).cast(pa.large_string()).combine_chunks()
+    )
     text = pc.utf8_trim_whitespace(text)
     absent = pc.or_(pc.is_in(text, _NO_NUMBER), pa.array(~used[:-1]))
     return codes, pc.if_else(absent, None, text)
@@ -109,14 +117,19 @@ def _read(values: pd.Series, codes: np.ndarray, text: pa.Array, whole: bool) -> 
         rows = first_rows(values[np.append(bad, False)[codes]])
         raise InputError(f"Column {values.name!r} {problem}: {rows}. {remedy}")
 
-    given = text.is_valid().to_numpy(zero_copy_only=False)
     elsewhere = values.attrs.get("decimal")
+    separator = values.attrs.get("separator")
+    if whole and separator != ";" and elsewhere != "," and _matches(text, r"^\d+$").any():
+        # Among bare counts, 2.000 is as likely two thousand as two, and both are whole.
+        doubtful = _matches(text, r"^[1-9]\d{0,2}\.000$")
+        if doubtful.any():
+            refuse(doubtful, *_AMBIGUOUS)
     # Semicolons part the cells in the lands where a point marks thousands.
-    point_is_decimal = elsewhere == "." or not (elsewhere or values.attrs.get("separator") == ";")
-    point = _matches(text, _WITH_POINT)
-    if (point == given).all() and point_is_decimal and not _matches(text, ",").any():
-        return _floats(text, ",")
-    comma = _matches(text, _WITH_COMMA)
+    if elsewhere == "." or not (elsewhere or separator == ";"):
+        with suppress(pa.ArrowInvalid):
+            return text.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    given = text.is_valid().to_numpy(zero_copy_only=False)
+    point, comma = _matches(text, _WITH_POINT), _matches(text, _WITH_COMMA)
     if (given & ~point & ~comma).any():
         refuse(given & ~point & ~comma, "must hold numbers", "Correct these cells, or empty them.")
     if (point & ~comma).any() and (comma & ~point).any():
@@ -131,21 +144,16 @@ def _read(values: pd.Series, codes: np.ndarray, text: pa.Array, whole: bool) -> 
         return _floats(text, ",")
     if elsewhere:
         return _floats(text, "," if elsewhere == "." else ".")
-    all_round = (_matches(text, "[.,]000$") == given).all()
+    # Counts that were written with three decimals all end in 000.
+    all_round = (_matches(text, "[.,]000$") == given).all() and separator != ","
     if not whole or all_round or (commas.any() and points.any()):
-        refuse(
-            marked,
-            "has a mark that could stand for thousands or for decimals",
-            "Save the numbers without thousands marks, with decimal points and with commas "
-            "between the cells.",
-        )
+        refuse(marked, *_AMBIGUOUS)
     return _floats(text, "," if commas.any() else ".")
 
 
 def _floats(text: pa.Array, thousands: str) -> np.ndarray:
-    if _matches(text, "[^0-9.eE-]" if thousands == "," else "[^0-9]").any():
-        text = pc.replace_substring_regex(text, rf"[{thousands}]|{_GAP}|^\+", "")
-        text = pc.replace_substring(pc.replace_substring(text, ",", "."), "−", "-")
+    text = pc.replace_substring_regex(text, rf"[{thousands}]|{_GAP}|^\+", "")
+    text = pc.replace_substring(pc.replace_substring(text, ",", "."), "−", "-")
     return text.cast(pa.float64()).to_numpy(zero_copy_only=False)
 
 

@@ -90,6 +90,8 @@ def is_header(keys: list[str], columns: Mapping[str, str] | None) -> bool:
 
 
 def recognise(table: pd.DataFrame, columns: Mapping[str, str] | None) -> Layout:
+    if table.empty:
+        raise InputError("The table has no rows of data.")
     keys = set(map(header_key, table.columns))
     if keys >= _ATLAS:
         return _atlas(table)

@@ -15,7 +15,7 @@ from amrstats.errors import InputError
 from amrstats.readers.files import Source, check_shape
 from amrstats.readers.grid import HEAD_ROWS, Body, Column, Row, is_numeric, tidy_row
 
-# Among all the world's code pages, a few accented letters are too little to choose by.
+# In order of preference. A few accented letters are too little to choose among all code pages.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 _HEAD_CHARACTERS = 1 << 20
 _BLOCK_BYTES = 8 << 20
@@ -137,10 +137,10 @@ def _survey(source: Source) -> tuple[str, int]:
             sample += chunk
         elif not sample and not chunk.isascii():
             sample = chunk
-    match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=10).best()
-    if match is None:
+    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False)
+    if not matches:
         raise InputError(f"{source.name} is not text that can be read. Save it as CSV in UTF-8.")
-    return match.encoding, lines
+    return min((match.encoding for match in matches), key=_ENCODINGS.index), lines
 
 
 def _check_is_table(name: str, start: str) -> None:

@@ -62,7 +62,9 @@ def fetch_worldbank(
 
     Examples
     --------
-    >>> panel = amr.fetch_worldbank(["SP.POP.TOTL", "SH.MED.PHYS.ZS"])  # doctest: +SKIP
+    With a network::
+
+        panel = amr.fetch_worldbank(["SP.POP.TOTL", "SH.MED.PHYS.ZS"])
     """
     if indicators is None:
         url = url or WORLDBANK_BULK
@@ -106,7 +108,9 @@ def fetch_glass(
 
     Examples
     --------
-    >>> counts = amr.fetch_glass()  # doctest: +SKIP
+    With a network::
+
+        counts = amr.fetch_glass()
     """
     url = url or GLASS_API
     return cached(url, partial(_glass, url), cache, refresh)

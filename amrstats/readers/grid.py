@@ -23,6 +23,7 @@ _MOST_GAPS = 200
 _NUMBER = re.compile(r"[-+<>=≤≥ ]*[.,]?\d[\d.,:/ eE+%-]*")
 _PROSE = re.compile(r"[#*†©]|(?i:notes?|sources?)\b|[^:]*[^\W\d]:( |$)|(\S+ +){3}\S")
 _TOTAL = re.compile(r"(grand |overall )?totals?:?|sum|gesamt|summe", re.IGNORECASE)
+_UNDERLINE = re.compile(r":?-+:?|={2,}|\([^\d)]+\)|\[[^\d\]]+\]|%|mg/[lL]|[uµμ]g/m[lL]|mm")
 _SPACE = " \t\r\n\x00\x1a\u00a0\u202f\u200b\ufeff"
 
 
@@ -49,12 +50,16 @@ class Column:
             cells = cells.dictionary_encode()
         encoded = cells.combine_chunks()
         codes = encoded.indices.fill_null(-1).to_numpy()
-        # A quote after a space, as in `a, "b"`, is not read as one by Arrow.
-        unquoted = pc.replace_substring_regex(encoded.dictionary, '^ +"(.*)" *$', r"\1")
-        trimmed = pc.utf8_trim(unquoted, _SPACE)
-        merged = pc.if_else(pc.equal(trimmed, ""), None, trimmed).dictionary_encode()
-        recode = np.append(merged.indices.fill_null(-1).to_numpy(), -1)
-        return cls(recode.astype(np.min_scalar_type(-len(recode)))[codes], merged.dictionary)
+        values = pc.utf8_trim(encoded.dictionary, _SPACE)
+        recode = np.arange(len(values))
+        if not values.equals(encoded.dictionary):
+            # A quote after a space, as in `a, "b"`, is not read as one by Arrow.
+            unquoted = pc.replace_substring_regex(encoded.dictionary, '^ +"(.*)" *$', r"\1")
+            merged = pc.utf8_trim(unquoted, _SPACE).dictionary_encode()
+            values, recode = merged.dictionary, merged.indices.to_numpy()
+        given = pc.binary_length(values).to_numpy() > 0
+        recode = np.append(np.where(given, given.cumsum() - 1, -1)[recode], -1)
+        return cls(recode.astype(np.min_scalar_type(-len(recode)))[codes], values.filter(given))
 
     def cell(self, row: int) -> str:
         return "" if self.codes[row] < 0 else self.values[int(self.codes[row])].as_py()
@@ -102,15 +107,20 @@ def likely_header(head: list[Row]) -> int | None:
     if not wide or (len(wide) == 1 and wide[0] is not rows[0] and len(rows) > 3):
         return rows[0][0] if rows else None
     usual = median_high(_filled(row) for _, row in wide)
-    for (position, row), (_, below) in zip(wide, [*wide[1:], (0, [])], strict=True):
-        # pandas and R leave the column of row names without a header.
-        row_names = _filled(below) == _filled(row) + 1 and not _PROSE.match(_first(row))
-        row_names = row_names and (not row[0] or len(below) > len(row) > 2)
-        above_header = _filled(below) > _filled(row) and _is_wordy(below) and not row_names
-        comment = row[0].startswith("#") and len(row) != len(below)
-        if 2 * _filled(row) >= usual and not above_header and not comment:
+    for at, (position, row) in enumerate(wide):
+        below = next((other for _, other in wide[at + 1 :] if _filled(other) >= usual), None)
+        if 2 * _filled(row) >= usual and (below is None or not _is_heading(row, below, usual)):
             return position
     return wide[0][0]
+
+
+def _is_heading(row: Row, below: Row, usual: int) -> bool:
+    """Tell whether a row is a remark or a group heading above the header `below`."""
+    if _first(row).endswith(":") or (row[0].startswith("#") and len(row) != len(below)):
+        return _is_wordy(below) and not all(cell.endswith(":") for cell in row if cell)
+    # pandas and R leave the column of row names without a header.
+    row_names = _filled(row) == usual - 1 and (not row[0] or len(below) > len(row) > 2)
+    return _filled(row) < usual and _is_wordy(below) and not row_names
 
 
 def is_numeric(row: Row) -> bool:
@@ -125,6 +135,10 @@ def data_rows(
     for column in body.columns:
         filled += column.codes >= 0
     keep, notes = filled > 0, []
+
+    if _filled(header) > 1 and len(keep) and filled[0] > 1 and _is_underline(body.row(0)):
+        keep[0] = False
+        notes.append(f"{name}: left out row {first_row}, which holds units or dashes.")
 
     repeats = _repeated_headers(header, body)
     for position in repeats:
@@ -142,7 +156,8 @@ def data_rows(
                 f"{name} holds a second table, with another header, from row {first_row + end}. "
                 "Put each table in a file or sheet of its own."
             )
-        keep[end:] = False
+        # Its title goes with it.
+        keep[np.flatnonzero(filled[:end] > 1)[-1] + 1 :] = False
         notes.append(f"{name}: left out another table, from row {first_row + end}.")
 
     footer = _footer(header, body, filled, keep)
@@ -179,8 +194,13 @@ def _next_table(body: Body, filled: np.ndarray, keep: np.ndarray) -> int | None:
         gap = filled[wide[at - 1] + 1 : wide[at]]
         if gap.all() or at == len(wide) - 1 or not _is_wordy(row) or _PROSE.match(_first(row)):
             continue
-        above = zip(*(body.row(position) for position in wide[max(at - 20, 0) : at]), strict=True)
+        above = list(zip(*map(body.row, wide[max(at - 20, 0) : at]), strict=True))
         below = body.row(wide[at + 1])
+        if any(
+            word and word in (*cells, under)
+            for cells, word, under in zip(above, row, below, strict=True)
+        ):
+            continue
         for cells, word, under in zip(above, row, below, strict=True):
             numbers = (any(cells) and is_numeric(list(cells))) or (not any(cells) and under)
             if numbers and _is_title(word) and not _is_wordy(below):
@@ -204,7 +224,7 @@ def _footer(header: Row, body: Body, filled: np.ndarray, keep: np.ndarray) -> li
         prose = _PROSE.match(cells[0])
         remark = prose and (sparse or (uneven and (after_gap or _is_wordy(cells))))
         total = at > 1 and _TOTAL.fullmatch(cells[0]) and is_numeric(cells[1:])
-        if remark or total or (len(cells) == 1 and width > 2 and after_gap):
+        if remark or total or (len(cells) == 1 and width > 2 and (after_gap or uneven)):
             start = at
         elif not sparse:
             break
@@ -227,6 +247,10 @@ def _first(row: Row) -> str:
 
 def _is_wordy(row: Row) -> bool:
     return not any(_NUMBER.fullmatch(cell) for cell in row)
+
+
+def _is_underline(row: Row) -> bool:
+    return all(_UNDERLINE.fullmatch(cell) for cell in row if cell)
 
 
 def _is_title(cell: str) -> bool:

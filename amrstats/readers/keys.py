@@ -61,8 +61,7 @@ def parse_labels(cells: pd.Series, blank_is: str | None = None) -> tuple[object,
     codes = np.where(codes < 0, len(distinct), codes)
     if (blank := np.array([label is None for label in spellings])[codes]).any():
         raise InputError(
-            f"Column {cells.name!r} is blank in {first_rows(cells[blank])}. Fill in every row, "
-            "also where cells were merged."
+            f"Column {cells.name!r} is blank in {first_rows(cells[blank])}. Fill in every row."
         )
     uses = np.bincount(codes, minlength=len(spellings))
     commonest: dict[str, str] = {}

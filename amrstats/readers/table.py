@@ -8,7 +8,6 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from amrstats.checks import check_choice, listed, suggestion
 from amrstats.errors import InputError
@@ -16,8 +15,6 @@ from amrstats.readers.cells import as_text, decimal_mark, parse_numbers, typed
 from amrstats.readers.delimited import DelimitedText
 from amrstats.readers.files import (
     Source,
-    check_shape,
-    check_size,
     reading,
     sources,
     split_path,
@@ -33,6 +30,7 @@ from amrstats.readers.grid import (
     likely_header,
     matching_header,
 )
+from amrstats.readers.parquet import Parquet
 from amrstats.readers.workbooks import Sheet, sheets
 from amrstats.storage import PathLike
 
@@ -47,6 +45,7 @@ __all__ = [
 ]
 
 Header = HeaderTest | Literal[False] | None
+_Page = DelimitedText | Sheet | Parquet
 
 
 def read_table(
@@ -129,10 +128,14 @@ def read_data(
 
 def find_column(table: pd.DataFrame, *spellings: str) -> str | None:
     """Return the column for the first spelling that has one, whatever its case and spacing."""
-    keys = [header_key(name) for name in table.columns]
+    return _find(table, list(table.columns), spellings)
+
+
+def _find(table: pd.DataFrame, among: list[str], spellings: Sequence[str]) -> str | None:
+    keys = [header_key(name) for name in among]
     for spelling in spellings:
         wanted = header_key(spelling)
-        found = [name for name, key in zip(table.columns, keys, strict=True) if key == wanted]
+        found = [name for name, key in zip(among, keys, strict=True) if key == wanted]
         if len(found) > 1 and found.count(spelling) == 1:
             found = [spelling]
         twins = table.attrs.get("repeated_columns", ())
@@ -165,61 +168,10 @@ def match_columns(
             )
         found[ours] = column
     for ours, names in spellings.items():
-        taken = set(map(header_key, found.values()))
-        free = [name for name in names if header_key(name) not in taken]
-        if ours not in found and (column := find_column(table, *free)) is not None:
+        free = [column for column in table.columns if column not in found.values()]
+        if ours not in found and (column := _find(table, free, names)) is not None:
             found[ours] = column
     return found
-
-
-class _Parquet:
-    """A Parquet file, whose header is its schema."""
-
-    separator = None
-
-    def __init__(self, source: Source, keep_types: bool) -> None:
-        from pyarrow.parquet import ParquetFile
-
-        self.name, self._keep_types = source.name, keep_types
-        self._file = ParquetFile(source.seekable())
-        about = self._file.metadata
-        check_shape(self.name, about.num_rows, about.num_columns)
-        groups = map(about.row_group, range(about.num_row_groups))
-        check_size(self.name, sum(group.total_byte_size for group in groups))
-        names = self._file.schema_arrow.names
-        self.head = [[name for name in names if not name.startswith("__index_level_")]]
-
-    def frame(self, categorical: bool) -> pd.DataFrame:
-        columns = {}
-        for name in self.head[0]:
-            cells = self._file.read([name]).column(0)
-            if pa.types.is_dictionary(cells.type):
-                cells = cells.cast(cells.type.value_type)
-            if self._keep_types and pa.types.is_primitive(cells.type):
-                columns[name.strip()] = cells.to_pandas(date_as_object=False).array
-            else:
-                column = Column.from_arrow(_as_strings(cells))
-                columns[name.strip()] = column.to_pandas(np.ones(len(cells), bool), categorical)
-        table = pd.DataFrame(columns, pd.RangeIndex(1, self._file.metadata.num_rows + 1))
-        table.attrs = {"source": self.name, "notes": []}
-        return table
-
-
-_Page = DelimitedText | Sheet | _Parquet
-
-
-def _as_strings(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    if pa.types.is_floating(cells.type):
-        cells = pc.if_else(pc.is_nan(cells), None, cells)
-    if pa.types.is_nested(cells.type):
-        return pa.chunked_array([[str(cell) for cell in cells.to_pylist()]], pa.string())
-    if pa.types.is_timestamp(cells.type):
-        encoded = cells.dictionary_encode().combine_chunks()
-        text = pc.replace_substring_regex(
-            encoded.dictionary.cast(pa.string()), r"( 00:00:00)?(\.0+)?$", "", max_replacements=1
-        )
-        return pa.chunked_array([pa.DictionaryArray.from_arrays(encoded.indices, text)])
-    return cells.cast(pa.string())
 
 
 def _pages(found: list[Source], part: str | None, keep_types: bool) -> list[_Page]:
@@ -238,7 +190,7 @@ def _pages(found: list[Source], part: str | None, keep_types: bool) -> list[_Pag
             raise InputError(f"{source.name} has no sheets. Leave out '::{part}'.")
         else:
             pages.append(
-                _Parquet(source, keep_types) if kind == "parquet" else DelimitedText(source)
+                Parquet(source, keep_types) if kind == "parquet" else DelimitedText(source)
             )
     return pages
 
@@ -257,7 +209,7 @@ def _choose(pages: list[_Page], header: Header) -> list[tuple[_Page, int]]:
 
 
 def _frame(page: _Page, at: int, test: HeaderTest | None, categorical: bool) -> pd.DataFrame:
-    if isinstance(page, _Parquet):
+    if isinstance(page, Parquet):
         return page.frame(categorical)
     body, first_row = page.body(at + 1), at + 2
     header = page.head[at] if at >= 0 else [str(i) for i in range(len(body.columns))]

@@ -2,10 +2,10 @@
 
 import hashlib
 import json
-import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from time import sleep, time
 from typing import IO, Any
 
 import httpx
@@ -66,7 +66,7 @@ class Service:
             except httpx.HTTPError as error:
                 problem = str(error) or type(error).__name__
             if wait is not None:
-                time.sleep(max(wait, min(asked, _LONGEST_WAIT)))
+                sleep(max(wait, min(asked, _LONGEST_WAIT)))
         raise InputError(
             f"Could not fetch {url} ({problem}). Check the connection and try again later, or "
             "download the file in a browser and read that."
@@ -91,7 +91,7 @@ def cached(
     file = cache_folder(folder) / f"{hashlib.sha256(request.encode()).hexdigest()[:20]}.parquet"
     # A missing or damaged entry is simply fetched again.
     with suppress(OSError, ValueError):
-        if not refresh and time.time() - file.stat().st_mtime < CACHE_DAYS * 86_400:
+        if not refresh and time() - file.stat().st_mtime < CACHE_DAYS * 86_400:
             return pd.read_parquet(file)
     result = fetch()
     with atomic_path(file) as draft:

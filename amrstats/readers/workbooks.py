@@ -35,7 +35,9 @@ class Sheet:
 def sheets(source: Source, only: str | None) -> list[Sheet]:
     """Read the visible sheets, or the one that is named."""
     content = source.seekable()
-    if content.read(2) == b"PK":
+    start = content.read(100)
+    is_excel = b"opendocument" not in start
+    if start.startswith(b"PK"):
         _check_extent(source.name, content)
     content.seek(0)
     book = CalamineWorkbook.from_filelike(content)
@@ -50,10 +52,16 @@ def sheets(source: Source, only: str | None) -> list[Sheet]:
             raise InputError(f"{source.name} has no sheet {only!r}: {listed(book.sheet_names)}.")
     found = []
     for name in names:
-        sheet = book.get_sheet_by_name(name)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=is_excel)
         check_shape(source.name, sheet.height, sheet.width)
         label = f"{source.name}::{name}" if len(book.sheet_names) > 1 else source.name
-        found.append(Sheet(label, sheet.to_python(skip_empty_area=False)))
+        rows = sheet.to_python(skip_empty_area=False)
+        # A cell merged down a column, such as a country over its years, belongs to each row.
+        for (top, left), (bottom, right) in sheet.merged_cell_ranges if is_excel else []:
+            for row in rows[top + 1 : bottom + 1]:
+                if left == right < len(row):
+                    row[left] = rows[top][left]
+        found.append(Sheet(label, rows))
     return found
 
 

@@ -1,0 +1,287 @@
+import contextlib
+import csv
+import datetime
+import gzip
+import io
+import zipfile
+
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import amrstats as amr
+from amrstats.readers import delimited, files
+from amrstats.readers.table import find_column, match_columns, read_data, read_table
+
+pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
+
+ROWS = [
+    ["patient", "country", "ward", "age"],
+    ["007", "NA", "Réa, 2", "61"],
+    ["010", "CI", "São João", ""],
+    ["011", "TR", "ICU", "7"],
+]
+
+
+def text(rows=ROWS, separator=",", end="\n"):
+    buffer = io.StringIO()
+    csv.writer(buffer, delimiter=separator, lineterminator=end).writerows(rows)
+    return buffer.getvalue()
+
+
+def cells(table):
+    return [list(table.columns), *table.astype(object).where(table.notna(), "").to_numpy().tolist()]
+
+
+@pytest.fixture
+def save(tmp_path):
+    def write(content, name="table.csv"):
+        path = tmp_path / name
+        if isinstance(content, dict):
+            book = openpyxl.Workbook()
+            book.remove(book.active)
+            for title, rows in content.items():
+                sheet = book.create_sheet(title)
+                for row in rows:
+                    sheet.append(row)
+            book.save(path)
+        else:
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write
+
+
+def zipped(**members):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(f"{name}.txt", content)
+    return buffer.getvalue()
+
+
+SAVED_AS = {
+    "plain": text(),
+    **{f"separator {s!r}": text(separator=s) for s in ";\t| "},
+    **{f"line end {e!r}": text(end=e) for e in ["\r\n", "\r"]},
+    **{e: text().encode(e) for e in ["utf-8-sig", "utf-16", "cp1252"]},
+    "gzip": gzip.compress(text().encode()),
+    "zip with a readme": zipped(readme="Read me first\n", data=text()),
+    "titles": "Ward report\nExported:,2024-01-31\nBy:,lab\n\n" + text(),
+    "sep line": "sep=;\n" + text(separator=";"),
+    "group heading": "Who,,Where,\n" + text(),
+    "notes": text() + "\nSource: the laboratory, 2024\n* provisional\n",
+    "total": text() + "Total,,,68\n",
+    "padded notes": text() + ",,,\nCounts are provisional until March,,,\n",
+    "blank rows": text(end="\n\n"),
+    "blank columns": text([["", *row[:2], "", *row[2:], ""] for row in ROWS]),
+    "trailing separator": text(ROWS[:1]) + text([[*row, ""] for row in ROWS[1:]]),
+    "short row": text().replace("João,", "João"),
+    "spaces": text([[f" {cell} " for cell in row] for row in ROWS]),
+    "pages": text(ROWS[:2]) + "\nPage 2\n" + text(ROWS[:1] + ROWS[2:]),
+    "underline": text([ROWS[0], ["---"] * 4, *ROWS[1:]]),
+    "excel": {"Cover": [["Ward report"]], "Data": [["Title"], [], *([None, *r] for r in ROWS)]},
+    "parquet": pd.DataFrame(ROWS[1:], columns=ROWS[0]).to_parquet(),
+}
+
+
+@pytest.mark.parametrize("categorical", [False, True])
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_a_file_as_people_save_it_gives_the_clean_result(save, form, categorical):
+    assert cells(read_table(save(SAVED_AS[form], "table.txt"), categorical=categorical)) == ROWS
+
+
+def test_rows_are_numbered_as_in_the_file_and_what_is_left_out_is_said(save):
+    table = read_table(save("Title\n\na,b,c\n1,2,3\n\n4,5\n6,7,8,\n\nSource: us\n"))
+    assert table.index.tolist() == [4, 6, 7]
+    assert cells(table)[1:] == [["1", "2", "3"], ["4", "5", ""], ["6", "7", "8"]]
+    notes = " ".join(table.attrs["notes"])
+    assert all(part in notes for part in ["1 blank row", "'Source: us'", "first being row 6"])
+
+
+def test_uneven_rows_keep_their_places_across_blocks(save, monkeypatch):
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 256)
+    monkeypatch.setattr(delimited, "_UNEVEN_BATCH", 50)
+    lines = [f'{i},"x\ny"' if i % 7 == 0 else f"{i},x,y" for i in range(3000)]
+    table = read_table(save("\n".join(["a,b,c", *lines])))
+    assert table["a"].tolist() == [str(i) for i in range(3000)]
+    assert table.index.tolist() == list(range(2, 3002))
+    assert table["c"].isna().tolist() == [i % 7 == 0 for i in range(3000)]
+
+
+@pytest.mark.parametrize(("encoding", "word"), [("cp1252", "Türkiye"), ("utf-8", "举粱帆回")])
+def test_the_encoding_is_judged_where_the_text_leaves_ascii(save, encoding, word):
+    content = "a,b\n" + "some text,more text\n" * 60_000 + f"{word},x\n"
+    assert read_table(save(content.encode(encoding)))["a"].iloc[-1] == word
+
+
+def test_one_column_is_not_cut(save):
+    assert cells(read_table(save("mic\n0,5\n1,5\n"))) == [["mic"], ["0,5"], ["1,5"]]
+    assert cells(read_table(save("the organism\nE. coli\n"))) == [["the organism"], ["E. coli"]]
+
+
+@pytest.mark.parametrize(
+    "content", [",a,b,c\nx,S,R,S\ny,R,R,S\n", "a\tb\tc\nx\tS\tR\tS\ny\tR\tR\tS\n"]
+)
+def test_row_names_without_a_header(save, content):
+    assert cells(read_table(save(content)))[:2] == [["column 1", *"abc"], [*"xSRS"]]
+
+
+def test_no_header(save):
+    assert cells(read_table(save("1,a\n2,b\n"), header=False)) == [[*"01"], [*"1a"], [*"2b"]]
+
+
+def test_the_header_picks_the_block(save):
+    path = save("year,median\n2019,4\n2020,5\n\nBy country\nland,n,r\nPE,9,1\nCL,8,2\n")
+    by_country = read_table(path, header=lambda keys: "land" in keys)
+    assert cells(by_country) == [["land", "n", "r"], ["PE", "9", "1"], ["CL", "8", "2"]]
+    by_year = read_table(path, header=lambda keys: "median" in keys)
+    assert cells(by_year) == [["year", "median"], ["2019", "4"], ["2020", "5"]]
+    assert "another table, from row 6" in by_year.attrs["notes"][0]
+    with pytest.raises(amr.InputError, match=r"second table.*row 6"):
+        read_table(path)
+
+
+def test_a_row_of_words_after_a_gap_is_not_taken_for_a_table(save):
+    path = save("bug,age,call\neco,61,S\nkpn,7,R\n\neco,adult,S\nkpn,9,R\n")
+    assert len(read_table(path, header=lambda keys: "bug" in keys)) == 4
+
+
+def test_several_sheets(save):
+    path = save({"2019": ROWS, "Codes": [["code", "name"], ["a", "b"]]}, "book.xlsx")
+    with pytest.raises(amr.InputError, match=r"book\.xlsx::2019"):
+        read_table(path)
+    assert cells(read_table(f"{path}::2019")) == ROWS
+    assert cells(read_table(path, header=lambda keys: "ward" in keys)) == ROWS
+    with pytest.raises(amr.InputError, match="no sheet 'x'"):
+        read_table(f"{path}::x")
+
+
+def test_a_cell_merged_down_a_column_belongs_to_each_row(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["Title"], ["country", "year"], ["Peru", 2019], [None, 2020], [None, 2021]]:
+        book.active.append(row)
+    book.active.merge_cells("A1:B1")
+    book.active.merge_cells("A3:A4")
+    book.save(tmp_path / "a.xlsx")
+    expected = [["country", "year"], ["Peru", "2019"], ["Peru", "2020"], ["", "2021"]]
+    assert cells(read_table(tmp_path / "a.xlsx")) == expected
+
+
+def test_several_members(save):
+    path = save(zipped(a=text(), b="x,y\n1,2\n"), "both.zip")
+    assert cells(read_table(f"{path}::a.txt")) == ROWS
+
+
+def test_typed_cells_become_the_same_text_from_excel_and_parquet(save):
+    day, time = datetime.datetime(2020, 1, 31), datetime.datetime(2020, 1, 31, 8, 30)
+    rows = [["n", "mic", "date"], [12.0, 0.5, day], [1200000.0, 0.064, time]]
+    expected = [rows[0], ["12", "0.5", "2020-01-31"], ["1200000", "0.064", "2020-01-31 08:30:00"]]
+    assert cells(read_table(save({"S": rows}, "a.xlsx"))) == expected
+    assert cells(read_table(save(pd.DataFrame(rows[1:], columns=rows[0]).to_parquet()))) == expected
+
+
+def test_long_numbers_in_parquet_keep_their_digits(save):
+    content = pd.DataFrame({"id": [123456789012.0, None], "x": [1, 2]}).to_parquet()
+    assert read_table(save(content))["id"].iloc[0] == "123456789012"
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("a,b,c\n1,2,3\n4,5,6\nKorea, Rep.,8,9\n1,2,3\n", "Row 4 .* 4 cells"),
+        ('a,b,c\n1,2,3\n4,"5,6\n7,8,9\n1,2,3\n', "row 3 that is not closed"),
+        ('a,b,c\n1,2,"3\n4,5,6\n7,8,9\n', "row 2 that is not closed"),
+        ("<!DOCTYPE html><p>Access denied", "web page"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not plain text"),
+        (gzip.compress(text().encode())[:-20], "cut short"),
+        (zipped(a=text())[:-30], "cut short"),
+        (",".join(map("c{}".format, range(20_001))), "20,001 columns"),
+    ],
+    ids=range(9),
+)
+def test_refusals_name_the_cause(save, content, message):
+    with pytest.raises(amr.InputError, match=message):
+        read_table(save(content))
+
+
+def test_paths(tmp_path):
+    for path, message in [(tmp_path, "folder"), (tmp_path / "no.csv", "no file"), (3, "path")]:
+        with pytest.raises(amr.InputError, match=message):
+            read_table(path)
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, lambda content: zipped(a=content)])
+def test_the_limit_on_size_holds_after_unpacking(save, monkeypatch, pack):
+    monkeypatch.setattr(files, "MAX_BYTES", 10_000)
+    with pytest.raises(amr.InputError, match="the limit for one file"):
+        read_table(save(pack(b"a,b\n" + b"1,2\n" * 10_000)))
+
+
+def test_a_stray_cell_far_away_is_refused_before_it_takes_memory(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["ZZ100000"] = "a", "x"
+    book.save(tmp_path / "far.xlsx")
+    with pytest.raises(amr.InputError, match="ZZ100000"):
+        read_table(tmp_path / "far.xlsx")
+
+
+def test_columns_are_found_whatever_their_case_and_spacing(save):
+    table = read_table(save("N Tested ,Jahr,x,x\n1,2,3,4\n"))
+    spellings = {"tested": ["tested", "n_tested"], "year": ["year"], "site": ["site"]}
+    assert match_columns(table, spellings, {"year": "JAHR"}) == {
+        "tested": "N Tested",
+        "year": "Jahr",
+    }
+    with pytest.raises(amr.InputError, match="Did you mean 'Jahr'"):
+        match_columns(table, spellings, {"year": "Jahre"})
+    with pytest.raises(amr.InputError, match="several columns named 'x'"):
+        find_column(table, "x")
+
+
+def test_read_data_gives_types(save):
+    data = read_data(
+        save(
+            "patient;land;n;mic;icu;call;Genome ID;lab\n"
+            "007;NA;1;0,125;TRUE;NA;1280,30010;12\n"
+            "010;PE;2;NA;FALSE;R;1280,3001;13\n"
+        ),
+        text=["Lab"],
+    )
+    expected = {
+        "patient": ["007", "010"],
+        "land": ["NA", "PE"],
+        "n": [1, 2],
+        "mic": [0.125, None],
+        "icu": [True, False],
+        "call": [float("nan"), "R"],
+        "Genome ID": ["1280,30010", "1280,3001"],
+        "lab": ["12", "13"],
+    }
+    pd.testing.assert_frame_equal(data, pd.DataFrame(expected, [2, 3]))
+
+
+@given(
+    st.lists(
+        st.lists(st.from_regex(r'[a-z][a-z,;|" ]{0,4}\d', fullmatch=True), min_size=3, max_size=3),
+        min_size=1,
+    ),
+    st.sampled_from(",;\t|"),
+)
+def test_what_the_csv_module_writes_is_read_back(tmp_path_factory, rows, separator):
+    path = tmp_path_factory.getbasetemp() / "written.csv"
+    path.write_text(text([["x", "y", "z"], *rows], separator))
+    assert cells(read_table(path)) == [["x", "y", "z"], *rows]
+
+
+@settings(max_examples=200)
+@given(st.text(',,;\t"\n\n\r a1.#:é-', max_size=40).map(str.encode) | st.binary(max_size=20))
+def test_any_bytes_give_a_table_or_a_clear_refusal(tmp_path_factory, content):
+    path = tmp_path_factory.getbasetemp() / "fuzzed.txt"
+    path.write_bytes(content)
+    with contextlib.suppress(amr.InputError):
+        data = read_data(path)
+        assert data.columns.is_unique and data.index.is_monotonic_increasing
