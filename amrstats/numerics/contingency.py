@@ -1,4 +1,7 @@
-"""Tests that groups have one rate. Counts are (strata, groups) arrays: `k` events of `n`."""
+"""Tests that groups have one rate. Counts are (strata, groups) arrays: `k` events of `n`.
+
+Every stratum holds two isolates or more.
+"""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -10,6 +13,7 @@ from amrstats.numerics.intervals import share
 from amrstats.numerics.shares import FEW
 
 MOST_TABLES = 300_000  # enumerated by the exact test; beyond this they are sampled
+_ENOUGH = 1000  # extreme tables: a p-value is then known to 3% of itself
 _TIE = 1e-7  # tables that differ by no more than rounding are equally extreme
 
 
@@ -29,7 +33,7 @@ def log_choose(n: np.ndarray | float, k: np.ndarray | float) -> np.ndarray:
 
 def expected(k: np.ndarray, n: np.ndarray) -> np.ndarray:
     """Return each group's events if every stratum had one rate."""
-    return np.nan_to_num(share(k.sum(1), n.sum(1))) @ n
+    return (k.sum(1) / n.sum(1)) @ n
 
 
 def is_sparse(k: np.ndarray, n: np.ndarray) -> bool:
@@ -43,7 +47,7 @@ def is_sparse(k: np.ndarray, n: np.ndarray) -> bool:
 def _covariance(k: np.ndarray, n: np.ndarray) -> np.ndarray:
     # Pearson's and Armitage's tests divide by N; across strata N - 1 keeps small ones unbiased.
     events, total = k.sum(1), n.sum(1)
-    scale = np.nan_to_num(share(events * (total - events), total**2 * (total - (len(k) > 1))))
+    scale = events * (total - events) / (total**2 * (total - (len(k) > 1)))
     return np.diag((scale * total) @ n) - (n.T * scale) @ n
 
 
@@ -60,6 +64,8 @@ def chi_squared(k: np.ndarray, n: np.ndarray, *, yates: bool) -> Outcome:
 
 
 def _whitener(covariance: np.ndarray) -> np.ndarray:
+    if len(covariance) == 2 and covariance[0, 0] > 0:  # a pair, of which there may be thousands
+        return np.array([[covariance[0, 0] ** -0.5], [0]])
     # On the correlation scale, so that a tiny group beside a huge one keeps its dimension.
     scale = np.nan_to_num(share(1.0, np.sqrt(np.maximum(np.diag(covariance), 0))))
     values, vectors = np.linalg.eigh(covariance * np.outer(scale, scale))
@@ -128,16 +134,21 @@ def monte_carlo(
 ) -> float:
     """Return the share of tables with these margins that are as extreme, counting this one.
 
-    `extremity` takes a (tables, groups) array of events summed over strata.
+    `extremity` takes a (tables, groups) array of events summed over strata. Sampling stops
+    early once the p-value is clearly large (Besag and Clifford, 1991).
     """
     observed = extremity(k.sum(0, keepdims=True))[0]
-    tables = _shuffled(k.astype(np.int64), n.astype(np.int64), n_resamples, seed)
-    as_extreme = sum(np.count_nonzero(extremity(block) >= observed - _TIE) for block in tables)
-    return float(as_extreme + 1) / (n_resamples + 1)
+    as_extreme = drawn = 1
+    for tables in _shuffled(k.astype(np.int64), n.astype(np.int64), n_resamples, seed):
+        as_extreme += int(np.sum(extremity(tables) >= observed - _TIE))
+        drawn += len(tables)
+        if as_extreme > _ENOUGH:
+            break
+    return as_extreme / drawn
 
 
 def _shuffled(k: np.ndarray, n: np.ndarray, count: int, seed: int) -> Iterator[np.ndarray]:
-    rng, step = np.random.default_rng(seed), max(1, 2**17 // n.shape[1])
+    rng, step = np.random.default_rng(seed), min(2 * _ENOUGH, 2**20 // n.shape[1])
     events = k.sum(1)
     free = (events > 0) & (events < n.sum(1)) & (np.count_nonzero(n, axis=1) > 1)
     for done in range(0, count, step):

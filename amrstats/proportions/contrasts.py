@@ -140,22 +140,26 @@ class Contrasts:
         return _weaker(robust, found), widening
 
     @cached_property
-    def _members(self) -> list[np.ndarray]:
-        tested = np.flatnonzero(self.rows.trials)
-        order = tested[np.argsort(self.rows.group[tested], kind="stable")]
-        return np.split(order, np.searchsorted(self.rows.group[order], range(1, len(self.usable))))
+    def _cells(self) -> list[np.ndarray]:
+        """Each group's counts by cluster and stratum: rows of cluster, stratum, events, trials."""
+        rows, n_strata = self.rows, len(self.k)
+        assert rows.cluster is not None
+        n_clusters = rows.cluster.max() + 1
+        keys = (rows.group * n_clusters + rows.cluster) * n_strata + self.stratum
+        keys, cell = np.unique(keys, return_inverse=True)
+        group, cluster, stratum = np.unravel_index(keys, (rows.n_groups, n_clusters, n_strata))
+        counts = [np.bincount(cell, x).astype(np.intp) for x in (rows.events, rows.trials)]
+        cells, tested = np.array([cluster, stratum, *counts]), counts[1] > 0
+        ends = np.searchsorted(group[tested], range(1, rows.n_groups))
+        return np.split(cells[:, tested], ends, axis=1)
 
     def _clustered(self, groups: np.ndarray) -> "ClusteredGroups":
         from amrstats.numerics.clustered import ClusteredGroups  # scipy.sparse is slow to import
 
-        rows, members = self.rows, [self._members[g] for g in groups]
-        assert rows.cluster is not None
-        kept = np.concatenate(members)
-        group = np.repeat(np.arange(len(groups)), [len(m) for m in members])
-        subset = Shares(
-            rows.events[kept], rows.trials[kept], group, len(groups), rows.cluster[kept]
-        )
-        return ClusteredGroups(subset, self.stratum[kept])
+        cells = [self._cells[g] for g in groups]
+        group = np.repeat(np.arange(len(groups)), [part.shape[1] for part in cells])
+        cluster, stratum, events, trials = np.hstack(cells)
+        return ClusteredGroups(Shares(events, trials, group, len(groups), cluster), stratum)
 
 
 def _weaker(robust: Outcome, independent: Outcome) -> Outcome:

@@ -125,7 +125,7 @@ def prevalence(
         "estimate": rows.estimate,
         **_limits(rows, method, level, notes, n_resamples=n_resamples, seed=seed, n_jobs=n_jobs),
         "few": rows.n < FEWEST_TO_REPORT,
-        "missing": rows.total(absent).astype(np.int64),
+        "missing": np.bincount(group[absent], minlength=len(groups)),
     }
     if clusters is not None:
         columns["clusters"] = rows.n_units.astype(np.int64)

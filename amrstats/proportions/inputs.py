@@ -42,7 +42,9 @@ def outcome_counts(
     else:
         events, tested = as_resistant_of_tested(data[outcome], data[trials])
     absent = np.isnan(events + tested)
-    return np.where(absent, 0, events), np.where(absent, 0, tested), absent
+    if absent.any():
+        events, tested = np.where(absent, 0, events), np.where(absent, 0, tested)
+    return events, tested, absent
 
 
 def label_codes(values: pd.Series, *, sort: bool = True) -> tuple[np.ndarray, pd.Index]:
@@ -55,8 +57,8 @@ def label_codes(values: pd.Series, *, sort: bool = True) -> tuple[np.ndarray, pd
         ) from error
     if labels.dtype.kind == "O":
         kept = np.array([not isinstance(v, str) or bool(v.strip()) for v in labels.tolist()], bool)
-        codes = np.r_[np.where(kept, kept.cumsum() - 1, -1), -1][codes]
-        labels = labels[kept]
+        if not kept.all():
+            codes, labels = np.r_[np.where(kept, kept.cumsum() - 1, -1), -1][codes], labels[kept]
     elif labels.dtype.kind == "f" and ((abs(labels) < 2**53) & (labels == labels.round())).all():
         labels = labels.astype(np.int64)  # one missing year turns 2019 into 2019.0
     return codes, labels
@@ -74,8 +76,11 @@ def group_codes(values: pd.Series) -> tuple[np.ndarray, pd.Index]:
 
 def crossed_codes(data: pd.DataFrame, columns: list[str]) -> tuple[np.ndarray, pd.DataFrame]:
     """Return each row's group, and a frame of the groups: the combinations that occur, sorted."""
-    codes, groups = np.zeros(len(data), np.intp), pd.DataFrame(index=range(1))
-    for column in columns:
+    if not columns:
+        return np.zeros(len(data), np.intp), pd.DataFrame(index=range(1))
+    codes, labels = group_codes(data[columns[0]])
+    groups = pd.DataFrame({columns[0]: labels})
+    for column in columns[1:]:
         inner, labels = group_codes(data[column])
         codes, keys = pd.factorize(codes * len(labels) + inner, sort=True)
         groups = groups.iloc[keys // len(labels)].reset_index(drop=True)
