@@ -17,7 +17,8 @@ from amrstats.numerics.links import Tails
 
 # Below this x, differences of gamma functions cancel, and a series in x takes over.
 _LOG_SMALL = np.log(2e-3)
-_LOG_HUGE = 230.0
+# Past these, rho is 1 or mu is 0 to every digit, and the gamma functions would overflow.
+_TAU_HUGE, _LOG_HUGE = 100.0, 320.0
 
 
 class RowTerms(NamedTuple):
@@ -42,6 +43,7 @@ def row_terms(
         zero = np.zeros(len(value))
         score = events * slope_mu + others * slope_nu
         return RowTerms(value, score, events * bend_mu + others * bend_nu, zero, zero, zero)
+    tau = np.minimum(tau, _TAU_HUGE)
     total, first, second = _log_products(
         np.array([events, others, trials]), np.array([tau - log_mu, tau - log_nu, tau])
     )

@@ -59,7 +59,8 @@ def leave_groups_out(
             )
             score = np.append(terms.eta[rows] @ x, terms.tau[rows] @ z)
             _, step, failed = lapack.dposv(whole + own, -score)
-            if not failed and likelihood.reach(point, step) < 0.5:
+            reach = max(np.abs(mean.columns @ step[:p]).max(), likelihood.reach(point, step))
+            if not failed and reach < 1:
                 rough[code] = np.sum((whiten @ step[:p]) ** 2) / max(n_coef, 1)
                 starts[code] = Start(
                     estimate.coef + mean.back @ step[:p],
@@ -88,6 +89,8 @@ def _refit(
     task: tuple[int, Start],
 ) -> tuple[float, bool]:
     code, start = task
+    if (groups == code).all():
+        return np.nan, True
     rest = fit(problem.rows(groups != code), start)
     change = whiten @ (forward @ (rest.coef - whole.coef))
     loose = forward @ np.hstack([rest.null, rest.diverging])

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 MAX_ITERATIONS = 200
+MAX_CUTS = 100  # steps shortened, in all
 
 
 class Local(NamedTuple):
@@ -45,6 +46,7 @@ def maximise(
     here = objective(point)
     if not point.size:
         return Summit(point, here.value, here.information, True)
+    cuts = 0
     for _ in range(MAX_ITERATIONS):
         if not np.isfinite(here.information).all() or (abandon and abandon(point)):
             break
@@ -56,13 +58,10 @@ def maximise(
             last = point + step if objective.reach(point, step) <= 1 else point
             return Summit(last, here.value, here.information, concave)
         step /= max(objective.reach(point, step), 1)
-        for _ in range(30):
-            there = objective(point + step)
-            if there.value >= here.value - objective.noise:
-                break
-            step /= 3
-        else:
-            break
+        while not (there := objective(point + step)).value >= here.value - objective.noise:
+            step, cuts = step / 3, cuts + 1
+            if cuts > MAX_CUTS:
+                return Summit(point, here.value, here.information, False)
         point, here = point + step, there
     return Summit(point, here.value, here.information, False)
 

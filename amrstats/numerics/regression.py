@@ -6,6 +6,7 @@ import numpy as np
 from scipy import linalg, sparse, special
 from scipy.linalg import lapack
 
+from amrstats.errors import InputError
 from amrstats.numerics.laplace import Effects, LaplaceLikelihood
 from amrstats.numerics.likelihood import FirthLikelihood, Likelihood, Problem
 from amrstats.numerics.newton import Summit, tolerance
@@ -90,6 +91,8 @@ def fit(
     >>> round(estimate.rho, 3), estimate.converged
     (0.199, True)
     """
+    if not len(problem.events):
+        raise InputError("There are no rows to fit.")
     likelihood = likelihood_of(problem)
     return summarise(likelihood, search(likelihood, start), cluster)
 
