@@ -9,6 +9,7 @@ import pandas as pd
 from amrstats.checks import first_rows, listed
 from amrstats.errors import InputError
 from amrstats.readers.table import find_column, header_key, match_columns, parse_numbers
+from amrstats.reference.countries import match_countries
 
 # The first spelling that a table has is taken, so the surest come first.
 SPELLINGS = {
@@ -172,14 +173,18 @@ def _xmart(table: pd.DataFrame) -> Layout:
         # A label stands in the place of a number that is withheld.
         table = table.assign(**{value: table[value].where(table[label].fillna("") == "")})
     keys = list(columns.values())
-    # Nobody can mend a service's rows, so those that are incomplete are left out.
+    # Nobody can mend a service's rows, so those that are incomplete or impossible are left out.
     named = table[[c for ours, c in columns.items() if ours != "specimen"]].fillna("") != ""
-    whole = named.all(axis=1)
+    whole = named.all(axis=1) & match_countries(table[columns["iso3"]]).notna()
     wide, changes = _widen(table[whole], keys, found["IND_CODE"], value, _XMART_INDICATORS)
     if not whole.all():
-        changes.append(f"left out {(~whole).sum():,} row(s) with no country, pathogen or drug.")
+        changes.append(
+            f"left out {(~whole).sum():,} row(s) with no known country, pathogen or drug."
+        )
     if "tested" in wide and "resistant" in wide:
-        wide["resistant"] = wide["resistant"].where(wide["tested"].notna())
+        if (over := wide["resistant"] > wide["tested"]).any():
+            changes.append(f"left out {over.sum():,} count(s) with more resistant than tested.")
+        wide = wide[~over].assign(resistant=lambda w: w["resistant"].where(w["tested"].notna()))
     columns |= {name: name for name in ["tested", "resistant"] if name in wide}
     return Layout("WHO GLASS (data service)", wide, columns, [], changes)
 

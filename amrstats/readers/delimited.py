@@ -114,8 +114,9 @@ class _UnevenRows:
     def merged(self, even: pa.Table, first_number: int) -> Body:
         if self._waiting:
             self._pack()
+        width = max(even.num_columns, max(self._lengths, default=0))
+        check_shape(self._name, even.num_rows + len(self._numbers), width)
         table = pa.concat_tables([even, *self._tables], promote_options="default")
-        check_shape(self._name, table.num_rows, table.num_columns)
         columns = [Column.from_arrow(cells) for cells in table.columns]
         lengths = np.full(table.num_rows, even.num_columns, dtype=np.int16)
         if not self._numbers:

@@ -91,7 +91,7 @@ def sources(file: Path) -> list[Source]:
             if len(names) > MAX_MEMBERS:
                 raise InputError(f"{file.name} holds over {MAX_MEMBERS:,} files, the limit.")
             return [Source(f"{file.name}::{n}", partial(_open_member, file, n)) for n in names]
-    return [Source(file.name, partial(file.open, "rb"))]
+    return [Source(file.name, lambda: file.open("rb"))]
 
 
 def check_size(name: str, size: int) -> None:

@@ -59,7 +59,9 @@ class Column:
             values, recode = merged.dictionary, merged.indices.to_numpy()
         given = pc.binary_length(values).to_numpy() > 0
         recode = np.append(np.where(given, given.cumsum() - 1, -1)[recode], -1)
-        return cls(recode.astype(np.min_scalar_type(-len(recode)))[codes], values.filter(given))
+        return cls(
+            recode.astype(np.min_scalar_type(-len(recode)))[codes], values.filter(pa.array(given))
+        )
 
     def cell(self, row: int) -> str:
         return "" if self.codes[row] < 0 else self.values[int(self.codes[row])].as_py()
@@ -77,7 +79,7 @@ class Column:
         values = self.values
         if not used[:-1].all():
             codes = np.append(np.cumsum(used[:-1]) - 1, -1).astype(codes.dtype)[codes]
-            values = values.filter(used[:-1])
+            values = values.filter(pa.array(used[:-1]))
         return pd.Categorical.from_codes(codes, pd.Index(values.to_pandas()), validate=False)
 
 
@@ -108,10 +110,21 @@ def likely_header(head: list[Row]) -> int | None:
         return rows[0][0] if rows else None
     usual = median_high(_filled(row) for _, row in wide)
     for at, (position, row) in enumerate(wide):
+        if _starts_table(head[position : position + 3]):
+            return position
         below = next((other for _, other in wide[at + 1 :] if _filled(other) >= usual), None)
         if 2 * _filled(row) >= usual and (below is None or not _is_heading(row, below, usual)):
             return position
     return wide[0][0]
+
+
+def _starts_table(rows: list[Row]) -> bool:
+    """Tell words over numbers, however narrow, from a title's pairs of name and value."""
+    header, *data = rows
+    even = len(data) == 2 and all(_filled(row) == _filled(header) for row in data)
+    if not (even and _is_wordy(header)) or any(map(_is_wordy, data)):
+        return False
+    return _filled(header) > 2 or all(map(is_numeric, data))
 
 
 def _is_heading(row: Row, below: Row, usual: int) -> bool:

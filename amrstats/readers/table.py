@@ -214,6 +214,8 @@ def _frame(page: _Page, at: int, test: HeaderTest | None, categorical: bool) -> 
     body, first_row = page.body(at + 1), at + 2
     header = page.head[at] if at >= 0 else [str(i) for i in range(len(body.columns))]
     keep, notes = data_rows(page.name, header, body, first_row, test)
+    if test is None and (titles := sum(map(any, page.head[: max(at, 0)]))):
+        notes.insert(0, f"{page.name}: left out {titles} row(s) above the header in row {at + 1}.")
     if body.lengths is not None and at >= 0:
         header = _fit_header(page, header, body, body.lengths, keep, first_row)
         short = np.flatnonzero(keep & (body.lengths < np.flatnonzero(header)[-1] + 1))

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from amrstats.checks import listed
-from amrstats.errors import InputError
+from amrstats.errors import InputError, warn
 from amrstats.readers.cells import holds_no_numbers
 from amrstats.readers.files import each, naming, warned
 from amrstats.readers.keys import parse_countries, parse_years
 from amrstats.readers.table import header_key, match_columns, parse_numbers, read_tables
+from amrstats.reference.countries import is_aggregate
 from amrstats.storage import PathLike
 
 MAX_PANEL_CELLS = 250_000_000
@@ -95,13 +96,19 @@ def to_panel(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     if is_group.all():
         raise InputError("No row is for a country. Download the data for countries, not groups.")
     groups = places[-1][is_group].dropna().unique()
+    unknown = is_group & ~is_aggregate(places[0]) & ~is_aggregate(places[-1])
+    if unknown.any():
+        strangers = listed(places[-1][unknown].unique())
+        warn(f"Left out as neither a country nor a known aggregate: {strangers}.")
     table, iso3 = table[~is_group], iso3[~is_group]
 
-    notes = []
+    notes: list[str] = []
     if "year" not in found:
         unnamed = pd.Series(Path(table.attrs["source"]).stem, table.index)
         names = table[indicator] if indicator else unnamed
-        panel = _arrange(iso3, _numbers(table, list(years)), [list(years.values())], names)
+        panel = _arrange(
+            iso3, _numbers(table, list(years)), np.array([list(years.values())]), names
+        )
     elif indicator and "value" in found:
         row_years = parse_years(table[found["year"]])[:, None]
         panel = _arrange(iso3, _numbers(table, [found["value"]]), row_years, table[indicator])
@@ -160,13 +167,15 @@ def _numbers(table: pd.DataFrame, names: list[str]) -> np.ndarray:
     return values
 
 
-def _arrange(iso3: pd.Series, values: np.ndarray, years: object, names: pd.Series) -> pd.DataFrame:
+def _arrange(
+    iso3: pd.Series, values: np.ndarray, years: np.ndarray, names: pd.Series
+) -> pd.DataFrame:
     """Place rows of one country and indicator each. `years` broadcasts against `values`."""
     if names.isna().any():
         raise InputError(f"Row {names.index[names.isna()][0]} names no indicator. Fill it in.")
     country, countries = pd.factorize(iso3, sort=True)
     column, indicators = pd.factorize(names)
-    span, year = np.unique(np.asarray(years), return_inverse=True)
+    span, year = np.unique(years, return_inverse=True)
     rows = len(countries) * len(span)
     if rows * len(indicators) > MAX_PANEL_CELLS:
         raise InputError(
@@ -175,7 +184,7 @@ def _arrange(iso3: pd.Series, values: np.ndarray, years: object, names: pd.Serie
         )
     given = ~np.isnan(values)
     first = column * rows + country * len(span)
-    cell, numbers = (first[:, None] + year.reshape(np.shape(years)))[given], values[given]
+    cell, numbers = (first[:, None] + year.reshape(years.shape))[given], values[given]
     panel = np.full(rows * len(indicators), np.nan)
     panel[cell] = numbers
     if (clash := panel[cell] != numbers).any():

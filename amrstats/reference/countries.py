@@ -64,11 +64,12 @@ def country_codes(names: Iterable[object] | str) -> pd.Series:
     """
     if isinstance(names, pd.DataFrame) or not isinstance(names, Iterable):
         raise InputError(f"Give countries as a list or one column, not as {type(names).__name__}.")
-    if not isinstance(names, pd.Series):
-        names = pd.Series([names] if isinstance(names, str) else list(names), dtype=object)
-    codes = match_countries(names)
+    if not isinstance(names, pd.Series | str):
+        names = list(names)
+    given = pd.Series(names, dtype=object)
+    codes = match_countries(given)
     if codes.isna().any():
-        raise InputError(describe_unknown(names[codes.isna().to_numpy()]))
+        raise InputError(describe_unknown(given[codes.isna().to_numpy()]))
     return codes
 
 

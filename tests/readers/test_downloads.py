@@ -188,11 +188,11 @@ GLASS = [
         "VALUE_NUMERIC": value,
         "VALUE_LABEL": "withheld" if iso3 == "PER" else None,
     }
-    for iso3 in ["KEN", "KOS", "PER", None]
+    for iso3 in ["KEN", "KOS", "PER", "TCD", "Z99", None]
     for indicator, value in [
         ("TOTALSPECIMENISOLATES", 900),
         ("INTERPRETABLEAST", 80.0),
-        ("RESISTANT", 10),
+        ("RESISTANT", 81 if iso3 == "TCD" else 10),
         ("PERCENTRESISTANT", 12.5),
     ]
 ]

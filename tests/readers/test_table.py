@@ -98,7 +98,10 @@ def test_rows_are_numbered_as_in_the_file_and_what_is_left_out_is_said(save):
     assert table.index.tolist() == [4, 6, 7]
     assert cells(table)[1:] == [["1", "2", "3"], ["4", "5", ""], ["6", "7", "8"]]
     notes = " ".join(table.attrs["notes"])
-    assert all(part in notes for part in ["1 blank row", "'Source: us'", "first being row 6"])
+    assert all(
+        part in notes
+        for part in ["1 row(s) above", "1 blank row", "'Source: us'", "first being row 6"]
+    )
 
 
 def test_uneven_rows_keep_their_places_across_blocks(save, monkeypatch):

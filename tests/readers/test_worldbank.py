@@ -6,6 +6,8 @@ import pytest
 
 import amrstats as amr
 
+pytestmark = pytest.mark.filterwarnings("ignore:Left out as neither")
+
 EXPECTED = pd.DataFrame(
     {
         "iso3": ["KEN", "KEN", "NAM", "NAM"],
@@ -60,7 +62,8 @@ def test_the_bulk_zip(tmp_path):
         )
         archive.writestr("WDIseries-time.csv", "SeriesCode,Year,DESCRIPTION\nA.B,YR2019,x\n")
         archive.writestr("WDICSV.csv", DOWNLOAD)
-    panel = amr.read_worldbank(tmp_path / "WDI_CSV.zip")
+    with pytest.warns(amr.DataWarning, match="known aggregate: 'A new group'"):
+        panel = amr.read_worldbank(tmp_path / "WDI_CSV.zip")
     pd.testing.assert_frame_equal(panel, EXPECTED)
     assert "'World', 'High income', 'A new group'" in panel.attrs["notes"][-1]
 
