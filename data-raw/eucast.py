@@ -5,8 +5,8 @@
 
 The limits are EUCAST's (www.eucast.org), as converted by machine in maldiamrkit (MIT). That
 conversion leaves sites, species and footnote digits inside the drug's name, and drops the
-anaerobes' species; both are mended here. Limits that EUCAST gives in notes come from
-eucast_corrections.csv. Of a year's several versions the last is kept.
+anaerobes' species; both are mended here. Limits that EUCAST gives in notes, and
+misread ones, come from eucast_corrections.csv. Of a year's several versions the last is kept.
 """
 
 import re
@@ -141,7 +141,15 @@ def main(wheel):
     tables = []
     for year, version in by_year.items():
         added = corrections.query("first <= @year <= last").explode("organism")[columns]
-        table = pd.concat([pd.DataFrame(rows_of(version), columns=columns), added])
+        table = pd.concat(
+            [pd.DataFrame(rows_of(version), columns=columns).drop_duplicates(), added]
+        )
+        replaced = table.duplicated(columns[:4], keep="last") & table["antibiotic"].isin(
+            added["antibiotic"]
+        )
+        table = table[~replaced]
+        oral = table.query("antibiotic == 'Cefuroxime' and site.str.contains('oral')")
+        table = pd.concat([table, oral.assign(antibiotic="Cefuroxime axetil")])
         tables.append(table.drop_duplicates().assign(guideline=f"EUCAST {year}"))
     table = pd.concat(tables)[["guideline", *columns]]
     clashes = table[table.duplicated(["guideline", *columns[:4]], keep=False)]

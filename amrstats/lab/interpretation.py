@@ -17,7 +17,7 @@ from amrstats.reference.names import as_antibiotics, as_organisms
 from amrstats.reference.organisms import lineage
 from amrstats.reference.sir import CALLS, as_calls
 from amrstats.reference.sites import SITES, specimen_site
-from amrstats.reference.vocabulary import Codes, combined, distinct, relabelled, with_counts
+from amrstats.reference.vocabulary import Codes, combined, distinct, relabelled
 
 Guideline = str | pd.DataFrame
 _NI = CALLS.index("NI")
@@ -118,7 +118,7 @@ def interpret_isolates(
     isolates : pandas.DataFrame
     guideline : str or DataFrame, default "EUCAST 2025"
     site : str, optional
-        One site for all rows. By default urine, blood and spinal fluid choose their own.
+        One site for all rows. By default the column `specimen` chooses it.
     replace : bool, default True
         Whether the guideline's call replaces the laboratory's own, as a comparison across
         years or laboratories needs. Rows with no measurement or no breakpoint keep theirs.
@@ -270,9 +270,10 @@ def _interpret(
             notes.append(f"Left without a call, as {problem}: {first_rows(measured[bad])}.{advice}")
     counts = result["reason"].value_counts()
     gaps = counts[(counts > 0) & counts.index.astype(str).str.contains("breakpoint|ECOFF|spans")]
+    causes = "; ".join(f"{reason} ({count:,})" for reason, count in gaps.items())
     summary = f"Results that {table['guideline'].iloc[0]} does not settle: "
     result.attrs["notes"] = notes + drug_notes
-    result.attrs["unsettled"] = f"{summary}{with_counts(gaps.to_dict())}." if len(gaps) else ""
+    result.attrs["unsettled"] = f"{summary}{causes}." if causes else ""
     return result
 
 

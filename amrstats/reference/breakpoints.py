@@ -37,7 +37,6 @@ COLUMNS = {
     "middle_from": math.nan,
     "middle_to": math.nan,
 }
-ANY_ORGANISM = "Any organism"
 # An S limit this low is off every scale, and means that no result is S.
 NEVER_S = 0.001
 # Results lie on these scales. The ends stand for everything beyond them.
@@ -114,7 +113,7 @@ class Rulebook:
         groups = lineage(organism) or (organism,)
         found = [
             (depth, row)
-            for depth, group in enumerate((*groups, ANY_ORGANISM) if len(groups) > 1 else groups)
+            for depth, group in enumerate(groups)
             for row in self._rows.get((group, drug), ())
             if not set(items(row.excluding)) & set(groups)
         ]

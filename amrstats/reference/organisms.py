@@ -16,9 +16,6 @@ _KINDS = {
     "acid-fast": (),
     "fungus": ("Fungi",),
 }
-_LANCEFIELD = {"a": "Streptococcus pyogenes", "b": "Streptococcus agalactiae"} | {
-    group: f"Group {group.upper()} streptococci" for group in "cdfg"
-}
 _NO_ORGANISM = re.compile(
     r"unknown( name)?|unidentified|others?|oth|xxx|no( significant)? growth|negative|positive"
     r"|none|na|n a|cancell?ed|(mixed|normal)( \w+)? (flora|growth)|contaminant"
@@ -34,7 +31,7 @@ _LONGEST_NAME = 200
 
 
 def _key(text: str) -> str:
-    text = text.casefold().replace("haem", "hem")
+    text = re.sub(r"hemo(?=ly|ph)", "haemo", text.casefold())
     return " ".join(re.findall(r"[^\W_]+|/", text))
 
 
@@ -72,7 +69,7 @@ class _Tables:
             if name in ("Morganellaceae", "Enterobacterales") or i >= 2:
                 self.lineage[name] = (name, *above[i + 1 :]) if name != "Anaerobes" else (name,)
         self.names[_key(row["genus"])] = genus
-        # The table gives a genus's AMR code only where it departs from the rule.
+        # The table gives an AMR code only where it departs from the rule.
         usual = f"{'F' if row['kind'] == 'fungus' else 'B'}_{_amr_short(row['genus'], 5)}"
         stem = next((code for code in items(row["codes"]) if "_" in code), usual)
         for code in [stem, *items(row["codes"])]:
@@ -83,7 +80,8 @@ class _Tables:
             self.lineage[name] = (name, genus, *above)
             for code in codes:
                 self.add_name(code, name)
-            self.codes.setdefault(f"{stem}_{_amr_short(epithet, 4)}".casefold(), name)
+            if "_" not in entry:
+                self.codes.setdefault(f"{stem}_{_amr_short(epithet, 4)}".casefold(), name)
 
     def add_group(self, row: dict[str, str]) -> None:
         group = self.lineage[row["name"]] = (row["name"], *self.lineage[row["within"]])
@@ -142,17 +140,23 @@ def _from_words(words: list[str]) -> str | None:
     tables = _tables()
     phrase = " ".join(words)
     group = re.search(r"\b(?:group|gr|grp) ([abcdfg])\b(?! [a-g/]\b| or\b| and\b)", phrase)
-    if group and re.match(r"(beta |hemolytic |group \w )*strep\w* ?(beta|hemolytic|gr|$)", phrase):
-        return _LANCEFIELD[group[1]]
+    if group and re.match(
+        r"(beta |haemolytic |group \w )*strep\w* ?(beta|haemolytic|gr|$)", phrase
+    ):
+        return f"Group {group[1].upper()} streptococci"
     if len(words) < 2:
         return None
     first, epithet, rest = words[0], words[1], words[2:]
     genus = tables.names.get(first, "")
     if first == "salmonella":
         return _salmonella(words[1:])
-    if genus == "Staphylococcus spp." and (coagulase := re.search(r"coag\w* (neg|pos)", phrase)):
-        if epithet not in tables.by_epithet or epithet in _UNSPECIFIED:
-            return tables.codes["cons" if coagulase[1] == "neg" else "cops"]
+    coagulase = re.search(r"coag\w* (neg|pos)", phrase)
+    if (
+        genus == "Staphylococcus spp."
+        and coagulase
+        and epithet in {*_UNSPECIFIED, "coagulase", "coag"}
+    ):
+        return tables.codes["cons" if coagulase[1] == "neg" else "cops"]
     if genus.endswith(" spp.") and epithet in _UNSPECIFIED:
         return genus
     if _HEDGES & set(rest[:2]):

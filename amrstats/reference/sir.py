@@ -27,10 +27,15 @@ def _folded(value: object) -> str:
     return " ".join(str(value).casefold().replace(",", " ").replace("-", " ").split())
 
 
+def call_of(value: object) -> str | None:
+    """Return the call that one word stands for, or None."""
+    return _CALL_OF.get(_folded(value))
+
+
 def as_calls(values: pd.Series) -> pd.Series:
     """Return a Categorical of S, SDD, I, R and NI; anything else becomes missing."""
     codes, distinct = pd.factorize(values)
-    calls = [_CALL_OF.get(_folded(value)) for value in distinct]
+    calls = [call_of(value) for value in distinct]
     positions = np.array([CALLS.index(call) if call else -1 for call in calls] + [-1])
     coded = pd.Categorical.from_codes(positions[codes], CALLS)
     return pd.Series(coded, index=values.index, name=values.name)

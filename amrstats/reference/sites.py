@@ -12,14 +12,21 @@ _WORDS = {
     "skin": r"skin",
 }
 _EXCEPT = re.compile(r"(?:other than|non-?) ?((?:\w+ and )?\w+)")
-_SPECIAL_USE = re.compile(r"screen|prophyla|combination|inhal|(?<!extra)intestinal")
+_SPECIMENS = {
+    "uti": r"urin|\b(msu|csu)\b|^(ur|uc|cv|ub)$",
+    "meningitis": r"\bcsf\b|spinal|liquor|^sf$",
+    "systemic": r"blood|^bl$",
+    "pneumonia": r"sputum|respirat|bronch|trache|\bbal\b|^(sp|br|lu)$",
+    "skin": r"wound|skin|\bpus\b|abscess|^wd$",
+}
 NOT_VALID = 9
 
 
 def fit(wording: str, site: str | None) -> int:
     """Rank a row's wording for a site. 0 is made for it; 1 and 2 hold there too.
 
-    3 is for oral use, the last resort. 4 to 6 are for another use, and serve only when no site is given. `NOT_VALID` never does.
+    3 is for oral use, the last resort. 4 to 6 are for another use, and serve only
+    when there is nothing else. `NOT_VALID` never does.
 
     >>> fit("meningitis", "meningitis"), fit("non-meningitis", "uti"), fit("UTI only", "systemic")
     (0, 1, 9)
@@ -33,8 +40,10 @@ def fit(wording: str, site: str | None) -> int:
     oral = "oral" in text and not re.search(r"\biv\b|intravenous|parenteral", text)
     if site in _WORDS and re.search(_WORDS[site], barred):
         return NOT_VALID
-    if _SPECIAL_USE.search(text):
-        return 3 if "combination" in text and site in named else 6 if site is None else NOT_VALID
+    if re.search(r"screen|prophyla", text):
+        return 6
+    if re.search(r"combination|inhal|(?<!extra)intestinal", text):
+        return 6 if site is None or site in named else NOT_VALID
     # "Originating from the urinary tract" covers sepsis from it, which blood cultures may be.
     complicated = "originating" in text
     if site in named:
@@ -53,8 +62,4 @@ def fit(wording: str, site: str | None) -> int:
 def specimen_site(specimen: str) -> str | None:
     """Return the site that a specimen's name or WHONET code implies, or None if none is clear."""
     text = specimen.strip().casefold()
-    if re.search(r"urin|\b(msu|csu)\b|^(ur|uc|cv|ub)$", text):
-        return "uti"
-    if re.search(r"\bcsf\b|spinal|liquor|^sf$", text):
-        return "meningitis"
-    return "systemic" if re.search(r"blood|^bl$", text) else None
+    return next((site for site, words in _SPECIMENS.items() if re.search(words, text)), None)

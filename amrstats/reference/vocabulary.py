@@ -43,7 +43,7 @@ def relabelled(codes: np.ndarray, labels: list) -> pd.Categorical:
 
 
 def combined(columns: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """Number the combinations of codes (-1 is one too) as they appear; give each one's first row."""
+    """Number combinations of codes (-1 too) as they appear, and give each one's first row."""
     key, span = np.zeros(len(columns[0]), np.int64), 1
     for codes in columns:
         size = int(codes.max(initial=0)) + 2
@@ -55,6 +55,15 @@ def combined(columns: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     numbers = pd.factorize(key)[0]
     # Numbers are given in order, so a row is the first of its kind where they reach a new high.
     return numbers, np.flatnonzero(np.diff(np.maximum.accumulate(numbers), prepend=-1))
+
+
+def occurrence(codes: np.ndarray) -> np.ndarray:
+    """Count, for each row, the earlier rows with the same code."""
+    order = np.argsort(codes, kind="stable")
+    starts = np.flatnonzero(np.diff(codes[order], prepend=-2))
+    earlier = np.empty(len(codes), np.int64)
+    earlier[order] = np.arange(len(codes)) - np.repeat(starts, np.diff(starts, append=len(codes)))
+    return earlier
 
 
 def tally(codes: np.ndarray, size: int) -> np.ndarray:

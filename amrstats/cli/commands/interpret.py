@@ -1,0 +1,52 @@
+"""`amrstats interpret`: a laboratory's MICs and zones as S, I and R."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from amrstats.cli import laboratory as lab
+
+
+def command(
+    file: lab.File,
+    out: Annotated[Path, typer.Option(help="Folder for interpreted.csv and summary.csv.")],
+    guideline: lab.Guideline = None,
+    breakpoints: lab.Breakpoints = None,
+    site: lab.Site = None,
+    column: lab.Columns = None,
+    code: lab.Codes = None,
+    organism: lab.Organism = None,
+    dayfirst: lab.DayFirst = None,
+) -> None:
+    """Interpret MICs and zones, and show the breakpoint used for each."""
+    from amrstats.errors import InputError
+    from amrstats.lab.interpretation import interpret_isolates
+    from amrstats.readers.isolates import read_isolates
+    from amrstats.reports.csv import write_csv
+    from amrstats.storage import output_folder
+
+    codes = lab.pairs("--code", code)
+    table = lab.chosen_guideline(guideline, breakpoints, codes)
+    isolates = read_isolates(
+        file,
+        columns=lab.pairs("--column", column),
+        dayfirst=dayfirst,
+        codes=codes,
+        organism=organism,
+    )
+    if not any(isolates[name].notna().any() for name in ("mic", "zone") if name in isolates):
+        raise InputError(f"{isolates.attrs['source']} holds calls, but no MICs or zones.")
+    rows = interpret_isolates(isolates, table, site=site)
+    keys = ["organism", "antibiotic", "breakpoint", "reason", "reported", "sir"]
+    summary = rows.groupby(keys, observed=True, dropna=False).size().reset_index(name="results")
+    with output_folder(out, inputs=lab.input_paths(file, breakpoints)) as folder:
+        write_csv(rows, folder / "interpreted.csv")
+        write_csv(summary, folder / "summary.csv")
+    calls = rows["sir"].value_counts(sort=False)
+    counted = [f"{count:,} {call}" for call, count in calls.items() if count]
+    typer.echo(
+        f"{len(rows):,} results by {rows.attrs['guideline']}: "
+        f"{', '.join([*counted, f'{len(rows) - calls.sum():,} with no call'])}.\n"
+        f"See {out / 'interpreted.csv'}"
+    )

@@ -1,0 +1,245 @@
+"""A table of results as integer codes, which every count in this package works on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from amrstats.checks import check_columns, first_rows
+from amrstats.errors import InputError, warn
+from amrstats.readers.dates import parse_dates
+from amrstats.reference.expected import expected_resistance
+from amrstats.reference.names import as_antibiotics, as_organisms
+from amrstats.reference.sir import CALLS, as_calls
+from amrstats.reference.vocabulary import combined, distinct, occurrence, tally
+
+S, SDD, INTERMEDIATE, R, NI = range(len(CALLS))
+# Where an isolate has several results for a drug, the most resistant counts. NI says least.
+_SEVERITY = np.array([1, 2, 3, 4, 0], np.int8)
+_BY_SEVERITY = np.argsort(_SEVERITY).astype(np.int8)
+_IDENTITY = ("isolate", "patient", "organism", "date", "specimen")
+
+By = str | list[str] | None
+
+
+@dataclass(frozen=True)
+class Calls:
+    """One call for each isolate and drug. `drug` holds positions in `drugs`."""
+
+    isolate: np.ndarray
+    drug: np.ndarray
+    call: np.ndarray
+    drugs: list[str]
+
+    def of(self, kept: np.ndarray) -> "Calls":
+        """Return the calls of the isolates marked."""
+        return self if kept.all() else self.where(kept[self.isolate])
+
+    def where(self, rows: np.ndarray) -> "Calls":
+        return Calls(self.isolate[rows], self.drug[rows], self.call[rows], self.drugs)
+
+    def pooled(self, labels: list[str | None]) -> "Calls":
+        """Give each drug a label, such as its class, and each isolate one call for each label."""
+        positions, names = pd.factorize(pd.Series(labels, dtype=object))
+        drug = positions.astype(np.int32)[self.drug]
+        rows = slice(None) if (positions >= 0).all() else drug >= 0
+        isolate, drug, call = self.isolate[rows], drug[rows], self.call[rows]
+        key = isolate.astype(np.int64) * len(names) + drug
+        ordered = np.sort(key)
+        if (ordered[1:] == ordered[:-1]).any():
+            pair, first = combined([key])
+            worst = np.zeros(len(first), np.int8)
+            np.maximum.at(worst, pair, _SEVERITY[call])
+            isolate, drug, call = isolate[first], drug[first], _BY_SEVERITY[worst]
+        return Calls(isolate, drug, call, names.tolist())
+
+
+class Coded:
+    """Numbers a table's isolates in order of appearance, and gathers notes on what it met."""
+
+    def __init__(self, table: pd.DataFrame) -> None:
+        check_columns(table, "organism", what="isolates, a table from read_isolates(),")
+        check_columns(table, *(name for name in _IDENTITY if name in table), what="isolates")
+        self.table = table
+        self.notes: list[str] = []
+        self.isolate, self._first = _number_isolates(table)
+        self.size = len(self._first)
+        self.organism, notes = as_organisms(self.each("organism"))
+        self._note_names(notes)
+
+    def each(self, column: str) -> pd.Series:
+        """Return a column with one value for each isolate."""
+        check_columns(self.table, column, what="isolates")
+        return self.table[column].iloc[self._first]
+
+    def note(self, text: str, *, loud: bool = False) -> None:
+        self.notes.append(text)
+        if loud:
+            warn(text)
+
+    def _note_names(self, notes: list[str]) -> None:
+        # The reader has already warned of the names in a table that it made.
+        if "source" not in self.table.attrs:
+            for note in notes:
+                self.note(note, loud=True)
+
+    def days(self, column: str = "date") -> np.ndarray:
+        """Return each isolate's day, or NaT."""
+        if column not in self.table:
+            return np.full(self.size, "NaT", "M8[D]")
+        values = self.each(column)
+        if pd.api.types.is_datetime64_any_dtype(values):
+            return values.dt.tz_localize(None).to_numpy().astype("M8[D]")
+        dates = parse_dates(values)
+        if dates.unread.any():
+            raise InputError(
+                f"Column {column!r} must hold dates; found {first_rows(values[dates.unread])}."
+            )
+        return dates.day.astype("M8[D]")
+
+    @cached_property
+    def day(self) -> np.ndarray:
+        return self.days()
+
+    @cached_property
+    def year(self) -> np.ndarray:
+        """Each isolate's year, from a column `year` or else its date; NaN if it has neither."""
+        dated = np.where(np.isnat(self.day), np.nan, self.day.astype("M8[Y]").astype(int) + 1970)
+        if "year" not in self.table:
+            return dated
+        stated = parse_dates(self.each("year").astype(object).map(_year_text)).year
+        return np.where(np.isnan(stated), dated, stated)
+
+    @cached_property
+    def calls(self) -> Calls:
+        check_columns(self.table, "antibiotic", "sir", what="isolates, from read_isolates(),")
+        drugs, notes = as_antibiotics(self.table["antibiotic"])
+        self._note_names(notes)
+        sir = self.table["sir"]
+        call = as_calls(sir).array.codes
+        absent = call < 0
+        if absent.any():
+            odd = sir[absent].dropna()
+            odd = odd[~odd.isin([word for word in odd.unique() if not str(word).strip()])]
+            if len(odd):
+                raise InputError(f"Column 'sir' must hold S, I, R, SDD or NI: {first_rows(odd)}.")
+        absent |= drugs.codes < 0
+        if absent.all():
+            measured = any(self.table[c].notna().any() for c in ("mic", "zone") if c in self.table)
+            raise InputError(
+                "isolates has no S, I or R."
+                + (" Interpret its MICs or zones first, with interpret_isolates()." * measured)
+            )
+        rows = np.flatnonzero(~absent) if absent.any() else slice(None)
+        if absent.any():
+            self.note(f"Left out {absent.sum():,} results with no call.", loud=True)
+        names = drugs.categories.tolist()
+        every = Calls(self.isolate[rows], drugs.codes[rows], call[rows], names)
+        calls = every.pooled(names)
+        if repeats := len(every.call) - len(calls.call):
+            self.note(
+                f"{repeats:,} results repeat a drug for the same isolate. Each isolate counts "
+                "once, with its most resistant call."
+            )
+        return calls
+
+    def expected(self, drugs: list[str]) -> np.ndarray:
+        """Return a matrix of organisms by drugs: True where resistance is expected."""
+        resisted = [expected_resistance(name) for name in self.organism.categories]
+        cells = [[drug in own for drug in drugs] for own in resisted]
+        return np.array(cells, bool).reshape(len(resisted), len(drugs))
+
+    def groups(self, by: By, reserved: tuple[str, ...]) -> tuple[np.ndarray, pd.DataFrame]:
+        """Return each isolate's group, and the groups' labels, sorted. Missing is a label too."""
+        names = list(dict.fromkeys([by] if isinstance(by, str) else by or []))
+        if clash := [name for name in names if name in reserved]:
+            raise InputError(f"by= cannot be {clash[0]!r}, which is a column of the result.")
+        if not names:
+            return np.zeros(self.size, np.intp), pd.DataFrame(index=pd.RangeIndex(1))
+        columns = pd.DataFrame({name: self._label(name) for name in names})
+        group, first = combined([distinct(columns[name])[0] for name in names])
+        labels = columns.iloc[first].reset_index(drop=True)
+        labels = labels.apply(_plain).sort_values(names, key=_sortable)
+        return np.argsort(labels.index)[group], labels.reset_index(drop=True)
+
+    def _label(self, name: str) -> object:
+        if name == "year" and ("year" in self.table or "date" in self.table):
+            return pd.array(self.year, "Int64")
+        return self.each(name).array
+
+    def count(self, kept: np.ndarray, group: np.ndarray, calls: Calls) -> pd.DataFrame:
+        """Count the calls of the isolates kept, by group, organism (as codes) and drug."""
+        members = np.flatnonzero(kept)
+        unit, first = combined([group[members], self.organism.codes[members]])
+        unit_of = np.full(self.size, -1, np.int64)
+        unit_of[members] = unit
+        calls, width = calls.of(kept), len(calls.drugs)
+        pair, keys = pd.factorize(unit_of[calls.isolate] * width + calls.drug)
+        counts = np.bincount(pair * len(CALLS) + calls.call, minlength=len(keys) * len(CALLS))
+        units, drug = np.divmod(keys, width)
+        example = members[first][units]
+        organism = self.organism.codes[example]
+        return pd.DataFrame(counts.reshape(-1, len(CALLS)), columns=list(CALLS)).assign(
+            group=group[example],
+            organism=self.organism.categories[organism],
+            antibiotic=pd.Index(calls.drugs)[drug],
+            isolates=tally(unit, len(first))[units],
+            expected=self.expected(calls.drugs)[organism, drug],
+        )
+
+
+def susceptible_of_tested(counts: pd.DataFrame, intermediate: str) -> tuple[pd.Series, pd.Series]:
+    """Return the numerator and denominator of the share susceptible. NI is in neither."""
+    middle = counts["I"] + counts["SDD"]
+    return (
+        counts["S"] + middle * (intermediate == "susceptible"),
+        counts["S"] + counts["R"] + middle * (intermediate != "drop"),
+    )
+
+
+def _year_text(value: object) -> object:
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else value
+
+
+def _plain(values: pd.Series) -> pd.Series:
+    unordered = isinstance(values.dtype, pd.CategoricalDtype) and not values.cat.ordered
+    return values.astype(object).infer_objects() if unordered else values
+
+
+def _sortable(values: pd.Series) -> pd.Series:
+    return values.map(str, na_action="ignore") if values.dtype == object else values
+
+
+def _differs(values: pd.Series) -> np.ndarray:
+    """Mark the rows, after the first, that may differ from the row above."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        cells = values.array.codes
+    elif isinstance(values.dtype, np.dtype) and values.dtype != object:
+        cells = values.to_numpy()
+    else:
+        cells = values.array
+    unequal = cells[1:] != cells[:-1]
+    return unequal if isinstance(unequal, np.ndarray) else unequal.to_numpy(bool, na_value=True)
+
+
+def _number_isolates(table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's isolate, and each isolate's first row.
+
+    Files joined end to end reuse names, so an isolate is its name with its patient, organism,
+    date and specimen. Its rows are mostly adjacent: only the first of each run is looked up.
+    """
+    every = np.arange(len(table))
+    if "antibiotic" not in table or not len(table):
+        return every, every
+    keys = [table[name] for name in _IDENTITY if name in table]
+    starts = np.flatnonzero(np.append(True, np.any([_differs(key) for key in keys], axis=0)))
+    number, first = combined([distinct(key.iloc[starts])[0] for key in keys])
+    isolate = np.repeat(number.astype(np.int32), np.diff(starts, append=len(table)))
+    if "isolate" in table and table["isolate"].iloc[starts].notna().all():
+        return isolate, starts[first]
+    # With no name for it, a drug that comes again begins another isolate.
+    again = occurrence(combined([isolate, distinct(table["antibiotic"])[0]])[0])
+    if "isolate" in table:
+        again[table["isolate"].notna().to_numpy()] = 0
+    return combined([isolate, again])

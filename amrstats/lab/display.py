@@ -1,0 +1,205 @@
+"""An antibiogram as text, a heat map, a page and a workbook."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from amrstats.errors import InputError
+from amrstats.reference.antibiotics import antibiotic_order
+from amrstats.reference.expected import expected_resistance
+from amrstats.storage import PathLike, atomic_path
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from amrstats.lab.antibiograms import Antibiogram
+
+MOST_DRAWN = 80
+MOST_CELLS = 1_000_000
+_MEASURES = {
+    "resistant": "Susceptible (S)",
+    "susceptible": "Susceptible (S, SDD or I)",
+    "drop": "Susceptible (S among S and R)",
+}
+_SHARES = ["estimate", "lower", "upper", "share_resistant"]
+
+
+class Grid:
+    """The table with a row for each group and organism, and a column for each drug."""
+
+    def __init__(self, result: "Antibiogram", table: pd.DataFrame | None = None) -> None:
+        table = result.table if table is None else table
+        keys = table[[*result.by, "organism", "isolates"]]
+        opens = ~keys.duplicated().to_numpy()
+        self.rows = keys[opens].reset_index(drop=True)
+        known, found = antibiotic_order(), set(table["antibiotic"])
+        self.drugs = [drug for drug in known if drug in found] + sorted(found - set(known))
+        if len(self.rows) * len(self.drugs) > MOST_CELLS:
+            raise InputError(
+                f"An antibiogram of {len(self.rows):,} rows and {len(self.drugs):,} drugs is too "
+                f"large to lay out (at most {MOST_CELLS:,} cells). Use fewer groups, or .table."
+            )
+        at = np.cumsum(opens) - 1, pd.Index(self.drugs).get_indexer(table["antibiotic"])
+
+        def spread(column: str, blank: Any) -> np.ndarray:
+            cells = np.full((len(self.rows), len(self.drugs)), blank)
+            cells[at] = table[column]
+            return cells
+
+        resisted = [expected_resistance(name) for name in self.rows["organism"]]
+        self.expected = np.array([[drug in own for drug in self.drugs] for own in resisted])
+        self.estimate, self.lower, self.upper = (
+            np.where(self.expected, np.nan, spread(name, np.nan)) for name in _SHARES[:3]
+        )
+        self.tested, self.few = spread("tested", 0), spread("few", False)
+        marks = np.where(self.few, "*", np.where(spread("selective", False), "†", ""))
+        self.text = np.where(self.expected, "R", "").astype(object)
+        shown = ~np.isnan(self.estimate)
+        self.text[shown] = [
+            _percent(share) + mark
+            for share, mark in zip(self.estimate[shown], marks[shown], strict=True)
+        ]
+
+    def labels(self) -> list[str]:
+        """Name each row: `ICU: Escherichia coli (412)`."""
+        return [
+            f"{', '.join(map(_label, groups))}{': ' * bool(groups)}{organism} ({isolates:,})"
+            for *groups, organism, isolates in self.rows.itertuples(index=False)
+        ]
+
+
+def _label(value: object) -> str:
+    return "missing" if pd.isna(value) else str(value)
+
+
+def _percent(share: float) -> str:
+    """Round, but never to 0 or 100 from a share that is neither."""
+    return str(int(np.clip(np.floor(100 * share + 0.5), share > 0, 100 - (share < 1))))
+
+
+def title(result: "Antibiogram") -> str:
+    return f"{_MEASURES[result.intermediate]}, % of isolates tested"
+
+
+def key(result: "Antibiogram") -> str:
+    return (
+        f"R: expected resistance.  *: fewer than {result.minimum} tested.  "
+        "†: reported for under 90% of isolates."
+    )
+
+
+def _common(result: "Antibiogram") -> pd.DataFrame:
+    """Return the rows of organisms that have enough isolates, or all if none has."""
+    table = result.table
+    enough = table["isolates"] >= result.minimum
+    return table[enough] if enough.any() else table
+
+
+def as_text(result: "Antibiogram", table: pd.DataFrame | None = None) -> pd.DataFrame:
+    grid = Grid(result, table)
+    counted = ~np.isnan(grid.estimate)
+    cells = grid.text.copy()
+    cells[counted] += [f" ({n:,})" for n in grid.tested[counted]]
+    return pd.DataFrame(cells, pd.MultiIndex.from_frame(grid.rows), grid.drugs)
+
+
+def summary(result: "Antibiogram") -> str:
+    simulated = " (simulated data)" if result.simulated else ""
+    text = as_text(result, _common(result)).to_string(max_rows=40, max_cols=8)
+    return f"{title(result)}; the number tested in brackets{simulated}\n{text}\n{key(result)}"
+
+
+def fragment(result: "Antibiogram") -> str:
+    simulated = " (simulated data)" if result.simulated else ""
+    table = as_text(result, _common(result)).to_html(max_rows=MOST_DRAWN)
+    return f"<p>{title(result)}{simulated}</p>{table}<p>{key(result)}</p>"
+
+
+def draw(result: "Antibiogram") -> "Figure":
+    from amrstats.plots.heatmaps import share_heatmap
+
+    grid = Grid(result, _common(result))
+    labels = grid.labels()
+    rows = np.sort(np.argsort(-grid.rows["isolates"].to_numpy(), kind="stable")[:MOST_DRAWN])
+    drugs = np.sort(np.argsort(-grid.tested[rows].sum(axis=0), kind="stable")[:MOST_DRAWN])
+    caption = key(result)
+    if len(rows) < len(labels) or len(drugs) < len(grid.drugs):
+        caption += f"  Only the {len(rows)} largest rows and {len(drugs)} drugs are drawn."
+
+    def frame(cells: np.ndarray) -> pd.DataFrame:
+        return pd.DataFrame(cells, labels, grid.drugs).iloc[rows, drugs]
+
+    heading = title(result) + (" (simulated data)" if result.simulated else "")
+    shares = np.where(grid.few, np.nan, grid.estimate)
+    return share_heatmap(frame(shares), frame(grid.text), title=heading, caption=caption)
+
+
+def write_figure(result: "Antibiogram", path: PathLike) -> None:
+    figure = draw(result)
+    with atomic_path(path) as draft:
+        figure.savefig(draft)
+
+
+def write_table(result: "Antibiogram", path: PathLike) -> None:
+    from amrstats.reports.csv import write_csv
+
+    write_csv(result.table, path)
+
+
+def write_page(result: "Antibiogram", path: PathLike) -> None:
+    from amrstats.plots.heatmaps import share_colours
+    from amrstats.reports.page import Report
+
+    table, common = result.table, _common(result)
+    report = Report("Antibiogram", title(result), simulated=result.simulated)
+    groups = common.groupby(result.by, dropna=False, sort=False) if result.by else [((), common)]
+    section = report.section("Shares susceptible")
+    section.paragraph(
+        "Each cell gives the percentage, and under it the number tested. Point at a cell for "
+        f"its {100 * result.level:g}% exact interval. {key(result)}"
+    )
+    for labels, rows in groups:
+        if result.by:
+            named = zip(result.by, labels, strict=True)
+            section.heading(", ".join(f"{name}: {_label(value)}" for name, value in named))
+        grid = Grid(result, rows)
+        colours = share_colours(np.where(grid.few, np.nan, grid.estimate))
+        section.template("amrstats.lab", "antibiogram.html", grid=grid, colours=colours)
+    if len(common) < len(table):
+        section.paragraph(f"Organisms with fewer than {result.minimum} isolates are listed below.")
+    report.section("Notes").bullets(result.notes)
+    report.section("Counts").table(table, percent=_SHARES)
+    report.write(path)
+
+
+def write_workbook(result: "Antibiogram", path: PathLike) -> None:
+    from amrstats.reports.excel import Sheet, write_excel
+
+    grid = Grid(result)
+    # Sound shares stay numbers, and are shaded. Marked ones are text, and are not.
+    sound = ~np.isnan(grid.estimate) & ~grid.few
+    cells = np.where(sound, grid.estimate, np.where(grid.text == "", None, grid.text))
+    few = grid.few & ~np.isnan(grid.estimate)
+    cells[few] = [text.replace("*", "%*") for text in grid.text[few]]
+    drugs = [f"{drug} " if drug in grid.rows else drug for drug in grid.drugs]
+    shares = grid.rows.join(pd.DataFrame(cells, columns=drugs))
+    tested = grid.rows.join(pd.DataFrame(grid.tested, columns=drugs))
+    notes = [title(result), key(result).split("  †")[0], *result.notes]
+    notes[:0] = ["Simulated data."] if result.simulated else []
+    formats = dict.fromkeys(drugs, ".0%")
+    sheets = {
+        "Antibiogram": Sheet(shares, formats=formats, coloured=drugs, notes=notes),
+        "Tested": Sheet(tested),
+        "Counts": Sheet(result.table, percent=_SHARES),
+    }
+    write_excel(sheets, path)
+
+
+WRITERS: dict[str, Callable[["Antibiogram", PathLike], None]] = {
+    ".html": write_page,
+    ".xlsx": write_workbook,
+    ".csv": write_table,
+    **dict.fromkeys((".png", ".svg", ".pdf"), write_figure),
+}

@@ -1,0 +1,53 @@
+"""A grid of shares, shaded on one scale."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.colors import LinearSegmentedColormap, to_hex
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from amrstats.plots.theme import INK, MUTED, themed
+
+# Orange to blue: unlike red and green, they differ for colour-blind readers.
+_SCALE = LinearSegmentedColormap.from_list("shares", ["#F0975A", "#FFF8E1", "#7DB9E0"])
+_SCALE = _SCALE.with_extremes(bad="#f4f4f4")
+_CELL_WIDTH, _CELL_HEIGHT, _LETTER = 0.4, 0.27, 0.07
+_LONGEST_LABEL = 60
+
+
+def share_colours(shares: np.ndarray) -> np.ndarray:
+    """Return each share's colour as hex text; grey where it is missing."""
+    colours = [to_hex(colour) for colour in _SCALE(shares.ravel())]
+    return np.array(colours).reshape(shares.shape)
+
+
+def share_heatmap(
+    shares: pd.DataFrame, text: pd.DataFrame, *, title: str = "", caption: str = ""
+) -> Figure:
+    """Shade `shares` (0 to 1; grey where missing), and write `text` in the cells."""
+    rows, columns = ([str(name)[:_LONGEST_LABEL] for name in axis] for axis in shares.axes)
+    width = max(_CELL_WIDTH * len(columns) + _LETTER * max(map(len, rows)) + 1.4, 7)
+    height = _CELL_HEIGHT * max(len(rows), 3) + _LETTER * max(map(len, columns)) + 0.9
+    with themed(width, height) as figure:
+        axes = figure.subplots()
+        mesh = axes.pcolormesh(
+            shares.to_numpy(float), cmap=_SCALE, vmin=0, vmax=1, edgecolors="white", linewidth=1
+        )
+        for (i, j), label in np.ndenumerate(text.to_numpy()):
+            if label:
+                colour = MUTED if np.isnan(shares.iat[i, j]) else INK
+                centred = {"ha": "center", "va": "center", "in_layout": False}
+                axes.text(j + 0.5, i + 0.5, label, size=8, color=colour, **centred)
+        axes.set_xticks(np.arange(len(columns)) + 0.5, columns, rotation=90)
+        axes.set_yticks(np.arange(len(rows)) + 0.5, rows)
+        axes.xaxis.tick_top()
+        axes.invert_yaxis()
+        axes.tick_params(length=0)
+        axes.spines[:].set_visible(False)
+        bar = figure.colorbar(
+            mesh, format=PercentFormatter(1), aspect=15, pad=0.01, fraction=0.2 / width
+        )
+        bar.outline.set_visible(False)
+        figure.suptitle(title, x=0.01, ha="left")
+        figure.supxlabel(caption, x=0.01, ha="left", size=8, color=MUTED)
+    return figure

@@ -1,0 +1,225 @@
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import amrstats as amr
+from amrstats.readers.dates import parse_dates
+
+pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, **options):
+        (tmp_path / "lab.csv").write_text(text, encoding="utf-8")
+        return amr.read_isolates(tmp_path / "lab.csv", **options)
+
+    return read
+
+
+def cells(table, *names):
+    return table[list(names)].astype(object).fillna("").to_numpy().tolist()
+
+
+def test_an_atlas_workbook(tmp_path):
+    rows = pd.DataFrame(
+        {
+            "Isolate Id": [11, 12],
+            "Species": ["Klebsiella, non-speciated", "Escherichia coli"],
+            "Country": "Korea, South",
+            "Year": 2016,
+            "In / Out Patient": "Inpatient",
+            "Meropenem": ["<=0.06", pd.Timestamp("2024-08-04")],
+            "Meropenem_I": ["Susceptible", "Resistant"],
+            "Trimethoprim sulfa": [None, 32],
+            "Trimethoprim sulfa_I": [None, "Resistant"],
+        }
+    )
+    with pd.ExcelWriter(tmp_path / "atlas.xlsx") as book:
+        pd.DataFrame(["Open data"]).to_excel(book, header=False, index=False)
+        rows.to_excel(book, startrow=5, index=False)
+    with pytest.warns(amr.DataWarning, match="spreadsheet's date.*row 8, column 'Meropenem'"):
+        table = amr.read_isolates(tmp_path / "atlas.xlsx")
+    assert cells(table, "isolate", "antibiotic", "mic", "sir", "year") == [
+        ["11", "Meropenem", "<=0.06", "S", 2016],
+        ["12", "Meropenem", "", "R", 2016],
+        ["12", "Trimethoprim/sulfamethoxazole", "32", "R", 2016],
+    ]
+    assert set(table["In / Out Patient"]) == {"Inpatient"}
+
+
+def test_patients_stay_text_and_stand_ins_are_missing(read):
+    table = read("Patient ID;Organism;CIP\n007;eco;0,5\n7;eco;S (≤0,25)\nNA;eco;>=4 R\n")
+    assert cells(table, "patient", "mic", "sir") == [
+        ["007", "0.5", ""],
+        ["7", "<=0.25", "S"],
+        ["", ">=4", "R"],
+    ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "organism,CIP_ND5\neco,16\neco,32",
+        "organism,Ciprofloxacin (mm)\neco,16\neco,32",
+        "organism,CIP 5µg\neco,16\neco,32",
+        "organism,CIP\neco,16\neco,32\neco,27",
+        "organism,CIP,GEN\neco,16,21\neco,32,19",
+        "organism,drug,value,unit\neco,CIP,16,mm\neco,CIP,32,mm",
+        "organism,drug,MIC,method\neco,CIP,16,Disk diffusion\neco,CIP,32,Kirby-Bauer",
+        "organism,drug,result\neco,CIP,16\neco,CIP,32\neco,CIP,27",
+    ],
+)
+def test_a_zone_is_never_an_mic(read, text):
+    table = read(text)
+    assert table["mic"].isna().all()
+    assert table.query("antibiotic == 'Ciprofloxacin'")["zone"].tolist()[:2] == [16, 32]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "organism,CIP\neco,0.5\neco,27",
+        "organism,CIP,GEN,AMK\neco,16,21,0.5",
+        "organism,drug,result\neco,CIP,<=1\neco,GEN,27",
+    ],
+)
+def test_unmarked_zones_among_mics_are_refused(read, text):
+    with pytest.raises(amr.InputError, match=r"MICs (and|or) disk zones"):
+        read(text)
+
+
+def test_flags_and_logarithms_are_not_mics(read):
+    table = read("organism,CIP,log2_gen_mic,AMP,age\neco,0,2,R,>89\neco,1,1,S,<1")
+    assert set(table["antibiotic"]) == {"Ampicillin"}
+    assert "'CIP'" in table.attrs["notes"][0]
+
+
+def test_unknown_names_and_cells_are_listed_with_counts(read):
+    text = "organism,CFX,CIP\nAcinetobacter baumanii,S,oops\nxq,R,oops\nxq,S,S\neco,S,R\neco,S,S"
+    notes = " ".join(read(text).attrs["notes"])
+    for part in ["'xq' (2)", "did you mean 'Acinetobacter baumannii'", "'CFX' (5)", "'oops' (2)"]:
+        assert part in notes
+    table = read(text, codes={"cfx": "cefuroxime", "XQ": "kpn"})
+    assert cells(table, "organism", "antibiotic")[2] == ["Klebsiella pneumoniae", "Cefuroxime"]
+    with pytest.raises(amr.InputError, match="no known organism or drug"):
+        read(text, codes={"CFX": "cefuroxim x"})
+
+
+def test_columns_are_known_by_their_cells_when_the_headers_say_nothing(read):
+    text = "Fall;Keim;Wirkstoff;Befund\n1;E. coli;Meropenem;S\n2;S. aureus;Oxacillin;R"
+    table = read(text, columns={"patient": "Fall"})
+    assert cells(table, "patient", "organism", "sir")[1] == ["2", "Staphylococcus aureus", "R"]
+
+
+def test_a_row_number_does_not_split_an_isolate(read):
+    text = "id,patient,organism,drug,sir\n1,a,eco,CIP,S\n2,a,eco,GEN,S\n3,a,eco,CIP,R"
+    assert read(text)["isolate"].tolist() == ["1", "1", "2"]
+
+
+def test_what_was_read_reads_back_the_same(tmp_path):
+    table = amr.datasets.example_isolates().head(300)
+    table.to_csv(tmp_path / "again.csv", index=False)
+    again = amr.read_isolates(tmp_path / "again.csv")
+    assert cells(again, *table) == cells(table, *table)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("2024-03-14", "2024/3/14 23:59", "2024-03-14T01:00:00+02:00", "20240314", "45365"),
+        *("14/3/2024 12:00:00 AM", "3/14/24", "14.03.2024", "14mar2024", "March 14, 2024"),
+    ],
+)
+def test_date_spellings(text):
+    assert parse_dates(pd.Series([text])).day[0] == pd.Timestamp("2024-03-14")
+
+
+def test_the_whole_column_settles_the_order_or_it_is_refused(read):
+    def dates(*days, **options):
+        text = "date,organism,CIP\n" + "".join(f"{day},eco,S\n" for day in days)
+        return read(text, **options)["date"].dt.month.tolist()
+
+    assert dates("01/02/2024", "13/02/2024") == [2, 2]
+    assert dates("01/02/2024", "01/13/2024") == [1, 1]
+    assert dates("01/02/2024", dayfirst=True) == [2]
+    with pytest.raises(amr.InputError, match=r"row 2: '01/02/2024'.*dayfirst"):
+        dates("01/02/2024", "03/03/2024")
+    with pytest.raises(amr.InputError, match="mixes"):
+        dates("13/02/2024", "02/13/2024")
+    with pytest.raises(amr.InputError, match="does not fit"):
+        dates("13/02/2024", dayfirst=False)
+
+
+HEADERS = "organism date drug result MIC unit CIP CIP_I GEN_ND10 isolate patient year country"
+CELLS = [
+    "",
+    "eco",
+    "CIP",
+    "S",
+    "0",
+    "<=1",
+    "22",
+    "mm",
+    "1/2/03",
+    "NA",
+    "-1",
+    "²",
+    "9" * 30,
+    "1,234",
+]
+
+
+@given(
+    st.dictionaries(
+        st.sampled_from(HEADERS.split()), st.lists(st.sampled_from(CELLS), min_size=3, max_size=3)
+    )
+)
+def test_any_table_is_read_or_refused(columns):
+    try:
+        table = amr.read_isolates(pd.DataFrame({"organism": ["eco"] * 3} | columns))
+    except amr.InputError:
+        return
+    assert list(table)[:5] == ["isolate", "organism", "antibiotic", "mic", "sir"]
+
+
+WORDS = {"s": "S", "i": "I", "r": "R", "sensitive": "S", "susceptible": "S"}
+WORDS |= {"intermediate": "I", "resistant": "R"}
+
+
+@pytest.mark.parametrize(
+    ("file", "calls", "mics", "zones"),
+    [
+        ("ast/ncbi_ast_ciprofloxacin.tsv.gz", "^Resistance phenotype", "^MIC", "^Disk"),
+        ("ast/ncbi_ast_chloramphenicol.tsv.gz", "^Resistance phenotype", "^MIC", "^Disk"),
+        ("ast/ebi_amr_ecoli.tsv.gz", "^resistance_phenotype", "^mic$", "^disk$"),
+        ("ast/bvbrc_genome_amr_saureus.csv.gz", "^Resistant Phenotype", "mg/L", "mm"),
+        ("lab/whonet_sample_input.txt", "none", "_N[ME]$", "_ND"),
+        ("lab/amass_microbiology_whonet.xlsx", "_N$", "none", "none"),
+        ("lab/amass_microbiology_long.xlsx", "ast_result", "none", "none"),
+        ("lab/blantyre_ast.csv", "(cin|col|ole|nem)$", "none", "none"),
+        ("lab/amr_example_isolates.csv", "^[A-Z]{3}$", "none", "none"),
+        ("lab/amr_whonet.csv", "^[A-Z]{3}_", "none", "none"),
+        ("ehr/microbiologyevents.csv.gz", "interpretation", "dilution_text", "none"),
+    ],
+)
+def test_real_files_have_the_totals_of_a_plain_count(shared, file, calls, mics, zones):
+    path = shared / "data/isolates" / file
+    if file.endswith("xlsx"):
+        raw = pd.read_excel(path, engine="calamine", dtype=str)
+    else:
+        separator = "|" if file.endswith("txt") else "\t" if "tsv" in file else ","
+        raw = pd.read_csv(path, sep=separator, dtype=str)
+
+    def filled(pattern):
+        if "bvbrc" in file:
+            return (raw["Measurement Unit"] == pattern).sum()
+        return raw.filter(regex=pattern).notna().to_numpy().sum()
+
+    words = pd.Series(raw.filter(regex=calls).to_numpy().ravel(), dtype=str).str.lower().map(WORDS)
+    table = amr.read_isolates(path)
+    assert [(table["sir"] == c).sum() for c in "SIR"] == [(words == c).sum() for c in "SIR"]
+    assert table["mic"].notna().sum() == filled(mics)
+    assert (table["zone"].notna().sum() if "zone" in table else 0) == filled(zones)
+    assert not any("Unknown organisms" in note for note in table.attrs["notes"])
