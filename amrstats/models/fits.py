@@ -162,10 +162,10 @@ class Fit(ABC):
         known = np.isfinite(arrays).all(axis=0)
         bound: Any = dict(zip(INTERVALS, _BOUNDS, strict=True))[interval]
         lower, upper = bound(*(array[known] for array in arrays), self.spec.link, level)
-        # A separated row's estimate is 0 or 1, and its interval must reach that far.
+        # An interval reaches its estimate, which for a separated row is 0 or 1.
         place, shift = np.flatnonzero(rows.complete)[known], (eta - centre)[known]
-        result[place, 1] = np.where(shift < -1, 0, lower)
-        result[place, 2] = np.where(shift > 1, 1, upper)
+        result[place, 1] = np.where(shift < -1, 0, np.minimum(lower, result[place, 0]))
+        result[place, 2] = np.where(shift > 1, 1, np.maximum(upper, result[place, 0]))
         return pd.DataFrame(result, new.index, ["estimate", "lower", "upper"])
 
     def predict_rho(self, new: pd.DataFrame | None = None) -> pd.Series:

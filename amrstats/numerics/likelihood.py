@@ -158,16 +158,21 @@ class FirthLikelihood(Likelihood):
         white = x @ (axes / np.sqrt(curvature))
         white *= np.sqrt(problem.weights * problem.trials * variance)[:, None]
         leverage = np.einsum("ij,ij->i", white, white)
-        if x.size * self.p**2 < 2e8:
+        if x.size * self.p**2 < 2e7:
             turns = np.array([((white.T * (skew * column)) @ white).ravel() for column in x.T])
             bend = turns @ turns.T / 2 - (x.T * (leverage * (0.5 - 3 * variance))) @ x
         else:  # With many rows the penalty barely bends, and a rough Hessian does as well.
             bend = (x.T * (leverage * variance)) @ x
-        value += np.log(curvature).sum() / 2
+        value += np.log(curvature).sum() / 2 + self.log_volume
         return Local(value, gradient + (leverage * skew / 2) @ x, information + bend)
 
     def fisher(self, point: np.ndarray) -> np.ndarray:
         return super().__call__(point).information
 
     def penalty(self, point: np.ndarray) -> float:
-        return -np.linalg.slogdet(self.fisher(point))[1] / 2
+        return -np.linalg.slogdet(self.fisher(point))[1] / 2 - self.log_volume
+
+    @cached_property
+    def log_volume(self) -> float:
+        """What the penalty gains in the user's columns, in which it is usually reported."""
+        return np.linalg.slogdet(self.mean.forward[:, ~self.mean.aliased])[1]

@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy import linalg, special
+from scipy.linalg import lapack
 
 from amrstats.numerics.likelihood import Likelihood
 from amrstats.numerics.newton import Local, maximise
@@ -28,12 +29,12 @@ class Profiler:
     def __init__(self, problem: Problem, estimate: Estimate) -> None:
         self.likelihood, self.estimate = likelihood_of(problem), estimate
         self.summit = point_of(self.likelihood, estimate.start)
-        self.top = self.likelihood(self.summit).value
+        self.peak = self.likelihood(self.summit)
 
     def p_value(self, j: int) -> float:
         """Test that coefficient j is 0, by the likelihood ratio."""
-        point = self.summit
-        for value in np.linspace(self.estimate.coef[j], 0, 4)[1:]:
+        point, stages = self.summit, 3 if self.estimate.separated[j] else 1
+        for value in np.linspace(self.estimate.coef[j], 0, stages + 1)[1:]:
             loss, point = self._loss(j, value, point)
         return float(special.chdtrc(1, loss))
 
@@ -43,6 +44,36 @@ class Profiler:
         return self._limit(j, -1, z), self._limit(j, 1, z)
 
     def _limit(self, j: int, side: int, z: float) -> float:
+        direct = np.nan if self.estimate.separated[j] else self._solve(j, side, z)
+        return self._bracket(j, side, z) if np.isnan(direct) else direct
+
+    def _solve(self, j: int, side: int, z: float) -> float:
+        """Step to the limit of each quadratic approximation in turn (Venzon and Moolgavkar)."""
+        point, here, normal = self.summit, self.peak, self._normal(j)
+        for _ in range(10):
+            sides = np.column_stack([here.gradient, normal])
+            _, solved, failed = lapack.dposv(here.information, sides)
+            climb, along = solved.T
+            room = 2 * (here.value - self.peak.value) + here.gradient @ climb + z * z
+            if failed or not room > 0:
+                break
+            step = climb + side * np.sqrt(room / (normal @ along)) * along
+            if self.likelihood.reach(point, step) > 1:
+                break
+            point = point + step
+            if step @ here.information @ step < 1e-8:
+                return normal @ point
+            here = self.likelihood(point)
+        return np.nan
+
+    def _normal(self, j: int) -> np.ndarray:
+        """Return the vector whose product with a point is coefficient j."""
+        normal = np.zeros(len(self.summit))
+        normal[self.likelihood.beta] = self.likelihood.mean.back[j]
+        return normal
+
+    def _bracket(self, j: int, side: int, z: float) -> float:
+        """Walk outwards until the limit is passed, then close in: slower, but sure."""
         from scipy.optimize import brentq
 
         estimate = self.estimate
@@ -74,8 +105,7 @@ class Profiler:
     def _loss(self, j: int, value: float, start: np.ndarray) -> tuple[float, np.ndarray]:
         """Return twice the log-likelihood lost by holding coefficient j at this value."""
         likelihood, estimate = self.likelihood, self.estimate
-        normal, along = np.zeros((2, len(start)))
-        normal[likelihood.beta] = likelihood.mean.back[j]
+        normal, along = self._normal(j), np.zeros(len(start))
         # The other coefficients start where their correlation with this one puts them.
         root = estimate.diverging if estimate.separated[j] else estimate.coef_root
         along[likelihood.beta] = likelihood.mean.forward @ (root @ root[j]) / (root[j] @ root[j])
@@ -86,5 +116,5 @@ class Profiler:
             origin[-1] = 0.05
         axes = linalg.null_space(normal[None])
         summit = maximise(_Slice(likelihood, origin, axes), np.zeros(axes.shape[1]))
-        loss = max(2 * (self.top - summit.value), 0.0) if summit.converged else np.nan
+        loss = max(2 * (self.peak.value - summit.value), 0.0) if summit.converged else np.nan
         return loss, origin + axes @ summit.point

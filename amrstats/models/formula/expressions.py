@@ -192,7 +192,7 @@ def complete_rows(data: pd.DataFrame, names: Collection[Any]) -> tuple[np.ndarra
     for name in names:
         values = data[name]
         missing = np.asarray(pd.isna(values.array))
-        if values.dtype.kind == "O":
+        if values.dtype.kind in "OU":
             blanks = [v for v in values.unique() if isinstance(v, str) and not v.strip()]
             missing = missing | values.isin(blanks).to_numpy() if blanks else missing
         if missing.any():
