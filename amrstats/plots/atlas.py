@@ -106,24 +106,38 @@ def own_atlas(boundaries: Any, key: str | None, wanted: pd.Series) -> Atlas:
 
     shapes = _read(boundaries)
     keys = _feature_keys(pd.DataFrame(shapes.drop(columns=shapes.geometry.name)), key, wanted)
-    left, bottom, right, top = shapes.to_crs(4326).total_bounds
-    if right - left > 150:
-        projection = "+proj=eqearth +datum=WGS84"
-    else:
-        projection = f"+proj=laea +lon_0={(left + right) / 2} +lat_0={(bottom + top) / 2}"
-    flat = shapes.geometry.to_crs(projection)
+    flat = _equal_area(shapes.geometry.explode())
     # Detail far finer than print can show would only slow the drawing and swell the file.
     flat = flat.simplify(np.ptp(flat.total_bounds[::2]) / 20_000)
 
     rings, centres = {}, {}
-    for place, features in flat.groupby(keys.fillna("").to_numpy(dtype=object)):
-        parts = shapely.get_parts(features.to_numpy())
+    for place, features in flat.groupby(keys[flat.index].fillna("").to_numpy(dtype=object)):
+        parts = features.to_numpy()
         # Holes must run against their shells, or they would be filled.
         polygons = shapely.get_rings(shapely.normalize(parts))
         rings[place] = [shapely.get_coordinates(ring) for ring in polygons]
         largest = parts[shapely.area(parts).argmax()]
         centres[place] = shapely.get_coordinates(largest.representative_point())[0]
     return Atlas(rings, centres)
+
+
+def _equal_area(polygons: Any) -> Any:
+    import shapely
+
+    degrees = polygons.to_crs(4326)
+    # A ring that leaps from 180° to -180° would smear across the map, unless it circles a pole.
+    box = degrees.bounds
+    leaps = ((box["maxx"] - box["minx"] > 350) & (box["miny"] > -60)).to_numpy()
+    shapes = degrees.to_numpy().copy()
+    shapes[leaps] = shapely.transform(shapes[leaps], lambda xy: xy + [360, 0] * (xy < 0))
+    longitude, latitude = shapely.get_coordinates(shapes).T
+    # Counted from 0° to 360°, the longitudes of Fiji or New Zealand lie together.
+    longitude = min(longitude, longitude % 360, key=np.ptp)
+    lon, lat = ((axis.min() + axis.max()) / 2 for axis in (longitude, latitude))
+    local = f"+proj=laea +lon_0={lon} +lat_0={lat}"
+    projection = "+proj=eqearth +over" if np.ptp(longitude) > 150 else local
+    joined = type(degrees)(shapes, degrees.index, crs="+proj=longlat +over +datum=WGS84")
+    return joined.to_crs(f"{projection} +datum=WGS84")
 
 
 def _read(boundaries: Any) -> Any:
@@ -147,10 +161,12 @@ def _read(boundaries: Any) -> Any:
         found = listed(shapes.geom_type.unique()) or "no shapes"
         raise InputError(f"The boundaries must all be polygons; found {found}. Keep only those.")
     if shapes.crs is None:
-        raise InputError(
-            "The boundaries do not say what their coordinates are. If they are degrees, pass "
-            "geopandas.read_file(...).set_crs(4326); a shapefile needs its .prj file."
-        )
+        if (np.abs(shapes.total_bounds) > [180.01, 90.01, 180.01, 90.01]).any():
+            raise InputError(
+                "The boundaries are not in degrees, and do not name their coordinate system. "
+                "Give it with .set_crs(); a shapefile needs its .prj file beside it."
+            )
+        shapes = shapes.set_crs(4326)
     return shapes.reset_index(drop=shapes.index.name in [None, *shapes.columns])
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -162,11 +161,14 @@ class MapFigure:
         axes = self._axes(*inches)
         left, bottom, right, top = self.layout.box
         axes.set(xlim=(left, right), ylim=(bottom, top), aspect="equal")
+        if self.layout.box != self.layout.atlas.box:  # land is cut off, so show where
+            axes.set_axis_on()
+            axes.set(xticks=[], yticks=[])
+            axes.spines[:].set(visible=True, color=BORDER, linewidth=0.3)
         if self.layout.simulated:
             axes.text(
                 0.5, 0.5, "SIMULATED DATA", transform=axes.transAxes, ha="center", va="center",
                 rotation=12, fontsize=40, fontweight="bold", color=INK, alpha=0.38,
-                bbox={"facecolor": "white", "alpha": 0.22, "linewidth": 0},
             )  # fmt: skip
         return axes
 
@@ -183,7 +185,7 @@ class MapFigure:
 
         shade = min(KEY_FILL, len(scale.colours) - 1)
         entries = [(KINDS[kind], shade, kind) for kind in panel.kinds] + [("No data", -1, PLAIN)]
-        handles: list[tuple[Artist, Artist]] = [
+        handles: list[Any] = [
             (Patch(**_fill(scale, level, kind)), Patch(**outline(kind, marker=True)))
             for _, level, kind in entries
         ]

@@ -127,21 +127,26 @@ class MapWriter:
         """Write `choropleth(frame, value, **options)` as PNG, SVG or PDF, by the path's suffix."""
         suffix = Path(path).suffix.lower()
         check_choice("The map's suffix", suffix, [".png", ".svg", ".pdf"])
-        layout, content = _plan(frame, value, **(choropleth.__kwdefaults__ | options))
+        defaults = choropleth.__kwdefaults__ or {}
+        layout, content = _plan(frame, value, **(defaults | options))
         page = self._page(layout)
         page.fill(content)
         with atomic_path(path) as draft:
-            if suffix != ".png":
+            if suffix == ".png":
+                image = _with_palette(page.pixels(self._dpi))
+                image.save(draft, compress_level=3, dpi=(self._dpi, self._dpi))
+            else:
                 page.figure.savefig(draft)
-                return
-            # A map has few colours: with a palette its file is smaller and quicker to write.
-            image = Image.fromarray(page.pixels(self._dpi)).convert("RGB")
-            image = image.quantize(method=Image.Quantize.FASTOCTREE)
-            # Each entry is an average, which would tint the page.
-            paper, palette = image.getpixel((0, 0)), image.getpalette()
-            palette[3 * paper : 3 * paper + 3] = 255, 255, 255
-            image.putpalette(palette)
-            image.save(draft, compress_level=3, dpi=(self._dpi, self._dpi))
+
+
+def _with_palette(pixels: np.ndarray) -> Image.Image:
+    """A map has few colours: with a palette its file is smaller and quicker to write."""
+    image = Image.fromarray(pixels).convert("RGB").quantize(method=Image.Quantize.FASTOCTREE)
+    # Each entry is an average, which would tint the white page.
+    palette = np.array(image.getpalette(), dtype=np.uint8).reshape(-1, 3)
+    palette[image.getpixel((0, 0))] = 255
+    image.putpalette(palette.tobytes())
+    return image
 
 
 def _plan(

@@ -20,7 +20,7 @@ _COOL = (
     "#f3fbdf", "#d5f0c6", "#ace1bf", "#7dcec3", "#52b5c9", "#3896c2", "#3074b3", "#2d4f9b",
     "#1f2868",
 )  # fmt: skip
-_DIVERGING = ("#17508f", "#6fa9d2", "#e6f0f5", "#fdebd3", "#f0975a", "#a13a12")
+_BELOW, _ABOVE = ("#b9dcf5", "#4f97cc", "#123f7a"), ("#fee3b0", "#ee8a42", "#87290c")
 MOST_CLASSES = 12
 
 
@@ -67,16 +67,20 @@ def choose_scale(
         return WIDTHS if width else PROPORTIONS
     else:
         edges = _round_breaks(values if values.size else np.zeros(1))
+    count = len(edges) - 1
     if edges[0] < 0 < edges[-1]:
-        middles = (edges[1:] + edges[:-1]) / 2
-        steps = np.where(middles < 0, -np.cumsum((middles < 0)[::-1])[::-1], np.cumsum(middles > 0))
-        steps = (steps - 0.5 * np.sign(steps)) / np.abs(steps).max()
-        ramp: Sequence[str] = _DIVERGING
-        positions = 0.5 + steps / 2
+        # Equally far from zero is equally dark, and no class is as grey as missing data.
+        below = int((edges[1:] + edges[:-1] < 0).sum())
+        steps = max(below, count - below)
+        colours = _shades(_BELOW, steps)[:below][::-1] + _shades(_ABOVE, steps)[: count - below]
     else:
-        ramp, positions = _COOL if width else _WARM, np.linspace(0, 1, len(edges) - 1)
-    colours = LinearSegmentedColormap.from_list("ramp", ramp)(positions)
-    return Scale(tuple(edges.tolist()), tuple(to_hex(colour) for colour in colours), percent)
+        colours = _shades(_COOL if width else _WARM, count)
+    return Scale(tuple(edges.tolist()), colours, percent)
+
+
+def _shades(ramp: Sequence[str], count: int) -> tuple[str, ...]:
+    blend = LinearSegmentedColormap.from_list("ramp", ramp)
+    return tuple(to_hex(colour) for colour in blend(np.linspace(0, 1, count)))
 
 
 def _round_breaks(values: np.ndarray) -> np.ndarray:
