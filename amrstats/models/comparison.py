@@ -3,6 +3,7 @@
 from dataclasses import replace
 from itertools import pairwise
 from math import comb
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from amrstats.models.results import Regression
 from amrstats.models.selection import droppable
 from amrstats.numerics.basis import orthonormal_basis
 from amrstats.numerics.regression import Estimate, Problem, fit
+from amrstats.parallel import one_thread
 
 
 def anova(*fits: Regression, data: pd.DataFrame | None = None) -> pd.DataFrame:
@@ -49,7 +51,8 @@ def anova(*fits: Regression, data: pd.DataFrame | None = None) -> pd.DataFrame:
     for one in fits or (None,):
         _check_testable(one)
     if len(fits) == 1:
-        return _drop_each(fits[0], fits[0].sample(data).problem)
+        with one_thread():
+            return _drop_each(fits[0], fits[0].sample(data).problem)
     ordered = sorted(fits, key=lambda one: one.n_params)
     rows = [{"model": _label(ordered[0]), **_describe(ordered[0].estimate)}]
     for small, large in pairwise(ordered):
@@ -95,7 +98,7 @@ def _describe(estimate: Estimate) -> dict[str, float]:
 def _drop_each(whole: Regression, problem: Problem) -> pd.DataFrame:
     terms, columns, held_by = droppable(whole.spec.mean)
     everything = np.arange(whole.spec.mean.width)
-    smaller = [
+    smaller: list[tuple[str, np.ndarray, dict[str, Any]]] = [
         (":".join(term), np.delete(everything, columns[i]), {})
         for i, term in enumerate(terms)
         if not held_by[i]

@@ -11,7 +11,7 @@ from amrstats.models.fits import check_fit
 from amrstats.models.results import Regression
 from amrstats.numerics import regression
 from amrstats.numerics.influence import leave_groups_out
-from amrstats.parallel import parallel_map
+from amrstats.parallel import one_thread, parallel_map
 
 
 def cooks_distance(
@@ -56,12 +56,13 @@ def cooks_distance(
         index = pd.Index(levels, name=groups)
     if len(index) < 2 or not fit.converged:
         raise InputError("Cook's distance needs a converged fit, and at least two groups.")
-    influence = leave_groups_out(
-        sample.problem,
-        regression.fit(sample.problem, fit.estimate.start),
-        codes,
-        apply=partial(parallel_map, n_jobs=n_jobs, label="Leaving out each group"),
-    )
+    with one_thread():
+        influence = leave_groups_out(
+            sample.problem,
+            regression.fit(sample.problem, fit.estimate.start),  # without any sandwich
+            codes,
+            apply=partial(parallel_map, n_jobs=n_jobs, label="Leaving out each group"),
+        )
     if influence.essential.any():
         warn(
             f"Without {listed(index[influence.essential])}, some coefficient is aliased or "

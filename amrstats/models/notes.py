@@ -67,7 +67,9 @@ def _separation(spec: Specification, sample: Sample, estimate: Estimate) -> str:
             causes.append(f"{word} isolate is resistant where {' or '.join(levels)}")
     cause = ", and ".join(causes) or f"the outcome of {separated.sum():,} rows is predicted exactly"
     names = np.array(spec.mean.names, object)[estimate.separated]
-    remedy = "penalty=" if spec.dispersion.terms or spec.group is not None else "firth=True"
+    remedy = "penalty=1" if spec.dispersion.terms or spec.group is not None else "firth=True"
+    if "Intercept" in names and causes and not separated.all():
+        remedy += ", or choose another reference level with relevel()"
     return (
         f"Separation: {cause}. The separated coefficients, {listed(names)}, have no finite "
         f"estimate; any others are unaffected. For finite estimates, give {remedy}."

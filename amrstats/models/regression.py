@@ -2,7 +2,6 @@
 
 from numbers import Real
 
-import numpy as np
 import pandas as pd
 
 from amrstats.errors import InputError, warn
@@ -11,6 +10,7 @@ from amrstats.models.notes import remarks_about, warnings_about
 from amrstats.models.results import Regression
 from amrstats.models.specification import Sample, Specification, specify
 from amrstats.numerics.regression import Start, fit, temper
+from amrstats.parallel import one_thread
 
 
 def bbglm(
@@ -147,9 +147,8 @@ def estimate_model(spec: Specification, sample: Sample, start: Start | None = No
     if spec.group is not None and spec.cluster is not None:
         raise InputError(f"Use either (1 | {spec.group}) or cluster= for dependence, not both.")
     problem = sample.problem
-    estimate = fit(problem, start, sample.cluster)
-    tempered = estimate.coef, np.zeros((len(estimate.coef), 0))
-    if estimate.diverging.size:
+    with one_thread():
+        estimate = fit(problem, start, sample.cluster)
         tempered = temper(problem, estimate)
     notes = warnings_about(spec, sample, estimate)
     for note in notes:

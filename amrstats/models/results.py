@@ -18,6 +18,7 @@ from amrstats.numerics.links import LINKS
 from amrstats.numerics.predictive import mean_interval
 from amrstats.numerics.profile import Profiler
 from amrstats.numerics.regression import Estimate, Problem, fit, moved
+from amrstats.parallel import one_thread
 from amrstats.storage import PathLike
 
 
@@ -160,7 +161,10 @@ class Regression(Fit):
             limits[chosen] = self.profile[chosen, :2]
         elif chosen is not None and chosen.any():
             profiler = Profiler(self.sample(data).problem, self.estimate)
-            limits[chosen] = [profiler.limits(j, level) for j in np.flatnonzero(chosen)]
+            with one_thread():
+                limits[chosen] = [
+                    profiler.limits(j, level) for j in np.flatnonzero(chosen).tolist()
+                ]
         return pd.DataFrame(limits, self.spec.mean.names, ["lower", "upper"])
 
     @property
@@ -174,8 +178,9 @@ class Regression(Fit):
         table = np.full((len(self.estimate.coef), 3), np.nan)
         if self._profiled.any():
             profiler = Profiler(self.sample().problem, self.estimate)
-            for j in np.flatnonzero(self._profiled):
-                table[j] = *profiler.limits(j, 0.95), profiler.p_value(j)
+            with one_thread():
+                for j in np.flatnonzero(self._profiled).tolist():
+                    table[j] = *profiler.limits(j, 0.95), profiler.p_value(j)
         return table
 
     def tidy(

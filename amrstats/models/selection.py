@@ -14,6 +14,7 @@ from amrstats.models.formula import Design, Term
 from amrstats.models.regression import estimate_model
 from amrstats.models.results import Regression
 from amrstats.numerics.stepwise import backward
+from amrstats.parallel import one_thread
 
 
 def step(
@@ -57,7 +58,8 @@ def step(
         raise InputError("The fit did not converge, so its AIC means nothing. Simplify it first.")
     sample, design = fit.sample(data), fit.spec.mean
     terms, columns, held_by = droppable(design, keep)
-    chosen = backward(sample.problem, columns, held_by=held_by, k=k)
+    with one_thread():
+        chosen = backward(sample.problem, columns, held_by=held_by, k=k)
     if chosen.unconverged:
         warn(f"{chosen.unconverged} candidate model(s) did not converge, and were passed over.")
     gone = [terms[move.dropped] for move in chosen.path if move.dropped is not None]

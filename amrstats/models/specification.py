@@ -84,9 +84,10 @@ class Specification:
 
     @classmethod
     def restore(cls, settings: dict[str, Any]) -> "Specification":
-        designs: dict[str, Any] = {k: Design.restore(settings[k]) for k in ("mean", "dispersion")}
-        codes = {name: tuple(settings[name]) for name in ("response", "offsets")}
-        spec = cls(**settings | designs | codes)
+        values = dict(settings)
+        values.update({name: Design.restore(settings[name]) for name in ("mean", "dispersion")})
+        values.update({name: tuple(settings[name]) for name in ("response", "offsets")})
+        spec = cls(**values)
         columns_of(*spec.response, *spec.offsets, spec.trials or "1")
         check_choice("link", spec.link, LINKS)
         return spec

@@ -17,7 +17,7 @@ from amrstats.numerics.calibration import recalibrate
 from amrstats.numerics.folds import make_folds
 from amrstats.numerics.regression import Problem
 from amrstats.numerics.stepwise import backward
-from amrstats.parallel import parallel_map
+from amrstats.parallel import one_thread, parallel_map
 
 
 @dataclass(frozen=True, repr=False)
@@ -148,7 +148,8 @@ def cross_validate(
     table["observed"] = np.tile(problem.events / problem.trials, repeats)
     table["estimate"] = estimates[0].ravel()
     index = pd.RangeIndex(1, repeats + 1, name="repeat")
-    return Validation(table, pd.DataFrame(map(score, range(repeats)), index))
+    with one_thread():
+        return Validation(table, pd.DataFrame(map(score, range(repeats)), index))
 
 
 def _predict_both(

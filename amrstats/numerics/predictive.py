@@ -26,8 +26,7 @@ def prevalence_interval(
     """Bound a beta-distributed prevalence whose predictor is itself normal.
 
     A limit is the most extreme prevalence at distance z from the centre, in the plane of the two
-    errors as normal scores (the first-order reliability method). It is exact if either is 0,
-    and poor only for a beta piled up at one end, which is integrated instead.
+    errors as normal scores (the first-order reliability method). It is exact if either is 0.
     """
     z = special.ndtri((1 + level) / 2)
     lower, upper = mean_interval(eta, se, link, level)
@@ -40,32 +39,7 @@ def prevalence_interval(
             tail = special.ndtr(sign * z * np.sin(angle))
             quantile = special.betaincinv(mu * size, (1 - mu) * size, tail)
             limit[spread] = extreme(limit[spread], quantile)
-    mu = LINKS[link].inverse(eta)
-    skewed = (se > 0.25) & (np.minimum(mu, 1 - mu) * size < 2)
-    if skewed.any():
-        rows, arrays = np.flatnonzero(spread)[skewed], (eta[skewed], se[skewed], size[skewed])
-        for sign, limit in ((-1, lower), (1, upper)):
-            exact = _mixture_quantile(*arrays, link, special.ndtr(sign * z))
-            limit[rows] = np.where(np.isnan(exact), limit[rows], exact)
     return lower, upper
-
-
-def _mixture_quantile(
-    eta: np.ndarray, se: np.ndarray, size: np.ndarray, link: str, tail: float
-) -> np.ndarray:
-    """Integrate over the predictor; accurate only where the beta is wide beside its error."""
-    from scipy.optimize.elementwise import find_root
-
-    nodes = np.linspace(-4, 4, 25)
-    weights = special.softmax(-(nodes**2) / 2)
-
-    def excess(logit: np.ndarray, eta: np.ndarray, se: np.ndarray, size: np.ndarray) -> np.ndarray:
-        mu = np.clip(LINKS[link].inverse(eta + np.outer(nodes, se)), _TINY, 1 - _TINY)
-        below = weights @ special.betainc(mu * size, (1 - mu) * size, special.expit(logit))
-        return special.ndtri(np.clip(below, _TINY, 1 - _TINY)) - special.ndtri(tail)
-
-    found = find_root(excess, (-40.0, 36.0), args=(eta, se, size), tolerances={"xatol": 1e-7})
-    return special.expit(found.x)
 
 
 def count_interval(

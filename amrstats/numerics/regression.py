@@ -87,6 +87,9 @@ def fit(
 ) -> Estimate:
     """Maximise the likelihood. `cluster` holds labels, for the sandwich times G / (G - 1).
 
+    Call it inside `one_thread()`: NumPy and SciPy each bring a pool of threads, and on small
+    matrices their contention makes a fit twenty times as slow.
+
     >>> estimate = fit(Problem.of(np.ones((4, 1)), [2, 9, 4, 15], [20, 20, 20, 20]))
     >>> round(estimate.rho, 3), estimate.converged
     (0.199, True)
@@ -207,7 +210,7 @@ def _sandwich_root(
             for score, basis in ((terms.eta, likelihood.mean), (terms.tau, likelihood.spread))
         ]
     )
-    meat = np.linalg.qr(scores @ root, mode="r")
+    meat = np.asarray(np.linalg.qr(scores @ root, mode="r"))
     return root @ meat.T * np.sqrt(len(labels) / (len(labels) - 1))
 
 
@@ -217,6 +220,8 @@ def temper(problem: Problem, estimate: Estimate) -> tuple[np.ndarray, np.ndarray
     Half an isolate of each kind is added per diverging direction, much as Firth's correction
     does. The result serves only to bound a prediction whose estimate is 0 or 1.
     """
+    if not estimate.diverging.size:
+        return estimate.coef, estimate.diverging
     rows = problem.rows(moved(problem.design, estimate.diverging))
     x = rows.design @ estimate.diverging
     rho = np.nan_to_num(estimate.rho_at(rows.dispersion), nan=1)

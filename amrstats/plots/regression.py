@@ -67,7 +67,7 @@ def _normal_quantiles(axes: Axes, ordered: np.ndarray) -> None:
     axes.fill_between(expected, *band, color=MUTED, alpha=0.18, linewidth=0)
     axes.scatter(expected, ordered[ranks - 1], s=7, linewidths=0)
     axes.set(
-        title="Normal quantiles, with a pointwise 95% band",
+        title="Normal quantiles, with 95% band",
         xlabel="Expected",
         ylabel="Quantile residual",
     )
@@ -125,7 +125,9 @@ def effect_plot(means: pd.DataFrame) -> Figure:
         label = "Mean predicted resistance, with 95% interval"
         if continuous:
             axes.set(xlabel=str(x), ylabel=label, ylim=(0, None))
-            axes.xaxis.set_major_locator(MaxNLocator(8, integer=means[x].dtype.kind != "f"))
+            axes.xaxis.set_major_locator(
+                MaxNLocator(8, steps=[1, 2, 5, 10], integer=means[x].dtype.kind != "f")
+            )
         else:
             axes.set_yticks(range(len(levels)), [str(level) for level in levels])
             axes.set(ylabel=str(x), xlabel=label, xlim=(0, None), ylim=(len(levels) - 0.5, -0.5))

@@ -71,15 +71,15 @@ def test_random_formulas_are_coded_as_by_patsy(start, terms):
 
 PIECES = [*"xzakyb012.~+-*/:^|(),[]'`=<! ", "**", "I(", "C(", "Q(", "poly(", "ns(", "bs(", "cbind("]
 PIECES += ["offset(", "scale(", "log(", "Treatment", "np.", "factor(", "ifelse(", "'p'", "1e999"]
+CALLS = ["I", "C", "c", "poly", "bs", "ns", "cr", "scale", "log", "round", "ifelse", "factor"]
+CALLS += ["relevel", "mean", "np.clip", "np.isin"]
 ARGUMENT = st.recursive(
     st.sampled_from(["x", "a", "b", "flag", "2", "-1", "0.5", "'p'", "[1, 2]", "None", "Sum()"]),
     lambda part: st.one_of(
         st.tuples(part, st.sampled_from(["+", "**", "==", "<", "&", "/"]), part).map(" ".join),
         st.builds(
             lambda name, arguments: f"{name}({', '.join(arguments)})",
-            st.sampled_from(
-                "I C c poly bs ns cr scale log round ifelse factor relevel mean np.clip np.isin".split()
-            ),
+            st.sampled_from(CALLS),
             st.lists(part, max_size=3),
         ),
     ),

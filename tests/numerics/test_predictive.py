@@ -19,6 +19,8 @@ def test_limits_leave_the_right_tails_in_simulation(eta, se, rho):
         limits = predictive.count_interval(*row, np.array([float(n)]), "logit", 0.95)
         cases.append((rng.binomial(n, p) / n, limits))
     for shares, (lower, upper) in cases:
+        # Draws from a beta piled up at 0 underflow.
+        shares, lower = np.maximum(shares, 1e-200), np.maximum(lower, 1e-200)
         for beyond, as_far in (
             (shares < lower, shares <= lower),
             (shares > upper, shares >= upper),

@@ -156,7 +156,7 @@ class Design:
                     else ready[code].T
                     for code in self._members(term, piece)
                 ]
-                for first, *others in product(*parts[::-1] or [[1.0]]):
+                for first, *others in product(*parts[::-1] or [np.ones(1)]):
                     matrix[:, j] = prod(others, start=first)
                     j += 1
         if j != self.width:

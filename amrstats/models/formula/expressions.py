@@ -126,7 +126,8 @@ def _operands(node: ast.AST) -> list[ast.expr]:
 
 def columns_of(*codes: str) -> list[Any]:
     """List the columns that these expressions use, and refuse what cannot be evaluated."""
-    found, pending = {}, [_tree(code) for code in reversed(codes)]
+    found: dict[Any, None] = {}
+    pending = [_tree(code) for code in reversed(codes)]
     while pending:
         node = pending.pop()
         if (name := _column(node)) is not None:
