@@ -1,6 +1,7 @@
 """A map's page: its layout, its legend, and the shapes that take each colour."""
 
 import textwrap
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
@@ -123,13 +124,21 @@ class MapFigure:
         for patch in list(axes.patches):
             patch.remove()
         for shapes in (self.land, self.markers):
-            # One path for each look, since every hatched path is slow to draw.
-            groups: dict[tuple[int, int], list[Path]] = {}
+            # One path for each colour and texture: every hatching is slow, and large in an SVG.
+            fills: dict[str, list[Path]] = defaultdict(list)
+            textures: dict[tuple[int, str], list[Path]] = defaultdict(list)
+            measured = []
             for key, path in shapes.items():
-                groups.setdefault(looks.get(key, (-1, PLAIN)), []).append(path)
-            for (level, kind), paths in sorted(groups.items()):
-                _add(axes, paths, _fill(scale, level, kind))
-            measured = [p for (_, kind), paths in groups.items() if kind == MEASURED for p in paths]
+                level, kind = looks.get(key, (-1, PLAIN))
+                fills[scale.colours[level] if level >= 0 else NO_DATA].append(path)
+                if kind in _HATCHES:
+                    textures[kind, scale.inks[level]].append(path)
+                elif kind == MEASURED:
+                    measured.append(path)
+            for colour, paths in fills.items():
+                _add(axes, paths, {"facecolor": colour, "linewidth": 0})
+            for texture, paths in textures.items():
+                _add(axes, paths, _texture(*texture) | {"fill": False, "linewidth": 0})
             for paths, kind in [(list(shapes.values()), PLAIN), (measured, MEASURED)]:
                 _add(axes, paths, outline(kind, marker=shapes is self.markers))
 
@@ -184,10 +193,14 @@ class MapFigure:
         bar.text(0, 1.45, textwrap.shorten(panel.label, 110, placeholder="…"), fontsize=7)
 
         shade = min(KEY_FILL, len(scale.colours) - 1)
-        entries = [(KINDS[kind], shade, kind) for kind in panel.kinds] + [("No data", -1, PLAIN)]
+        entries = [(KINDS[kind], scale.colours[shade], kind) for kind in panel.kinds]
+        entries.append(("No data", NO_DATA, PLAIN))
         handles: list[Any] = [
-            (Patch(**_fill(scale, level, kind)), Patch(**outline(kind, marker=True)))
-            for _, level, kind in entries
+            (
+                Patch(facecolor=colour, linewidth=0, **_texture(kind, scale.inks[shade])),
+                Patch(**outline(kind, marker=True)),
+            )
+            for _, colour, kind in entries
         ]
         legend = self.figure.legend(
             handles, [label for label, *_ in entries], ncols=len(entries), loc="center right",
@@ -205,17 +218,10 @@ def outline(kind: int, *, marker: bool) -> dict:
     return {"fill": False, "edgecolor": colour, "linewidth": width + 0.15 * marker}
 
 
-def _fill(scale: Scale, level: int, kind: int) -> dict:
-    if level < 0:
-        return {"facecolor": NO_DATA, "linewidth": 0}
-    style = {"facecolor": scale.colours[level], "linewidth": 0}
-    if kind in _HATCHES:
-        style |= {
-            "hatch": _HATCHES[kind],
-            "hatch_linewidth": HATCH_POINTS,
-            "edgecolor": scale.inks[level],
-        }
-    return style
+def _texture(kind: int, ink: str) -> dict:
+    if kind not in _HATCHES:
+        return {}
+    return {"hatch": _HATCHES[kind], "hatch_linewidth": HATCH_POINTS, "edgecolor": ink}
 
 
 def _add(axes: Axes, paths: list[Path], style: dict) -> None:

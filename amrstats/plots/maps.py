@@ -144,7 +144,7 @@ def _with_palette(pixels: np.ndarray) -> Image.Image:
     image = Image.fromarray(pixels).convert("RGB").quantize(method=Image.Quantize.FASTOCTREE)
     # Each entry is an average, which would tint the white page.
     palette = np.array(image.getpalette(), dtype=np.uint8).reshape(-1, 3)
-    palette[image.getpixel((0, 0))] = 255
+    palette[np.asarray(image)[0, 0]] = 255
     image.putpalette(palette.tobytes())
     return image
 

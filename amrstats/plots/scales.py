@@ -45,10 +45,10 @@ class Scale:
 
     @cached_property
     def inks(self) -> list[str]:
-        """The colour of hatching on each class: darker on pale fills, paler on dark ones."""
+        """The colour of hatching on each class: dark on pale fills, pale on dark ones."""
         fills = np.array([to_rgb(colour) for colour in self.colours])
         pale = fills @ [0.3, 0.59, 0.11] > 0.55
-        return [to_hex(ink) for ink in np.where(pale[:, None], 0.55 * fills, 0.3 * fills + 0.7)]
+        return ["#5c5650" if light else "#ececec" for light in pale]
 
 
 # Fixed, so that a colour means the same on every map, and finest where resistance is rare.

@@ -34,9 +34,9 @@ def shares():
 def look(figure, place, atlas=None, panel=0):
     """The colour and hatching on top at a place's centre."""
     centre = (atlas or world()).centres[place]
-    fills = [p for p in figure.axes[panel].patches if p.get_fill()]
-    top = [p for p in fills if p.get_path().contains_point(centre)][-1]
-    return to_hex(top.get_facecolor()), (top.get_hatch() or "")[:1]
+    here = [p for p in figure.axes[panel].patches if p.get_path().contains_point(centre)]
+    colour = [p.get_facecolor() for p in here if p.get_fill()][-1]
+    return to_hex(colour), "".join(p.get_hatch()[0] for p in here if p.get_hatch())
 
 
 def words(figure):
