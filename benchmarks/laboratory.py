@@ -23,8 +23,10 @@ import amrstats as amr
 from amrstats.reference.breakpoints import guideline_table
 from amrstats.reports.csv import write_csv
 
-DRUGS = ["AMP", "AMC", "TZP", "CXM", "CRO", "CAZ", "FEP", "ETP", "MEM", "CIP", "LVX", "GEN", "TOB", "AMK", "SXT", "NIT", "FOS", "COL", "TGC", "ATM"]
-SPECIES = ["eco", "kpn", "pmi", "ecl", "kox", "cfr", "sma", "mmo", "pae", "aba", "sau", "sep", "efa", "efm", "spn", "spy", "hin", "eae", "pst", "cdi"]
+DRUGS = ["AMP", "AMC", "TZP", "CXM", "CRO", "CAZ", "FEP", "ETP", "MEM", "CIP"]
+DRUGS += ["LVX", "GEN", "TOB", "AMK", "SXT", "NIT", "FOS", "COL", "TGC", "ATM"]
+SPECIES = ["eco", "kpn", "pmi", "ecl", "kox", "cfr", "sma", "mmo", "pae", "aba"]
+SPECIES += ["sau", "sep", "efa", "efm", "spn", "spy", "hin", "eae", "pst", "cdi"]
 MICS = ["<=0.06", "0.125", "0.25", "0.38", "<=0.5", "1", "2", "4", "8/4", "16", ">16", ">=64"]
 PEER = """
 library(AMR); x <- read.csv(commandArgs(TRUE)[1]); x$date <- as.Date(x$date)

@@ -229,9 +229,8 @@ def _number_isolates(table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     Files joined end to end reuse names, so an isolate is its name with its patient, organism,
     date and specimen. Its rows are mostly adjacent: only the first of each run is looked up.
     """
-    every = np.arange(len(table))
     if "antibiotic" not in table or not len(table):
-        return every, every
+        return np.arange(len(table)), np.arange(len(table))
     keys = [table[name] for name in _IDENTITY if name in table]
     starts = np.flatnonzero(np.append(True, np.any([_differs(key) for key in keys], axis=0)))
     number, first = combined([distinct(key.iloc[starts])[0] for key in keys])

@@ -178,20 +178,18 @@ def write_workbook(result: "Antibiogram", path: PathLike) -> None:
     from amrstats.reports.excel import Sheet, write_excel
 
     grid = Grid(result)
-    # Sound shares stay numbers, and are shaded. Marked ones are text, and are not.
-    sound = ~np.isnan(grid.estimate) & ~grid.few
-    cells = np.where(sound, grid.estimate, np.where(grid.text == "", None, grid.text))
-    few = grid.few & ~np.isnan(grid.estimate)
-    cells[few] = [text.replace("*", "%*") for text in grid.text[few]]
-    drugs = [f"{drug} " if drug in grid.rows else drug for drug in grid.drugs]
-    shares = grid.rows.join(pd.DataFrame(cells, columns=drugs))
-    tested = grid.rows.join(pd.DataFrame(grid.tested, columns=drugs))
-    notes = [title(result), key(result).split("  †")[0], *result.notes]
-    notes[:0] = ["Simulated data."] if result.simulated else []
-    formats = dict.fromkeys(drugs, ".0%")
+    cells = np.where(grid.expected, 0.0, np.where(grid.few, np.nan, grid.estimate))
+    shares = pd.concat([grid.rows, pd.DataFrame(cells, columns=grid.drugs)], axis=1)
+    heading = [title(result), *(["Simulated data."] if result.simulated else [])]
+    rule = f"Expected resistance is 0%. Pairs with fewer than {result.minimum} tested are blank."
     sheets = {
-        "Antibiogram": Sheet(shares, formats=formats, coloured=drugs, notes=notes),
-        "Tested": Sheet(tested),
+        "Antibiogram": Sheet(
+            shares,
+            formats=dict.fromkeys(grid.drugs, ".0%"),
+            coloured=grid.drugs,
+            notes=[*heading, rule, *result.notes],
+        ),
+        "With numbers tested": Sheet(as_text(result), notes=[*heading, key(result)]),
         "Counts": Sheet(result.table, percent=_SHARES),
     }
     write_excel(sheets, path)

@@ -66,9 +66,19 @@ def first_isolates(
             "read_isolates(path, columns={'patient': ...})."
         )
     kept = select(coded, rule, episode_days=episode_days, differences=differences)
-    result = isolates[kept[coded.isolate]]
+    result = _rows(isolates, kept[coded.isolate])
     result.attrs = isolates.attrs | {"notes": [*isolates.attrs.get("notes", []), *coded.notes]}
     return result
+
+
+def _rows(table: pd.DataFrame, kept: np.ndarray) -> pd.DataFrame:
+    """Do `table[kept]` column by column: Arrow filters text far faster than it takes rows."""
+    columns = [
+        pd.Series(cells.array[kept], dtype=cells.dtype, copy=False) for _, cells in table.items()
+    ]
+    rows = pd.DataFrame(dict(enumerate(columns)), copy=False)
+    rows.index, rows.columns = table.index[kept], table.columns
+    return rows
 
 
 def select(

@@ -19,7 +19,6 @@ from amrstats.reference.sir import CALLS, as_calls
 from amrstats.reference.sites import SITES, specimen_site
 from amrstats.reference.vocabulary import Codes, combined, distinct, relabelled
 
-Guideline = str | pd.DataFrame
 _NI = CALLS.index("NI")
 _NO_RESULT = "no result"
 _TRUTHS = {"true": True, "1": True, "1.0": True, "false": False, "0": False, "0.0": False}
@@ -30,7 +29,7 @@ def interpret_mic(
     organism: Any,
     antibiotic: Any,
     *,
-    guideline: Guideline = DEFAULT_GUIDELINE,
+    guideline: str | pd.DataFrame = DEFAULT_GUIDELINE,
     uti: Any = False,
     site: Any = None,
     codes: Codes | None = None,
@@ -106,7 +105,7 @@ def interpret_zone(
 
 def interpret_isolates(
     isolates: pd.DataFrame,
-    guideline: Guideline = DEFAULT_GUIDELINE,
+    guideline: str | pd.DataFrame = DEFAULT_GUIDELINE,
     *,
     site: str | None = None,
     replace: bool = True,
@@ -228,7 +227,7 @@ def _sites(given: pd.DataFrame) -> pd.Categorical:
 
 
 def _interpret(
-    given: pd.DataFrame, method: str, guideline: Guideline, codes: Codes | None
+    given: pd.DataFrame, method: str, guideline: str | pd.DataFrame, codes: Codes | None
 ) -> pd.DataFrame:
     """Rule on each distinct organism, drug and site, then read each distinct result once."""
     table = breakpoints.guideline_table(guideline)

@@ -100,7 +100,7 @@ def wisca(
     hopeless = np.array([coded.expected(drugs).all(axis=1) for drugs in named.values()])
     rng = np.random.default_rng(seed)
     tails = [(1 - level) / 2, (1 + level) / 2]
-    tables, guessed = [], {}
+    tables, guessed = [], set()
     for number, members in pd.Series(group[kept]).groupby(group[kept]).indices.items():
         members = np.flatnonzero(kept)[members]
         present, pathogen = np.unique(coded.organism.codes[members], return_inverse=True)
@@ -113,7 +113,7 @@ def wisca(
             coverage[i] = (weights * activity * ~hopeless[i, present]).sum(axis=1)
             known.append(int((covered + failed).sum()))
             if incidence[covered + failed == 0].sum() > 0.05 * len(members):
-                guessed[name] = None
+                guessed.add(name)
         gap = coverage - coverage[coverage.mean(axis=1).argmax()]
         values = [
             *(list(named), coverage.mean(axis=1), *np.quantile(coverage, tails, axis=1)),
@@ -123,7 +123,7 @@ def wisca(
         tables.append(pd.DataFrame(dict(zip(_WISCA, values, strict=True)), [number] * len(named)))
     if guessed:
         coded.note(
-            f"For {listed(guessed)}, over 5% of isolates are of species never tested against "
+            f"For {listed(sorted(guessed))}, over 5% of isolates are of species never tested against "
             "its drugs. Their coverage is the prior's, anywhere from 0 to 1.",
             loud=True,
         )

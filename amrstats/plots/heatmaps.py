@@ -9,8 +9,8 @@ from matplotlib.ticker import PercentFormatter
 from amrstats.plots.theme import INK, MUTED, themed
 
 # Orange to blue: unlike red and green, they differ for colour-blind readers.
-_SCALE = LinearSegmentedColormap.from_list("shares", ["#F0975A", "#FFF8E1", "#7DB9E0"])
-_SCALE = _SCALE.with_extremes(bad="#f4f4f4")
+_COLOURS = ["#F0975A", "#FFF8E1", "#7DB9E0"]
+_SCALE = LinearSegmentedColormap.from_list("shares", _COLOURS).with_extremes(bad="#f4f4f4")
 _CELL_WIDTH, _CELL_HEIGHT, _LETTER = 0.4, 0.27, 0.07
 _LONGEST_LABEL = 60
 
@@ -36,8 +36,8 @@ def share_heatmap(
         for (i, j), label in np.ndenumerate(text.to_numpy()):
             if label:
                 colour = MUTED if np.isnan(shares.iat[i, j]) else INK
-                centred = {"ha": "center", "va": "center", "in_layout": False}
-                axes.text(j + 0.5, i + 0.5, label, size=8, color=colour, **centred)
+                cell = axes.text(j + 0.5, i + 0.5, label, size=8, ha="center", va="center")
+                cell.set(color=colour, in_layout=False)
         axes.set_xticks(np.arange(len(columns)) + 0.5, columns, rotation=90)
         axes.set_yticks(np.arange(len(rows)) + 0.5, rows)
         axes.xaxis.tick_top()

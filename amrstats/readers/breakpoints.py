@@ -9,7 +9,7 @@ import pandas as pd
 
 from amrstats.checks import first_rows, listed
 from amrstats.errors import InputError, warn
-from amrstats.readers.isolate_layouts import disk_dose
+from amrstats.readers.isolate_long import disk_dose
 from amrstats.readers.isolates import as_cells
 from amrstats.readers.mic_rules import read_rules
 from amrstats.readers.table import header_key, match_columns, read_table

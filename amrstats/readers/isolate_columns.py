@@ -62,9 +62,9 @@ _WHONET = re.compile(r"(?i)([a-z][a-z0-9]{2})_[nefsdtba](?:([dme])([0-9]+(?:[._]
 _UNITS = re.compile(r"(?i)[(\[]?\b(?:mg/l|(?:[uµμ]|mc)g/ml)\b[)\]]?")
 _DOSE = re.compile(r"(?i)[ _(]+([0-9]+(?:\.[0-9]+)?)(?:[/-][0-9.]+)? ?(?:[uµμ]g|mcg)\b\)?")
 _MARKERS = {
-    "mic": "mic|etest|e-test|cmi|mhk",
+    "mic": "mic|rslt|etest|e-test|cmi|mhk",
     "zone": "zone|disk|disc|mm|dd|kb|diameter",
-    "call": "i|int|interp|interpretation|sir|ris|rsi|sr|call|category|result|susceptibility",
+    "call": "i|concl|int|interp|interpretation|sir|ris|rsi|sr|call|category|result|susceptibility",
 }
 
 

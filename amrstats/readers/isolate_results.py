@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from amrstats.errors import InputError
-from amrstats.reference.mic import MISSING, SUMMED_DRUG, SUMS, read_mic, read_zone
+from amrstats.reference.mic import MISSING, SIGNS, SUMMED_DRUG, SUMS, read_mic, read_zone
 from amrstats.reference.sir import CALLS, call_of
-from amrstats.reference.vocabulary import relabelled, tally, with_counts
+from amrstats.reference.vocabulary import combined, relabelled, tally, with_counts
 
 _NO_CALL = MISSING | {"?", "not defined", "undefined", "unknown", "not done", "pending"}
 # Calls that only laboratories' exports use. Nonsusceptible may be I or R.
@@ -80,8 +80,15 @@ def evidence(texts: list[str], counts: np.ndarray, drug: str = "") -> Counter[st
     return found
 
 
-def measured_kind(found: Counter[str], column: str) -> str:
-    """Tell MICs from zones by a column's values; "" if they could be either."""
+def measured_kind(found: Counter[str], column: str, declared: str) -> str:
+    """Tell MICs from zones by a column's header or its values; "" if they could be either."""
+    if declared == "mic" and found["zone"] > max(found["mic"], 1):
+        raise InputError(
+            f"Column {column!r} is named for MICs, but its values look like disk zones. If they "
+            "are, put 'zone' in its header. If not, add the unit, as in '25 mg/L'."
+        )
+    if declared:
+        return declared
     fewer, more = sorted(("zone", "mic"), key=found.__getitem__)
     if found[fewer] > _STRAYS * (found[fewer] + found[more]):
         raise undecided(column, "holds both MICs and disk zones")
@@ -161,3 +168,36 @@ class Results:
             f"Not understood ({problem}), and left blank: {with_counts(found)}. See {place}."
             for problem, (found, place) in self._problems.items()
         ]
+
+
+class Layout(NamedTuple):
+    """Each result's row in the table, its columns, and the table's columns that were used up."""
+
+    rows: np.ndarray
+    results: dict[str, object]
+    used: list[str]
+    notes: list[str]
+
+
+def holds_signs(cells: pd.Series) -> bool:
+    found = cells.cat.categories
+    signs = set(found) - {"NA"} if len(found) <= len(SIGNS) else set()
+    return bool(signs) and signs <= set(SIGNS)
+
+
+def with_signs(cells: pd.Series, signs: pd.Series) -> pd.Series:
+    """Put each row's sign before its number, unless that has one already."""
+    case, first = combined([cells.array.codes, signs.array.codes])
+    texts = [
+        sign + text if re.match(r"[0-9.,]", text) and sign.lower() not in MISSING else text
+        for sign, text in zip(
+            cell_texts(signs.array[first]), cell_texts(cells.array[first]), strict=True
+        )
+    ]
+    return pd.Series(
+        relabelled(case, [text or None for text in texts]), cells.index, name=cells.name
+    )
+
+
+def cell_texts(cells: pd.Categorical) -> list[str]:
+    return [cell if isinstance(cell, str) else "" for cell in cells]

@@ -12,7 +12,8 @@ from amrstats.errors import InputError, warn
 from amrstats.readers.cells import typed
 from amrstats.readers.dates import parse_dates
 from amrstats.readers.isolate_columns import DESCRIPTIVE, IDENTIFIERS, ROLES
-from amrstats.readers.isolate_layouts import long_layout, wide_layout
+from amrstats.readers.isolate_long import long_layout
+from amrstats.readers.isolate_wide import wide_layout
 from amrstats.readers.table import find_column, header_key, match_columns, read_table
 from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.names import Match, as_organisms
@@ -149,6 +150,13 @@ def _roles(table: pd.DataFrame, columns: Mapping[str, str] | None) -> dict[str, 
     lacks_calls = "antibiotic" in roles and "sir" not in roles
     if lacks_calls and (name := _only_column(table, roles, call_of)):
         roles["sir"] = name
+    # Without results of its own, a column of drugs is a treatment's, in a wide table.
+    if not roles.keys() & {"sir", "mic", "zone", "measurement"} and any(
+        map(antibiotic_name, table)
+    ):
+        roles.pop("antibiotic", None)
+    if "antibiotic" not in roles and (source := find_column(table, "source")):
+        roles.setdefault("specimen", source)  # as in ATLAS
     return roles
 
 

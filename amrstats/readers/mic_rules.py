@@ -39,8 +39,8 @@ def read_rules(path: PathLike, codes: Codes | None) -> pd.DataFrame:
         raise InputError(f"{file.name} must hold rules of the form {_FORM}.")
     organism_of, drug_of = matcher(organism_name, codes), matcher(antibiotic_name, codes)
     # Two keys may be spellings of one pair, so their rules are judged together.
-    ranges: dict[tuple[str, ...], list[tuple[float, float, str]]] = defaultdict(list)
-    keys: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    ranges: dict[tuple[str, str, str], list[tuple[float, float, str]]] = defaultdict(list)
+    keys: dict[tuple[str, str, str], list[str]] = defaultdict(list)
     for key, entries in rules.items():
         try:
             organism, *site, drug = key.split("|")

@@ -7,7 +7,7 @@ from functools import cache
 from amrstats.reference.vocabulary import items, packaged_rows
 
 # Accepted spellings of one substance, which hold in any combination.
-_SPELLINGS = {"ceph": "cef", "sulph": "sulf", "amoxycillin": "amoxicillin"}
+_SPELLINGS = {"ceph": "cef", "sulph": "sulf", "amoxycillin": "amoxicillin", "k clav": "clav"}
 _SHORT_FORMS = {
     **dict.fromkeys(("clavulanate", "clavulanic", "clav"), "clavulanic"),
     **dict.fromkeys(("sulfa", "sulfameth"), "sulfamethoxazole"),

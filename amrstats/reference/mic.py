@@ -7,7 +7,7 @@ import math
 import re
 from typing import NamedTuple
 
-_SIGNS = {
+SIGNS = {
     **dict.fromkeys(("", "=", "=="), ""),
     # A Mac's signs show as superscripts when its file is read as Latin-1.
     **dict.fromkeys(("<=", "=<", "≤", "≦", "⩽", "</=", "²"), "<="),
@@ -15,7 +15,7 @@ _SIGNS = {
     "<": "<",
     ">": ">",
 }
-_SIGN = "|".join(map(re.escape, sorted(_SIGNS, key=len, reverse=True)))
+_SIGN = "|".join(map(re.escape, sorted(SIGNS, key=len, reverse=True)))
 _NUMBER = r"(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:e[-+]?[0-9]{1,2})?"
 _UNIT = r"(?:mg/l|(?:[uµμ]|mc)g/ml)?"
 _MIC = re.compile(rf"({_SIGN})({_NUMBER})(?:/(?:{_SIGN}){_NUMBER})?{_UNIT}")
@@ -108,7 +108,7 @@ def read_mic(value: object, *, summed: bool = False) -> Reading:
     if _DATE.fullmatch(text):
         return Reading(None, problem=DATE)
     if match := _MIC.fullmatch(text):
-        sign, number = _SIGNS[match[1]], _number(match[2])
+        sign, number = SIGNS[match[1]], _number(match[2])
         if summed and number in SUMS:
             number /= 20
         if _is_plausible(number):
@@ -131,7 +131,7 @@ def read_zone(value: object) -> Reading:
     match = _ZONE.fullmatch(text)
     if not match or int(match[2]) > WIDEST_ZONE or 0 < int(match[2]) < 5:
         return Reading(None, problem="not a zone")
-    sign, size = _SIGNS[match[1]], max(int(match[2]), 6)
+    sign, size = SIGNS[match[1]], max(int(match[2]), 6)
     if size == 6 and sign.startswith("<"):
         sign = ""
     low, high = _interval(sign, size)

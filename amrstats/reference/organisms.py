@@ -27,6 +27,7 @@ _PREAMBLE = re.compile(
 )
 # These words make a name something other than the species that it starts with.
 _HEDGES = {"not", "or", "and", "like", "/"}
+_LATIN = re.compile(r"[a-z]{3,}(?:[aeisxo]|um|[eo]r|[eo]n)")
 _LONGEST_NAME = 200
 
 
@@ -171,10 +172,10 @@ def _from_words(words: list[str]) -> str | None:
             wider = (tables.names.get(_key(f"{name} {word}")) for word in ("complex", "group"))
             return next(filter(None, wider), name)
         return name
-    if species or genus != f"{first.capitalize()} spp." or not re.fullmatch("[a-z]{4,}", epithet):
+    if species or genus != f"{first.capitalize()} spp." or not _LATIN.fullmatch(epithet):
         return None
     listed = [key for key in tables.names if key.startswith(f"{first} ")]
-    if get_close_matches(epithet, [key.split()[1] for key in listed], n=1, cutoff=0.75):
+    if get_close_matches(epithet, [key.split()[1] for key in listed], n=1, cutoff=0.8):
         return None
     return f"{first.capitalize()} {epithet}"
 

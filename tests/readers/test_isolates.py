@@ -90,6 +90,30 @@ def test_unmarked_zones_among_mics_are_refused(read, text):
         read(text)
 
 
+def test_zones_under_the_name_mic_are_refused(read):
+    for text in ["organism,CIP MIC\neco,22\neco,25", "organism,drug,MIC\neco,CIP,22\neco,GEN,25"]:
+        with pytest.raises(amr.InputError, match="look like disk zones"):
+            read(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "organism,Amikacin sign,Amikacin MIC\neco,>,8\neco,=,2",
+        "organism,AMK,AMK_op,GEN\neco,8,>,\neco,2,=,",
+        "organism,Op,AMK\neco,>,8\neco,,2",
+        "organism,drug,Vorzeichen,MIC\neco,AMK,>,8\neco,AMK,=,2",
+    ],
+)
+def test_a_sign_in_its_own_column_is_never_lost(read, text):
+    assert read(text)["mic"].tolist() == [">8", "2"]
+
+
+def test_a_column_of_treatments_does_not_make_a_table_long(read):
+    table = read("organism,Antibiotic,Source,CIP\neco,Meropenem,Blood,R")
+    assert cells(table, "antibiotic", "specimen") == [["Ciprofloxacin", "Blood"]]
+
+
 def test_flags_and_logarithms_are_not_mics(read):
     table = read("organism,CIP,log2_gen_mic,AMP,age\neco,0,2,R,>89\neco,1,1,S,<1")
     assert set(table["antibiotic"]) == {"Ampicillin"}
