@@ -68,7 +68,7 @@ def read_worldbank(path: PathLike | Iterable[PathLike]) -> pd.DataFrame:
     """
     panels, notes = [], []
     for file in each(path):
-        for table in read_tables(file, header=_is_header, categorical=True, keep_types=True):
+        for table in read_tables(file, header=_is_header, keep_types=True):
             source = table.attrs["source"]
             # The Bank's metadata and footers come with every download, and are no cause to warn.
             notes += table.attrs["notes"]
@@ -104,6 +104,10 @@ def to_panel(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
 
     notes: list[str] = []
     if "year" not in found:
+        if len(set(years.values())) < len(years) or years.keys() & table.attrs.get(
+            "repeated_columns", ()
+        ):
+            raise InputError("A year has more than one column. Keep one for each year.")
         unnamed = pd.Series(Path(table.attrs["source"]).stem, table.index)
         names = table[indicator] if indicator else unnamed
         panel = _arrange(
@@ -182,17 +186,18 @@ def _arrange(
             f"{len(indicators):,} indicators for {rows:,} country-years are more than "
             f"{MAX_PANEL_CELLS:,} values, the limit. Keep fewer indicators."
         )
-    given = ~np.isnan(values)
-    first = column * rows + country * len(span)
-    cell, numbers = (first[:, None] + year.reshape(years.shape))[given], values[given]
     panel = np.full(rows * len(indicators), np.nan)
-    panel[cell] = numbers
-    if (clash := panel[cell] != numbers).any():
-        where = np.nonzero(given)[0][cell == cell[clash][0]]
-        raise InputError(
-            f"Rows {', '.join(map(str, iso3.index[where[:4]]))} give different values of "
-            f"{names.iloc[where[0]]!r} for {iso3.iloc[where[0]]} in one year. Keep one of them."
-        )
+    first = column * rows + country * len(span)
+    for position, offset in enumerate(year.reshape(years.shape).T):
+        given = np.flatnonzero(~np.isnan(values[:, position]))
+        cell, numbers = (first + offset)[given], values[given, position]
+        panel[cell] = numbers
+        if (clash := panel[cell] != numbers).any():
+            where = given[cell == cell[clash][0]]
+            raise InputError(
+                f"Rows {', '.join(map(str, iso3.index[where[:4]]))} give different values of "
+                f"{names.iloc[where[0]]!r} for {iso3.iloc[where[0]]} in one year. Keep one."
+            )
     index = pd.MultiIndex.from_product([countries, span], names=["iso3", "year"])
     return pd.DataFrame(panel.reshape(-1, rows).T, index, indicators.astype(str), copy=False)
 

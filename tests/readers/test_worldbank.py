@@ -85,9 +85,10 @@ def test_where_files_overlap_the_first_value_is_kept(read):
         ("iso3,year,x\nWLD,2019,1\n", "No row is for a country"),
         ("iso3,year,x\nKEN,2019,..\n", "no value"),
         ("iso3,year\nKEN,2019\n", "no value"),
+        ("iso3,2019,2019\nKEN,1,2\n", "more than one column"),
         ("iso3,region\nKEN,Africa\n", "a column of years"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_bad_input(read, content, message):
     with pytest.raises(amr.InputError, match=message):
