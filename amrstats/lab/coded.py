@@ -126,7 +126,7 @@ class Coded:
                 raise InputError(f"Column 'sir' must hold S, I, R, SDD or NI: {first_rows(odd)}.")
         absent |= drugs.codes < 0
         if absent.all():
-            measured = any(self.table[c].notna().any() for c in ("mic", "zone") if c in self.table)
+            measured = has_measurements(self.table)
             raise InputError(
                 "isolates has no S, I or R."
                 + (" Interpret its MICs or zones first, with interpret_isolates()." * measured)
@@ -187,6 +187,11 @@ class Coded:
             isolates=tally(unit, len(first))[units],
             expected=self.expected(calls.drugs)[organism, drug],
         )
+
+
+def has_measurements(isolates: pd.DataFrame) -> bool:
+    """Tell whether a table holds any MIC or zone."""
+    return any(isolates[name].notna().any() for name in ("mic", "zone") if name in isolates)
 
 
 def susceptible_of_tested(counts: pd.DataFrame, intermediate: str) -> tuple[pd.Series, pd.Series]:

@@ -284,6 +284,8 @@ def _ruling(book: Rulebook, organism: Any, drug: Any, site: Any, dose: Any = mat
     except ValueError:
         raise InputError(f"dose must be a number of µg; found {dose!r}.") from None
     ruling = book.ruling(organism, drug, None if pd.isna(site) else site, content)
+    if book.is_empty:
+        return Ruling(None, reason=f"the table has no {book.method} breakpoints")
     if ruling.calls is None and not lineage(organism):
         return Ruling(None, reason="unknown organism")
     if ruling.calls is None and not antibiotic_name(drug):

@@ -123,8 +123,8 @@ def wisca(
         tables.append(pd.DataFrame(dict(zip(_WISCA, values, strict=True)), [number] * len(named)))
     if guessed:
         coded.note(
-            f"For {listed(sorted(guessed))}, over 5% of isolates are of species never tested against "
-            "its drugs. Their coverage is the prior's, anywhere from 0 to 1.",
+            f"For {listed(sorted(guessed))}, over 5% of isolates are of species never tested "
+            "against its drugs. Their coverage is only the prior's.",
             loud=True,
         )
     table = labels.join(pd.concat(tables), how="inner").reset_index(drop=True)

@@ -58,7 +58,7 @@ LONG = _spellings(
 )
 ROLES = DESCRIPTIVE | IDENTIFIERS | LONG
 
-_WHONET = re.compile(r"(?i)([a-z][a-z0-9]{2})_[nefsdtba](?:([dme])([0-9]+(?:[._][0-9]+)?)?)?")
+_WHONET = re.compile(r"(?i)([a-z][a-z0-9]{2})[ _.-][nefsdtba](?:([dme])([0-9]+(?:[ ._][0-9]+)?)?)?")
 _UNITS = re.compile(r"(?i)[(\[]?\b(?:mg/l|(?:[uµμ]|mc)g/ml)\b[)\]]?")
 _DOSE = re.compile(r"(?i)[ _(]+([0-9]+(?:\.[0-9]+)?)(?:[/-][0-9.]+)? ?(?:[uµμ]g|mcg)\b\)?")
 _MARKERS = {
@@ -87,7 +87,7 @@ def drug_column(header: str, match: Match) -> DrugColumn:
     whonet = _WHONET.fullmatch(header)
     if whonet:
         kind = {"d": "zone", "m": "mic", "e": "mic", "": ""}[(whonet[2] or "").lower()]
-        dose = float(whonet[3].replace("_", ".")) if whonet[3] else math.nan
+        dose = float(re.sub("[ _]", ".", whonet[3])) if whonet[3] else math.nan
         drug = match(whonet[1])
         return DrugColumn(header, drug or whonet[1], bool(drug), kind, dose)
     name, units = _UNITS.subn("", header)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from amrstats.errors import InputError
-from amrstats.reference.mic import MISSING, SIGNS, SUMMED_DRUG, SUMS, read_mic, read_zone
+from amrstats.reference.mic import MISSING, SIGNS, SUMMED_DRUG, SUMS, plain, read_mic, read_zone
 from amrstats.reference.sir import CALLS, call_of
 from amrstats.reference.vocabulary import combined, relabelled, tally, with_counts
 
@@ -44,7 +44,7 @@ def split_cell(text: str) -> tuple[str | None, str]:
     >>> split_cell("<=0.5 (S)"), split_cell("Resistant"), split_cell("8")
     (('S', '<=0.5'), ('R', ''), (None, '8'))
     """
-    text = text.strip().lower().rstrip("*")
+    text = plain(text).strip().rstrip("*.")
     if text in _NO_CALL:
         return None, ""
     if call := call_of(text) or _OTHER_CALLS.get(text):

@@ -107,6 +107,7 @@ class Rulebook:
         self._rows: dict[tuple[str, str], list[Any]] = {}
         for row in table[table["method"] == method].itertuples(index=False):
             self._rows.setdefault((row.organism, row.antibiotic), []).append(row)
+        self.is_empty = not self._rows
 
     def ruling(self, organism: str, drug: str, site: str | None, dose: float = math.nan) -> Ruling:
         """Take the narrowest organism's row that holds at the site, whatever the table's order."""

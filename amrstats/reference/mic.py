@@ -26,6 +26,7 @@ _DATE = re.compile(
     rf"[0-9]{{1,4}}[-/.]?(?:{_MONTHS}).*|(?:{_MONTHS})[a-z]*[-/.]?[0-9].*"
     r"|[0-9]{1,4}([-/.])[0-9]{1,2}\1[0-9]{1,4}.*"
 )
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 MISSING = frozenset(
     ("", "-", "--", ".", "na", "n/a", "nan", "<na>", "none", "null", "nd", "nt", "nottested")
 )
@@ -62,9 +63,14 @@ def exact_step(value: float) -> float:
     return nearest if -0.06 <= step - nearest <= above else step
 
 
+def plain(value: object) -> str:
+    """Return a cell in lower case, with East Asian full-width characters as the usual ones."""
+    return str(value).translate(_FULL_WIDTH).lower()
+
+
 def _compact(value: object) -> str:
     # A space between digits stays, so that "1 2" is not twelve.
-    return re.sub(r"(?<![0-9]) | (?![0-9])", "", " ".join(str(value).lower().split())[:60])
+    return re.sub(r"(?<![0-9]) | (?![0-9])", "", " ".join(plain(value).split())[:60])
 
 
 def _number(text: str) -> float:

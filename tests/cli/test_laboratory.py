@@ -73,6 +73,8 @@ def test_whonet_zones_by_whonets_table(shared, tmp_path):
     ]
     with pytest.raises(SystemExit, match="0"):
         main(["interpret", str(file), "--out", str(tmp_path), *options])
+    with pytest.raises(SystemExit, match="2"):  # the packaged tables have no zones
+        main(["antibiogram", str(file), "--out", str(tmp_path)])
     rows = pd.read_csv(tmp_path / "interpreted.csv")
     rows = rows.query("organism == 'Escherichia coli' and antibiotic == 'Ampicillin'")
     assert len(rows) > 50

@@ -19,7 +19,7 @@ def read(tmp_path):
 
 
 def cells(table, *names):
-    return table[list(names)].astype(object).fillna("").to_numpy().tolist()
+    return [["" if pd.isna(cell) else cell for cell in row] for row in table[list(names)].values]
 
 
 def test_an_atlas_workbook(tmp_path):
@@ -62,6 +62,7 @@ def test_patients_stay_text_and_stand_ins_are_missing(read):
     "text",
     [
         "organism,CIP_ND5\neco,16\neco,32",
+        "organism,Cip Nd5\neco,１６\neco,32",
         "organism,Ciprofloxacin (mm)\neco,16\neco,32",
         "organism,CIP 5µg\neco,16\neco,32",
         "organism,CIP\neco,16\neco,32\neco,27",

@@ -53,6 +53,7 @@ def command(
     """
     from amrstats.checks import check_choice
     from amrstats.lab.antibiograms import antibiogram
+    from amrstats.lab.coded import has_measurements
     from amrstats.lab.first import RULES
     from amrstats.lab.interpretation import interpret_isolates
     from amrstats.readers.isolates import read_isolates
@@ -70,15 +71,16 @@ def command(
     )
     groups = [_group(isolates, name) for name in by or []]
     usual = "resistant"
-    measured = any(isolates[name].notna().any() for name in ("mic", "zone") if name in isolates)
+    measured = has_measurements(isolates)
     if measured and (guideline or breakpoints or isolates["sir"].isna().all()):
         isolates = interpret_isolates(isolates, table, site=site)
         name = isolates.attrs["guideline"]
         isolates.attrs["notes"].insert(0, f"Measurements were interpreted by {name}.")
-        if isolates["sir"].isna().all():
+        zones = "zone" in isolates and not (table["method"] == "disk").any()
+        if zones and (isolates["zone"].notna() & isolates["sir"].isna()).mean() > 0.5:
             raise InputError(
-                f"{name} gives none of these results a call. For zones, or for CLSI, give your own "
-                "table with --breakpoints."
+                f"Most results are disk zones, for which {name} has no limits here. Give a table "
+                "that has them, such as WHONET's, with --breakpoints."
             )
         year = re.search(r"(?i)EUCAST\D*(20\d\d)", name)
         usual = "susceptible" if year and int(year[1]) >= _FIRST_YEAR_OF_NEW_I else usual

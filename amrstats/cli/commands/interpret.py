@@ -21,6 +21,7 @@ def command(
 ) -> None:
     """Interpret MICs and zones, and show the breakpoint used for each."""
     from amrstats.errors import InputError
+    from amrstats.lab.coded import has_measurements
     from amrstats.lab.interpretation import interpret_isolates
     from amrstats.readers.isolates import read_isolates
     from amrstats.reports.csv import write_csv
@@ -35,7 +36,7 @@ def command(
         codes=codes,
         organism=organism,
     )
-    if not any(isolates[name].notna().any() for name in ("mic", "zone") if name in isolates):
+    if not has_measurements(isolates):
         raise InputError(f"{isolates.attrs['source']} holds calls, but no MICs or zones.")
     rows = interpret_isolates(isolates, table, site=site)
     keys = ["organism", "antibiotic", "breakpoint", "reason", "reported", "sir"]
