@@ -1,6 +1,6 @@
 """Time the formula models beside their peers, on simulated data and one thread.
 
-python benchmarks/models.py [bbglm] [step] [random] [logistic] [million]
+python benchmarks/models.py [bbglm] [step] [random] [logistic] [million] [coverage]
 """
 
 import os
@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import betaincinv, expit
 
 import amrstats as amr
 
@@ -90,6 +90,8 @@ def _million(who):
     if who == "statsmodels":
         from statsmodels.formula.api import logit
 
+        # With raw years it does not converge, and takes longer.
+        data["year"] -= 2008
         result = timed(lambda: logit(FORMULA, data).fit(disp=False), 1)
     elif who == "logistic":
         result = timed(lambda: amr.logistic(FORMULA, data), 1)
@@ -115,7 +117,42 @@ def million():
     print(f"bbglm, 1,000,000 rows: {seconds:.2f} s, {memory:.2f} GB")
 
 
+def coverage(runs=1000):
+    """How often 95% intervals hold the truth, in 600 rows from 60 countries."""
+    models = {
+        "bbglm": (amr.bbglm, "", {"trials": "n"}),
+        "dispersion formula": (amr.bbglm, "", {"trials": "n", "dispersion": "~ drug"}),
+        "random intercept": (amr.bbglm, "+ (1 | country)", {"trials": "n"}),
+        "cluster": (amr.bbglm, "", {"trials": "n", "cluster": "country"}),
+        "logistic": (amr.logistic, "", {}),
+        "Firth": (amr.logistic, "", {"firth": True}),
+    }
+    truth, rng, table = np.array([-1, 0.4, 0.5]), np.random.default_rng(0), {}
+    for name, (function, extra, options) in models.items():
+        hits = []
+        for _ in range(runs):
+            data = pd.DataFrame({"x": rng.normal(size=660), "drug": rng.integers(2, size=660)})
+            data["country"] = np.arange(660) % 60
+            data["n"] = rng.integers(30, 500, 660) if "trials" in options else 1
+            effects = rng.normal(0, 0.5 * bool(extra), 60)[data["country"]]
+            mu = expit(truth[0] + data[["drug", "x"]] @ truth[1:] + effects)
+            size = np.where(data["drug"] & ("dispersion" in options), 4, 19)
+            shared = rng.random(60)[data["country"]] if "cluster" in options else rng.random(660)
+            own = betaincinv(size * mu, size * (1 - mu), shared)
+            data["y"] = rng.binomial(data["n"], own)
+            fit = function(f"y ~ drug + x {extra}", data[:600], **options)
+            targets = {"coefficients": (truth, fit.conf_int())}
+            values = {"confidence": mu, "prevalence": own, "count": data["y"] / data["n"]}
+            for kind in list(values)[: 3 if "trials" in options else 1]:
+                targets[kind] = values[kind][600:], fit.predict(data[600:], kind)
+            hits.append(
+                {k: ((t.lower <= v) & (v <= t.upper)).mean() for k, (v, t) in targets.items()}
+            )
+        table[name] = pd.DataFrame(hits).mean()
+    print((100 * pd.DataFrame(table).T).round(1).to_string())
+
+
 if __name__ == "__main__":
-    works = {work.__name__: work for work in (bbglm, step, random, logistic, million)}
+    works = {work.__name__: work for work in (bbglm, step, random, logistic, million, coverage)}
     for name in sys.argv[1:] or works:
         works[name]()

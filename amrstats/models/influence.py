@@ -54,8 +54,10 @@ def cooks_distance(
     else:
         codes, levels = sample.labels(groups)
         index = pd.Index(levels, name=groups)
-    if len(index) < 2 or not fit.converged:
-        raise InputError("Cook's distance needs a converged fit, and at least two groups.")
+    if len(index) < 2 or not fit.converged or not np.isfinite(fit.params).any():
+        raise InputError(
+            "Cook's distance needs a converged fit with a finite coefficient, and two groups."
+        )
     with one_thread():
         influence = leave_groups_out(
             sample.problem,

@@ -1,5 +1,7 @@
 """Plain sentences on what is unusual about a fit."""
 
+from collections import Counter
+
 import numpy as np
 
 from amrstats.checks import listed
@@ -21,6 +23,13 @@ def warnings_about(spec: Specification, sample: Sample, estimate: Estimate) -> l
         )
     if sample.left_out:
         notes.append(sample.left_out)
+    for name, levels in [*spec.mean.categorical.items(), (spec.group, spec.group_levels)]:
+        folded = Counter(str(level).strip().casefold() for level in levels)
+        if alike := [level for level in levels if folded[str(level).strip().casefold()] > 1]:
+            notes.append(
+                f"{name} has levels that differ only in case or spaces, and each is fitted "
+                f"apart: {listed(alike)}. If they are one level, spell them alike."
+            )
     if estimate.aliased.any():
         notes.append(
             f"Aliased, and so not estimated: {listed(names[estimate.aliased])}. Each is a "

@@ -93,6 +93,7 @@ def cross_validate(
     check_fit(fit, Regression if select else Fit)
     check_whole("folds", folds, 2)
     check_whole("repeats", repeats)
+    check_whole("seed", seed, 0)
     sample = fit.sample(data)
     problem, rows = sample.problem, len(sample.index)
     groups = groups or fit.spec.cluster or fit.spec.group

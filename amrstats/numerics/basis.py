@@ -38,13 +38,7 @@ def orthonormal_basis(design: np.ndarray, ridge: np.ndarray | None = None) -> Ba
     if (design[:, 0] == 1).all() and (ridge is None or ridge[0] == 0):
         shift[1:] = design[0, 1:]
     runs = blocks(rows, width)
-    triangle = np.diag(np.zeros(width) if ridge is None else np.sqrt(ridge))
-    for run in runs:
-        part = design[run]
-        stacked = np.empty((width + len(part), width), order="F")
-        stacked[:width] = triangle
-        np.subtract(part, shift, out=stacked[width:])
-        triangle = np.triu(lapack.dgeqrt(min(width, 8), stacked, overwrite_a=True)[0][:width])
+    triangle = _triangle(design, shift, np.zeros(width) if ridge is None else ridge)
     unshifted = triangle + np.outer(triangle[:, 0], shift)
     sizes = np.linalg.norm(unshifted, axis=0)
     back, singular = lapack.dtrtri(triangle)
@@ -53,12 +47,26 @@ def orthonormal_basis(design: np.ndarray, ridge: np.ndarray | None = None) -> Ba
         back, aliased, null = _skip_aliased(triangle, sizes)
     columns = np.empty((rows, back.shape[1]), order="F")
     for run in runs:
-        columns[run] = (back.T @ (design[run] - shift).T).T
+        np.matmul(back.T, (design[run] - shift).T, out=columns[run].T)
     forward = (triangle @ back).T @ unshifted
     back[0] -= shift @ back
     null[0] -= shift @ null
     scale = sizes @ np.abs(null) / np.sqrt(rows)
     return Basis(columns, back, forward, aliased, null / np.where(scale > 0, scale, 1))
+
+
+def _triangle(design: np.ndarray, shift: np.ndarray, ridge: np.ndarray) -> np.ndarray:
+    """Return the R of a QR decomposition: by Cholesky, which is quick, where that is accurate."""
+    runs, width = blocks(*design.shape), len(shift)
+    gram = sum((part.T @ part for part in (design[run] - shift for run in runs)), np.diag(ridge))
+    triangle, failed = lapack.dpotrf(gram)
+    if not failed and (np.sqrt(gram.diagonal()) @ np.abs(lapack.dtrtri(triangle)[0])).max() < 2e4:
+        return triangle
+    triangle = np.diag(np.sqrt(ridge))
+    for run in runs:
+        stacked = np.vstack([triangle, design[run] - shift])
+        triangle = np.triu(lapack.dgeqrt(min(width, 8), stacked)[0][:width])
+    return triangle
 
 
 def _skip_aliased(

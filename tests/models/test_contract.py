@@ -164,6 +164,13 @@ def test_plots_show_the_fits_numbers(kind):
     assert_allclose(line.get_ydata(), amr.marginal_means(fit, "pc1")["estimate"])
 
 
+def test_a_model_of_nothing_but_an_offset():
+    fit = amr.logistic("sir ~ 0 + offset(base)", DATA)
+    assert_allclose(fit.predict(), 1 / (1 + np.exp(-DATA["base"])))
+    with pytest.raises(amr.InputError, match="finite coefficient"):
+        amr.cooks_distance(fit)
+
+
 def test_users_text_stays_text_in_html():
     data = DATA.replace({"gentamicin": "z<script>"})
     html = amr.bbglm("resistant ~ antibiotic", data, trials="tested").summary()._repr_html_()

@@ -20,7 +20,7 @@ def test_limits_leave_the_right_tails_in_simulation(eta, se, rho):
         cases.append((rng.binomial(n, p) / n, limits))
     for shares, (lower, upper) in cases:
         # Draws from a beta piled up at 0 underflow.
-        shares, lower = np.maximum(shares, 1e-200), np.maximum(lower, 1e-200)
+        shares, lower, upper = (np.maximum(x, 1e-200) for x in (shares, lower, upper))
         for beyond, as_far in (
             (shares < lower, shares <= lower),
             (shares > upper, shares >= upper),

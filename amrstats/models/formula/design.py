@@ -47,11 +47,11 @@ class Design:
             self.slices[term] = range(self.width, self.width + count)
             self.width += count
         if self.width > MAX_COLUMNS:
-            widest = max(self.terms, key=lambda term: len(self.slices[term]))
+            widest = max(reversed(self.terms), key=lambda term: len(self.slices[term]))
             raise InputError(
                 f"The formula makes {self.width:,} columns, over the limit of {MAX_COLUMNS:,}; "
-                f"{':'.join(widest)} makes {len(self.slices[widest]):,}. Leave out identifiers, "
-                "and enter a factor with many levels as a random intercept, (1 | column)."
+                f"the widest term, {':'.join(widest)}, makes {len(self.slices[widest]):,}. "
+                "Leave out identifiers, and enter a factor with many levels as (1 | column)."
             )
 
     @classmethod

@@ -48,6 +48,7 @@ _COMPARISONS = {
 }
 _CONSTANTS = {"TRUE": True, "FALSE": False}
 _MAX_NODES = 2000
+_HUGE = 1e30  # counts as infinite; such values are codes for missing, or mistakes
 
 
 @lru_cache(maxsize=4096)
@@ -241,8 +242,8 @@ class Evaluator:
         if not isinstance(value, pd.Series | np.ndarray) or value.shape[:1] != (len(self.index),):
             raise InputError(f"{code} must give one value for each row.")
         matrix = numbers(value).reshape(len(self.index), -1)
-        if not np.isfinite(matrix).all():
-            shown = pd.Series(matrix.sum(axis=1), self.index)[~np.isfinite(matrix).all(axis=1)]
+        if not (matrix.min(initial=0) > -_HUGE and matrix.max(initial=0) < _HUGE):
+            shown = pd.Series(matrix.sum(axis=1), self.index)[~(abs(matrix) < _HUGE).all(axis=1)]
             raise InputError(
                 f"{code} is not a finite number in {first_rows(shown)}. Correct or leave out "
                 "these rows, or use another transform."
