@@ -7,6 +7,7 @@ import os
 
 os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
 
+import gc
 import resource
 import subprocess
 import sys
@@ -41,13 +42,15 @@ def simulate(rows, *, isolates=False, country_sd=0.0):
     return data
 
 
-def timed(function, runs=3):
+def timed(function):
+    """Return the least CPU time of three runs, the log-likelihood, and the first run's time."""
     seconds = []
-    for _ in range(runs):
+    for _ in range(3):
         start = time.process_time()
-        fit = function()
+        llf = function().llf
         seconds.append(time.process_time() - start)
-    return min(seconds), fit.llf
+        gc.collect()
+    return min(seconds), llf, seconds[0]
 
 
 def in_r(work, data):
@@ -60,7 +63,7 @@ def in_r(work, data):
 
 def report(work, peer, ours, theirs):
     print(
-        f"{work}: {ours[0]:.4f} s; {peer} {theirs[0]:.2f} s; {theirs[0] / ours[0]:.0f} times; "
+        f"{work}: {ours[0]:.4f} s; {peer} {theirs[0]:.2f} s; {theirs[0] / ours[0]:.1f} times; "
         f"our log-likelihood less theirs {ours[1] - theirs[1]:+.1e}",
         flush=True,
     )
@@ -87,16 +90,18 @@ def random():
 
 def _million(who):
     data = simulate(1_000_000, isolates=who != "bbglm")
+    # Imports are outside the timing on both sides.
+    bbglm, logistic = amr.bbglm, amr.logistic
     if who == "statsmodels":
         from statsmodels.formula.api import logit
 
         # With raw years it does not converge, and takes longer.
         data["year"] -= 2008
-        result = timed(lambda: logit(FORMULA, data).fit(disp=False), 1)
+        result = timed(lambda: logit(FORMULA, data).fit(disp=False))
     elif who == "logistic":
-        result = timed(lambda: amr.logistic(FORMULA, data), 1)
+        result = timed(lambda: logistic(FORMULA, data))
     else:
-        result = timed(lambda: amr.bbglm(FORMULA, data, trials="tested"), 1)
+        result = timed(lambda: bbglm(FORMULA, data, trials="tested"))
     return *result, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
 
 
@@ -109,12 +114,13 @@ def alone(who):
 def logistic():
     ours, theirs = alone("logistic"), alone("statsmodels")
     report("logistic, 1,000,000 rows", "statsmodels", ours, theirs)
-    print(f"  peak memory {ours[2]:.2f} GB; statsmodels {theirs[2]:.2f} GB")
+    print(f"  first run {ours[2]:.2f} s; statsmodels {theirs[2]:.2f} s")
+    print(f"  peak memory {ours[3]:.2f} GB; statsmodels {theirs[3]:.2f} GB")
 
 
 def million():
-    seconds, _, memory = alone("bbglm")
-    print(f"bbglm, 1,000,000 rows: {seconds:.2f} s, {memory:.2f} GB")
+    seconds, _, first, memory = alone("bbglm")
+    print(f"bbglm, 1,000,000 rows: {seconds:.2f} s (first run {first:.2f}), {memory:.2f} GB")
 
 
 def coverage(runs=1000):

@@ -92,8 +92,12 @@ class Likelihood:
             terms = self._terms(run, *self.predictors(point, run))
             value += w @ terms.value
             gradient[:p] += (w * terms.eta) @ x
-            hessian[:p, :p] += (x.T * (w * terms.eta_eta)) @ x
-            if self.q:
+            if not self.q:
+                # The binomial is concave, and a matrix times its own transpose is half the work.
+                half = x.T * np.sqrt(np.abs(w * terms.eta_eta))
+                hessian -= half @ half.T
+            else:
+                hessian[:p, :p] += (x.T * (w * terms.eta_eta)) @ x
                 gradient[p:] += (w * terms.tau) @ z
                 hessian[p:, :p] += (z.T * (w * terms.eta_tau)) @ x
                 hessian[p:, p:] += (z.T * (w * terms.tau_tau)) @ z
