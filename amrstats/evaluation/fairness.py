@@ -47,8 +47,9 @@ class FairnessAudit:
     ----------
     by_group : threshold, group, n, positives, missed, sensitivity, lower, upper, negatives,
         false_alarms, specificity (with its limits), ppv
-    gaps : threshold, gap, lower, upper, p_value, p_adjusted, verdict, the best and worst group
-        with their positives, complete, and over all groups missed, sensitivity, specificity
+    gaps : threshold, gap, lower, upper, p_value (of equal sensitivity), p_beyond (from pairs
+        beyond the tolerance only), p_adjusted (that, over all thresholds), verdict, the best and
+        worst group with their positives, complete, and overall missed, sensitivity, specificity
     anova : tests of equal mean scores among all, resistant and susceptible isolates
     representation : group, n, positives, prevalence, mean_score, share_of_data, share_of_burden
     """
@@ -90,7 +91,7 @@ class FairnessAudit:
         return fairness_plot(self.by_group, self.gaps, self.tolerance)
 
     def __repr__(self) -> str:
-        shown = ["threshold", "sensitivity", "gap", "lower", "upper", "p_adjusted", "worst"]
+        shown = ["threshold", "sensitivity", "gap", "lower", "upper", "p_value", "worst"]
         return as_text(
             {"Largest gap in sensitivity": self.gaps[[*shown, "worst_positives", "verdict"]]},
             f"Verdict, with {100 * self.tolerance:g} points tolerated: {self.verdict}.",
@@ -114,8 +115,8 @@ def fairness_audit(
 ) -> FairnessAudit:
     """Compare a model's sensitivity between groups, such as regions.
 
-    A model is "unfair" if its largest gap exceeds `tolerance` and is more than chance, given
-    every pair of groups and every threshold; "fair" if the gap's upper limit is within
+    A model is "unfair" if two groups differ by more than `tolerance` and by more than chance,
+    given every pair and every threshold; "fair" if the largest gap's upper limit is within
     `tolerance`; and otherwise there are "too few cases to tell".
 
     Parameters
@@ -168,7 +169,7 @@ def fairness_audit(
             f"An audit compares 2 to {MOST_GROUPS} groups; {given['groups'].name!r} has "
             f"{len(labels):,}. Give labels such as regions or age bands."
         )
-    rows = GroupedSample(sample, group[sample.kept], labels, level, n_resamples, seed)
+    rows = GroupedSample(sample, group[sample.kept], labels, tolerance, level, n_resamples, seed)
     cuts = _thresholds(thresholds, sample)
 
     tables, found = [], []
@@ -179,11 +180,10 @@ def fairness_audit(
             advance()
     by_group, gaps = pd.concat(tables, ignore_index=True), pd.DataFrame(found)
     by_group.insert(0, "threshold", np.repeat(cuts, len(labels)))
-    gaps.insert(5, "p_adjusted", adjust(gaps["p_value"].to_numpy(), "holm"))
-    # A gap of exactly the tolerance, such as 0.8 - 0.7, must not exceed it by rounding.
-    unfair = (gaps["p_adjusted"] < 1 - level) & (gaps["gap"] > tolerance + 1e-12)
+    gaps.insert(6, "p_adjusted", adjust(gaps["p_beyond"].to_numpy(), "holm"))
+    unfair = gaps["p_adjusted"] < 1 - level
     fair = gaps["complete"] & (gaps["upper"] <= tolerance)
-    gaps.insert(6, "verdict", np.select([unfair, fair], [UNFAIR, FAIR], UNSURE))
+    gaps.insert(7, "verdict", np.select([unfair, fair], [UNFAIR, FAIR], UNSURE))
     if len(empty := labels[tables[0]["positives"] == 0]):
         notes.add(f"There is no resistant isolate in {listed(empty)}, so each gap is incomplete.")
     if len(idle := cuts[gaps["sensitivity"].isin([0, 1]) & ~are_calls(sample.score)]):

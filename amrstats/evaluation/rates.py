@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from amrstats.evaluation.inputs import Sample
-from amrstats.numerics.gaps import gap_limit, gap_p_value, joint_level
+from amrstats.numerics.gaps import gap_limit, gap_p_values, joint_level
 from amrstats.numerics.intervals import share
 
 
@@ -18,6 +18,7 @@ class GroupedSample:
     sample: Sample
     group: np.ndarray
     labels: pd.Index
+    tolerance: float
     level: float
     n_resamples: int
     seed: int
@@ -55,7 +56,9 @@ class GroupedSample:
         resistant = self.sample.truth == 1
         found = self.sample.shares(call, resistant & judged, self.group)
         seen = np.flatnonzero(found.n)
-        row: dict[str, Any] = dict.fromkeys(("gap", "lower", "upper", "p_value"), np.nan)
+        row: dict[str, Any] = dict.fromkeys(
+            ("gap", "lower", "upper", "p_value", "p_beyond"), np.nan
+        )
         row |= {"best": None, "best_positives": 0, "worst": None, "worst_positives": 0}
         if len(seen) > 1:
             order = seen[np.argsort(found.estimate[seen], kind="stable")]
@@ -67,13 +70,14 @@ class GroupedSample:
             )
             # Enough tables for the smallest p-value to survive a correction for all the tests.
             count = max(self.n_resamples, round(4 * tests / max(1 - self.level, 0.001)))
-            p_value = gap_p_value(strict[0], strict[1], count, self.seed)
+            p_value, p_beyond = gap_p_values(strict[0], strict[1], self.tolerance, count, self.seed)
             real = p_value < 1 - self.level
             row = {
                 "gap": found.estimate[best] - found.estimate[worst],
                 "lower": gap_limit(strict[0], strict[1], joint, 0) if real else 0.0,
                 "upper": gap_limit(usual[0], usual[1], self.level, 1),
                 "p_value": p_value,
+                "p_beyond": p_beyond,
                 "best": self.labels[best],
                 "best_positives": int(found.n[best]),
                 "worst": self.labels[worst],

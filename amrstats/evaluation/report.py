@@ -14,7 +14,7 @@ _SHARES = (
     *("ppv", "gap", "prevalence", "share_of_data", "share_of_burden"),
 )
 _FORMATS = P_FORMATS | {"threshold": "g", "mean_score": ".3g"}
-_OF_GAPS = ["gap", "lower", "upper", "p_adjusted", "verdict", "best", "worst", "worst_positives"]
+_OF_GAPS = ["gap", "lower", "upper", "p_value", "verdict", "best", "worst", "worst_positives"]
 _OF_GROUPS = ["group", "positives", "missed", "sensitivity", "lower", "upper", "specificity"]
 
 
@@ -71,9 +71,9 @@ def _add_fairness(
     )
     section.paragraph(
         "The gap is the highest sensitivity of any group less the lowest. A model is unfair if "
-        f"the gap exceeds {100 * audit.tolerance:g} points and is more than chance, and fair if "
-        f"its upper limit does not. Intervals are {100 * evaluation.level:g}%. Intermediate "
-        f"results, if any: {audit.intermediate}."
+        f"two groups differ by more than {100 * audit.tolerance:g} points and by more than chance, "
+        "and fair if the gap's upper limit is within that many points. Intervals are "
+        f"{100 * evaluation.level:g}%. Intermediate results, if any: {audit.intermediate}."
     )
     figure = audit.plot()
     figure.savefig(folder / "fairness.png")

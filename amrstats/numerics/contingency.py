@@ -131,13 +131,15 @@ def monte_carlo(
     n: np.ndarray,
     n_resamples: int,
     seed: int,
+    observed: float | None = None,
 ) -> float:
     """Return the share of tables with these margins that are as extreme, counting this one.
 
     `extremity` takes a (tables, groups) array of events summed over strata. Sampling stops
     early once the p-value is clearly large (Besag and Clifford, 1991).
     """
-    observed = extremity(k.sum(0, keepdims=True))[0]
+    if observed is None:
+        observed = extremity(k.sum(0, keepdims=True))[0]
     as_extreme = drawn = 1
     for tables in _shuffled(k.astype(np.int64), n.astype(np.int64), n_resamples, seed):
         as_extreme += int(np.sum(extremity(tables) >= observed - _TIE))

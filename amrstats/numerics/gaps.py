@@ -9,21 +9,34 @@ from amrstats.numerics.effects import difference_interval
 from amrstats.numerics.intervals import wilson_interval
 
 
-def gap_p_value(k: np.ndarray, n: np.ndarray, n_resamples: int, seed: int) -> float:
+def gap_p_values(
+    k: np.ndarray, n: np.ndarray, tolerance: float, n_resamples: int, seed: int
+) -> tuple[float, float]:
     """Test equal rates by the most unequal pair, against tables with the same margins.
 
     Each pair is judged by its own precision, so noise in a small group neither raises a false
-    alarm nor hides a gap between large ones. Effective counts are rounded.
+    alarm nor hides a gap between large ones. Effective counts are rounded. The second p-value
+    is that of the most unequal pair among those more than `tolerance` apart.
     """
-    size = np.maximum(np.rint(n), 1)
-    events = np.rint(k / n * size)
-    return monte_carlo(partial(_widest, size), events[None], size[None], n_resamples, seed)
+    size, rates = np.maximum(np.rint(n), 1), k / n
+    events = np.rint(rates * size)
+    angles, variance = _anscombe(events, size)
+    z = np.abs(angles[:, None] - angles) / np.sqrt(variance[:, None] + variance)
+    # A gap of exactly the tolerance, such as 0.8 - 0.7, must not exceed it by rounding.
+    beyond = z[rates[:, None] - rates > tolerance + 1e-12].max(initial=0)
+    test = partial(monte_carlo, partial(_widest, size), events[None], size[None], n_resamples, seed)
+    p_value = test(z.max())
+    return p_value, 1.0 if beyond == 0 else p_value if beyond == z.max() else test(beyond)
+
+
+def _anscombe(k: np.ndarray, n: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return rates on a scale where their variance depends on n alone, and that variance."""
+    return np.arcsin(np.sqrt((k + 3 / 8) / (n + 3 / 4))), 1 / (4 * n + 2)
 
 
 def _widest(n: np.ndarray, tables: np.ndarray) -> np.ndarray:
-    # On Anscombe's scale a rate's variance depends on n alone, also near 0 and 1.
-    angles = np.arcsin(np.sqrt((tables + 3 / 8) / (n + 3 / 4))).T.copy()
-    variance, widest = 1 / (4 * n + 2), np.zeros(len(tables))
+    angles, variance = _anscombe(tables, n)
+    angles, widest = angles.T.copy(), np.zeros(len(tables))
     for g in range(1, len(n)):
         gaps = np.abs(angles[:g] - angles[g])
         gaps /= np.sqrt(variance[:g] + variance[g])[:, None]

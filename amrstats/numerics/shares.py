@@ -17,6 +17,9 @@ from amrstats.numerics.intervals import (
 from amrstats.numerics.resampling import bca_interval, bootstrap, percentile_interval
 
 FEW = 5  # a count below this is too small for a normal approximation
+# A sample understates its own tails. Giving up these degrees of freedom restores the coverage
+# of rare, strongly clustered resistance in simulations, and hardly moves any other case.
+_UNSEEN = 1.5
 
 
 def t_quantile(level: float, df: np.ndarray | float) -> np.ndarray:
@@ -130,7 +133,7 @@ class Shares:
         count, spread = self.n_units, self._unit_total(squares)
         # When a few units hold the variance, as outbreaks do, it is less sure than df says.
         scatter = self._unit_total(squares**2) - share(spread**2, count)
-        heavy_df = np.fmin(self.df, share(2 * spread**2, np.maximum(scatter, 0)))
+        heavy_df = np.fmin(self.df, share(2 * spread**2, np.maximum(scatter, 0)) - _UNSEEN)
         shrink, heavy_shrink = ((z / t_quantile(level, df)) ** 2 for df in (self.df, heavy_df))
         size = share(p * (1 - p), spread * share(count - 1, count))
         # No clustering is worse than copies, but weights that follow the outcome can be.

@@ -88,6 +88,22 @@ def crossed_codes(data: pd.DataFrame, columns: list[str]) -> tuple[np.ndarray, p
     return codes, groups
 
 
+def one_spelling(values: pd.Series, notes: Notes) -> pd.Series:
+    """Give typed labels that differ only in letter case or spacing their commonest spelling."""
+    if values.dtype.kind != "O":
+        return values
+    usual: dict[str, object] = {}
+    spelling = {
+        label: usual.setdefault(" ".join(str(label).casefold().split()), label)
+        for label in values.value_counts().index
+    }
+    if len(usual) == len(spelling):
+        return values
+    others = [label for label, chosen in spelling.items() if label != chosen]
+    notes.add(f"In {values.name!r}, {listed(others)} joined the group spelled in another case.")
+    return values.astype(object).map(spelling)
+
+
 def cluster_codes(values: pd.Series, notes: Notes) -> np.ndarray:
     """Return codes from 0. Rows without a label are never merged: each is its own cluster."""
     codes, labels = label_codes(values, sort=False)

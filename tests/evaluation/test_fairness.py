@@ -69,6 +69,12 @@ def test_the_three_verdicts():
     assert gap["gap"] == pytest.approx(0.2)
 
 
+def test_a_small_real_gap_and_a_wide_noisy_one_do_not_add_up_to_unfair():
+    gap = audit_of([4000, 3800, 3], [5000, 5000, 6]).gaps.iloc[0]
+    assert gap["p_value"] < 0.01 < 0.1 < gap["gap"]
+    assert gap["verdict"] == "too few cases to tell"
+
+
 def test_a_group_without_resistance_is_never_a_pass():
     truth, groups = [1] * 4000 + [0] * 40, ["a", "b"] * 2000 + ["c"] * 40
     with pytest.warns(amr.DataWarning, match="no resistant isolate in 'c'"):

@@ -32,6 +32,7 @@ def command(
     from amrstats.evaluation.fairness import fairness_audit
     from amrstats.evaluation.report import write_audit
     from amrstats.evaluation.scores import evaluate
+    from amrstats.proportions.inputs import Notes, one_spelling
     from amrstats.readers.files import split_path
     from amrstats.readers.table import find_column, read_data
     from amrstats.storage import output_folder
@@ -43,7 +44,9 @@ def command(
         check_columns(data, name, what=f"For --{option}, {data.attrs['source']}")
         return data[name]
 
-    results, scores, groups = column(truth, "truth"), column(score, "score"), column(by, "by")
+    notes = Notes(data.attrs["notes"])
+    results, scores = column(truth, "truth"), column(score, "score")
+    groups = one_spelling(column(by, "by"), notes)
     options: dict[str, Any] = {"level": level, "intermediate": intermediate, "seed": seed}
     options["cluster"] = column(cluster, "cluster") if cluster else None
     audit = fairness_audit(
@@ -51,7 +54,7 @@ def command(
     )
     main = threshold[0] if threshold else audit.middle_threshold
     evaluation = evaluate(results, scores, threshold=main, **options)
-    notes = [*data.attrs["notes"], *audit.notes, *evaluation.notes]
+    notes += audit.notes + evaluation.notes
     try:
         remedy = audit.equalise(main)
         notes += remedy.notes

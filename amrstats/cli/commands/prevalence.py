@@ -49,7 +49,7 @@ def command(
     from amrstats.errors import InputError
     from amrstats.numerics.multiplicity import CORRECTIONS
     from amrstats.proportions.estimates import prevalence
-    from amrstats.proportions.inputs import Notes
+    from amrstats.proportions.inputs import Notes, one_spelling
     from amrstats.proportions.printing import as_text
     from amrstats.proportions.report import MOST_COMPARED, comparisons, write_prevalence
     from amrstats.readers.cells import typed
@@ -76,6 +76,9 @@ def command(
         data[outcome] = parse_numbers(cells, whole=True) if trials else typed(cells)
     groups = [str(column(name)) for name in by or []]
     found = [] if pool else [find_column(data, *names) for names in _NEVER_POOLED]
+    for name in dict.fromkeys([*found, *groups, column(standardise)]):
+        if name in data:
+            data[name] = one_spelling(data[name], notes)
     if kept_apart := [c for c in found if c and c not in groups and data[c].nunique() > 1]:
         notes.add(f"Results are given for each {' and '.join(kept_apart)}; --pool pools them.")
     groups = kept_apart + groups
