@@ -158,6 +158,9 @@ def _read_limits(
         notes.append(f"Left out {backwards.sum():,} rows whose S limit lies beyond their R limit.")
     urinary = lower["uti"].isin(_TRUE) & ~lower["site"].str.contains("uti|urin")
     sdd = ~lower["sdd"].isin([*MISSING, "false", "0", "no"])
+    # With no S limit, a result short of R may be S or I.
+    middle = _each(text["middle"], call_of).astype(object)
+    middle = middle.where(middle.notna(), np.where(s.isna(), "NI", "I"))
     rows = text[["guideline", "organism", "antibiotic"]].assign(
         kind=np.where(ecoff, "ecoff", "clinical"),
         excluding=_each(text["excluding"], _excluded),
@@ -167,7 +170,7 @@ def _read_limits(
         s=s,
         r=r,
         r_inclusive=inclusive,
-        middle=_each(text["middle"], lambda word: call_of(word) or "I").mask(sdd, "SDD"),
+        middle=middle.mask(sdd, "SDD"),
         middle_from=_limits(text["middle_from"], False),
         middle_to=_limits(text["middle_to"], False),
     )

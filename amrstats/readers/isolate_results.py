@@ -181,7 +181,7 @@ class Layout(NamedTuple):
 
 def holds_signs(cells: pd.Series) -> bool:
     found = cells.cat.categories
-    signs = set(found) - {"NA"} if len(found) <= len(SIGNS) else set()
+    signs = set(map(plain, found)) - {"na"} if len(found) <= len(SIGNS) else set()
     return bool(signs) and signs <= set(SIGNS)
 
 
@@ -189,7 +189,7 @@ def with_signs(cells: pd.Series, signs: pd.Series) -> pd.Series:
     """Put each row's sign before its number, unless that has one already."""
     case, first = combined([cells.array.codes, signs.array.codes])
     texts = [
-        sign + text if re.match(r"[0-9.,]", text) and sign.lower() not in MISSING else text
+        sign + text if re.match(r"[\d.,]", text) and sign.lower() not in MISSING else text
         for sign, text in zip(
             cell_texts(signs.array[first]), cell_texts(cells.array[first]), strict=True
         )

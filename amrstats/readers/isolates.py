@@ -102,7 +102,7 @@ def read_isolates(
     for name in table.columns.difference(list(used), sort=False):
         is_text = name in identifiers or re.search(r"(?i)(\b|_)id$", name)
         values = table[name].array if is_text else _other(table[name])
-        if name != "isolate" or values is not isolate:
+        if header_key(name) != "isolate" or values is not isolate:
             result[f"{name}_file" if name in result or name in _OURS else name] = spread(values)
     isolates = pd.DataFrame(result, copy=False)
     isolates.attrs = {"source": source, "notes": notes + organism_notes + layout.notes}

@@ -33,6 +33,7 @@ def calls(mics, table, organism="E. coli", drug="cefepime", **options):
         (("EUCAST", 8, 8), ["8/4", "16/4", "<=0.5/9.5"], ["S", "R", "S"]),
         (("EUCAST", 0.5, 1), [0.75], ["I"]),
         (("EUCAST", 0.12, 0.12), [0.12, 0.125, 0.19], ["S", "S", "R"]),
+        (("CLSI", None, 4), [1, 4], ["NI", "R"]),
         (("CLSI", 1, None), [1, 2], ["S", "R"]),
     ],
 )

@@ -103,7 +103,7 @@ def test_zones_under_the_name_mic_are_refused(read):
         "organism,Amikacin sign,Amikacin MIC\neco,>,8\neco,=,2",
         "organism,AMK,AMK_op,GEN\neco,8,>,\neco,2,=,",
         "organism,Op,AMK\neco,>,8\neco,,2",
-        "organism,drug,Vorzeichen,MIC\neco,AMK,>,8\neco,AMK,=,2",
+        "organism,drug,Vorzeichen,MIC\neco,AMK,＞,８\neco,AMK,=,2",
     ],
 )
 def test_a_sign_in_its_own_column_is_never_lost(read, text):
