@@ -21,6 +21,7 @@ from .models.regression import bbglm as bbglm
 from .models.regression import logistic as logistic
 from .models.selection import step as step
 from .models.validation import cross_validate as cross_validate
+from .plots.forest import forest_plot as forest_plot
 from .plots.maps import choropleth as choropleth
 from .proportions.comparison import compare_groups as compare_groups
 from .proportions.estimates import prevalence as prevalence

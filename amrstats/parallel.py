@@ -1,13 +1,15 @@
 """The one parallel map, and progress on a terminal."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from functools import lru_cache
 from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -37,7 +39,13 @@ def progress(label: str | None, total: int | None = None) -> Iterator[Callable[[
 
 def one_thread() -> AbstractContextManager[object]:
     """Keep BLAS to one thread: small matrices are faster so, and round alike everywhere."""
-    return threadpool_limits(1, user_api="blas")
+    return _thread_pools(len(sys.modules)).limit(limits=1, user_api="blas")
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(_n_modules: int) -> ThreadpoolController:
+    # Finding the libraries takes longer than a small fit, and only an import adds one.
+    return ThreadpoolController()
 
 
 def parallel_map(

@@ -36,6 +36,7 @@ def add_explorer(
     frame: pd.DataFrame,
     *,
     cautions: Mapping[str, str] | None = None,
+    years: Mapping[str, int] | None = None,
     first: str | None = None,
     label: str = "Resistant isolates",
     chooser: str = "Pathogen and antibiotic",
@@ -54,6 +55,8 @@ def add_explorer(
         `extrapolated`, `tested` and `resistant`.
     cautions : dict, optional
         A line to show above some layers.
+    years : dict, optional
+        The year at which each layer opens. By default, its last measured one.
     first : str, optional
         The layer to open with.
     label, chooser : str, optional
@@ -82,7 +85,12 @@ def add_explorer(
         "columns": list(rows),
         "packed": _packed(rows),
         "layers": [
-            {"title": title, "slug": slug, "caution": (cautions or {}).get(title, "")}
+            {
+                "title": title,
+                "slug": slug,
+                "caution": (cautions or {}).get(title, ""),
+                "opening": (years or {}).get(title),
+            }
             for title, slug in zip(layers, file_names(layers), strict=True)
         ],
         "places": places,

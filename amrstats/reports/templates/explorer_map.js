@@ -88,13 +88,13 @@ const point = (code, event) => {
   tip.style.top = `${Math.max(0, Math.min(y + 18, frame.height))}px`;
 };
 
-// Until the reader picks a year, each layer opens at the last one in which it was measured.
+// Until the reader picks a year, each layer opens at its own, or its last measured one.
 let pickedYear;
 const listYears = () => {
-  const { years, measured } = chosenLayer();
+  const { years, opening, measured } = chosenLayer();
   const sorted = [...years].sort((a, b) => b - a);
   choice.year.replaceChildren(...sorted.map((year) => new Option(year)));
-  choice.year.value = [pickedYear, measured, sorted[0]].find((year) => years.has(year));
+  choice.year.value = [pickedYear, opening, measured, sorted[0]].find((year) => years.has(year));
 };
 
 let focused = 0;

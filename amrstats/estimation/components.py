@@ -1,0 +1,272 @@
+"""Socio-economic profiles: principal components of World Bank indicators."""
+
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from amrstats.checks import as_numbers, check_choice, check_columns, check_whole, listed
+from amrstats.errors import InputError, warn
+from amrstats.estimation.indicators import SCALES, Scaling, indexed_panel
+from amrstats.numerics.association import distances_with_gaps, mantel_test
+from amrstats.numerics.nipals import Rotation, nipals
+from amrstats.parallel import progress
+from amrstats.readers.keys import parse_years
+from amrstats.reference.countries import country_codes
+from amrstats.storage import PathLike, Saved
+
+PACKAGED = Path(__file__).parent / "data" / "components.amr"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Components:
+    """Principal components of a World Bank panel.
+
+    Attributes
+    ----------
+    scores : pandas.DataFrame
+        `iso3`, `year`, `pc1`, `pc2`, ...
+    explained : pandas.Series
+        Each component's share of the variance.
+    dropped : pandas.Series
+        Why each indicator that is not used was left out.
+    notes : list of str
+        What was left out.
+    """
+
+    scores: pd.DataFrame
+    explained: pd.Series
+    dropped: pd.Series
+    notes: list[str]
+    _scaling: Scaling
+    _rotation: Rotation
+    _scaled: pd.DataFrame | None = field(default=None)
+
+    def __repr__(self) -> str:
+        years = self.scores["year"]
+        return (
+            f"{len(self.explained)} components of {len(self._scaling.indicators):,} indicators "
+            f"({self.scale} scale) for {self.scores['iso3'].nunique()} economies, "
+            f"{years.min()} to {years.max()}, with {self.explained.sum():.0%} of the variance"
+        )
+
+    @property
+    def scale(self) -> str:
+        return self._scaling.scale
+
+    @property
+    def loadings(self) -> pd.DataFrame:
+        """A row for each indicator, and a unit-length column for each component."""
+        indicators = self._scaling.indicators.rename("indicator")
+        return pd.DataFrame(self._rotation.loadings, indicators, self.explained.index, copy=True)
+
+    def transform(self, panel: pd.DataFrame) -> pd.DataFrame:
+        """Score another panel, such as a newer download, on these components."""
+        notes: list[str] = []
+        scores = _scores(self._rotation, self._scaling.apply(indexed_panel(panel, notes), notes))
+        if absent := [name for name in self._scaling.indicators if name not in panel]:
+            notes.append(f"The panel lacks {len(absent):,} of the indicators: {listed(absent, 4)}.")
+        if notes:
+            warn(" ".join(notes))
+        return scores
+
+    def mantel(
+        self,
+        panel: pd.DataFrame | None = None,
+        *,
+        profiles: int = 500,
+        permutations: int = 999,
+        seed: int = 0,
+    ) -> pd.Series:
+        """Test whether the components keep the distances between the full profiles.
+
+        Returns the correlation `r` and its `p_value`, over a sample of at most `profiles`
+        country-years. Loaded components need their `panel` again.
+        """
+        check_whole("profiles", profiles, 3)
+        check_whole("permutations", permutations)
+        scaled = (
+            self._scaled if panel is None else self._scaling.apply(indexed_panel(panel, []), [])
+        )
+        if scaled is None:
+            raise InputError("Saved components do not hold their indicators. Give panel= again.")
+        rng = np.random.default_rng(seed)
+        sample = scaled.to_numpy()[rng.permutation(len(scaled))[:profiles]]
+        full, reduced = map(distances_with_gaps, (sample, self._rotation.scores(sample)))
+        r, p_value = mantel_test(full, reduced, permutations, rng)
+        return pd.Series({"r": r, "p_value": p_value, "profiles": len(sample)}, name="Mantel test")
+
+    def save(self, path: PathLike) -> None:
+        """Write a file that `amrstats.load` opens."""
+        settings = {
+            "scale": self.scale,
+            "indicators": list(self._scaling.indicators),
+            "dropped": self.dropped.to_dict(),
+            "notes": self.notes,
+        }
+        arrays = {
+            "scaling": self._scaling.table,
+            "loadings": self._rotation.loadings,
+            "overlap": self._rotation.overlap,
+            "explained": self.explained.to_numpy(),
+        }
+        Saved("components", settings, arrays, {"scores": self.scores}).write(path)
+
+
+def restore(saved: Saved) -> Components:
+    settings, arrays = saved.settings, saved.arrays
+    return Components(
+        saved.tables["scores"],
+        _explained(arrays["explained"]),
+        pd.Series(settings["dropped"], name="reason", dtype=str).rename_axis("indicator"),
+        settings["notes"],
+        Scaling(settings["scale"], pd.Index(settings["indicators"]), arrays["scaling"]),
+        Rotation(arrays["loadings"], arrays["overlap"]),
+    )
+
+
+def _names(count: int) -> list[str]:
+    return [f"pc{k + 1}" for k in range(count)]
+
+
+def _explained(shares: np.ndarray) -> pd.Series:
+    return pd.Series(shares, _names(len(shares)), name="explained")
+
+
+def _scores(rotation: Rotation, scaled: pd.DataFrame) -> pd.DataFrame:
+    scores = rotation.scores(scaled.to_numpy())
+    return pd.DataFrame(scores, scaled.index, _names(scores.shape[1])).reset_index()
+
+
+def worldbank_components(
+    panel: pd.DataFrame | None = None, n_components: int = 30, scale: str = "rank"
+) -> Components:
+    """Reduce World Bank indicators to principal components, by NIPALS with missing cells.
+
+    Parameters
+    ----------
+    panel : pandas.DataFrame, optional
+        `iso3`, `year` and a column for each indicator, as from `read_worldbank`. Without it,
+        the packaged components are returned.
+    n_components : int, default 30
+        Fewer are returned, with a warning, if the panel does not have so many.
+    scale : {"rank", "standard"}, default "rank"
+        "rank" fills each country's gaps in time and takes normal scores of the ranks, so that a
+        few large economies do not rule. "standard" only centres and scales, as Oldenkamp et al.
+        (2021) did.
+
+    Examples
+    --------
+    >>> amr.worldbank_components().scores.columns[:4].tolist()
+    ['iso3', 'year', 'pc1', 'pc2']
+    """
+    check_whole("n_components", n_components)
+    check_choice("scale", scale, SCALES)
+    if panel is None:
+        if (n_components, scale) != (30, "rank"):
+            raise InputError("The packaged components are fixed. Give a panel to make others.")
+        return restore(Saved.read(PACKAGED))
+    notes: list[str] = []
+    scaling, scaled, dropped = Scaling.fit(indexed_panel(panel, notes), scale, notes)
+    possible = min(n_components, len(scaled) - 1, scaled.shape[1])
+    with progress("Finding components", possible) as advance:
+        rotation, explained = nipals(scaled.to_numpy(), possible, advance)
+    if len(explained) < n_components:
+        notes.append(f"The panel has only {len(explained)} components, not {n_components}.")
+    if notes:
+        warn(" ".join(notes))
+    scores = _scores(rotation, scaled)
+    return Components(scores, _explained(explained), dropped, notes, scaling, rotation, scaled)
+
+
+class Profiles:
+    """Scores for any country and year: where a year has none, the nearest year's serve."""
+
+    def __init__(self, scores: pd.DataFrame) -> None:
+        check_columns(scores, "iso3", "year", "pc1", what="The components' scores")
+        self.names = [name for name in _names(scores.shape[1]) if name in scores]
+        values = np.column_stack([as_numbers(scores[name]) for name in self.names])
+        whole = ~np.isnan(values).any(axis=1)
+        place, self.countries = pd.factorize(country_codes(scores["iso3"])[whole], sort=True)
+        self.years, moment = np.unique(parse_years(scores["year"])[whole], return_inverse=True)
+        row = np.full((len(self.countries), len(self.years)), -1)
+        row[place, moment] = np.flatnonzero(whole)
+        if (row >= 0).sum() < whole.sum() or len(self.countries) < 2:
+            raise InputError("Scores need two or more countries, each with one row a year.")
+        self._row, self._values = row, np.vstack([values, np.full(len(self.names), np.nan)])
+
+    def at(self, countries: pd.Index | pd.Series, years: np.ndarray) -> np.ndarray:
+        """A row of scores for each country and its year; NaN for a country with no profile."""
+        wanted, moment = np.unique(years, return_inverse=True)
+        gap = np.abs(wanted[:, None] - self.years) + np.where(self._row < 0, np.inf, 0)[:, None, :]
+        nearest = np.take_along_axis(self._row, gap.argmin(axis=2), axis=1)
+        place = self.countries.get_indexer(countries)
+        return self._values[np.where(place < 0, -1, nearest[place, moment])]
+
+    def grid(self, countries: pd.Index, years: np.ndarray) -> np.ndarray:
+        """Scores by country, year and component."""
+        flat = self.at(countries.repeat(len(years)), np.tile(years, len(countries)))
+        return flat.reshape(len(countries), len(years), -1)
+
+    def notes(self, countries: pd.Series, years: np.ndarray) -> list[str]:
+        """Say which of these rows have no profile, or one from another year."""
+        place = self.countries.get_indexer(countries)
+        moment = pd.Index(self.years).get_indexer(years)
+        borrowed = (place >= 0) & ((moment < 0) | (self._row[place, moment] < 0))
+        notes = []
+        if (place < 0).any():
+            without = sorted(countries[place < 0].unique())
+            notes.append(f"There is no profile from the World Bank for {listed(without, 20)}.")
+        if borrowed.any():
+            notes.append(
+                f"{borrowed.sum():,} rows have no profile for their year, and take their "
+                "country's from the nearest year."
+            )
+        return notes
+
+
+@cache
+def _packaged_profiles() -> Profiles:
+    return Profiles(worldbank_components().scores)
+
+
+def as_profiles(components: Components | pd.DataFrame | None) -> Profiles:
+    if components is None:
+        return _packaged_profiles()
+    return Profiles(components.scores if isinstance(components, Components) else components)
+
+
+def add_components(
+    counts: pd.DataFrame, components: Components | pd.DataFrame | None = None
+) -> pd.DataFrame:
+    """Add each row's scores, `pc1` to `pc30`, for use in a formula.
+
+    Parameters
+    ----------
+    counts : pandas.DataFrame
+        Any table with `year`, and `iso3` or `country`. Its rows and index are kept. A country
+        with no profile gets NaN, and a year with none gets the nearest year's, with a warning.
+    components : Components or its table of scores, optional
+        From `worldbank_components`. The default is the packaged set.
+
+    Examples
+    --------
+    >>> amr.add_components(pd.DataFrame({"country": ["Kenya"], "year": [2015]})).shape
+    (1, 32)
+    """
+    check_columns(counts, "year", what="The counts")
+    key = "country" if "country" in counts and "iso3" not in counts else "iso3"
+    check_columns(counts, key, what="The counts")
+    profiles = as_profiles(components)
+    if clash := [name for name in profiles.names if name in counts]:
+        raise InputError(f"The counts already have {listed(clash, 3)}. Drop or rename them first.")
+    countries, years = country_codes(counts[key]), parse_years(counts["year"])
+    scores = pd.DataFrame(profiles.at(countries, years), counts.index, profiles.names)
+    notes = profiles.notes(countries, years)
+    if notes:
+        warn(" ".join(notes))
+    joined = pd.concat([counts, scores], axis=1)
+    joined.attrs = counts.attrs | {"notes": [*counts.attrs.get("notes", []), *notes]}
+    return joined

@@ -1,0 +1,54 @@
+"""The folder that `amrstats estimate` writes."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from amrstats.estimation.results import Estimates
+from amrstats.estimation.validation import scorable
+from amrstats.parallel import parallel_map
+from amrstats.plots.maps import MapWriter
+from amrstats.reports.csv import write_csv
+from amrstats.reports.names import file_names
+
+MAP_FORMATS = ("png", "svg", "pdf")
+_MAPS_PER_TASK = 24
+
+
+def write_estimates(
+    estimates: Estimates,
+    folder: Path,
+    *,
+    repeats: int,
+    seed: int,
+    map_format: str,
+    map_options: dict[str, Any],
+    n_jobs: int,
+) -> None:
+    """Write estimates.csv, validation.csv, maps/ and report.html."""
+    survey, table = estimates.survey, estimates.table
+    if scorable(survey).any():
+        # First, so that each map can carry its pathogen's caution.
+        validation = estimates.validate(repeats=repeats, seed=seed, n_jobs=n_jobs)
+        write_csv(validation.metrics, folder / "validation.csv")
+    whole = dict.fromkeys(["tested", "resistant", "last_measured"], "Int64")
+    marked = {"simulated": True} if estimates.simulated else {}
+    write_csv(table.astype(whole).assign(**marked), folder / "estimates.csv")
+
+    jobs = []
+    for pair, name in zip(survey.pairs, file_names(map(str, survey.pairs)), strict=True):
+        rows, options = estimates.map_layer(pair)
+        stem, options = folder / "maps" / name, options | map_options
+        jobs.append((f"{stem}.{map_format}", rows, options))
+        if survey.is_extended(pair):
+            jobs.append((f"{stem}.width.{map_format}", rows, options | {"show": "width"}))
+    tasks = [jobs[start : start + _MAPS_PER_TASK] for start in range(0, len(jobs), _MAPS_PER_TASK)]
+    parallel_map(_draw, tasks, n_jobs=n_jobs if len(tasks) > 1 else 1, label="Drawing maps")
+    estimates.report(folder / "report.html")
+
+
+def _draw(jobs: list[tuple[str, pd.DataFrame, dict[str, Any]]]) -> None:
+    writer = MapWriter()
+    for path, rows, options in jobs:
+        writer.write(path, rows, "estimate", **options)

@@ -1,0 +1,127 @@
+"""Where new surveillance would tell most."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from amrstats.checks import check_whole
+from amrstats.errors import InputError
+from amrstats.estimation.survey import Method, Pair, Survey
+from amrstats.reference.countries import country_table, population
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# The paper merges while the sum of squares rises by at most 25; SciPy's height is √(2 × rise).
+_WARD_HEIGHT = np.sqrt(2 * 25)
+
+
+@dataclass(frozen=True)
+class Errors:
+    """The countries' errors on the scale of the linear predictor, and what a sample would add."""
+
+    covariance: np.ndarray
+    sample_variance: np.ndarray
+    weight: np.ndarray
+
+    def each(self) -> np.ndarray:
+        return self.weight * np.sqrt(np.maximum(self.covariance.diagonal(), 0))
+
+    def reductions(self) -> np.ndarray:
+        """Entry (c, j): how much a sample in country c takes off the error of country j."""
+        variance = self.covariance.diagonal()
+        after = variance - self.covariance**2 / (variance + self.sample_variance)[:, None]
+        return self.each() - self.weight * np.sqrt(np.maximum(after, 0))
+
+    def after_sampling(self, country: int) -> "Errors":
+        link = self.covariance[country]
+        learnt = np.outer(link, link) / (link[country] + self.sample_variance[country])
+        return Errors(self.covariance - learnt, self.sample_variance, self.weight)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Priorities:
+    """The value of 30 more isolates from each country.
+
+    Attributes
+    ----------
+    table : pandas.DataFrame
+        Best first. `direct` is the share of the world's summed error that the sample removes in
+        its own country, `indirect` that in all others, and `total` both. `cluster` numbers groups
+        of similar countries, and `tested` counts the isolates so far.
+    """
+
+    table: pd.DataFrame
+    title: str
+    _countries: pd.DataFrame
+    _errors: Errors
+    _linkage: np.ndarray
+
+    def __repr__(self) -> str:
+        return f"{self.title}\n{self.table.round(4)}"
+
+    def best(self, k: int) -> pd.DataFrame:
+        """Choose `k` countries that help most together.
+
+        Each is the best given those before it, so near twins of a chosen country drop back.
+        `gain` is the share of the error that it adds to theirs, and `cumulative` the sum.
+        """
+        check_whole("k", k)
+        if k > len(self.table):
+            raise InputError(f"k={k} is more than the {len(self.table)} countries to choose from.")
+        errors, gains = self._errors, dict[int, float]()
+        for _ in range(k):
+            total = errors.reductions().sum(axis=1)
+            total[list(gains)] = -np.inf
+            choice = int(total.argmax())
+            gains[choice], errors = total[choice], errors.after_sampling(choice)
+        chosen = self._countries.iloc[list(gains)][["iso3", "country", "cluster"]]
+        gain = np.array(list(gains.values()))
+        return chosen.assign(gain=gain, cumulative=gain.cumsum()).reset_index(drop=True)
+
+    def plot(self) -> "Figure":
+        """Draw the tree of similar countries, with each one's direct and indirect value."""
+        from amrstats.plots.estimates import priorities_plot
+
+        return priorities_plot(self._countries, self._linkage, self.title)
+
+
+def priorities(
+    survey: Survey,
+    method: Method,
+    pair: Pair,
+    year: int,
+    by_population: bool,
+    clusters: int | None,
+) -> Priorities:
+    from scipy.cluster import hierarchy
+
+    if clusters is not None:
+        check_whole("clusters", clusters)
+    kept, places = survey.profiled, survey.places[survey.profiled]
+    covariance, sample_variance = method.errors(pair, year)
+    weight = population(year)[places].to_numpy() if by_population else np.ones(len(places))
+    errors = Errors(covariance[np.ix_(kept, kept)], sample_variance[kept], weight)
+    errors = Errors(errors.covariance, errors.sample_variance, weight / (errors.each().sum() or 1))
+    reductions = errors.reductions()
+
+    traits = method.traits(pair, year)[kept]
+    linkage = hierarchy.ward(traits / np.maximum(traits.std(axis=0, ddof=1), 1e-12))
+    cut = (_WARD_HEIGHT, "distance") if clusters is None else (clusters, "maxclust")
+    tested = survey.rows[pair].groupby("iso3")["tested"].sum()
+    countries = pd.DataFrame(
+        {
+            "iso3": places,
+            "country": country_table().loc[places, "country"].to_numpy(),
+            "direct": reductions.diagonal(),
+            "indirect": np.maximum(reductions.sum(axis=1) - reductions.diagonal(), 0),
+            "total": reductions.sum(axis=1),
+            "cluster": hierarchy.fcluster(linkage, *cut),
+            "tested": tested.reindex(places, fill_value=0).to_numpy(),
+        }
+    )
+    table = countries.sort_values("total", ascending=False, kind="stable", ignore_index=True)
+    title = survey.title(f"{pair}, {year}")
+    return Priorities(table, title, countries, errors, linkage)

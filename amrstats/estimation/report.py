@@ -1,0 +1,212 @@
+"""The report of a set of country estimates."""
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from amrstats.estimation.survey import LEAST_COUNTRIES, SAMPLE, Pair
+from amrstats.estimation.trust import describe_trust
+from amrstats.estimation.validation import Validation, scorable
+from amrstats.parallel import progress
+from amrstats.reference.countries import CLASSIFICATION_YEAR
+from amrstats.reports.explorer import add_explorer
+from amrstats.reports.page import Report, Section
+
+if TYPE_CHECKING:
+    from amrstats.estimation.results import Estimates
+
+_TREND_FIGURES, _NEXT_COUNTRIES = 4, 5
+_SHARES = ["estimate", "lower", "upper"]
+
+
+def build_report(estimates: "Estimates", n_jobs: int | None) -> Report:
+    survey, years = estimates.survey, estimates.years
+    validation = estimates.validation
+    if validation is None and scorable(survey).any():
+        validation = estimates.validate(n_jobs=n_jobs)
+    # The best-measured pairs lead.
+    pairs = sorted(survey.pairs, key=lambda pair: -survey.measured(pair).sum())
+    extended = [pair for pair in pairs if survey.is_extended(pair)]
+
+    span = f"{years[0]} to {years[-1]}" if len(years) > 1 else str(years[0])
+    subtitle = f"{span}, by the {estimates.method} method"
+    report = Report("Antimicrobial resistance by country", subtitle, estimates.simulated)
+    with progress("Writing the report"):
+        describe_trust(
+            report.section("How far to trust these estimates"), validation, estimates.level
+        )
+        _maps(report.section("Maps and country pages"), estimates, pairs[0])
+        _table(report.section("Table of estimates"), estimates)
+        _data(report.section("Data and coverage"), estimates)
+        if validation is not None:
+            _validation(report.section("Validation"), validation)
+        if extended:
+            _trends(report.section("Trends"), estimates, extended)
+            _priorities(report.section("Where to survey next"), estimates, extended)
+        method = report.section("Method and limits")
+        method.template(
+            "amrstats.estimation",
+            "method.html",
+            method=estimates.method,
+            level=f"{estimates.level * 100:g}%",
+            least_countries=LEAST_COUNTRIES,
+        )
+        if estimates.selection is not None:
+            shown = estimates.selection.drop(columns=["aic", "few_countries"])
+            method.table(
+                shown, "The model chosen for each pathogen", formats={"bhattacharyya": ".2g"}
+            )
+    return report
+
+
+def _maps(section: Section, estimates: "Estimates", first: Pair) -> None:
+    survey, table = estimates.survey, estimates.table
+    section.paragraph(
+        "A measured country has its own count in that year. An extrapolated estimate is for a "
+        "country unlike those measured, or a year outside theirs: trust it least. Choose a "
+        "country for its own page."
+    )
+    layer = pd.Series("", table.index, dtype=object)
+    for pair, rows in survey.grouped(table).items():
+        layer.iloc[rows] = str(pair)
+    add_explorer(
+        section,
+        table.assign(layer=layer),
+        cautions={str(pair): estimates.caution(pair) for pair in survey.pairs},
+        years={str(pair): estimates.map_year(pair) for pair in survey.pairs},
+        first=str(first),
+        simulated=estimates.simulated,
+    )
+
+
+def _table(section: Section, estimates: "Estimates") -> None:
+    survey = estimates.survey
+    mapped = pd.DataFrame(survey.labels(p) | {"year": estimates.map_year(p)} for p in survey.pairs)
+    rows = estimates.table.merge(mapped).astype({"tested": "Int64"})
+    section.table(
+        rows[["country", *survey.keys, "year", *_SHARES, "source", "tested", "extrapolated"]],
+        f"Each pair's last well-measured year, with {estimates.level * 100:g}% intervals. The "
+        "maps and country pages have every year.",
+        percent=_SHARES,
+    )
+
+
+def _data(section: Section, estimates: "Estimates") -> None:
+    counts, coverage = estimates.survey.counts, estimates.coverage()
+    section.headlines(
+        {
+            "Rows of counts": len(counts),
+            "Countries measured": counts["iso3"].nunique(),
+            "Pathogen-drug pairs": len(coverage),
+            "Pairs extended to the world": int(coverage["extended"].sum()),
+            "Of the world's people covered, at most": f"{coverage['population_covered'].max():.1%}",
+        }
+    )
+    if estimates.notes:
+        section.heading("What was read, and what was left out").bullets(estimates.notes)
+    labels = {
+        "measured": "Countries measured",
+        "covered": "Countries covered",
+        "countries_measured": "UN areas measured",
+        "countries_covered": "UN areas covered",
+        "population_measured": "People measured",
+        "population_covered": "People covered",
+    }
+    section.heading("Coverage").table(
+        coverage,
+        f"Measured in any year, and covered once estimates are added. A pair measured in fewer "
+        f"than {LEAST_COUNTRIES} countries is not extended to the world.",
+        percent=list(labels)[2:],
+        labels=labels,
+    )
+
+
+def _validation(section: Section, validation: Validation) -> None:
+    labels = {
+        "countries": "Countries",
+        "q2": "q²",
+        "q2_drug_only": "q², drug alone",
+        "r2": "Squared correlation",
+        "coverage": "Coverage",
+        "q2_poorer": "q², poorer",
+        "coverage_poorer": "Coverage, poorer",
+        "slope": "Slope",
+        "bias": "Bias",
+        "belt_p_value": "Belt's p",
+        "moran_measured": "Moran's I, measured",
+        "moran_estimated": "Moran's I, estimated",
+    }
+    section.figure(validation.plot(), "Each pathogen's scores in countries left out of the fit.")
+    section.table(
+        validation.metrics.filter(["pathogen", "specimen", *labels]),
+        f"Rows with {SAMPLE} or more isolates. q² is the share of variance explained; differences "
+        "between drugs earn much of it, so compare it with the drug alone. A slope under 1 means "
+        "that estimates are too extreme, and a negative bias (in logits) that they are too high. "
+        "Moran's I is the likeness of neighbouring countries.",
+        percent=["coverage", "coverage_poorer"],
+        formats=dict.fromkeys([n for n in labels if not n.startswith("co")], ".2f"),
+        labels=labels,
+    )
+    section.figure(
+        validation.plot("calibration"),
+        "Where a belt lies wholly below the diagonal, resistance is overestimated.",
+    )
+
+
+def _trends(section: Section, estimates: "Estimates", pairs: list[Pair]) -> None:
+    survey, rows = estimates.survey, []
+    for pair in pairs:
+        first = max(estimates.years[0], survey.rows[pair]["year"].min())
+        ends = [min(first, estimates.map_year(pair)), estimates.map_year(pair)]
+        world = estimates.trend(*pair[:2], specimen=pair.specimen, years=ends, draws=1000).table
+        start, end = world.iloc[0], world.iloc[-1]
+        rows.append(
+            survey.labels(pair)
+            | {"From": ends[0], "Then": start["estimate"], "Interval then": _interval(start)}
+            | {"To": ends[1], "Latest": end["estimate"], "Latest interval": _interval(end)}
+            | {"People measured": end["population_measured"]}
+        )
+    section.paragraph(
+        "Each country counts by its population in that year. Where few people live in measured "
+        f"countries, a trend is mostly the model's. Income classes are the World Bank's for fiscal "
+        f"year {CLASSIFICATION_YEAR}."
+    )
+    section.table(
+        pd.DataFrame(rows),
+        "The world, in each pair's first measured year and its last well-measured one.",
+        percent=["Then", "Latest", "People measured"],
+        formats={"From": "d", "To": "d"},
+    )
+    if len(estimates.years) > 1:
+        for pair in pairs[:_TREND_FIGURES]:
+            trend = estimates.trend(*pair[:2], "income", specimen=pair.specimen)
+            section.figure(trend.plot(), f"{pair}, by income class. {estimates.caution(pair)}")
+
+
+def _interval(row: pd.Series) -> str:
+    return f"{row['lower']:.1%} to {row['upper']:.1%}"
+
+
+def _priorities(section: Section, estimates: "Estimates", pairs: list[Pair]) -> None:
+    rows = []
+    for pair in pairs:
+        row: dict[str, object] = dict(estimates.survey.labels(pair))
+        for unit, by_population in ("people", True), ("countries", False):
+            found = estimates.priorities(
+                *pair[:2], specimen=pair.specimen, by_population=by_population
+            )
+            best = found.best(min(_NEXT_COUNTRIES, len(found.table)))
+            row[f"Best for the world's {unit}"] = "; ".join(best["country"])
+            row[f"Error removed, {unit}"] = best["gain"].sum()
+        rows.append(row)
+    section.paragraph(
+        f"A sample of {SAMPLE} isolates improves the estimate for its own country, and for similar "
+        "ones. Errors can be summed over people, or over countries whatever their size."
+    )
+    section.table(
+        pd.DataFrame(rows),
+        f"The {_NEXT_COUNTRIES} countries that would help most together, in {estimates.years[-1]}.",
+        percent=["Error removed, people", "Error removed, countries"],
+    )
+    leading = estimates.priorities(*pairs[0][:2], specimen=pairs[0].specimen)
+    section.figure(leading.plot(), "The value of one sample in each country, among its like.")

@@ -1,0 +1,138 @@
+"""The counts that an estimate starts from, arranged by pathogen-drug pair."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import pandas as pd
+
+from amrstats.checks import listed, suggestion
+from amrstats.errors import InputError
+from amrstats.estimation.components import Profiles
+from amrstats.numerics.surface import Surface
+from amrstats.readers.keys import parse_years
+from amrstats.reference.antibiotics import antibiotic_name
+from amrstats.reference.organisms import organism_name
+
+LEAST_COUNTRIES = 5
+"""A pair measured in fewer countries is not extended to others."""
+SAMPLE = 30
+"""The fewest isolates that surveillance programmes report on."""
+
+
+class Pair(NamedTuple):
+    pathogen: str
+    antibiotic: str
+    specimen: str | None = None
+
+    def __str__(self) -> str:
+        names = f"{self.pathogen}, {self.antibiotic}"
+        return names if self.specimen is None else f"{names} ({self.specimen})"
+
+
+class Survey:
+    """Tidy counts, and the places to estimate: those measured, and `others` with a profile."""
+
+    def __init__(
+        self, counts: pd.DataFrame, profiles: Profiles, others: pd.Index, simulated: bool = False
+    ) -> None:
+        self.simulated = simulated
+        self.keys = [name for name in Pair._fields if name in counts]
+        self.counts = counts.sort_values([*self.keys, "iso3", "year"], ignore_index=True)
+        self.counts.attrs = {}
+        self.profiles = profiles
+        self.rows = {pair: self.counts.iloc[at] for pair, at in self.grouped(self.counts).items()}
+        self.pairs = list(self.rows)
+        self.places = pd.Index(self.counts["iso3"].unique()).union(others).sort_values()
+        self.profiled = self.places.isin(profiles.countries)
+        self.years = np.arange(self.counts["year"].min(), self.counts["year"].max() + 1)
+
+    def grouped(self, rows: pd.DataFrame) -> dict[Pair, np.ndarray]:
+        """The positions of each pair's rows."""
+        groups = rows.groupby([key for key in self.keys if key in rows], observed=True).indices
+        return {Pair(*key): groups[key] for key in sorted(groups, key=lambda k: list(map(str, k)))}
+
+    def title(self, text: object) -> str:
+        return f"{text}, simulated data" if self.simulated else str(text)
+
+    def labels(self, pair: Pair) -> dict[str, str]:
+        return {key: getattr(pair, key) for key in self.keys}
+
+    def measured(self, pair: Pair) -> np.ndarray:
+        """Mark the places that have a count for this pair."""
+        return self.places.isin(self.rows[pair]["iso3"])
+
+    def is_extended(self, pair: Pair) -> bool:
+        return self.rows[pair]["iso3"].nunique() >= LEAST_COUNTRIES
+
+    def covered(self, pair: Pair) -> np.ndarray:
+        """Mark the places that get an estimate for this pair."""
+        return self.measured(pair) | (self.profiled & self.is_extended(pair))
+
+    def cells(self, pair: Pair, years: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Resistant and tested isolates by place and year, with NaN where there are none."""
+        rows = self.rows[pair]
+        rows = rows[rows["year"].isin(years)]
+        grids = np.full((2, len(self.places), len(years)), np.nan)
+        where = self.places.get_indexer(rows["iso3"]), np.searchsorted(years, rows["year"])
+        grids[0][where], grids[1][where] = rows["resistant"], rows["tested"]
+        return grids[0], grids[1]
+
+    def find(self, pathogen: str, antibiotic: str, specimen: str | None = None) -> Pair:
+        """Return the pair so named, in any case or by a standard abbreviation."""
+        pairs = _matching(self.pairs, "pathogen", pathogen, organism_name)
+        pairs = _matching(pairs, "antibiotic", antibiotic, antibiotic_name)
+        if specimen is not None and "specimen" in self.keys:
+            pairs = _matching(pairs, "specimen", specimen, str.casefold)
+        elif specimen is not None:
+            raise InputError("The counts do not name their specimens. Leave out specimen=.")
+        if len(pairs) > 1:
+            raise InputError(
+                f"{pathogen} and {antibiotic} are measured in several kinds of specimen: "
+                f"{listed(pair.specimen for pair in pairs)}. Name one as specimen."
+            )
+        return pairs[0]
+
+    def find_extended(self, pathogen: str, antibiotic: str, specimen: str | None) -> Pair:
+        pair = self.find(pathogen, antibiotic, specimen)
+        if not self.is_extended(pair):
+            raise InputError(
+                f"{pair} is measured in fewer than {LEAST_COUNTRIES} countries, too few to speak "
+                "of the world. Its own countries' estimates are in .table."
+            )
+        return pair
+
+
+def as_years(years: int | Iterable[int]) -> np.ndarray:
+    listing = list(years) if isinstance(years, Iterable) and not isinstance(years, str) else [years]
+    if not listing:
+        raise InputError("years= is empty. Give a year or several, as in years=range(2015, 2021).")
+    return np.unique(parse_years(pd.Series(listing, name="years")))
+
+
+def _matching(
+    pairs: list[Pair], field: str, name: str, standard: Callable[[str], str | None]
+) -> list[Pair]:
+    known = list(dict.fromkeys(getattr(pair, field) for pair in pairs))
+    for spelling in (lambda text: "".join(text.casefold().split()), standard):
+        wanted = spelling(str(name))
+        found = [label for label in known if wanted and spelling(label) == wanted]
+        if len(found) == 1:
+            return [pair for pair in pairs if getattr(pair, field) == found[0]]
+    within = "" if field == "pathogen" else f" for {pairs[0].pathogen}"
+    raise InputError(
+        f"The counts have no {field} {name!r}{within}.{suggestion(name, known)} "
+        f"They have {listed(known, 20)}."
+    )
+
+
+class Method(Protocol):
+    """A way from a survey to estimates. Its arrays run over the survey's places."""
+
+    def surface(self, pair: Pair, years: np.ndarray) -> Surface: ...
+
+    def errors(self, pair: Pair, year: int) -> tuple[np.ndarray, np.ndarray]:
+        """The covariance of the linear predictors, and the variance of a new sample of each."""
+
+    def traits(self, pair: Pair, year: int) -> np.ndarray:
+        """The components by which countries count as similar."""

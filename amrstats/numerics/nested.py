@@ -1,0 +1,115 @@
+"""Exact inference for Gaussian vectors nested in a tree.
+
+Each node's vector is its parent's plus an independent Gaussian of its own, and only leaves are
+observed. Integrating the nodes out in turn costs one small solve for each, however many there are.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+
+
+@dataclass(frozen=True)
+class Message:
+    """The data below a node, as the factor exp(shift's - s'precision s / 2) of a vector s."""
+
+    precision: np.ndarray
+    shift: np.ndarray
+
+
+@dataclass(frozen=True)
+class Gaussian:
+    mean: np.ndarray
+    covariance: np.ndarray
+
+
+@dataclass(frozen=True)
+class TreeFit:
+    log_evidence: float
+    messages: list[Message]
+    """What each node tells its parent."""
+    posteriors: list[Gaussian]
+    gradients: list[np.ndarray]
+    """Of the log evidence, in each node's own covariance."""
+
+
+class Tree:
+    """Node 0 is the root, parents come before their children, and the leaves come last.
+
+    A node carries only the `coordinates` (sorted) that data below it touch.
+    """
+
+    def __init__(self, parents: list[int], coordinates: list[np.ndarray]) -> None:
+        self.parents = parents
+        self.coordinates = coordinates
+        self._in_parent = [
+            np.searchsorted(coordinates[parent], own)
+            for parent, own in zip(parents, coordinates, strict=True)
+        ]
+
+    def infer(self, covariances: list[np.ndarray], leaves: list[Message]) -> TreeFit:
+        """A node's own covariance may cover just its leading coordinates."""
+        inner = self.coordinates[: len(self.parents) - len(leaves)]
+        messages = [Message(np.zeros((len(c), len(c))), np.zeros(len(c))) for c in inner] + leaves
+        log_evidence = 0.0
+        for node in reversed(range(len(messages))):
+            messages[node], log_scale = _absorb(messages[node], covariances[node])
+            log_evidence += log_scale
+            if node:
+                parent = messages[self.parents[node]]
+                parent.precision.ravel()[self._cells(node)] += messages[node].precision
+                parent.shift[self._in_parent[node]] += messages[node].shift
+
+        posteriors: list[Gaussian] = []
+        gradients = []
+        for node, message in enumerate(messages):
+            if node:
+                above = posteriors[self.parents[node]]
+                mean = above.mean[self._in_parent[node]]
+                covariance = above.covariance.take(self._cells(node))
+            else:
+                mean, covariance = np.zeros_like(message.shift), np.zeros_like(message.precision)
+            gradients.append(_add_own(mean, covariance, covariances[node], message))
+            posteriors.append(Gaussian(mean, covariance))
+        return TreeFit(log_evidence, messages, posteriors, gradients)
+
+    def _cells(self, node: int) -> np.ndarray:
+        positions = self._in_parent[node]
+        return positions[:, None] * len(self.coordinates[self.parents[node]]) + positions
+
+
+def descend(parent: Gaussian, own: np.ndarray, message: Message, seen: np.ndarray) -> Gaussian:
+    """A node's posterior on a longer vector, of which its message concerns only `seen`."""
+    gain = own[:, seen] @ message.precision
+    mean = parent.mean + own[:, seen] @ message.shift - gain @ parent.mean[seen]
+    kept = parent.covariance - gain @ parent.covariance[seen]
+    return Gaussian(mean, kept - kept[:, seen] @ gain.T + own - gain @ own[seen])
+
+
+def _absorb(message: Message, own: np.ndarray) -> tuple[Message, float]:
+    # Solving with I + KJ needs no inverse of K, which low-rank similarities make singular.
+    size = len(own)
+    rows, shift = message.precision[:size], message.shift[:size]
+    factors, _, posterior, _ = lapack.dgesv(np.eye(size) + own @ rows[:, :size], own)
+    mean = posterior @ shift
+    log_scale = (shift @ mean - np.log(np.abs(factors.diagonal())).sum()) / 2
+    precision = message.precision - rows.T @ (posterior @ rows)
+    return Message(precision, message.shift - mean @ rows), log_scale
+
+
+def _add_own(
+    mean: np.ndarray, covariance: np.ndarray, own: np.ndarray, message: Message
+) -> np.ndarray:
+    """Turn the parent's moments into the node's, in place, and return the gradient."""
+    size = len(own)
+    rows = message.precision[:size]
+    residual = message.shift[:size] - rows @ mean
+    spread = rows @ covariance
+    curvature = spread @ rows.T - rows[:, :size]
+    pulled = own @ spread
+    mean[:size] += own @ residual
+    covariance[:size] -= pulled
+    covariance[:, :size] -= pulled.T
+    covariance[:size, :size] += own + own @ curvature @ own
+    return (curvature + np.outer(residual, residual)) / 2

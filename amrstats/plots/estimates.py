@@ -1,0 +1,176 @@
+"""Figures of country estimates: trends, validation and priorities."""
+
+from textwrap import fill
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from amrstats.plots.theme import COLOURS, FAINT, INK, MUTED, as_percent, themed
+
+
+def _panels(figure: Figure, count: int, columns: int) -> list[Axes]:
+    grid = figure.subplots(-(-count // columns), columns, sharex=True, sharey=True, squeeze=False)
+    for spare in range(count, grid.size):
+        grid.flat[spare].remove()
+        grid.flat[spare - columns].tick_params(labelbottom=True)
+    return list(grid.flat[:count])
+
+
+def _title(figure: Figure, text: str) -> None:
+    figure.suptitle(fill(text, int(figure.get_figwidth() * 11)), x=0.01, ha="left")
+
+
+def trend_plot(table: pd.DataFrame, title: str) -> Figure:
+    """`year`, `estimate`, `lower` and `upper`, in a panel for each `group` if there is one."""
+    groups = list(table.groupby("group", sort=False)) if "group" in table else [("World", table)]
+    columns = min(len(groups), 3 if len(groups) in (5, 6) else 4)
+    rows = -(-len(groups) // columns)
+    with themed(7.5 if columns > 1 else 6, 0.9 + 2.1 * rows if columns > 1 else 3.8) as figure:
+        for axes, (name, part) in zip(_panels(figure, len(groups), columns), groups, strict=True):
+            if len(part) == 1:
+                axes.vlines(part["year"], part["lower"], part["upper"])
+            axes.fill_between(part["year"], part["lower"], part["upper"], alpha=0.2, linewidth=0)
+            axes.plot(part["year"], part["estimate"], marker="o", markersize=2.5)
+            axes.set_title(fill(str(name), 90 // columns), fontsize=9)
+            axes.xaxis.set_major_locator(
+                MaxNLocator(8 // min(columns, 3) + 1, integer=True, min_n_ticks=1)
+            )
+            axes.grid(axis="y")
+        axes.set_ylim(0, min(1.0, 1.08 * table["upper"].max()))
+        as_percent(axes)
+        figure.supylabel("Resistant isolates, weighted by population", fontsize=9)
+        _title(figure, title)
+    return figure
+
+
+def validation_plot(metrics: pd.DataFrame, title: str) -> Figure:
+    """Each `name`'s q² beside that of the drug alone, its error, and its intervals' coverage."""
+    metrics = metrics.sort_values("q2")
+    line = np.arange(len(metrics))
+    ours = {"marker": "o", "color": COLOURS[0], "label": "Random countries left out"}
+    poorer = {
+        "marker": "D",
+        "color": COLOURS[1],
+        "label": "Poorer countries, from the richer",
+        "s": 18,
+    }
+    guess = {"marker": "|", "color": INK, "label": "The drug's mean alone", "s": 90}
+    panels = [
+        ("q²: variance explained", (-0.25, 1), {"q2": ours, "q2_drug_only": guess}),
+        ("Error, against the\ndrug's mean alone", (0, 1.5), {"error_ratio": ours, "error_ratio_poorer": poorer}),
+        ("Measurements\ninside the interval", (0.7, 1), {"coverage": ours, "coverage_poorer": poorer}),
+    ]  # fmt: skip
+    with themed(8, 1.9 + 0.27 * len(metrics)) as figure:
+        row, handles = figure.subplots(1, 3, sharey=True), {}
+        for axes, (heading, (low, high), series) in zip(row, panels, strict=True):
+            for column, style in series.items():
+                if metrics[column].notna().any():
+                    shown = metrics[column].clip(low, high)
+                    handles[style["label"]] = axes.scatter(
+                        shown, line, clip_on=False, zorder=3, **style
+                    )
+                    for y in line[(metrics[column] < low) | (metrics[column] > high)]:
+                        exact = f"{metrics[column].iloc[y]:.2f}"
+                        axes.text(
+                            shown.iloc[y], y + 0.2, exact, fontsize=6, ha="center", color=MUTED
+                        )
+            axes.set(xlim=(low, high), ylim=(-0.6, len(line) - 0.4))
+            axes.set_title(heading, fontsize=9)
+            axes.grid(axis="y")
+        row[0].set_yticks(line, metrics["name"])
+        row[1].axvline(1, color=MUTED, linewidth=0.8)
+        as_percent(row[2], "x")
+        figure.legend(handles=list(handles.values()), loc="outside lower center", ncols=3)
+        _title(figure, title)
+    return figure
+
+
+def calibration_belt_plot(predictions: pd.DataFrame, belt: pd.DataFrame, title: str) -> Figure:
+    """For each `name`, what was `observed` against its held-out `estimate`, under the belts."""
+    groups = list(belt.groupby("name", sort=False))
+    columns = min(len(groups), 3)
+    with themed(2.3 * columns + 1, 2.3 * -(-len(groups) // columns) + 1) as figure:
+        for axes, (name, part) in zip(_panels(figure, len(groups), columns), groups, strict=True):
+            rows = predictions[predictions["name"] == name]
+            axes.scatter(
+                rows["estimate"],
+                rows["observed"],
+                s=3,
+                color=MUTED,
+                alpha=0.3,
+                lw=0,
+                rasterized=True,
+            )
+            for suffix in "", "80":
+                limits = part[f"lower{suffix}"], part[f"upper{suffix}"]
+                axes.fill_between(part["estimate"], *limits, color=COLOURS[0], alpha=0.3, lw=0)
+            axes.plot([0, 1], [0, 1], color=COLOURS[1], linewidth=1)
+            axes.set(xlim=(0, 1), ylim=(0, 1), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
+            axes.set_title(fill(name, 32), fontsize=9)
+            as_percent(axes, "xy")
+        figure.supxlabel("Estimated without the country", fontsize=9)
+        figure.supylabel("Measured, with 80% and 95% belts", fontsize=9)
+        _title(figure, title)
+    return figure
+
+
+def priorities_plot(countries: pd.DataFrame, linkage: np.ndarray, title: str) -> Figure:
+    """A dendrogram of `countries`, over the isolates `tested` and the value of 30 more."""
+    from scipy.cluster.hierarchy import dendrogram
+
+    tree = dendrogram(linkage, no_plot=True)
+    ordered = countries.iloc[tree["leaves"]].reset_index(drop=True)
+    with themed(10, 5.4) as figure:
+        top, strip, bars = figure.subplots(3, sharex=True, height_ratios=[3, 0.5, 5])
+        # SciPy puts leaf k at 10 k + 5.
+        top.plot(
+            (np.transpose(tree["icoord"]) - 5) / 10, np.transpose(tree["dcoord"]), MUTED, lw=0.6
+        )
+        top.set(ylim=(0, None), yticks=[], ylabel="Dissimilarity")
+        for k, (cluster, part) in enumerate(ordered.groupby("cluster", sort=False)):
+            first, last = part.index[0] - 0.5, part.index[-1] + 0.5
+            bars.axvspan(first, last, color=FAINT, alpha=0.45 * (k % 2), lw=0, zorder=0)
+            if len(part) > 2:
+                bars.text((first + last) / 2, -0.02, cluster, transform=bars.get_xaxis_transform(),
+                          ha="center", va="top", fontsize=7)  # fmt: skip
+        strip.bar(ordered.index, np.log10(1 + ordered["tested"]), width=0.9, color=INK)
+        strip.set_yticks([])
+        strip.set_ylabel("Isolates so\nfar (log)", rotation=0, ha="right", va="center", fontsize=7)
+        bars.bar(
+            ordered.index,
+            ordered["indirect"],
+            width=0.9,
+            color=COLOURS[0],
+            label="In other countries",
+        )
+        bars.bar(ordered.index, ordered["direct"], width=0.9, bottom=ordered["indirect"],
+                 color=COLOURS[4], label="In the country itself")  # fmt: skip
+        _name_the_tallest(bars, ordered)
+        bars.set(xlim=(-1, len(ordered)), xticks=[], ylabel="Total error removed by 30 isolates")
+        bars.set_ylim(0, 1.15 * ordered["total"].max() or 1)
+        bars.set_xlabel("Countries, in numbered clusters", labelpad=14)
+        as_percent(bars)
+        for axes in top, strip:
+            axes.spines[:].set_visible(False)
+        figure.legend(loc="outside lower right", ncols=2)
+        _title(figure, f"Where to survey next: {title}")
+    return figure
+
+
+def _name_the_tallest(axes: Axes, ordered: pd.DataFrame) -> None:
+    named: list[int] = []
+    for position, row in ordered.nlargest(30, "total").iterrows():
+        if len(named) < 16 and all(abs(position - other) > 2 for other in named):
+            axes.text(
+                position,
+                row["total"],
+                f" {row['iso3']}",
+                rotation=90,
+                ha="center",
+                va="bottom",
+                fontsize=7,
+            )
+            named.append(position)
