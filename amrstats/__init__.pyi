@@ -10,7 +10,9 @@ from .evaluation.scores import evaluate as evaluate
 from .lab.antibiograms import antibiogram as antibiogram
 from .lab.counts import to_counts as to_counts
 from .lab.first import first_isolates as first_isolates
+from .lab.interpretation import interpret_isolates as interpret_isolates
 from .lab.interpretation import interpret_mic as interpret_mic
+from .lab.interpretation import interpret_zone as interpret_zone
 from .lab.regimens import rank_antibiotics as rank_antibiotics
 from .lab.regimens import wisca as wisca
 from .loading import load as load
