@@ -1,6 +1,7 @@
 """Columns of outcomes, groups and clusters, as arrays."""
 
 from collections.abc import Iterable
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -89,19 +90,22 @@ def crossed_codes(data: pd.DataFrame, columns: list[str]) -> tuple[np.ndarray, p
 
 
 def one_spelling(values: pd.Series, notes: Notes) -> pd.Series:
-    """Give typed labels that differ only in letter case or spacing their commonest spelling."""
+    """Give typed labels that differ only in case, spacing or a final stop their commonest spelling."""
     if values.dtype.kind != "O":
         return values
     usual: dict[str, object] = {}
     spelling = {
-        label: usual.setdefault(" ".join(str(label).casefold().split()), label)
-        for label in values.value_counts().index
+        label: usual.setdefault(_folded(label), label) for label in values.value_counts().index
     }
     if len(usual) == len(spelling):
         return values
     others = [label for label, chosen in spelling.items() if label != chosen]
-    notes.add(f"In {values.name!r}, {listed(others)} joined the group spelled in another case.")
+    notes.add(f"In {values.name!r}, {listed(others)} joined a group spelled almost the same.")
     return values.astype(object).map(spelling)
+
+
+def _folded(label: object) -> str:
+    return " ".join(normalize("NFKC", str(label)).casefold().split()).rstrip(".")
 
 
 def cluster_codes(values: pd.Series, notes: Notes) -> np.ndarray:

@@ -25,7 +25,10 @@ def test_prevalence_from_counts_as_a_spreadsheet_saves_them(tmp_path):
 
 def test_drugs_are_not_pooled_and_users_text_stays_text(tmp_path):
     file, out = tmp_path / "isolates.csv", tmp_path / "out"
-    wards, drugs = ["=1+a", "<b>ICU</b>"] * 20, ["../cip"] * 20 + ["mem"] * 19 + ["MEM"]
+    wards, drugs = (
+        ["=1+a", "<b>ICU</b>"] * 20,
+        ["../cip"] * 20 + ["mem"] * 17 + ["MEM", "mem.", "ｍｅｍ"],
+    )
     pd.DataFrame({"ward": wards, "drug": drugs, "sir": list("RS" * 10 + "S" * 20)}).to_csv(file)
     assert run("prevalence", file, "--by", "ward", "--out", out) == 0
     found = pd.read_csv(out / "prevalence.csv")
