@@ -28,7 +28,7 @@ def forest_plot(table: pd.DataFrame, value: str = "estimate", *, title: str = ""
     Examples
     --------
     >>> isolates = pd.DataFrame({"ward": list("aaaabb"), "cipro": list("RSSIRR")})
-    >>> figure = forest_plot(amr.prevalence(isolates, "cipro", by="ward"))
+    >>> figure = amr.forest_plot(amr.prevalence(isolates, "cipro", by="ward"))
     >>> [label.get_text() for label in figure.axes[0].get_yticklabels()]
     ['a', 'b']
     """

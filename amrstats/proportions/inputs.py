@@ -90,7 +90,7 @@ def crossed_codes(data: pd.DataFrame, columns: list[str]) -> tuple[np.ndarray, p
 
 
 def one_spelling(values: pd.Series, notes: Notes) -> pd.Series:
-    """Give typed labels that differ only in case, spacing or a final stop their commonest spelling."""
+    """Merge typed labels that differ only in case, spacing or a final stop into the commonest."""
     if values.dtype.kind != "O":
         return values
     usual: dict[str, object] = {}
