@@ -1,11 +1,8 @@
 """What the two commands that read a laboratory's file share."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-
-from amrstats.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,14 +32,6 @@ DayFirst = Annotated[
 ]
 
 
-def pairs(option: str, given: list[str] | None) -> dict[str, str]:
-    """Turn repeated `A=B` options into a dict."""
-    parts = [text.partition("=") for text in given or []]
-    if bad := [key for key, _, value in parts if not (key and value)]:
-        raise InputError(f"{option} takes two names joined by =, not {bad[0]!r}.")
-    return {key.strip(): value.strip() for key, _, value in parts}
-
-
 def chosen_guideline(
     guideline: str | None, breakpoints: str | None, codes: dict[str, str]
 ) -> "pd.DataFrame":
@@ -53,9 +42,3 @@ def chosen_guideline(
         return guideline_table(guideline or DEFAULT_GUIDELINE)
     table = read_breakpoints(breakpoints, guideline=guideline, codes=codes)
     return one_guideline(table, None, "Choose one with --guideline.")
-
-
-def input_paths(*files: str | None) -> list[Path]:
-    from amrstats.readers.files import split_path
-
-    return [split_path(file)[0] for file in files if file]

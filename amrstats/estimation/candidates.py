@@ -67,7 +67,7 @@ class Candidate:
 def search(
     problem: Problem, layout: Layout, country: np.ndarray, drug: np.ndarray
 ) -> list[Candidate]:
-    """Reduce the model, set aside the most influential country, and repeat until none stands out."""
+    """Reduce the model, set aside the most influential country, and repeat if need be."""
     candidates: list[Candidate] = []
     set_aside: list[int] = []
     while True:

@@ -83,10 +83,10 @@ def _table(section: Section, estimates: "Estimates") -> None:
     survey = estimates.survey
     mapped = pd.DataFrame(survey.labels(p) | {"year": estimates.map_year(p)} for p in survey.pairs)
     rows = estimates.table.merge(mapped).astype({"tested": "Int64"})
+    rows = rows.sort_values("country", kind="stable")
     section.table(
         rows[["country", *survey.keys, "year", *_SHARES, "source", "tested", "extrapolated"]],
-        f"Each pair's last well-measured year, with {estimates.level * 100:g}% intervals. The "
-        "maps and country pages have every year.",
+        f"Each pair's last well-measured year, with {estimates.level * 100:g}% intervals",
         percent=_SHARES,
     )
 
@@ -112,10 +112,13 @@ def _data(section: Section, estimates: "Estimates") -> None:
         "population_measured": "People measured",
         "population_covered": "People covered",
     }
-    section.heading("Coverage").table(
+    section.heading("Coverage").paragraph(
+        "A country is measured if it has a count in any year, and covered if it has estimates. "
+        f"A pair measured in fewer than {LEAST_COUNTRIES} countries is not extended to the "
+        "world."
+    )
+    section.table(
         coverage,
-        f"Measured in any year, and covered once estimates are added. A pair measured in fewer "
-        f"than {LEAST_COUNTRIES} countries is not extended to the world.",
         percent=list(labels)[2:],
         labels=labels,
     )
@@ -137,12 +140,15 @@ def _validation(section: Section, validation: Validation) -> None:
         "moran_estimated": "Moran's I, estimated",
     }
     section.figure(validation.plot(), "Each pathogen's scores in countries left out of the fit.")
+    section.paragraph(
+        "q² is the share of variance explained. Differences between drugs earn much of it, so "
+        "compare it with the drug alone. A slope under 1 means that estimates are too extreme, "
+        "and a negative bias (in logits) that they are too high. Moran's I is the likeness of "
+        "neighbouring countries."
+    )
     section.table(
         validation.metrics.filter(["pathogen", "specimen", *labels]),
-        f"Rows with {SAMPLE} or more isolates. q² is the share of variance explained; differences "
-        "between drugs earn much of it, so compare it with the drug alone. A slope under 1 means "
-        "that estimates are too extreme, and a negative bias (in logits) that they are too high. "
-        "Moran's I is the likeness of neighbouring countries.",
+        f"Scores on rows with {SAMPLE} or more isolates",
         percent=["coverage", "coverage_poorer"],
         formats=dict.fromkeys([n for n in labels if not n.startswith("co")], ".2f"),
         labels=labels,

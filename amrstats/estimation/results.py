@@ -166,7 +166,9 @@ class Estimates:
         if not self.survey.is_extended(pair):
             return "Measured in too few countries to be extended to the world."
         if self.validation is not None and self.validation.is_weak(pair):
-            return f"For {pair.pathogen}, estimates in countries left out were no better than its mean."
+            return (
+                f"In countries left out, {pair.pathogen} was predicted no better than by its mean."
+            )
         return ""
 
     def trend(

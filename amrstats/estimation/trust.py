@@ -41,6 +41,11 @@ def describe_trust(section: Section, validation: Validation | None, level: float
             f"{_against_guess(overall['error_ratio_poorer'])} that of the mean. The intervals "
             f"held {overall['coverage_poorer']:.0%} of their measurements."
         )
+        if failed := list(metrics["name"][metrics["error_ratio_poorer"] >= 1]):
+            section.warning(
+                f"In that harder test, the mean did better for {'; '.join(failed)}. For these, "
+                "look at an extrapolated country's interval, not at its estimate."
+            )
     else:
         section.warning(
             "These data do not have both richer and poorer countries, so they cannot show how "

@@ -17,7 +17,7 @@ from amrstats.numerics.surface import Surface
 from amrstats.numerics.variances import SIMILARITIES, Variances
 
 # Steps of L-BFGS between updates of the counts' Gaussian stand-ins.
-_ROUNDS = (8, 8, 8, 14)
+_ROUNDS = (5, 6, 6, 8)
 _DAMPING = 0.7
 
 
@@ -44,7 +44,7 @@ class Evidence:
 
 
 class Model:
-    """The structure that the rows give the model. `similarities` also cover unmeasured countries."""
+    """The model's structure for these rows. `similarities` also cover unmeasured countries."""
 
     def __init__(self, rows: Rows, pathogen_of_pair: np.ndarray, similarities: np.ndarray) -> None:
         self.rows, self.similarities = rows, similarities

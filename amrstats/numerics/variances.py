@@ -8,7 +8,11 @@ SIMILARITIES = ("profile, linear", "profile, near", "distance", "region", "own")
 # Prior medians, on the probit scale with time in decades. The rows are the effects shared by all
 # pairs, those of a pathogen and those of a pair; the columns of the last two are SIMILARITIES.
 _TIME = [[0.5, 0.015, 0.004], [0.15, 0.015, 0.004], [0.4, 0.015, 0.004]]
-_LEVEL = [[0.03] * 5, [0.015] * 5, [0.015, 0.015, 0.015, 0, 0.03]]
+_LEVEL = [
+    [0.05, 0.03, 0.03, 0.015, 0.04],
+    [0.008, 0.015, 0.015, 0.008, 0.015],
+    [0.008, 0.015, 0.015, 0, 0.03],
+]
 _SLOPE = [[0.01, 0, 0.01, 0, 0.01], [0.01, 0, 0.01, 0, 0.01], [0] * 5]
 _NODE = np.hstack([_TIME, _LEVEL, _SLOPE])
 _DEPARTURE = np.array([0.015, 0.03, 0.01])  # a series' own slope, wander and noise

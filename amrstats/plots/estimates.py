@@ -60,11 +60,15 @@ def validation_plot(metrics: pd.DataFrame, title: str) -> Figure:
     guess = {"marker": "|", "color": INK, "label": "The drug's mean alone", "s": 90}
     panels = [
         ("q²: variance explained", (-0.25, 1), {"q2": ours, "q2_drug_only": guess}),
-        ("Error, against the\ndrug's mean alone", (0, 1.5), {"error_ratio": ours, "error_ratio_poorer": poorer}),
-        ("Measurements\ninside the interval", (0.7, 1), {"coverage": ours, "coverage_poorer": poorer}),
-    ]  # fmt: skip
+        (
+            "Error, against the\ndrug's mean alone",
+            (0, 1.5),
+            {"error_ratio": ours, "error_ratio_poorer": poorer},
+        ),
+        ("Measurements\nin the interval", (0.7, 1), {"coverage": ours, "coverage_poorer": poorer}),
+    ]
     with themed(8, 1.9 + 0.27 * len(metrics)) as figure:
-        row, handles = figure.subplots(1, 3, sharey=True), {}
+        row, handles = figure.subplots(1, 3, sharey=True, gridspec_kw={"wspace": 0.1}), {}
         for axes, (heading, (low, high), series) in zip(row, panels, strict=True):
             for column, style in series.items():
                 if metrics[column].notna().any():
@@ -82,7 +86,7 @@ def validation_plot(metrics: pd.DataFrame, title: str) -> Figure:
             axes.grid(axis="y")
         row[0].set_yticks(line, metrics["name"])
         row[1].axvline(1, color=MUTED, linewidth=0.8)
-        as_percent(row[2], "x")
+        row[2].set_xticks([0.7, 0.8, 0.9, 1], ["70%", "80%", "90%", "100%"])
         figure.legend(handles=list(handles.values()), loc="outside lower center", ncols=3)
         _title(figure, title)
     return figure

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from amrstats.cli import laboratory as lab
+from amrstats.cli.options import input_paths, pairs
 from amrstats.errors import InputError
 
 if TYPE_CHECKING:
@@ -60,11 +61,11 @@ def command(
     from amrstats.storage import output_folder
 
     check_choice("--rule", rule, [*RULES, "all"])
-    codes = lab.pairs("--code", code)
+    codes = pairs("--code", code)
     table = lab.chosen_guideline(guideline, breakpoints, codes)
     isolates = read_isolates(
         file,
-        columns=lab.pairs("--column", column),
+        columns=pairs("--column", column),
         dayfirst=dayfirst,
         codes=codes,
         organism=organism,
@@ -98,7 +99,7 @@ def command(
     result.notes[:] = [
         _unquoted(note) if note in isolates.attrs["notes"] else note for note in result.notes
     ]
-    with output_folder(out, inputs=lab.input_paths(file, breakpoints)) as folder:
+    with output_folder(out, inputs=input_paths(file, breakpoints)) as folder:
         for name in ("report.html", "antibiogram.xlsx", "antibiogram.csv", "antibiogram.png"):
             result.write(folder / name)
     typer.echo(f"{result}\nSee {out / 'report.html'}")

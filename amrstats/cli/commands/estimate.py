@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from amrstats.cli.laboratory import input_paths, pairs
+from amrstats.cli.options import input_paths, pairs
 from amrstats.errors import InputError
 
 

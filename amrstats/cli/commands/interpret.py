@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from amrstats.cli import laboratory as lab
+from amrstats.cli.options import input_paths, pairs
 
 
 def command(
@@ -27,11 +28,11 @@ def command(
     from amrstats.reports.csv import write_csv
     from amrstats.storage import output_folder
 
-    codes = lab.pairs("--code", code)
+    codes = pairs("--code", code)
     table = lab.chosen_guideline(guideline, breakpoints, codes)
     isolates = read_isolates(
         file,
-        columns=lab.pairs("--column", column),
+        columns=pairs("--column", column),
         dayfirst=dayfirst,
         codes=codes,
         organism=organism,
@@ -41,7 +42,7 @@ def command(
     rows = interpret_isolates(isolates, table, site=site)
     keys = ["organism", "antibiotic", "breakpoint", "reason", "reported", "sir"]
     summary = rows.groupby(keys, observed=True, dropna=False).size().reset_index(name="results")
-    with output_folder(out, inputs=lab.input_paths(file, breakpoints)) as folder:
+    with output_folder(out, inputs=input_paths(file, breakpoints)) as folder:
         write_csv(rows, folder / "interpreted.csv")
         write_csv(summary, folder / "summary.csv")
     calls = rows["sir"].value_counts(sort=False)
