@@ -8,6 +8,8 @@ from scipy.linalg import lapack
 # A column is aliased when the earlier ones make it up to this share of the sizes involved.
 # R's 1e-7 would throw out a raw year cubed.
 _ALIASED = 2e-13
+# Past this, cancellation among columns costs digits that matter.
+_STEEP = 2e4
 _BLOCK_CELLS = 80_000
 
 
@@ -37,7 +39,6 @@ def orthonormal_basis(design: np.ndarray, ridge: np.ndarray | None = None) -> Ba
     shift = np.zeros(width)
     if (design[:, 0] == 1).all() and (ridge is None or ridge[0] == 0):
         shift[1:] = design[0, 1:]
-    runs = blocks(rows, width)
     triangle = _triangle(design, shift, np.zeros(width) if ridge is None else ridge)
     unshifted = triangle + np.outer(triangle[:, 0], shift)
     sizes = np.linalg.norm(unshifted, axis=0)
@@ -46,8 +47,15 @@ def orthonormal_basis(design: np.ndarray, ridge: np.ndarray | None = None) -> Ba
     if singular or not (np.abs(back) < 1e150).all() or (sizes @ np.abs(back)).max() > 1 / _ALIASED:
         back, aliased, null = _skip_aliased(triangle, sizes)
     columns = np.empty((rows, back.shape[1]), order="F")
-    for run in runs:
-        np.matmul(back.T, (design[run] - shift).T, out=columns[run].T)
+    # Columns that cancel are added up apart, so that rows of one year round alike. Otherwise
+    # rounding would seem to tell them apart, and a separated fit would chase it.
+    cancelling = np.linalg.norm(triangle, axis=0) * np.abs(back).max(axis=1, initial=0) > _STEEP
+    plain = np.where(cancelling[:, None], 0, back)
+    for run in blocks(rows, width):
+        part = design[run] - shift
+        np.matmul(plain.T, part.T, out=columns[run].T)
+        if cancelling.any():
+            columns[run] += part[:, cancelling] @ back[cancelling]
     forward = (triangle @ back).T @ unshifted
     back[0] -= shift @ back
     null[0] -= shift @ null
@@ -60,7 +68,10 @@ def _triangle(design: np.ndarray, shift: np.ndarray, ridge: np.ndarray) -> np.nd
     runs, width = blocks(*design.shape), len(shift)
     gram = sum((part.T @ part for part in (design[run] - shift for run in runs)), np.diag(ridge))
     triangle, failed = lapack.dpotrf(gram)
-    if not failed and (np.sqrt(gram.diagonal()) @ np.abs(lapack.dtrtri(triangle)[0])).max() < 2e4:
+    if (
+        not failed
+        and (np.sqrt(gram.diagonal()) @ np.abs(lapack.dtrtri(triangle)[0])).max() < _STEEP
+    ):
         return triangle
     triangle = np.diag(np.sqrt(ridge))
     for run in runs:

@@ -125,7 +125,12 @@ def summarise(
         effects = effects._replace(slope=effects.slope @ root)
     heading = np.where(mean.back @ (diverging @ (point[:p] @ diverging)) < 0, -1, 1)
     diverging = mean.back @ diverging
-    heading *= np.linalg.norm(diverging, axis=1) > 1e-8 * np.linalg.norm(mean.back, axis=1)
+    # A coefficient takes part if its share is more than rounding, or if it shows in the predictor.
+    floor = np.minimum(
+        1e-8 * np.linalg.norm(mean.back, axis=1),
+        0.01 / np.maximum(np.linalg.norm(mean.forward, axis=0), 1e-300),
+    )
+    heading *= np.linalg.norm(diverging, axis=1) > floor
     return Estimate(
         coef=mean.back @ point[:p],
         dispersion_coef=spread.back @ point[likelihood.gamma],

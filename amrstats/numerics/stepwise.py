@@ -56,7 +56,7 @@ def backward(
         least = {i: guide.least_loss(j) - k * len(j) for i, j in places.items()}
         best, gain = None, 0.0
         for term in sorted(places, key=least.__getitem__):
-            if screen and least[term] > -gain:
+            if screen and least[term] >= -gain:
                 break
             rest = np.delete(columns, places[term])
             trial = fit(problem.columns(rest), guide.start_without(places[term]))

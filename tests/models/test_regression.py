@@ -119,6 +119,23 @@ def test_a_separated_drug_leaves_the_rest_as_if_it_were_absent(link, drug, share
     assert 0.001 < distance.max(axis=1).median() < 0.1
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_year_separated_through_its_raw_cube(seed):
+    data = simulate(seed, 20).assign(year=lambda d: 2016 + d.index % 4)
+    data.loc[data["year"] == 2017, "y"] = 0
+    fit = amr.bbglm("y ~ x + year + I(year**2) + I(year**3)", data, "n")
+    assert fit.converged
+    assert "x" not in fit.separated
+    assert fit.llf == pytest.approx(amr.bbglm("y ~ x + factor(year)", data, "n").llf, abs=1e-7)
+
+
+def test_a_separated_reference_level_beside_a_raw_cube():
+    data = simulate(0).assign(year=lambda d: 2015 + d.index % 5)
+    data.loc[data["drug"] == "a", "y"] = 0
+    fit = amr.bbglm("y ~ drug + year + I(year**2) + I(year**3) + x", data, "n")
+    assert fit.separated == ["Intercept", "drug[T.b]", "drug[T.c]"]
+
+
 def test_complete_separation_by_a_number():
     data = pd.DataFrame({"x": np.linspace(-1, 2, 200) ** 3}).assign(y=lambda d: d["x"] > 0)
     fit = amr.logistic("y ~ x", data)
