@@ -32,5 +32,13 @@ from .readers.counts import read_counts as read_counts
 from .readers.downloads import fetch_glass as fetch_glass
 from .readers.downloads import fetch_worldbank as fetch_worldbank
 from .readers.isolates import read_isolates as read_isolates
+from .readers.unitigs import read_unitigs as read_unitigs
 from .readers.worldbank import read_worldbank as read_worldbank
 from .reference.countries import country_codes as country_codes
+from .risk.comparison import ablate as ablate
+from .risk.comparison import compare_learners as compare_learners
+from .risk.drugs import risk_models as risk_models
+from .risk.explanation import explain as explain
+from .risk.exploring import explore as explore
+from .risk.history import history_features as history_features
+from .risk.model import risk_model as risk_model

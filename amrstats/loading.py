@@ -10,6 +10,8 @@ from amrstats.storage import PathLike, Saved
 _RESTORERS = {
     "components": "amrstats.estimation.components:restore",
     "regression": "amrstats.models.saving:restore",
+    "risk": "amrstats.risk.saving:restore",
+    "risk_models": "amrstats.risk.saving:restore_drugs",
 }
 
 

@@ -1,0 +1,92 @@
+"""Leaderboards and explanations of risk models."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+from scipy import special
+
+from amrstats.plots.theme import COLOURS, INK, MUTED, themed
+
+_LOW_TO_HIGH = LinearSegmentedColormap.from_list("values", [COLOURS[0], "#e8e0c8", COLOURS[1]])
+_MOST_POINTS = 1500
+
+
+def _short(text: object, most: int = 40) -> str:
+    text = f"{text:.4g}" if isinstance(text, float | np.floating) else str(text)
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def comparison_plot(table: pd.DataFrame, reference: str) -> Figure:
+    """Draw AUCs, and their paired differences. The first column names the models."""
+    lines = np.arange(len(table))
+    panels = {
+        "Held-out AUC": (["auc", "lower", "upper"], 0.5),
+        f"Difference from {_short(reference)!r}": (
+            ["difference", "difference_lower", "difference_upper"],
+            0.0,
+        ),
+    }
+    with themed(8, 1.3 + 0.27 * len(table)) as figure:
+        both = figure.subplots(1, 2, sharey=True)
+        for axes, (title, (columns, null)) in zip(both, panels.items(), strict=True):
+            estimate, lower, upper = table[columns].to_numpy(float).T
+            axes.hlines(lines, lower, upper, color=COLOURS[0])
+            axes.plot(estimate, lines, "o", markersize=4)
+            axes.axvline(null, color=MUTED, linewidth=0.8, linestyle=":")
+            axes.set(title=title, xlabel="With 95% interval")
+            axes.grid(axis="y")
+        both[0].set_yticks(lines, [_short(name) for name in table.iloc[:, 0]])
+        both[0].set(ylim=(len(table) - 0.5, -0.5), ylabel=str(table.columns[0]).capitalize())
+    return figure
+
+
+def contributions_plot(values: pd.DataFrame, data: pd.DataFrame) -> Figure:
+    """Draw a point per patient and column, coloured by the column's value if it is a number."""
+    rng = np.random.default_rng(0)
+    rows = rng.permutation(len(values))[:_MOST_POINTS]
+    lines = np.arange(values.shape[1])
+    with themed(8.5, 1.4 + 0.3 * len(lines)) as figure:
+        bars, points = figure.subplots(1, 2, sharey=True, width_ratios=[1, 2.2])
+        bars.barh(lines, values.abs().mean(), color=MUTED)
+        for line, name in zip(lines, values, strict=True):
+            given, level = data[name], np.full(len(rows), np.nan)
+            if given.dtype.kind in "biuf" and given.nunique() > 1:
+                ranks = given.rank(method="dense").astype(float)
+                level = ((ranks - 1) / (ranks.max() - 1)).to_numpy()[rows]
+            colours = _LOW_TO_HIGH.with_extremes(bad="#999999")(level)
+            height = line + rng.uniform(-0.3, 0.3, len(rows))
+            points.scatter(values[name].to_numpy()[rows], height, s=6, c=colours, linewidths=0)
+        points.axvline(0, color=MUTED, linewidth=0.8)
+        points.set(title="Each patient (blue: low value; orange: high)", xlabel="Log-odds")
+        bars.set_yticks(lines, [_short(name) for name in values])
+        bars.set(title="Mean size", xlabel="Log-odds", ylim=(len(lines) - 0.5, -0.5))
+    return figure
+
+
+def waterfall_plot(table: pd.DataFrame, base: float, top: int) -> Figure:
+    """Draw the steps from the base to one risk. `table` has `value` and `contribution`."""
+    labels = [
+        _short(name) + ("" if str(value) == "" else f" = {_short(value, 16)}")
+        for name, value in table["value"].astype(object).fillna("missing").head(top).items()
+    ]
+    steps = table["contribution"].to_numpy()
+    if len(steps) > top:
+        labels, steps = (
+            [*labels, f"{len(steps) - top:,} more"],
+            np.r_[steps[:top], steps[top:].sum()],
+        )
+    ends, lines = base + steps.cumsum(), np.arange(len(steps))
+    with themed(7.5, 1.4 + 0.28 * len(steps)) as figure:
+        axes = figure.subplots()
+        axes.use_sticky_edges = False
+        colours = [COLOURS[int(step > 0)] for step in steps]
+        bars = axes.barh(lines, steps, left=ends - steps, color=colours)
+        axes.bar_label(bars, [f"{step:+.2f}" for step in steps], padding=3, size=8)
+        axes.axvline(base, color=MUTED, linewidth=0.8, linestyle=":")
+        axes.axvline(ends[-1], color=INK, linewidth=0.8)
+        axes.set_yticks(lines, labels)
+        axes.margins(x=0.15)
+        title = f"From {special.expit(base):.1%} to a risk of {special.expit(ends[-1]):.1%}"
+        axes.set(title=title, xlabel="Log-odds", ylim=(len(steps) - 0.4, -0.6))
+    return figure

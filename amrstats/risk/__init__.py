@@ -1,0 +1,1 @@
+"""Prediction for one isolate or patient: learners, validation, explanation and history."""

@@ -1,0 +1,158 @@
+"""The model card: what a model was trained on, how well it does, and for whom."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from amrstats.errors import InputError
+from amrstats.evaluation.fairness import fairness_audit
+from amrstats.reports.page import Report, Section
+from amrstats.risk.explanation import explain
+from amrstats.risk.exploring import explore
+from amrstats.risk.model import RiskModel
+from amrstats.risk.validation import Validation, areas
+
+NOT_A_DEVICE = (
+    "This model is for research. It is not a medical device, and must not be used to choose or "
+    "withhold a patient's treatment."
+)
+_EXPLAINED_ROWS, _MOST_GROUPS = 200, 40
+_USUAL_GROUPS = ("sex", "gender", "ward", "hospital", "region", "continent", "country")
+
+
+def write_card(
+    path: Path,
+    model: RiskModel,
+    validation: Validation,
+    data: pd.DataFrame,
+    *,
+    by: list[str],
+    source: str,
+) -> None:
+    """Write the page. `data` has a distinct index, on which the validation's predictions lie."""
+    assert validation.predictions is not None
+    report = Report("Model card", model.roles.formula[:200], bool(data.attrs.get("simulated")))
+    section = report.section("Intended use")
+    section.warning(NOT_A_DEVICE)
+    section.paragraph(
+        "Resistance differs between places and years. Validate the model on recent local data "
+        "before drawing conclusions about another population."
+    )
+    _add_data(report.section("Data"), model, validation.predictions, data, source)
+    _add_validation(report.section("Validation"), model, validation)
+    metrics = validation.metrics.loc[["calibration_slope", "calibration_intercept", "brier"]]
+    section = report.section("Calibration")
+    section.table(metrics, formats=dict.fromkeys(metrics, ".3f"))
+    section.figure(validation.plot("calibration"), "Well-calibrated risks lie on the diagonal.")
+    report.section("Decision curve").figure(
+        validation.plot("decision"),
+        "The model is of use at thresholds where its net benefit exceeds that of acting on all "
+        "and on none.",
+    )
+    section = report.section("Results by group")
+    for name in by or _usual_groups(data):
+        _add_group(section, validation.predictions, data[name], _patients(model, data))
+    if not (by or _usual_groups(data)):
+        section.paragraph("The data have no column of groups. Name one with --by.")
+    sample = data.sample(min(len(data), _EXPLAINED_ROWS), random_state=0)
+    report.section("What drives the risks").figure(
+        explain(model, sample).plot(), "SHAP values. They describe the model, and not causes."
+    )
+    if notes := [*data.attrs.get("notes", []), *validation.notes]:
+        report.section("Notes").bullets(notes)
+    report.write(path)
+
+
+def _add_data(
+    section: Section, model: RiskModel, predictions: pd.DataFrame, data: pd.DataFrame, source: str
+) -> None:
+    section.headlines(
+        {
+            "Isolates trained on": model.n,
+            "Resistant": f"{model.trained.prevalence:.1%}",
+            "Predictors used": len(model.columns),
+            "Isolates judged on": predictions.index.nunique(),
+        }
+    )
+    section.paragraph(
+        f"File: {source}. Outcome: {model.roles.outcome}; intermediate results, if any: "
+        f"{model.roles.intermediate}."
+    )
+    gaps = explore(data[model.columns]).missingness.head(200)
+    labels = {"column": "Predictor", "share": "Share missing"}
+    section.table(gaps, "The predictors with most gaps first", percent=["share"], labels=labels)
+
+
+def _add_validation(section: Section, model: RiskModel, validation: Validation) -> None:
+    auc, lower, upper = validation.metrics.loc["auc"]
+    section.headlines(
+        {
+            "Learner": model.learner,
+            "AUC (95% interval)": f"{auc:.3f} ({lower:.3f} to {upper:.3f})",
+            "Threshold": f"{model.threshold:.1%}",
+        }
+    )
+    section.paragraph(
+        f"Scheme: {validation.scheme}. Preparation, the learner, its settings, calibration and "
+        f"the threshold were all set without the rows that they are judged on. Settings: "
+        f"{', '.join(f'{name} {value}' for name, value in model.settings.items()) or 'default'}."
+    )
+    three = dict.fromkeys(
+        ("auc", "auprc", "brier", "threshold", "estimate", "lower", "upper"), ".3f"
+    )
+    labels = {"auc": "AUC", "auprc": "AUPRC"}
+    section.table(
+        validation.baselines,
+        "Beside a plain logistic model and the majority guess. Accuracy is that of the likelier "
+        "outcome, and the p-value compares the AUC with the model's.",
+        percent=["accuracy"],
+        formats=three | {"p_value": ".2g"},
+        labels=labels,
+    )
+    section.figure(validation.plot("roc"), "Held-out discrimination.")
+    section.table(validation.metrics.dropna(how="all"), "All measures", formats=three)
+    if validation.three_classes is not None:
+        section.table(validation.three_classes.metrics, "As S, I and R", formats=three)
+    section.table(validation.folds, "Each fold", formats=three, labels=labels)
+
+
+def _usual_groups(data: pd.DataFrame) -> list[Any]:
+    named = [name for name in data if str(name).casefold() in _USUAL_GROUPS]
+    return [name for name in named if 2 <= data[name].nunique() <= _MOST_GROUPS][:4]
+
+
+def _patients(model: RiskModel, data: pd.DataFrame) -> pd.Series | None:
+    return next((data[name] for name in model.patients if name in data), None)
+
+
+def _add_group(
+    section: Section, predictions: pd.DataFrame, groups: pd.Series, patients: pd.Series | None
+) -> None:
+    rows = predictions[~predictions.index.duplicated()]
+    groups = groups.loc[rows.index].astype(object).fillna("missing").astype(str)
+    cluster = None if patients is None else patients.loc[rows.index]
+    section.heading(str(groups.name))
+    try:
+        audit = fairness_audit(
+            rows["resistant"], rows["call"], groups, thresholds=0.5, cluster=cluster
+        )
+    except InputError as reason:
+        section.paragraph(str(reason))
+        return
+    own = {
+        name: (areas(part["resistant"].to_numpy(), part["risk"].to_numpy())[0], part["risk"].mean())
+        for name, part in rows.groupby(groups)
+    }
+    shares = ["sensitivity", "lower", "upper", "specificity"]
+    table = audit.by_group[["group", "positives", "negatives", *shares]].copy()
+    table[["auc", "mean_risk"]] = [own.get(name, (np.nan, np.nan)) for name in table["group"]]
+    table["resistant"] = table["positives"] / (table["positives"] + table["negatives"])
+    section.paragraph(f"Verdict on the gap in sensitivity between groups: {audit.verdict}.")
+    section.table(
+        table,
+        percent=[*shares, "mean_risk", "resistant"],
+        formats={"auc": ".3f"},
+        labels={"auc": "AUC"},
+    )

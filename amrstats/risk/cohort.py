@@ -1,0 +1,251 @@
+"""The rows that a model learns from, and the ways to split them."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from amrstats.checks import check_choice, check_columns, first_rows, listed
+from amrstats.errors import InputError
+from amrstats.models.formula import Evaluator, columns_of, complete_rows, parse, quoted
+from amrstats.numerics.folds import make_folds
+from amrstats.proportions.inputs import Notes, as_names
+from amrstats.reference.antibiotics import antibiotic_name
+from amrstats.reference.sir import INTERMEDIATE, as_resistant
+from amrstats.risk.columns import as_days, as_floats, as_labels, kind_of
+from amrstats.risk.leaks import guard
+from amrstats.risk.names import Name, is_unit, read_name
+from amrstats.risk.predictors import Predictors, Raw
+
+MIN_OF_EACH = 10
+_STEADY = 50
+_LEAST_UNITS = 10
+
+
+class TooFewError(InputError):
+    """One of the outcomes is too rare to learn from."""
+
+
+class Split(NamedTuple):
+    train: np.ndarray
+    test: np.ndarray
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What the columns are for."""
+
+    formula: str
+    outcome: str
+    intermediate: str
+    groups: list[Any]
+    time: Any
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """Rows with an outcome. `middle` marks the I results, when these are a class of their own."""
+
+    raw: Raw
+    y: np.ndarray
+    groups: np.ndarray | None
+    time: np.ndarray | None
+    middle: np.ndarray | None = None
+    index: pd.Index = field(default_factory=lambda: pd.RangeIndex(0))
+
+    def rows(self, rows: np.ndarray) -> "Cohort":
+        groups, time, middle = (
+            None if values is None else values[rows]
+            for values in (self.groups, self.time, self.middle)
+        )
+        return Cohort(self.raw.rows(rows), self.y[rows], groups, time, middle, self.index[rows])
+
+    def of_middle(self) -> "Cohort":
+        """Return the rows that are not resistant, with I as the event."""
+        rest = self.rows(np.flatnonzero(self.y == 0))
+        assert rest.middle is not None
+        return replace(rest, y=rest.middle, middle=None)
+
+    def splits(self, folds: int, seed: int) -> list[Split]:
+        """Split forward in time, by group, or stratified. The list is empty if nothing can be."""
+        if self.time is not None:
+            return self._forward(self.time, folds)
+        units = len(self.y if self.groups is None else np.unique(self.groups))
+        if units < 2:
+            return []
+        folds = min(folds, units)
+        fold = make_folds(len(self.y), groups=self.groups, balance=self.y, folds=folds, seed=seed)
+        masks = [fold[0] == k for k in np.unique(fold)]
+        return [Split(np.flatnonzero(~m), np.flatnonzero(m)) for m in masks if not m.all()]
+
+    def _forward(self, time: np.ndarray, folds: int) -> list[Split]:
+        # The first third only trains, so that no fold judges a model of a handful of rows.
+        shares = np.linspace(1 / 3, 1, folds + 1)[:-1]
+        later = np.unique(time)[1:]
+        if not len(later):
+            return []
+        starts = np.unique(np.quantile(time, shares, method="higher").clip(min=later[0]))
+        splits = []
+        for start, end in zip(starts, [*starts[1:], np.inf], strict=True):
+            train, test = time < start, (time >= start) & (time < end)
+            if self.groups is not None:
+                train &= ~np.isin(self.groups, self.groups[test])
+            if train.any():
+                splits.append(Split(np.flatnonzero(train), np.flatnonzero(test)))
+        return splits
+
+
+def prepare(
+    formula: str,
+    data: pd.DataFrame,
+    notes: Notes,
+    *,
+    groups: Any = None,
+    time: Any = None,
+    allow: Any = None,
+    intermediate: str = "susceptible",
+) -> tuple[Roles, Predictors, Cohort]:
+    """Read the formula and the data, and refuse leaks."""
+    check_choice("intermediate", intermediate, (*INTERMEDIATE, "separate"))
+    groups, allow = as_names("groups=", groups), as_names("allow=", allow)
+    check_columns(data, *groups, *allow, *([] if time is None else [time]))
+    if not data.columns.is_unique:
+        check_columns(data, *data.columns[data.columns.duplicated()])
+    shared = [name for name in _shared_units(data) if name not in groups + allow]
+    reserved = [*groups, time, *({"patient"} & set(shared))]
+    parsed = parse(formula, data.columns, reserved)
+    if len(parsed.response) != 1 or parsed.group or parsed.offsets:
+        raise InputError(
+            'A risk model takes one row per isolate and a formula like "resistant ~ age + ward", '
+            "without cbind(), offset() or (1 | group). To hold groups out, use groups=."
+        )
+    terms = [term for term in parsed.terms if term]
+    if not terms:
+        raise InputError("The formula has no predictors. Add some, or use prevalence().")
+    roles = Roles(formula, parsed.response[0], intermediate, groups + shared, time)
+    data = with_outcome(roles, data, notes)
+    predictors = Predictors.learn(terms, data)
+    cohort = cohort_of(roles, predictors, data, notes)
+    check_enough(cohort, roles, notes)
+    _guard(roles, predictors, cohort, data, allow, notes)
+    if shared:
+        notes.add(f"Rows that share a value of {listed(shared)} stay on one side of every split.")
+    return roles, predictors, cohort
+
+
+def _shared_units(data: pd.DataFrame) -> list[Any]:
+    """Find the columns, or index levels, that name patients or isolates with several rows."""
+    names = [n for n in dict.fromkeys([*data.columns, *data.index.names]) if len(str(n)) < 30]
+    found = {name: values_of(data, name).dropna() for name in names if is_unit(name)}
+    return [name for name, ids in found.items() if _LEAST_UNITS <= ids.nunique() < len(ids)]
+
+
+def values_of(data: pd.DataFrame, name: Any) -> pd.Series:
+    return data[name] if name in data else data.index.get_level_values(name).to_series()
+
+
+def _outcome(roles: Roles, data: pd.DataFrame, intermediate: str) -> np.ndarray:
+    known = complete_rows(data, columns_of(roles.outcome))[0]
+    y = np.full(len(data), np.nan)
+    y[known] = as_resistant(Evaluator(data, known, {}).series(roles.outcome), intermediate)
+    return y
+
+
+def with_outcome(roles: Roles, data: pd.DataFrame, notes: Notes) -> pd.DataFrame:
+    rule = "susceptible" if roles.intermediate == "separate" else roles.intermediate
+    known = ~np.isnan(_outcome(roles, data, rule))
+    if not known.any():
+        raise TooFewError(f"No row has a result in {roles.outcome}. Check the column.")
+    if known.all():
+        return data
+    notes.add(f"{np.sum(~known):,} row(s) without a result in {roles.outcome} were left out.")
+    return data[known]
+
+
+def cohort_of(roles: Roles, predictors: Predictors, data: pd.DataFrame, notes: Notes) -> Cohort:
+    """Make arrays of rows that all have an outcome."""
+    separate = roles.intermediate == "separate"
+    y = _outcome(roles, data, "susceptible" if separate else roles.intermediate)
+    middle = _outcome(roles, data, "resistant") - y if separate else None
+    groups = _linked([values_of(data, name) for name in roles.groups], notes)
+    time = None if roles.time is None else _moments(data[roles.time])
+    return Cohort(predictors.read(data), y, groups, time, middle, data.index)
+
+
+def _moments(values: pd.Series) -> np.ndarray:
+    if isinstance(values.dtype, pd.PeriodDtype):
+        values = values.dt.start_time
+    elif isinstance(values.dtype, pd.CategoricalDtype):
+        values = values.astype(object)
+    time = as_floats(values) if kind_of(values) == "number" else as_days(values)
+    if np.isnan(time).any():
+        raise InputError(
+            f"Column {values.name!r} orders the rows in time, but is missing in "
+            f"{first_rows(values[np.isnan(time)])}. Fill these in, or leave the rows out."
+        )
+    return time
+
+
+def _linked(columns: list[pd.Series], notes: Notes) -> np.ndarray | None:
+    """Number the groups so that rows sharing a label in any of the columns are together."""
+    if not columns:
+        return None
+    from scipy.sparse import coo_array, csgraph
+
+    rows, ends = len(columns[0]), []
+    for values in columns:
+        codes, labels = as_labels(values)
+        lead = np.unique(codes, return_index=True)[1][codes]
+        if "" in labels:
+            lacking = np.flatnonzero(codes == labels.index(""))
+            lead[lacking] = lacking
+            notes.add(f"{len(lacking):,} row(s) have no {values.name!r}; each is its own group.")
+        ends.append(lead)
+    links = np.tile(np.arange(rows), len(ends)), np.concatenate(ends)
+    graph = coo_array((np.ones(len(links[0])), links), (rows, rows))
+    return csgraph.connected_components(graph, directed=False)[1]
+
+
+def check_enough(cohort: Cohort, roles: Roles, notes: Notes) -> None:
+    classes = {"resistant": cohort.y == 1, "not resistant": cohort.y == 0}
+    if cohort.middle is not None:
+        classes["intermediate"] = cohort.middle == 1
+        classes["susceptible"] = cohort.middle + cohort.y == 0
+    word, rarest = min(classes.items(), key=lambda item: item[1].sum())
+    count = f"Only {rarest.sum():,} of {len(rarest):,} isolates are {word} in {roles.outcome}"
+    if rarest.sum() < MIN_OF_EACH:
+        raise TooFewError(
+            f"{count}: too few to train a model, or to tell whether it works. At least "
+            f"{MIN_OF_EACH} are needed, and about 100 for a steady score. Add isolates, or report "
+            "the share resistant with prevalence()."
+        )
+    if cohort.groups is not None and len(np.unique(cohort.groups[rarest])) < 2:
+        raise TooFewError(
+            f"All the isolates that are {word} lie in one group of {listed(roles.groups)}, so no "
+            "model can be judged on a group that it has not seen. Use smaller groups, or add data."
+        )
+    if rarest.sum() < _STEADY:
+        notes.add(f"{count}, so the scores are unsteady. Read their intervals.")
+
+
+def _guard(
+    roles: Roles,
+    predictors: Predictors,
+    cohort: Cohort,
+    data: pd.DataFrame,
+    allow: Collection[Any],
+    notes: Notes,
+) -> None:
+    sources = columns_of(roles.outcome)
+    if used := [name for name in sources if name in predictors.columns and name not in allow]:
+        raise InputError(f"The outcome is computed from {listed(used)}. Take it out of the terms.")
+    outcome = read_name(sources[0])
+    if outcome.drug is None and "antibiotic" in data and data["antibiotic"].nunique() == 1:
+        outcome = Name(antibiotic_name(str(data["antibiotic"].dropna().iloc[0])), (), True, False)
+    # A spline or a product can blur a leak, so the columns inside it are judged too.
+    if inside := dict.fromkeys(c for t in predictors.terms if t.factors for c in t.columns):
+        plain = Predictors.learn([(quoted(name),) for name in inside], data)
+        guard(plain, plain.read(data), cohort.y, outcome, allow, notes)
+    guard(predictors, cohort.raw, cohort.y, outcome, allow, notes)

@@ -1,0 +1,80 @@
+"""One column of a user's table as numbers, days or labels."""
+
+import re
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+
+from amrstats.checks import as_numbers, first_rows
+from amrstats.errors import InputError
+from amrstats.readers.dates import parse_dates
+
+_DATE = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ]?(\d\d?[-/.]|[a-z]{3,9}[-/. ]?)\d\d")
+_FEW_ROWS = 16
+
+
+def label_of(value: object) -> str:
+    """Spell a value so that `ICU` and ` icu`, or 3 and 3.0, agree. Missing is ""."""
+    if isinstance(value, str):
+        return " ".join(value.casefold().split())
+    if pd.isna(value):
+        return ""
+    if isinstance(value, Real) and not isinstance(value, bool) and float(value).is_integer():
+        return str(int(value))  # type: ignore[call-overload]
+    return str(value).casefold()
+
+
+def as_labels(values: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """Return each row's code, and the labels that the codes stand for."""
+    if len(values) <= _FEW_ROWS:  # one patient should not wait for a hash table
+        codes, found = np.arange(len(values)), values.tolist()
+    else:
+        codes, distinct = pd.factorize(values, use_na_sentinel=False)
+        found = distinct.tolist()
+    seen: dict[str, int] = {}
+    merged = np.array([seen.setdefault(label_of(value), len(seen)) for value in found], np.intp)
+    return merged[codes], list(seen)
+
+
+def as_days(values: pd.Series) -> np.ndarray:
+    """Return whole days since 1970 by the local clock, with NaN where missing."""
+    if values.dtype.kind == "M":
+        moments = (values.dt.tz_localize(None) if values.dt.tz else values).to_numpy()
+    else:
+        dates = parse_dates(values)
+        if (bad := dates.unread | (np.isnat(dates.day) & ~np.isnan(dates.year))).any():
+            raise InputError(
+                f"Column {values.name!r} must hold dates; found {first_rows(values[bad])}. "
+                "Write them as 2024-01-31."
+            )
+        moments = dates.day
+    return np.where(np.isnat(moments), np.nan, moments.astype("M8[D]").astype(np.int64))
+
+
+def as_floats(values: pd.Series) -> np.ndarray:
+    """Return numbers, also from text, in which a blank is missing."""
+    if values.dtype.kind == "m":
+        return (values / pd.Timedelta(days=1)).to_numpy(float, na_value=np.nan)
+    if values.dtype.kind == "M":
+        raise InputError(f"Column {values.name!r} must hold numbers, as in training, not dates.")
+    if values.dtype.kind == "O":
+        values = values.astype(object)
+        values = values.mask(values.astype(str).str.strip() == "")
+    return as_numbers(values)
+
+
+def kind_of(values: pd.Series) -> str:
+    """Tell whether a column holds a "number", a "date" or a "label"."""
+    if values.dtype.kind in "biufmM":
+        return "date" if values.dtype.kind == "M" else "number"
+    labels = [label for label in as_labels(values)[1] if label]
+    if labels and all(_DATE.match(label) for label in labels):
+        return "date"
+    if isinstance(values.dtype, pd.CategoricalDtype) and values.cat.categories.dtype.kind != "O":
+        return "label"
+    if pd.api.types.infer_dtype(values) == "boolean":
+        return "number"
+    numbers = pd.to_numeric(pd.Series(labels, dtype=object), errors="coerce")
+    coded = any(re.match(r"0\d", label) for label in labels)  # 007 is a code
+    return "number" if np.isfinite(numbers.to_numpy(float)).all() and not coded else "label"

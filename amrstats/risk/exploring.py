@@ -1,0 +1,201 @@
+"""`explore`: a look at the data before any model."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from amrstats.checks import check_choice, check_columns
+from amrstats.errors import InputError
+from amrstats.models.formula import complete_rows
+from amrstats.numerics.intervals import share
+from amrstats.proportions.estimates import prevalence
+from amrstats.proportions.printing import as_text
+from amrstats.readers.table import find_column
+from amrstats.reference.mic import read_mic
+from amrstats.reference.sir import INTERMEDIATE, as_resistant
+from amrstats.risk.columns import as_days, kind_of
+from amrstats.risk.names import read_name, words_of
+from amrstats.risk.results import drug_columns, drug_names, is_long, organisms_of
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+KINDS = ("missingness", "co_resistance", "mic", "over_time", "by_place")
+_PLACES = ("country", "region", "hospital", "site", "ward")
+
+
+@dataclass(frozen=True, repr=False)
+class Exploration:
+    """Five tables, each made when it is asked for. `plot(name)` draws one."""
+
+    data: pd.DataFrame
+    time: Any
+    place: Any
+    drugs: Any
+    intermediate: str
+
+    @cached_property
+    def missingness(self) -> pd.DataFrame:
+        """Each column's `missing` cells and their `share`, the emptiest first."""
+        gaps = complete_rows(self.data, list(self.data.columns))[1]
+        missing = pd.Series([gaps.get(c, 0) for c in self.data], self.data.columns, name="missing")
+        table = missing.sort_values(ascending=False, kind="stable").rename_axis("column")
+        return table.reset_index().assign(share=table.to_numpy() / len(self.data))
+
+    @cached_property
+    def co_resistance(self) -> pd.DataFrame:
+        """For each `antibiotic` and `other`, on the isolates `tested` against both.
+
+        `estimate` is the share resistant to the other, of those `resistant` to the first;
+        `phi` is the correlation.
+        """
+        results = self._results
+        if is_long(self.data):
+            check_columns(self.data, "isolate", what="For co-resistance, the data")
+        wide = results.groupby(["isolate", "antibiotic"], observed=True)["resistant"].max()
+        wide = wide.unstack()
+        known, r = wide.notna().to_numpy(float), wide.fillna(0).to_numpy(float)
+        tested, first, both = known.T @ known, r.T @ known, r.T @ r
+        spread = np.sqrt(first * (tested - first) * first.T * (tested - first.T))
+        table = {"tested": tested, "resistant": first, "both": both}
+        table = {name: counts.astype(int) for name, counts in table.items()}
+        table["estimate"] = share(both, first)
+        table["phi"] = (tested * both - first * first.T) / np.where(spread > 0, spread, np.nan)
+        drugs = wide.columns.astype(str)
+        pairs = pd.MultiIndex.from_product([drugs, drugs], names=["antibiotic", "other"])
+        found = pd.DataFrame({name: value.ravel() for name, value in table.items()}, pairs)
+        return found[~np.eye(len(drugs), dtype=bool).ravel()].reset_index()
+
+    @cached_property
+    def mic(self) -> pd.DataFrame:
+        """The `isolates` at each `mic` as reported, by organism and drug; `step` is its log2."""
+        organisms = organisms_of(self.data)
+        rows = pd.DataFrame({"organism": "" if organisms is None else organisms}, self.data.index)
+        if is_long(self.data) and "mic" in self.data:
+            parts = [
+                rows.assign(antibiotic=drug_names(self.data).array, mic=self.data["mic"].array)
+            ]
+        else:
+            parts = [
+                rows.assign(antibiotic=d, mic=self.data[c].array) for c, d in self._mic_columns
+            ]
+        if not parts:
+            raise InputError("The data have no MICs: a column 'mic', or ones such as 'cip_mic'.")
+        keys = ["organism", "antibiotic"]
+        counts = pd.concat(
+            part.groupby([*keys, "mic"], observed=True).size().reset_index(name="isolates")
+            for part in parts
+        )
+        readings = [read_mic(value) for value in counts["mic"]]
+        counts["mic"] = [reading.text for reading in readings]
+        counts["step"] = [r.low if np.isfinite(r.low) else r.high for r in readings]
+        counts = counts.groupby([*keys, "step", "mic"], observed=True)["isolates"].sum()
+        return counts.reset_index()
+
+    @property
+    def _mic_columns(self) -> list[tuple[Any, str]]:
+        named = [(column, words_of(column)) for column in self.data]
+        mics = [c for c, words in named if "mic" in words and not any("log" in w for w in words)]
+        return [(column, read_name(column).drug or str(column)) for column in mics]
+
+    @cached_property
+    def over_time(self) -> pd.DataFrame:
+        """The share resistant to each drug in each `year`, as from `prevalence`."""
+        values = self._column("time", self.time, ("year", "date"))
+        if kind_of(values) == "date":
+            values = pd.Series(pd.to_datetime(as_days(values), unit="D").year).astype("Int64")
+        return self._shares("year", values).dropna(subset="year")
+
+    @cached_property
+    def by_place(self) -> pd.DataFrame:
+        """The share resistant to each drug in each `place`, as from `prevalence`."""
+        return self._shares("place", self._column("place", self.place, _PLACES))
+
+    def _column(self, argument: str, given: Any, usual: tuple[str, ...]) -> pd.Series:
+        if (name := find_column(self.data, *usual) if given is None else given) is None:
+            raise InputError(f"The data have no column {usual[0]!r}. Name one in {argument}=.")
+        return self.data[name]
+
+    def _shares(self, name: str, values: pd.Series) -> pd.DataFrame:
+        rows = self._results["row"].to_numpy()
+        results = self._results.assign(**{name: values.array.take(rows)}).dropna(subset=name)
+        cluster = None
+        if "patient" in self.data:
+            results[cluster := "patient"] = self.data["patient"].array.take(results["row"])
+        return pd.DataFrame(
+            prevalence(results, "resistant", by=["antibiotic", name], cluster=cluster)
+        )
+
+    @cached_property
+    def _results(self) -> pd.DataFrame:
+        data, row = self.data, np.arange(len(self.data))
+        if is_long(data):
+            isolate = pd.factorize(data["isolate"])[0] if "isolate" in data else row
+            isolate = np.where(isolate < 0, -1 - row, isolate)
+            parts = [(isolate, drug_names(data).array, data["sir"])]
+        else:
+            parts = [(row, drug, data[c]) for c, drug in drug_columns(data, self.drugs).items()]
+        if not parts:
+            raise InputError("The data have no S/I/R results. Name their columns in drugs=.")
+        tables = [
+            pd.DataFrame({"row": row, "isolate": isolate, "antibiotic": drug}).assign(
+                resistant=as_resistant(calls, self.intermediate)
+            )
+            for isolate, drug, calls in parts
+        ]
+        return pd.concat(tables, ignore_index=True).dropna()
+
+    def plot(self, kind: str = "missingness") -> "Figure":
+        """Draw "missingness", "co_resistance", "mic", "over_time" or "by_place"."""
+        from amrstats.plots import exploring
+
+        check_choice("kind", kind, KINDS)
+        if (table := getattr(self, kind)).empty:
+            raise InputError(f"The table {kind!r} is empty, so there is nothing to draw.")
+        return getattr(exploring, f"{kind}_plot")(table)
+
+    def __repr__(self) -> str:
+        title = f"{len(self.data):,} rows; the emptiest columns"
+        return as_text({title: self.missingness.head(10)}, f"Tables: {', '.join(KINDS)}.")
+
+
+def explore(
+    data: pd.DataFrame,
+    *,
+    time: str | None = None,
+    place: str | None = None,
+    drugs: str | list[str] | None = None,
+    intermediate: str = "susceptible",
+) -> Exploration:
+    """Describe missingness, co-resistance, MICs, and resistance over time and place.
+
+    Parameters
+    ----------
+    data : pandas.DataFrame
+        As from `read_isolates`, or a row per isolate with columns such as `cip_sr` and `cip_mic`.
+        Organisms are pooled except in the MICs, so select one first.
+    time, place : str, optional
+        Columns. By default the year or date, and the country, region, hospital, site or ward.
+    drugs : str or list of str, optional
+        The columns of results, if their names do not name drugs.
+    intermediate : {"susceptible", "resistant", "drop"}
+        How I counts.
+
+    Returns
+    -------
+    Exploration
+
+    Examples
+    --------
+    >>> found = amr.explore(pd.DataFrame({"CIP": list("RRSS"), "GEN": list("RSSS")}))
+    >>> found.co_resistance["estimate"].tolist()
+    [0.5, 1.0]
+    """
+    check_columns(data, *(name for name in (time, place) if name is not None))
+    check_choice("intermediate", intermediate, INTERMEDIATE)
+    if data.empty:
+        raise InputError("The data have no rows.")
+    return Exploration(data.copy(deep=False), time, place, drugs, intermediate)

@@ -1,0 +1,306 @@
+"""`history_features`: what was known of a patient before each specimen was taken.
+
+Each record counts over one run of days: from when it is both old enough and known, until it
+leaves the window. A feature is then the number of runs that cover a specimen's day.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from amrstats.checks import check_choice, check_columns, check_whole, first_rows
+from amrstats.errors import InputError
+from amrstats.proportions.inputs import Notes
+from amrstats.reference.antibiotics import antibiotic_class, antibiotic_name
+from amrstats.reference.organisms import organism_name
+from amrstats.reference.sir import as_resistant
+from amrstats.risk.records import SPELLINGS, Labels, Records, antibiotic_in, respelled
+
+MAX_CELLS = 2_000_000_000
+REPORTING_DAYS = 3
+PRESSURE_DAYS = (90, 7)
+_FAR = 2**22  # days; further than any two dates lie apart
+
+
+class _Timeline:
+    """The specimens in order of owner (a patient or a place) and day."""
+
+    def __init__(self, owner: np.ndarray, day: np.ndarray) -> None:
+        keys = _key(owner, day)
+        order = np.argsort(keys, kind="stable")
+        self.keys, self.place = keys[order], np.argsort(order)
+
+    def covered(self, owner: np.ndarray, first: np.ndarray, last: np.ndarray) -> np.ndarray:
+        """Count, for each specimen, its owner's runs of days that include its day."""
+        real, size = first <= last, len(self.keys) + 1
+        opens = self.keys.searchsorted(_key(owner[real], first[real]), "left")
+        closes = self.keys.searchsorted(_key(owner[real], last[real]), "right")
+        steps = np.bincount(opens, minlength=size) - np.bincount(closes, minlength=size)
+        return steps.cumsum()[self.place]
+
+
+def _key(owner: np.ndarray, day: np.ndarray) -> np.ndarray:
+    return owner.astype(np.int64) * 4 * _FAR + day.clip(-_FAR, _FAR).astype(np.int64)
+
+
+def _by_label(labels: Labels, rows: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+    codes, names = labels
+    rows = rows[codes[rows] >= 0]
+    rows = rows[np.argsort(codes[rows], kind="stable")]
+    parts = np.split(rows, codes[rows].searchsorted(np.arange(1, len(names))))
+    return iter(sorted(zip(names, parts, strict=False), key=lambda item: item[0]))
+
+
+def _slug(text: str | None) -> str:
+    return "_".join(re.findall(r"[^\W_]+", (text or "").casefold()))
+
+
+def _drug(text: str) -> str:
+    return _slug(antibiotic_name(text) or text)
+
+
+def _organism(text: str) -> str:
+    name = organism_name(text)
+    return _slug(text if name is None else name)
+
+
+def _shared(ours: Labels, theirs: Labels) -> np.ndarray:
+    """Return their rows' codes in our names; -1 for a name that we lack."""
+    places = {name: code for code, name in enumerate(ours[1])}
+    return np.array([*(places.get(name, -1) for name in theirs[1]), -1])[theirs[0]]
+
+
+class _History:
+    def __init__(self, specimens: Records, windows: list[int], notes: Notes) -> None:
+        self.specimens, self.windows, self.notes = specimens, windows, notes
+        ids = specimens.need("patient")
+        self.patients, self.day = specimens.labels("patient"), specimens.days("date")
+        if (bad := (self.patients[0] < 0) | np.isnan(self.day)).any():
+            raise InputError(
+                f"Every specimen needs a patient and a date; one is missing in "
+                f"{first_rows(ids[bad])}. Fill it in, or leave these rows out."
+            )
+        self.timeline = _Timeline(self.patients[0], self.day)
+        self.features: dict[str, np.ndarray] = {}
+        self.earliest = self.day.min(initial=np.inf)
+
+    def read(self, records: Records, delay: int = 0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return each record's patient, its day, and the first whole day on which it is known."""
+        records.need("patient")
+        theirs, day, reported = records.labels("patient"), *map(records.days, ("date", "reported"))
+        patient = _shared(self.patients, theirs)
+        if lacking := np.count_nonzero((theirs[0] < 0) | np.isnan(day)):
+            self.notes.add(f"{lacking:,} row(s) of {records.what} lack a patient or a date.")
+        if len(patient) and len(self.day) and patient.max() < 0:
+            self.notes.add(f"No patient of {records.what} has a specimen. Check their numbers.")
+        self.earliest = np.fmin.reduce(day, initial=self.earliest)
+        known = np.where(np.isnan(reported), day + delay, np.maximum(reported, day)) + 1
+        return np.where(np.isnan(day), -1, patient), day, known
+
+    def add(
+        self, kind: str, labels: Labels, patient: np.ndarray, first: np.ndarray, day: np.ndarray
+    ) -> None:
+        if (len(labels[1]) * len(self.windows) + len(self.features)) * len(self.day) > MAX_CELLS:
+            raise InputError(
+                f"{len(labels[1]):,} kinds of {kind} would make over {MAX_CELLS:,} cells, the "
+                "limit. Gather them into broader groups, or use fewer windows."
+            )
+        for name, rows in _by_label(labels, np.flatnonzero(patient >= 0)):
+            flags = {
+                f"prior_{kind}_{name}_{window}d": (
+                    self.timeline.covered(patient[rows], first[rows], day[rows] + window) > 0
+                ).view(np.int8)
+                for window in self.windows
+            }
+            # Or else a later record could add a column, and so be seen.
+            if any(flag.any() for flag in flags.values()):
+                self.features |= flags
+
+    def add_results(self, results: Records, lag: int, intermediate: str) -> None:
+        patient, day, known = self.read(results, REPORTING_DAYS)
+        first = np.maximum(known, day + lag)
+        if results.find("organism") is None or results.find("antibiotic") is not None:
+            results.need("antibiotic")
+            drugs = results.labels("antibiotic", _drug)
+            resistant = as_resistant(results.need("sir"), intermediate)
+            self.add("resistance", drugs, np.where(resistant == 1, patient, -1), first, day)
+            self._add_pressure(results, drugs, resistant, day, known)
+        self.add("organism", results.labels("organism", _organism), patient, first, day)
+
+    def add_prescriptions(self, prescriptions: Records, lag: int) -> None:
+        patient, day, known = self.read(prescriptions)
+        orders = prescriptions.need("antibiotic")
+        drugs = prescriptions.labels("antibiotic", antibiotic_in)
+        # A column of all orders is sifted for antibiotics; one of antibiotics is taken on trust.
+        if str(orders.name).casefold() == "antibiotic" or not drugs[1]:
+            drugs = prescriptions.labels("antibiotic", lambda text: antibiotic_in(text) or text)
+        elif other := np.count_nonzero(drugs[0] < 0):
+            self.notes.add(
+                f"{other:,} prescription(s) name no known antibiotic, and were left out."
+            )
+        first, last = np.maximum(known, day + lag), np.fmax(day, prescriptions.days("stop"))
+        self.add("exposure", respelled(drugs, _slug), patient, first, last)
+        classes = respelled(drugs, lambda name: _slug(antibiotic_class(name)))
+        self.add("class", classes, patient, first, last)
+
+    def add_events(self, events: Records) -> None:
+        patient, day, known = self.read(events)
+        kinds = events.labels("event", _slug)
+        if events.find("event") is None:
+            kinds = np.zeros(len(day), np.intp), ["any"]
+        self.add("event", kinds, patient, known, np.fmax(day, events.days("stop")))
+
+    def _add_pressure(
+        self,
+        results: Records,
+        drugs: Labels,
+        resistant: np.ndarray,
+        day: np.ndarray,
+        known: np.ndarray,
+    ) -> None:
+        both = [
+            name
+            for name in ("specimen", "hospital", "department", "ward")
+            if self.specimens.find(name) is not None and results.find(name) is not None
+        ]
+        levels = {
+            "overall": [],
+            "hospital": [name for name in ("hospital", "department") if name in both],
+            "ward": [name for name in ("hospital", "ward") if name in both and "ward" in both],
+        }
+        patient, sample = results.labels("patient")[0], results.labels("specimen")[0]
+        # One patient's results of one day and specimen type are one specimen, R if any is.
+        unit = _joint([np.where(patient < 0, -1 - np.arange(len(day)), patient), day, sample])
+        first = np.maximum(known, day + PRESSURE_DAYS[1])
+        tested = np.flatnonzero(~np.isnan(resistant + day))
+        by_drug = list(_by_label(drugs, tested[np.argsort(first[tested], kind="stable")]))
+        for level, names in levels.items():
+            if not names and level != "overall":
+                continue
+            ours, theirs = self._places(results, [*names, *({"specimen"} & set(both))])
+            timeline, specimen = _Timeline(ours, self.day), _joint([unit, theirs])
+            for drug, rows in by_drug:
+                counts = []
+                for among in (rows[resistant[rows] == 1], rows):
+                    once = among[np.unique(specimen[among], return_index=True)[1]]
+                    last = day[once] + PRESSURE_DAYS[0]
+                    counts.append(timeline.covered(theirs[once], first[once], last))
+                if counts[1].any():
+                    share = counts[0] / np.where(counts[1], counts[1], np.nan)
+                    self.features[f"pressure_{drug}_{level}"] = share
+
+    def _places(self, results: Records, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        """Number the places of specimens and of results alike. Unknown ones match nothing."""
+        n = len(self.day)
+        codes = [np.zeros(n + len(results.table), np.intp)]
+        for name in names:
+            ours = self.specimens.labels(name)
+            theirs = _shared(ours, results.labels(name))
+            codes.append(np.r_[ours[0], np.where(theirs < 0, -2, theirs)])
+        place = _joint(codes)
+        return place[:n], place[n:]
+
+
+def _joint(columns: list[np.ndarray]) -> np.ndarray:
+    """Number the distinct combinations of these columns."""
+    joint = np.zeros(len(columns[0]), np.int64)
+    for column in columns:
+        codes, distinct = pd.factorize(column, use_na_sentinel=False)
+        joint = pd.factorize(joint * len(distinct) + codes)[0]
+    return joint
+
+
+def history_features(
+    specimens: pd.DataFrame,
+    *,
+    results: pd.DataFrame | None = None,
+    prescriptions: pd.DataFrame | None = None,
+    events: pd.DataFrame | None = None,
+    windows: Any = (14, 30, 90, 180),
+    result_lag: int = 0,
+    exposure_lag: int = 0,
+    intermediate: str = "susceptible",
+    columns: Mapping[str, Any] | None = None,
+    like: Any = None,
+) -> pd.DataFrame:
+    """Describe each patient's past, as it was known before the day of each specimen.
+
+    Parameters
+    ----------
+    specimens : pandas.DataFrame
+        `patient` and `date`, and for colonisation pressure any of `ward`, `hospital`,
+        `department` and `specimen` (its type).
+    results : pandas.DataFrame, optional
+        `patient`, `date` (of collection), `antibiotic` and `sir`; also `organism`, the places
+        above, and `reported`, without which a result is taken as reported after 3 days.
+    prescriptions : pandas.DataFrame, optional
+        `patient`, `date` and `antibiotic` or `drug`; also `stop`.
+    events : pandas.DataFrame, optional
+        Admissions, diagnoses and the like: `patient`, `date` and `event`; also `stop` and
+        `reported`.
+    windows : list of int
+        Days before the specimen. Each window includes the shorter ones.
+    result_lag, exposure_lag : int, default 0
+        Results, and prescriptions, count only if at least this many days old.
+    intermediate : {"susceptible", "resistant", "drop"}
+        How I counts.
+    columns : dict, optional
+        Your name, or names, for any of ours: `{"date": ["taken", "given"]}`.
+    like : DataFrame or list of str, optional
+        Return just these features, such as those that a model was trained on.
+
+    Returns
+    -------
+    pandas.DataFrame
+        On the specimens' index: 0 or 1 in `prior_KIND_NAME_30d` for resistance, organism,
+        exposure, class and event; shares in `pressure_DRUG_LEVEL`; and `incomplete_history`.
+
+    Examples
+    --------
+    >>> specimens = pd.DataFrame({"patient": [1, 1], "date": ["2024-03-01", "2024-03-20"]})
+    >>> results = specimens.assign(antibiotic="CIP", sir="R")
+    >>> history = amr.history_features(specimens, results=results, windows=[30])
+    >>> history["prior_resistance_ciprofloxacin_30d"].tolist()
+    [0, 1]
+    """
+    spans = list(windows) if np.iterable(windows) else [windows]
+    for window in spans or [None]:
+        check_whole("windows", window)
+    check_whole("result_lag", result_lag, 0)
+    check_whole("exposure_lag", exposure_lag, 0)
+    if results is None and prescriptions is None and events is None:
+        raise InputError("Give results=, prescriptions= or events= to make a history from.")
+    columns = columns or {}
+    given = [table for table in (specimens, results, prescriptions, events) if table is not None]
+    for table in given:
+        check_columns(table, what="Each table")
+    for name, theirs in columns.items():
+        check_choice("columns", name, SPELLINGS)
+        for column in theirs if isinstance(theirs, list | tuple) else [theirs]:
+            if not any(column in table for table in given):
+                raise InputError(f"No table has the column {column!r} that columns= names.")
+
+    notes = Notes()
+    history = _History(Records("specimens", specimens, columns), sorted(set(spans)), notes)
+    if results is not None:
+        history.add_results(Records("results", results, columns), result_lag, intermediate)
+    if prescriptions is not None:
+        history.add_prescriptions(Records("prescriptions", prescriptions, columns), exposure_lag)
+    if events is not None:
+        history.add_events(Records("events", events, columns))
+    features = history.features
+    features["incomplete_history"] = (history.day - max(spans) < history.earliest).view(np.int8)
+    if like is not None:
+        absent = {"prior": np.zeros(len(specimens), np.int8), "pressure": np.nan}
+        kinds = {name: str(name).partition("_")[0] for name in like}
+        features = {
+            name: features.get(name, absent.get(kind))  # type: ignore[misc]
+            for name, kind in kinds.items()
+            if name in features or kind in absent
+        }
+    table = pd.DataFrame(features, specimens.index)
+    table.attrs["notes"] = list(notes)
+    return table

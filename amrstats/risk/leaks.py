@@ -1,0 +1,207 @@
+"""The guard against predictors that are the outcome in another form, or identifiers.
+
+Strength alone cannot tell a leak from a gyrA mutation. So the more a column looks like a
+susceptibility test, by name or by its values, the less strength it takes to be refused.
+"""
+
+import re
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from amrstats.checks import listed
+from amrstats.errors import InputError
+from amrstats.numerics.roc import Ranking
+from amrstats.proportions.inputs import Notes
+from amrstats.reference.mic import read_mic
+from amrstats.reference.sir import CALLS, call_of
+from amrstats.risk.names import Name, is_genetic, is_identifier, is_unit, read_name, words_of
+from amrstats.risk.predictors import Predictor, Predictors, Raw
+
+# The AUC, alone, from which a column of each look is refused.
+_LIMITS = {"named": 0.75, "MIC": 0.9, "call": 0.93, "scale": 0.97, "number": 0.99, "other": 1.0}
+_LOOKS = {
+    "named": "is named like a susceptibility result and follows the outcome",
+    "MIC": "holds doubling dilutions, like an MIC, and follows the outcome",
+    "call": "holds S/I/R calls that follow the outcome",
+    "scale": "looks like a zone or a log MIC, and splits the outcome at one value",
+    "number": "splits the outcome at one value, as a breakpoint does",
+    "other": "gives the outcome away without one error",
+}
+_REMARKABLE = 0.95
+_LEAST_OF_EACH, _LEAST_ROWS = 5, 20
+_AMOUNTS = {"length", "size", "count", "reads", "cost", "total", "bases", "time", "days", "date"}
+_PLACES = {"ward", "hospital", "site", "clinic", "centre", "center", "icd", "diagnosis", "zip"}
+
+
+class Column(NamedTuple):
+    """A predictor's values as numbers, and its labels if the numbers are codes."""
+
+    term: Predictor
+    values: np.ndarray
+    labels: list[str] | None
+
+
+def guard(
+    predictors: Predictors,
+    raw: Raw,
+    y: np.ndarray,
+    outcome: Name,
+    allow: Collection[Any],
+    notes: Notes,
+) -> None:
+    """Raise an InputError that names each leak; note the strong predictors that pass."""
+    refused: dict[Any, str] = {}
+    strong = []
+    for column in _suspects(predictors, raw, y):
+        term = column.term
+        if any(name in allow or name in refused for name in term.columns):
+            continue
+        reason, auc = _judge(column, y, outcome)
+        if reason := reason or (None if term.factors else _identifier(column)):
+            refused[term.columns[0]] = reason
+        elif auc >= _REMARKABLE and not is_genetic(term.name):
+            strong.append(term.name)
+    if refused:
+        shown = list(refused)[:12]
+        causes = "; ".join(f"{name!r} {refused[name]}" for name in shown)
+        more = f"; so do {len(refused) - 12:,} more" if len(refused) > 12 else ""
+        raise InputError(
+            f"These predictors would leak the answer: {causes}{more}. Take them out of the "
+            "formula (with a dot, write `~ . - name`), or give a patient's number as groups=. "
+            f"If they really are known before the laboratory reports, pass allow={shown!r}."
+        )
+    if strong:
+        notes.add(
+            f"{listed(dict.fromkeys(strong))} alone predict(s) the outcome with an AUC of "
+            f"{_REMARKABLE} or more. Make sure that this is known before the laboratory reports."
+        )
+
+
+def _suspects(predictors: Predictors, raw: Raw, y: np.ndarray) -> Iterator[Column]:
+    """Yield every column but the weak flags, which are passed over thousands at a time."""
+    x = raw.numbers
+    flags = ((x == 0) | (x == 1)).all(axis=0)
+    contrast = np.where(y == 1, 1 / y.sum(), -1 / (1 - y).sum()).astype(np.float32)
+    weak = flags & (np.abs(contrast @ x) < 2 * _LIMITS["named"] - 1)
+    for j in np.flatnonzero(~weak):
+        yield Column(predictors.terms[predictors.term_of[j]], x[:, j].astype(float), None)
+    for i, (codes, labels) in raw.labels.items():
+        known = np.array([bool(label) for label in labels])[codes]
+        yield Column(predictors.terms[i], np.where(known, codes, np.nan), labels)
+
+
+def _judge(column: Column, y: np.ndarray, outcome: Name) -> tuple[str | None, float]:
+    name, known = read_name(column.term.name), ~np.isnan(column.values)
+    values, look = _as_scale(column, y)
+    auc = _strength(values, y)
+    genetic = is_genetic(column.term.name) and not name.test
+    if _is_own_test(name, outcome) and (auc >= _LIMITS["named"] or len(set(values[known])) > 2):
+        return "is this drug's own test result", auc
+    if genetic and look in ("other", "number", "scale"):
+        return None, auc
+    if _strength(known.astype(float), y) >= 0.995:
+        return "is filled in for one outcome only", auc
+    other_drug = bool(name.drug and outcome.drug and name.drug != outcome.drug)
+    if other_drug or name.earlier:
+        look = "other"
+    elif name.test and (name.drug is None or name.drug == outcome.drug):
+        look = "named"
+    elif name.test and look in ("other", "number", "scale"):
+        look = "call"
+    if column.term.name.casefold() in ("organism", "species", "pathogen", "antibiotic"):
+        return None, auc
+    if auc < _LIMITS[look] - 1e-9:
+        return None, auc
+    return f"{_LOOKS['named' if name.test else look]} (AUC {auc:.3f})", auc
+
+
+def _is_own_test(name: Name, outcome: Name) -> bool:
+    if name.earlier or (name.stem and name.stem != outcome.stem):
+        return False
+    if name.drug or name.stem:
+        return name.drug == outcome.drug
+    return name.test
+
+
+def _as_scale(column: Column, y: np.ndarray) -> tuple[np.ndarray, str]:
+    """Return the values in an order that a test would have, and what they look like."""
+    values, labels = column.values, column.labels
+    known = ~np.isnan(values)
+    if labels is None:
+        return values, "other" if column.term.kind == "date" else _look(values[known])
+    codes = values[known].astype(np.intp)
+    calls = np.array([CALLS.index(c) if (c := call_of(text)) else np.nan for text in labels])
+    steps = np.array([_step(text) for text in labels[:2000]] + [np.nan] * len(labels[2000:]))
+    scale = np.full(len(values), np.nan)
+    for reading in (calls, steps):
+        scale[known] = reading[codes]
+        if known.any() and np.mean(~np.isnan(scale[known])) >= 0.8:
+            look = "call" if reading is calls else _look(2 ** scale[~np.isnan(scale)])
+            return scale, look
+    # Each row gets the share resistant among the other rows with its label.
+    others, resistant = np.bincount(codes)[codes] - 1, np.bincount(codes, y[known])[codes]
+    shares = np.where(others > 0, (resistant - y[known]) / np.maximum(others, 1), np.nan)
+    scale[known] = shares
+    informed = ~np.isnan(scale)
+    exact = informed.sum() >= known.sum() / 2 and np.array_equal(scale[informed], y[informed])
+    if not exact:  # leaving a row out mirrors its outcome within a label, so keep it in
+        scale[known] = np.where(others >= 9, resistant / (others + 1), y.mean())
+    return scale, "other"
+
+
+def _step(text: str) -> float:
+    reading = read_mic(text)
+    return reading.low if np.isfinite(reading.low) else reading.high
+
+
+def _look(values: np.ndarray) -> str:
+    distinct = np.unique(values)
+    if len(distinct) < 4:
+        return "other"
+    whole = np.array_equal(distinct, distinct.round())
+    if distinct[0] > 0 and distinct[-1] >= 8 * distinct[0]:
+        steps = np.log2(values)
+        counted = whole and {3, 5} <= set(distinct)
+        if np.mean(np.abs(steps - steps.round()) < 0.1) >= 0.8 and not counted:
+            return "MIC"
+    if whole and distinct[0] >= 0 and distinct[-1] <= 6:
+        return "other"  # a count, as of mutations
+    stepped = np.abs(distinct - distinct.round()).max() < 0.1
+    return "scale" if stepped and distinct[0] >= -14 and distinct[-1] <= 60 else "number"
+
+
+def _strength(values: np.ndarray, y: np.ndarray) -> float:
+    """Return the AUC, either way up, on the rows with a value; 0.5 if these are too few."""
+    known = ~np.isnan(values)
+    truth = y[known]
+    if len(truth) < _LEAST_ROWS or min(truth.sum(), (1 - truth).sum()) < _LEAST_OF_EACH:
+        return 0.5
+    auc = Ranking(truth, values[known], np.arange(len(truth))).areas(np.ones((1, len(truth))))[0, 0]
+    return float(max(auc, 1 - auc))
+
+
+def _identifier(column: Column) -> str | None:
+    name, values = column.term.name, column.values[~np.isnan(column.values)]
+    distinct = np.unique(values)
+    rows, count = len(values), len(distinct)
+    if count < 10 or column.term.kind == "date":
+        return None
+    words = set(words_of(name))
+    if is_unit(name) or (is_identifier(name) and count >= max(20, rows / 20)):
+        return "is an identifier"
+    if rows < 30 or is_genetic(name):
+        return None
+    if column.labels is not None:
+        shapes = {re.sub(r"\d", "0", label) for label in column.labels if label}
+        serial = len({shape.rstrip("0") for shape in shapes}) == 1 and "00" in max(shapes, key=len)
+        repeated = serial and count >= max(50, rows / 20) and not words & _PLACES
+        found = count >= 0.7 * rows or repeated
+    else:
+        whole = np.array_equal(distinct, distinct.round()) and not words & _AMOUNTS
+        dense = distinct[-1] - distinct[0] < 2 * count or bool((np.diff(values) > 0).all())
+        long = distinct[0] >= 1e5 and len(f"{distinct[0]:.0f}") == len(f"{distinct[-1]:.0f}")
+        found = whole and ((count == rows and dense) or (count >= 0.98 * rows and long))
+    return f"looks like an identifier ({count:,} values in {rows:,} rows)" if found else None

@@ -1,0 +1,58 @@
+"""Penalised logistic regression."""
+
+from types import MappingProxyType
+
+import numpy as np
+
+from amrstats.risk.learners.base import Arrays, Learner, Settings, quietly
+
+_WIDE = 100
+
+
+class Logistic(Learner):
+    """`penalty` is per row, so that a fold and the full data are shrunk alike."""
+
+    name = "logistic"
+    defaults = MappingProxyType({"penalty": 1e-3, "lasso": False})
+    grid = MappingProxyType({"penalty": [0.03, 0.01, 3e-3, 1e-3, 1e-4], "lasso": [False, True]})
+    coef: np.ndarray  # the intercept is last
+
+    def candidates(self, columns: int) -> list[Settings]:
+        if columns > _WIDE:
+            return [{"penalty": 5e-3, "lasso": True}, {"penalty": 0.01}, {"penalty": 1e-3}]
+        return [{"penalty": penalty} for penalty in (0.02, 2e-3, 1e-4)]
+
+    def fit(self, x: np.ndarray, y: np.ndarray, settings: Settings, seed: int) -> "Logistic":
+        from sklearn.linear_model import LogisticRegression
+
+        model = LogisticRegression(C=1 / (settings["penalty"] * len(y)), random_state=seed)
+        if settings["lasso"]:
+            # liblinear penalises the intercept too, unless its column is large.
+            model.set_params(l1_ratio=1, solver="liblinear", intercept_scaling=10, tol=5e-3)
+        elif x.shape[1] <= _WIDE:
+            model.set_params(solver="newton-cholesky")
+            x = x.astype(float)
+        else:
+            model.set_params(max_iter=300)
+        with quietly():
+            model.fit(x, y)
+        return self.of(np.r_[model.coef_[0], model.intercept_])
+
+    @classmethod
+    def of(cls, coef: np.ndarray) -> "Logistic":
+        fitted = cls()
+        fitted.coef = coef.astype(float)
+        return fitted
+
+    def score(self, x: np.ndarray) -> np.ndarray:
+        return x @ self.coef[:-1] + self.coef[-1]
+
+    def contributions(self, x: np.ndarray) -> np.ndarray:
+        # The design is centred, so each product is already a departure from the mean.
+        return np.c_[x, np.ones(len(x))] * self.coef
+
+    def arrays(self) -> Arrays:
+        return {"coef": self.coef}
+
+    def restore(self, arrays: Arrays, settings: Settings, columns: int) -> None:
+        self.coef = arrays["coef"].reshape(columns + 1)

@@ -1,0 +1,134 @@
+"""Boosted trees and the random forest, kept in their libraries' own data formats."""
+
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from amrstats.risk.learners.base import Arrays, Learner, Settings, log_odds
+
+
+class XGBoost(Learner):
+    name = "xgboost"
+    defaults: Mapping[str, Any] = MappingProxyType(
+        {
+            "n_estimators": 120,
+            "learning_rate": 0.08,
+            "max_depth": 4,
+            "min_child_weight": 1.0,
+            "subsample": 0.8,
+            "colsample_bytree": 0.6,
+            "reg_lambda": 2.0,
+        }
+    )
+    grid: Mapping[str, list[Any]] = MappingProxyType(
+        {"max_depth": [2, 4, 7], "learning_rate": [0.03, 0.08, 0.2], "n_estimators": [120, 300]}
+    )
+    booster: Any
+
+    def fit(self, x: np.ndarray, y: np.ndarray, settings: Settings, seed: int) -> "XGBoost":
+        import xgboost
+
+        options, rounds = self._options(dict(settings), x.shape[1])
+        # One thread gives the same trees on every machine; folds run side by side instead.
+        options |= {"seed": seed, "nthread": 1, "max_bin": 64, "base_score": float(y.mean())}
+        fitted = type(self)()
+        rows = xgboost.QuantileDMatrix(x, y, max_bin=64, nthread=1)
+        fitted.booster = xgboost.train(options, rows, rounds)
+        return fitted
+
+    def _options(self, settings: Settings, columns: int) -> tuple[Settings, int]:
+        rounds = settings.pop("n_estimators")
+        return settings | {"objective": "binary:logistic"}, rounds
+
+    def score(self, x: np.ndarray) -> np.ndarray:
+        return self.booster.inplace_predict(x, predict_type="margin").astype(float)
+
+    def contributions(self, x: np.ndarray) -> np.ndarray:
+        import xgboost
+
+        return self.booster.predict(xgboost.DMatrix(x, nthread=1), pred_contribs=True).astype(float)
+
+    def arrays(self) -> Arrays:
+        return {"trees": np.frombuffer(self.booster.save_raw("ubj"), np.uint8)}
+
+    def restore(self, arrays: Arrays, settings: Settings, columns: int) -> None:
+        import xgboost
+
+        self.booster = xgboost.Booster({"nthread": 1}, model_file=bytearray(arrays["trees"]))
+
+
+class Forest(XGBoost):
+    """XGBoost's random forest: unboosted trees on subsamples, whose leaves are shares."""
+
+    name = "random_forest"
+    defaults = MappingProxyType({"n_estimators": 150, "max_depth": 10, "min_child_weight": 3})
+    grid = MappingProxyType({"max_depth": [5, 10, 16], "min_child_weight": [1, 3, 10, 30]})
+
+    def _options(self, settings: Settings, columns: int) -> tuple[Settings, int]:
+        forest = {
+            "objective": "reg:squarederror",
+            "num_parallel_tree": settings.pop("n_estimators"),
+            "learning_rate": 1,
+            "reg_lambda": 0,
+            "subsample": 0.632,
+            "colsample_bynode": min(np.ceil(columns**0.5) / columns + 1e-6, 1),
+        }
+        return forest | settings, 1
+
+    def score(self, x: np.ndarray) -> np.ndarray:
+        return log_odds(super().score(x))
+
+    def contributions(self, x: np.ndarray) -> np.ndarray:
+        """The trees share out a risk; each row's shares are stretched to its log-odds."""
+        parts = super().contributions(x)
+        base, change = parts[:, -1], parts[:, :-1].sum(axis=1)
+        step = np.where(np.abs(change) < 1e-6, 1e-6, change)
+        stretch = (log_odds(base + step) - log_odds(base)) / step
+        return np.c_[parts[:, :-1] * stretch[:, None], log_odds(base)]
+
+
+class CatBoost(Learner):
+    name = "catboost"
+    extra = ("catboost", "catboost")
+    defaults = MappingProxyType(
+        {"iterations": 200, "learning_rate": 0.06, "depth": 5, "l2_leaf_reg": 3.0}
+    )
+    grid = MappingProxyType(
+        {"depth": [4, 6, 8], "learning_rate": [0.02, 0.06, 0.2], "l2_leaf_reg": [1.0, 10.0]}
+    )
+    model: Any
+
+    def fit(self, x: np.ndarray, y: np.ndarray, settings: Settings, seed: int) -> "CatBoost":
+        from catboost import CatBoostClassifier
+
+        fitted = CatBoost()
+        fitted.model = CatBoostClassifier(
+            **settings, random_seed=seed, thread_count=1, verbose=False, allow_writing_files=False
+        ).fit(x, y.astype(int))
+        return fitted
+
+    def score(self, x: np.ndarray) -> np.ndarray:
+        # CatBoost makes the array that it is given read-only.
+        return self.model.predict(x.view(), prediction_type="RawFormulaVal", thread_count=1)
+
+    def contributions(self, x: np.ndarray) -> np.ndarray:
+        from catboost import Pool
+
+        return self.model.get_feature_importance(Pool(x), type="ShapValues", thread_count=1)
+
+    def arrays(self) -> Arrays:
+        with tempfile.TemporaryDirectory() as folder:
+            self.model.save_model(str(file := Path(folder, "trees.cbm")))
+            return {"trees": np.fromfile(file, np.uint8)}
+
+    def restore(self, arrays: Arrays, settings: Settings, columns: int) -> None:
+        from catboost import CatBoostClassifier, CatBoostError
+
+        try:
+            self.model = CatBoostClassifier().load_model(blob=arrays["trees"].tobytes())
+        except CatBoostError as error:
+            raise ValueError(error) from error

@@ -1,0 +1,283 @@
+"""`risk_model`: a calibrated risk for one isolate or patient, with its validation."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from amrstats.checks import check_columns, check_whole, listed
+from amrstats.errors import InputError, warn
+from amrstats.parallel import one_thread
+from amrstats.proportions.inputs import Notes
+from amrstats.risk.cohort import Cohort, Roles, check_enough, cohort_of, prepare, with_outcome
+from amrstats.risk.columns import as_labels
+from amrstats.risk.learners import Settings
+from amrstats.risk.names import is_unit
+from amrstats.risk.predictors import Predictors, Raw
+from amrstats.risk.training import Recipe
+from amrstats.risk.validation import Plan, Trained, Validation, held_out, judge, summary
+from amrstats.storage import PathLike
+
+_REFERENCE_ROWS = 32
+
+
+@dataclass(frozen=True, repr=False)
+class RiskModel:
+    """A trained model. `validation` says how the way it was made does on unseen rows."""
+
+    roles: Roles
+    predictors: Predictors
+    trained: Trained
+    validation: Validation
+    n: int
+    reference: np.ndarray  # made-up rows of the design, against which risks are explained
+    patients: dict[Any, set[str]] = field(default_factory=dict)  # never saved
+
+    @property
+    def learner(self) -> str:
+        return self.trained.main.learner.name
+
+    @property
+    def settings(self) -> Settings:
+        return dict(self.trained.main.settings)
+
+    @property
+    def threshold(self) -> float:
+        return self.trained.main.threshold
+
+    @property
+    def columns(self) -> list[Any]:
+        """The columns that new data must have."""
+        return list(self.predictors.columns)
+
+    def predict(self, new: Any) -> pd.Series | pd.DataFrame:
+        """Return the risk of resistance for a table's rows, or for one patient as a dict.
+
+        With `intermediate="separate"`, a table of the chances of S, I and R.
+        """
+        new = as_rows(new)
+        raw = self.read(new)
+        if self.trained.middle is not None:
+            return pd.DataFrame(self.trained.classes(raw), new.index)
+        risk = self.trained.main.risk(raw) if len(new) else np.zeros(0)
+        return pd.Series(risk, new.index, name="risk")
+
+    def classify(self, new: Any) -> pd.Series:
+        """Return "R" at or above the threshold, else "S"; of three classes, the likeliest."""
+        risk = self.predict(new)
+        if isinstance(risk, pd.DataFrame):
+            return risk.idxmax(axis=1).rename("call")
+        return pd.Series(np.where(risk >= self.threshold, "R", "S"), risk.index, name="call")
+
+    def read(self, new: pd.DataFrame) -> Raw:
+        raw = self.predictors.read(new)
+        for term, known in self.trained.main.encoder.places.items():
+            if unknown := [text for text in raw.labels[term][1] if text and text not in known]:
+                warn(
+                    f"In {self.predictors.terms[term].name!r}, the model has learnt nothing "
+                    f"about {listed(unknown)}; such rows count as none of the known levels."
+                )
+        return raw
+
+    def validate(self, other: pd.DataFrame, *, seed: int = 0) -> Validation:
+        """Score an outside cohort with the model, threshold and baselines as they are."""
+        notes = Notes()
+        check_columns(other)
+        groups = [name for name in self.roles.groups if name in other]
+        roles = replace(self.roles, groups=groups, time=None)
+        other = with_outcome(roles, other, notes)
+        for name, seen in self.patients.items():
+            if name in other and (both := seen.intersection(as_labels(other[name])[1]) - {""}):
+                notes.add(
+                    f"{len(both):,} value(s) of {name!r} were also in the training data. If they "
+                    "are the same patients, leave them out: they flatter the scores."
+                )
+        cohort = cohort_of(roles, self.predictors, other, notes)
+        predictions = self.trained.predictions(cohort)
+        folds = pd.DataFrame([summary(self.trained, predictions)])
+        cluster = cohort.groups if cohort.groups is not None and cohort.groups.any() else None
+        return judge("an outside cohort", predictions, folds, cluster, seed, notes)
+
+    def fine_tune(
+        self,
+        data: pd.DataFrame,
+        *,
+        epochs: int = 10,
+        learning_rate: float = 0.005,
+        folds: int = 5,
+        seed: int = 0,
+        n_jobs: int | None = None,
+    ) -> "RiskModel":
+        """Return a TabNet model trained further on new data, and calibrated and validated there."""
+        if not self.learner.startswith("tabnet") or self.trained.middle is not None:
+            raise InputError(
+                'Only a two-class "tabnet" or "tabnet_pretrained" model can be fine-tuned. For '
+                "others, call risk_model on the old and new rows together."
+            )
+        check_whole("epochs", epochs)
+        roles, notes = self.roles, Notes()
+        check_columns(data, *roles.groups, *([] if roles.time is None else [roles.time]))
+        data = with_outcome(roles, data, notes)
+        cohort = cohort_of(roles, self.predictors, data, notes)
+        check_enough(cohort, roles, notes)
+        settings = self.settings | {"epochs": epochs, "learning_rate": learning_rate}
+        recipe = Recipe(settings=settings, seed=seed, start=self.trained.main)
+        plan = Plan.of(cohort, roles, folds, 1, seed)
+        return _build(roles, self.predictors, cohort, data, recipe, plan, n_jobs, notes)
+
+    def save(self, path: PathLike) -> None:
+        """Write the model for `amr.load`, without pickle, rows or identifiers."""
+        from amrstats.risk.saving import pack
+
+        pack(self).write(path)
+
+    def __repr__(self) -> str:
+        return (
+            f"Risk model: {self.roles.formula[:200]}\n{self.learner} on {self.n:,} isolates, "
+            f"{self.trained.prevalence:.1%} resistant (I: {self.roles.intermediate}); "
+            f"threshold {self.threshold:.3g}\n\n{self.validation!r}"
+        )
+
+
+def as_rows(new: Any) -> pd.DataFrame:
+    """Take a table as it is, and a dict or Series as one patient."""
+    if isinstance(new, pd.Series):
+        return pd.DataFrame([new.to_dict()], [0 if new.name is None else new.name])
+    if isinstance(new, Mapping):
+        return pd.DataFrame(new if any(np.ndim(v) for v in new.values()) else [new])
+    check_columns(new, what="The new data")
+    return new
+
+
+def risk_model(
+    formula: str,
+    data: pd.DataFrame,
+    *,
+    learner: Any = "auto",
+    groups: str | list[str] | None = None,
+    time: str | None = None,
+    allow: str | list[str] | None = None,
+    intermediate: str = "susceptible",
+    folds: int = 5,
+    repeats: int = 1,
+    settings: Mapping[str, Any] | None = None,
+    tune: str | None = None,
+    grid: Mapping[str, list[Any]] | None = None,
+    budget: int = 20,
+    metric: str = "log_loss",
+    threshold: float | None = None,
+    oversample: bool = False,
+    winsorise: float = 0.005,
+    max_features: int = 500,
+    seed: int = 0,
+    n_jobs: int | None = None,
+) -> RiskModel:
+    """Train a model of the risk that an isolate is resistant, and validate it.
+
+    Parameters
+    ----------
+    formula : str
+        Such as "resistant ~ age + ward", or "resistant ~ ." for every other column.
+    data : pandas.DataFrame
+        One row per isolate, with a 0/1 or S/I/R outcome. Predictors may have gaps.
+    learner : str, classifier or list of these, default "auto"
+        "logistic", "random_forest", "xgboost", "mlp", "catboost", "tabnet", "tabnet_pretrained"
+        or a scikit-learn classifier. Of several, the simplest that does as well as the best is
+        chosen inside each fold; "auto" is logistic or XGBoost.
+    groups : str or list of str, optional
+        Columns, such as the country, whose rows stay on one side of every split. A column of
+        patient numbers is found by its name.
+    time : str, optional
+        A column of dates or years. Models are then judged on later rows only.
+    allow : str or list of str, optional
+        Predictors to keep although they look like the outcome or an identifier.
+    intermediate : {"susceptible", "resistant", "drop", "separate"}
+        How I counts. "separate" predicts three classes.
+    folds, repeats : int
+        Of the validation.
+    settings : dict, optional
+        The learner's settings.
+    tune : {"grid", "bayes"}, optional
+        Search the settings in `grid` (or the learner's own), in at most `budget` trials per fold,
+        for the best `metric`: "log_loss", "auc" or "auprc".
+    threshold : float, optional
+        The risk from which an isolate is called resistant. By default, the one that balances
+        sensitivity and specificity.
+    oversample : bool, default False
+        Repeat training rows of the rarer outcome until the two are even. Risks stay calibrated.
+    winsorise : float, default 0.005
+        The share of each number's values that is pulled in at either end.
+    max_features : int, default 500
+        Past this many coded columns, each fold keeps only the most telling.
+    seed, n_jobs : int
+
+    Returns
+    -------
+    RiskModel
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> data = pd.DataFrame({"age": rng.normal(60, 15, 300)})
+    >>> data["resistant"] = rng.random(300) < data["age"] / 200
+    >>> model = amr.risk_model("resistant ~ age", data, learner="logistic")
+    >>> model.predict(data).between(0, 1).all().item()
+    True
+    """
+    recipe = Recipe(
+        *(learner, settings, tune, grid, budget, metric, threshold),
+        *(oversample, winsorise, max_features, seed),
+    )
+    notes = Notes()
+    roles, predictors, cohort = prepare(
+        formula, data, notes, groups=groups, time=time, allow=allow, intermediate=intermediate
+    )
+    if allow:
+        notes.append(f"The guard against leaks was lifted for {allow!r}.")
+    if data.attrs.get("simulated"):
+        notes.append("The data are simulated.")
+    plan = Plan.of(cohort, roles, folds, repeats, seed)
+    return _build(roles, predictors, cohort, data, recipe, plan, n_jobs, notes)
+
+
+def _build(
+    roles: Roles,
+    predictors: Predictors,
+    cohort: Cohort,
+    data: pd.DataFrame,
+    recipe: Recipe,
+    plan: Plan,
+    n_jobs: int | None,
+    notes: Notes,
+) -> RiskModel:
+    with one_thread():
+        trained = Trained.on(cohort, recipe)
+    used = [p.encoder.terms(predictors.term_of) for p in (trained.main, trained.middle) if p]
+    if not len(used[0]):
+        raise InputError("No predictor varies among the rows with a result. Add other columns.")
+    predictions, folds = held_out(cohort, recipe, plan, n_jobs)
+    validation = judge(plan.scheme, predictions, folds, plan.clusters(cohort), recipe.seed, notes)
+    needed = np.unique(np.concatenate(used)).tolist()
+    return RiskModel(
+        roles,
+        Predictors(predictors.terms, predictors.state, needed),
+        trained,
+        validation,
+        len(cohort.y),
+        _reference(trained.main.encoder(cohort.raw), used[0], recipe.seed),
+        {n: set(as_labels(data[n])[1]) for n in roles.groups if is_unit(n) and n in data},
+    )
+
+
+def _reference(design: np.ndarray, terms: np.ndarray, seed: int) -> np.ndarray:
+    """Shuffle each term's quantiles apart from the others', so that no row is a patient."""
+    rng = np.random.default_rng(seed)
+    ranks = ((np.arange(_REFERENCE_ROWS) + 0.5) * len(design) / _REFERENCE_ROWS).astype(int)
+    reference = np.empty((_REFERENCE_ROWS, design.shape[1]), np.float32)
+    for term in np.unique(terms):
+        block = design[:, terms == term]
+        order = np.argsort(block @ np.arange(1, block.shape[1] + 1), kind="stable")
+        reference[:, terms == term] = block[order[rng.permutation(ranks)]]
+    return reference

@@ -1,0 +1,170 @@
+"""From a formula's terms and a table to arrays, with gaps left in and nothing yet learnt."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from amrstats.checks import check_columns
+from amrstats.errors import InputError
+from amrstats.models.formula import Evaluator, Term, columns_of, complete_rows
+from amrstats.models.formula.transforms import Categories
+from amrstats.risk.columns import as_days, as_floats, as_labels, kind_of
+
+MAX_CELLS = 500_000_000
+MAX_CROSSED_LEVELS = 200
+_PLAIN = re.compile(r"""\w+|Q\((?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\d+)\)""")
+
+
+class Raw(NamedTuple):
+    """Numbers with NaN, and by term the codes and labels of each categorical term."""
+
+    numbers: np.ndarray
+    labels: dict[int, tuple[np.ndarray, list[str]]]
+
+    def rows(self, rows: np.ndarray) -> "Raw":
+        labels = {term: (codes[rows], names) for term, (codes, names) in self.labels.items()}
+        return Raw(self.numbers[rows], labels)
+
+
+@dataclass
+class Predictor:
+    """One term. `factors` is empty for a plain column; `width` counts its columns of numbers."""
+
+    columns: list[Any]
+    kind: str
+    factors: list[str] = field(default_factory=list)
+    width: int = 1
+    levels: list[str] | None = None  # of a label that is crossed with a number
+
+    @property
+    def name(self) -> str:
+        return ":".join(map(str, self.columns))
+
+
+@dataclass
+class Predictors:
+    """The terms of a model. `needed` lists those to be read, if the model uses only some."""
+
+    terms: list[Predictor]
+    state: dict[str, Any] = field(default_factory=dict)
+    needed: list[int] | None = None
+
+    @classmethod
+    def learn(cls, terms: Iterable[Term], data: pd.DataFrame) -> "Predictors":
+        numeric = {name for name, dtype in data.dtypes.items() if dtype.kind in "biuf"}
+        found = cls([])
+        for factors in terms:
+            columns = columns_of(*factors)
+            if len(factors) == 1 and _PLAIN.fullmatch(factors[0]):
+                kind = "number" if columns[0] in numeric else kind_of(data[columns[0]])
+                found.terms.append(Predictor(columns, kind, width=int(kind != "label")))
+            else:
+                term = Predictor(columns, "number", list(factors))
+                value = found._derive(term, data, learn=True)
+                term.kind = "label" if isinstance(value, pd.Series) else "number"
+                term.width = 0 if term.kind == "label" else value.shape[1]
+                found.terms.append(term)
+        return found
+
+    @cached_property
+    def term_of(self) -> np.ndarray:
+        """The term that each column of numbers belongs to."""
+        return np.repeat(np.arange(len(self.terms)), [term.width for term in self.terms])
+
+    @cached_property
+    def columns(self) -> list[Any]:
+        """The columns that new data must have."""
+        return list(dict.fromkeys(c for i in self._needed for c in self.terms[i].columns))
+
+    @property
+    def _needed(self) -> Iterable[int]:
+        return range(len(self.terms)) if self.needed is None else self.needed
+
+    @cached_property
+    def _plan(self) -> tuple[list[Any], np.ndarray, list[int]]:
+        """Plain numbers are read as one block: their names and places, then the other terms."""
+        plain = {i for i in self._needed if self.terms[i].kind == "number"}
+        plain -= {i for i in plain if self.terms[i].factors}
+        block = sorted(plain)
+        names = [self.terms[i].columns[0] for i in block]
+        return names, self.term_of.searchsorted(block), [i for i in self._needed if i not in plain]
+
+    def read(self, data: pd.DataFrame) -> Raw:
+        if len(data) * len(self.term_of) > MAX_CELLS:
+            raise InputError(
+                f"{len(data):,} rows by {len(self.term_of):,} predictors is over the limit of "
+                f"{MAX_CELLS:,} cells. Use fewer columns, or predict in parts."
+            )
+        names, places, others = self._plan
+        numbers = np.zeros((len(data), len(self.term_of)), np.float32)
+        if names:
+            numbers[:, places] = _block(data, names)
+        labels = {}
+        for i in others:
+            term = self.terms[i]
+            check_columns(data, *term.columns)
+            value = self._derive(term, data) if term.factors else data[term.columns[0]]
+            if term.kind == "label":
+                labels[i] = as_labels(value)
+            else:
+                start = self.term_of.searchsorted(i)
+                value = as_days(value)[:, None] if term.kind == "date" else value
+                numbers[:, start : start + term.width] = value
+        return Raw(numbers, labels)
+
+    def _derive(self, term: Predictor, data: pd.DataFrame, learn: bool = False) -> Any:
+        """Compute a transform or interaction: a Series of labels, or a matrix."""
+        known = complete_rows(data, term.columns)[0]
+        if not known.any() and not learn:
+            return pd.Series([""] * len(data)) if term.kind == "label" else np.nan
+        evaluator = Evaluator(data, known, self.state, learn=learn)
+        product, texts, numeric = np.ones((known.sum(), 1)), [], False
+        for factor in term.factors:
+            value = evaluator(factor)
+            text = np.ndim(value) == 1 if not isinstance(value, Categories) else False
+            text = text and value.dtype.kind in "OU" and self._is_label(factor, value, learn)
+            if text or isinstance(value, Categories):
+                codes, names = as_labels(pd.Series(value if text else value.values))
+                texts.append(np.array(names, object)[codes])
+            else:
+                matrix, numeric = evaluator.finite(factor, value), True
+                product = (product[:, :, None] * matrix[:, None, :]).reshape(len(product), -1)
+        if texts:
+            joined = pd.Series("", range(len(data)), object)
+            joined[known] = [":".join(parts) for parts in zip(*texts, strict=True)]
+            if not numeric:
+                return joined
+            if learn:
+                counts = joined[known].value_counts()
+                term.levels = sorted(counts[counts > 1].index[:MAX_CROSSED_LEVELS])
+            dummies = joined[known].to_numpy()[:, None] == np.array(term.levels, object)
+            product = (product[:, :, None] * dummies[:, None, :]).reshape(len(product), -1)
+        full = np.full((len(data), product.shape[1]), np.nan)
+        full[known] = product
+        return full
+
+    def _is_label(self, factor: str, value: Any, learn: bool) -> bool:
+        if learn:
+            self.state[f"kind of {factor}"] = kind_of(pd.Series(value))
+        return self.state.get(f"kind of {factor}", "number") != "number"
+
+
+def _block(data: pd.DataFrame, names: list[Any]) -> np.ndarray:
+    try:
+        positions = np.array([data.columns.get_loc(name) for name in names], np.intp)
+    except (KeyError, TypeError, ValueError):  # absent, or there twice
+        check_columns(data, *names)
+        raise
+    block = data.take(positions, axis=1)
+    if all(dtype.kind in "biuf" for dtype in set(block.dtypes.tolist())):
+        with np.errstate(over="ignore"):
+            values = block.to_numpy(np.float32)
+        if not np.isinf(values).any():
+            return values
+    values = np.column_stack([as_floats(column) for _, column in block.items()])
+    return values.clip(-1e30, 1e30)

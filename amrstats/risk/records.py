@@ -1,0 +1,106 @@
+"""A health record's long tables as arrays of patients, days and labels."""
+
+import re
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from amrstats.checks import check_columns, listed
+from amrstats.errors import InputError
+from amrstats.readers.table import find_column
+from amrstats.reference.antibiotics import antibiotic_name
+from amrstats.risk.columns import as_days, as_floats, as_labels
+
+SPELLINGS = {
+    "patient": ["patient", "patient id", "subject id", "person id"],
+    "date": [
+        *("date", "collected", "collection date", "specimen date", "chartdate", "charttime"),
+        *("start", "start date", "starttime", "admittime"),
+    ],
+    "reported": [
+        *("reported", "report date", "reported date", "date reported", "reported at"),
+        *("result date", "resulted", "recorded", "storedate", "storetime"),
+    ],
+    "stop": ["stop", "stop date"],
+    "antibiotic": ["antibiotic", "ab name", "drug", "medication"],
+    "sir": ["sir", "interpretation", "resistant", "result"],
+    "organism": ["organism", "org name", "pathogen"],
+    "event": ["event", "code", "diagnosis", "kind", "type", "event type", "admission type"],
+    "specimen": ["specimen", "specimen type", "spec type desc"],
+    "ward": ["ward", "clinic"],
+    "hospital": ["hospital"],
+    "department": ["department"],
+}
+
+Labels = tuple[np.ndarray, list[str]]
+
+
+class Records:
+    """One table, whose columns are found by our names, the user's map or usual spellings."""
+
+    def __init__(self, what: str, table: pd.DataFrame, columns: Mapping[str, Any]) -> None:
+        check_columns(table, what=what)
+        self.what, self.table, self.columns = what, table, columns
+
+    def find(self, name: str) -> pd.Series | None:
+        theirs = self.columns.get(name, [])
+        theirs = list(theirs) if isinstance(theirs, list | tuple) else [theirs]
+        found = find_column(self.table, *theirs, *SPELLINGS[name])
+        return None if found is None else self.table[found]
+
+    def need(self, name: str) -> pd.Series:
+        if (values := self.find(name)) is None:
+            raise InputError(
+                f"{self.what} must have a column {name!r}; it has {listed(self.table.columns, 20)}."
+                f' Rename one, or pass columns={{"{name}": "its name"}}.'
+            )
+        return values
+
+    def days(self, name: str) -> np.ndarray:
+        """Return whole days, NaN where missing or if the table has no such column."""
+        values = self.need(name) if name == "date" else self.find(name)
+        if values is None or values.isna().all():
+            return np.full(len(self.table), np.nan)
+        if values.dtype.kind in "iuf":
+            days = np.floor(as_floats(values))
+            return days if np.nanmax(np.abs(days)) < 1e6 else as_days(values.astype("Int64"))
+        return as_days(_parsed(values))
+
+    def labels(self, name: str, spell: Callable[[str], str | None] = str) -> Labels:
+        """Return codes into distinct names, -1 where missing or where `spell` gives none."""
+        if (values := self.find(name)) is None:
+            return np.full(len(self.table), -1), []
+        return respelled(as_labels(values), spell)
+
+
+def _parsed(values: pd.Series) -> pd.Series:
+    """Let pandas read ISO dates with times, of which there may be millions, all different."""
+    if values.dtype.kind == "M" or not re.match(r"\d{4}-\d\d-\d\d", str(values.dropna().iloc[0])):
+        return values
+    days = pd.to_datetime(values.astype(str).str[:10], format="%Y-%m-%d", errors="coerce")
+    return values if (days.isna() & values.notna()).any() else days
+
+
+def respelled(labels: Labels, spell: Callable[[str], str | None]) -> Labels:
+    codes, texts = labels
+    spelt = [spell(text) if text else None for text in texts]
+    places = {name: i for i, name in enumerate(dict.fromkeys(filter(None, spelt)))}
+    return np.array([*(places.get(name or "", -1) for name in spelt), -1])[codes], list(places)
+
+
+@lru_cache(maxsize=8192)
+def antibiotic_in(text: str) -> str | None:
+    """Find the antibiotic in an order such as "Vancomycin Oral Liquid"."""
+    if name := antibiotic_name(text):
+        return name
+    # Short words such as CAP or TAB are also drugs' codes.
+    words = re.findall(r"[^\W\d_]{4,}", text)[:12]
+    for size in (3, 2, 1):
+        for start in range(len(words) - size + 1):
+            part = words[start : start + size]
+            if name := antibiotic_name(" ".join(part)) or antibiotic_name(" ".join(part[::-1])):
+                return name
+    return None

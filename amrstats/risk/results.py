@@ -1,0 +1,53 @@
+"""Laboratory results with a row per isolate and drug, from either layout."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from amrstats.checks import check_columns
+from amrstats.errors import InputError
+from amrstats.proportions.inputs import as_names
+from amrstats.reference.names import as_antibiotics, as_organisms
+from amrstats.reference.sir import as_resistant
+from amrstats.risk.names import read_name
+
+ORGANISM_COLUMNS = ("organism", "pathogen", "species")
+
+
+def is_long(isolates: pd.DataFrame) -> bool:
+    return "antibiotic" in isolates and "sir" in isolates
+
+
+def drug_columns(isolates: pd.DataFrame, drugs: Any = None) -> dict[Any, str]:
+    """Map the columns that each hold one drug's results to the drugs' names."""
+    if chosen := as_names("drugs=", drugs):
+        check_columns(isolates, *chosen)
+    else:
+        named = [c for c in isolates if len(str(c)) < 60 and read_name(c).drug]
+        chosen = [c for c in named if _holds_results(isolates[c])]
+    found = {column: read_name(column).drug or str(column) for column in chosen}
+    if len(set(found.values())) < len(found):
+        found = {column: str(column) for column in found}
+    return found
+
+
+def _holds_results(values: pd.Series) -> bool:
+    name = read_name(values.name)
+    try:
+        return not (name.earlier or name.stem or np.isnan(as_resistant(values)).all())
+    except InputError:
+        return False
+
+
+def drug_names(isolates: pd.DataFrame) -> pd.Series:
+    return pd.Series(as_antibiotics(isolates["antibiotic"])[0], isolates.index)
+
+
+def organisms_of(isolates: pd.DataFrame) -> np.ndarray | None:
+    """Return each row's organism, "" where it is missing, or None without such a column."""
+    for column in isolates.columns:
+        if isinstance(column, str) and column.casefold() in ORGANISM_COLUMNS:
+            names = as_organisms(isolates[column])[0]
+            return np.append(names.categories.to_numpy(object), "")[names.codes]
+    return None

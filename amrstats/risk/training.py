@@ -1,0 +1,246 @@
+"""Everything that is learnt or chosen, from one set of training rows and nothing else."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from amrstats.checks import check_choice, check_whole, listed, suggestion
+from amrstats.errors import InputError
+from amrstats.numerics.calibration import recalibrate
+from amrstats.numerics.roc import Ranking
+from amrstats.risk.cohort import Cohort
+from amrstats.risk.encoding import Encoder
+from amrstats.risk.learners import AUTO, OWN, Learner, Settings, learner_of
+from amrstats.risk.learners.linear import Logistic
+from amrstats.risk.predictors import Raw
+from amrstats.risk.tuning import search
+
+INNER_FOLDS = 3
+# A model with no skill keeps its order but gives nearly the prevalence; it is never flipped.
+_LEAST_SLOPE = 0.01
+
+
+@dataclass
+class Pipeline:
+    """A trained learner with its encoder, calibration and threshold."""
+
+    encoder: Encoder
+    learner: Learner
+    settings: Settings
+    intercept: float
+    slope: float
+    threshold: float
+
+    def log_odds(self, raw: Raw) -> np.ndarray:
+        return self.intercept + self.slope * self.learner.score(self.encoder(raw))
+
+    def risk(self, raw: Raw) -> np.ndarray:
+        return special.expit(self.log_odds(raw))
+
+
+@dataclass
+class Recipe:
+    """How to train. See `risk_model` for the options."""
+
+    learner: Any = "auto"
+    settings: Mapping[str, Any] | None = None
+    tune: str | None = None
+    grid: Mapping[str, list[Any]] | None = None
+    budget: int = 20
+    metric: str = "log_loss"
+    threshold: float | None = None
+    oversample: bool = False
+    winsorise: float = 0.005
+    max_features: int = 500
+    seed: int = 0
+    start: Pipeline | None = None  # to be fine-tuned
+    learners: list[Learner] = field(init=False)
+
+    def __post_init__(self) -> None:
+        check_choice("tune", self.tune, (None, "grid", "bayes"))
+        check_choice("metric", self.metric, ("log_loss", "auc", "auprc"))
+        check_choice("oversample", self.oversample, (False, True))
+        check_whole("budget", self.budget)
+        check_whole("max_features", self.max_features)
+        check_whole("seed", self.seed, 0)
+        if not isinstance(self.winsorise, Real) or not 0 <= self.winsorise < 0.5:
+            raise InputError("winsorise= is the share cut at each end, from 0 to under 0.5.")
+        if self.threshold is not None and not (
+            isinstance(self.threshold, Real) and 0 < self.threshold < 1
+        ):
+            raise InputError(f"threshold={self.threshold!r} must be a risk between 0 and 1.")
+        choices = self.learner if isinstance(self.learner, list | tuple) else [self.learner]
+        choices = AUTO if choices == ["auto"] else choices
+        self.learners = [self.start.learner] if self.start else list(map(learner_of, choices))
+        order = {name: place for place, name in enumerate(OWN)}
+        self.learners.sort(key=lambda learner: order.get(learner.name, len(order)))
+        for learner in self.learners:
+            learner.require()
+        self._check_settings()
+
+    def _check_settings(self) -> None:
+        for given in (self.settings, self.grid):
+            if given is not None and not isinstance(given, Mapping):
+                raise InputError('Give settings= and grid= as dicts, such as {"max_depth": 3}.')
+        names = [*(self.settings or {}), *(self.grid or {})]
+        if not self.learners or (names and len(self.learners) > 1):
+            raise InputError("Name one learner=, to which settings= and grid= can apply.")
+        learner = self.learners[0]
+        known = learner.defaults or getattr(learner, "model").get_params()  # noqa: B009
+        for name in names:
+            if name not in known:
+                raise InputError(
+                    f"{learner.name} has no setting {name!r}.{suggestion(name, known)} It has "
+                    f"{listed(known, 20)}."
+                )
+        if any(isinstance(v, str) or not np.iterable(v) or not len(v) for v in self._grids()):
+            raise InputError('grid= needs a list for each setting, as in {"max_depth": [2, 4]}.')
+        if self.tune and not self.grid and not all(each.grid for each in self.learners):
+            raise InputError("To tune a scikit-learn classifier, give the values to try in grid=.")
+
+    def _grids(self) -> list[Any]:
+        return list((self.grid or {}).values())
+
+    def encoder(self, cohort: Cohort) -> Encoder:
+        if self.start:
+            return self.start.encoder
+        return Encoder.learn(cohort.raw, cohort.y, self.winsorise, self.max_features)
+
+    def fit(
+        self, learner: Learner, settings: Settings, x: np.ndarray, y: np.ndarray
+    ) -> tuple[Learner, float]:
+        """Return the trained learner, and what to add to its scores to undo oversampling."""
+        if y.min() == y.max() or not x.shape[1]:
+            prevalence = (y.sum() + 0.5) / (len(y) + 1)
+            return Logistic.of(np.r_[np.zeros(x.shape[1]), special.logit(prevalence)]), 0.0
+        shift = 0.0
+        if self.oversample:
+            rare = np.flatnonzero(y == (y.mean() < 0.5))
+            copies = np.random.default_rng(self.seed).choice(rare, len(y) - 2 * len(rare))
+            shift = float(special.logit(y.mean()))
+            x, y = np.r_[x, x[copies]], np.r_[y, y[copies]]
+        try:
+            return learner.fit(x, y, settings, self.seed), shift
+        except (InputError, MemoryError):
+            raise
+        except Exception as error:  # each library has its own error for a bad setting
+            raise InputError(
+                f"{learner.name} could not be trained with {settings}: {str(error)[:300]}"
+            ) from error
+
+
+class Trial(NamedTuple):
+    """One learner and settings, judged on the inner folds."""
+
+    learner: Learner
+    settings: Settings
+    intercept: float
+    slope: float
+    risk: np.ndarray
+    losses: np.ndarray
+    loss: float
+
+
+def train(cohort: Cohort, recipe: Recipe) -> Pipeline:
+    """Choose, calibrate and set the threshold on inner folds; then fit on all the rows."""
+    encoder = recipe.encoder(cohort)
+    x, inner = encoder(cohort.raw), _InnerFolds(cohort, recipe)
+    if len(np.unique(inner.y)) == 2:
+        best = inner.simplest([inner.tuned(learner, x.shape[1]) for learner in recipe.learners])
+        learner, settings, intercept, slope = best[:4]
+        threshold = balanced_threshold(inner.y, best.risk)
+    else:  # too few groups or dates to split again, so nothing can be chosen
+        learner, intercept, slope, threshold = recipe.learners[0], 0.0, 1.0, cohort.y.mean()
+        settings = {**learner.defaults, **(recipe.settings or {})}
+    fitted, shift = recipe.fit(learner, settings, x, cohort.y)
+    threshold = float(recipe.threshold or np.clip(threshold, 1e-6, 1 - 1e-6))
+    return Pipeline(encoder, fitted, settings, intercept + slope * shift, slope, threshold)
+
+
+class _InnerFolds:
+    def __init__(self, cohort: Cohort, recipe: Recipe) -> None:
+        self.recipe, self.folds, tested = recipe, [], [np.zeros(0, np.intp)]
+        for split in cohort.splits(INNER_FOLDS, recipe.seed):
+            part = cohort.rows(split.train)
+            if part.y.min() < part.y.max():
+                encoder = recipe.encoder(part)
+                self.folds.append((encoder(part.raw), part.y, encoder(cohort.raw.rows(split.test))))
+                tested.append(split.test)
+        rows = np.concatenate(tested)
+        self.y = cohort.y[rows]
+        self.units = rows if cohort.groups is None else cohort.groups[rows]
+
+    def tuned(self, learner: Learner, columns: int) -> Trial:
+        recipe, trials = self.recipe, []
+        fixed = dict(recipe.settings or {})
+
+        def loss(settings: Settings) -> float:
+            trials.append(self._trial(learner, {**learner.defaults, **fixed, **settings}))
+            return trials[-1].loss
+
+        if recipe.tune or recipe.grid:
+            grid = recipe.grid or {k: v for k, v in learner.grid.items() if k not in fixed}
+            search(loss, grid, recipe.tune or "grid", recipe.budget, recipe.seed)
+        else:
+            for settings in [{}] if fixed else learner.candidates(columns):
+                loss(settings)
+        return min(trials, key=lambda trial: trial.loss)
+
+    def simplest(self, trials: list[Trial]) -> Trial:
+        """Return the first whose log loss is within one standard error of the lowest."""
+        best = min(trials, key=lambda trial: trial.losses.sum())
+        units = np.unique(self.units, return_inverse=True)[1]
+        for trial in trials:
+            excess = trial.losses - best.losses
+            error = np.linalg.norm(np.bincount(units, excess - excess.mean()))
+            # Near-perfect models differ by amounts that are significant and of no use.
+            if excess.sum() <= max(error, 1e-3 * len(excess)):
+                return trial
+        return best
+
+    def _trial(self, learner: Learner, settings: Settings) -> Trial:
+        scores = []
+        for x, y, held_out in self.folds:
+            fitted, shift = self.recipe.fit(learner, settings, x, y)
+            scores.append(fitted.score(held_out) + shift)
+        score = np.concatenate(scores)
+        intercept, slope = _platt(score, self.y)
+        eta = intercept + slope * score
+        losses = np.logaddexp(0, np.where(self.y == 1, -eta, eta))
+        loss = losses.mean()
+        if self.recipe.metric != "log_loss":
+            loss = -areas(self.y, score)[int(self.recipe.metric == "auprc")]
+        return Trial(learner, settings, intercept, slope, special.expit(eta), losses, float(loss))
+
+
+def areas(y: np.ndarray, score: np.ndarray) -> np.ndarray:
+    """Return the AUC and the average precision; NaN if an outcome is absent."""
+    return Ranking(y, score, np.arange(len(y))).areas(np.ones((1, len(y))))[0]
+
+
+def _platt(score: np.ndarray, y: np.ndarray) -> tuple[float, float]:
+    """Recalibrate with Platt's (1999) softened outcomes, which keep a perfect split finite."""
+    positives, negatives = y.sum(), len(y) - y.sum()
+    target = np.where(y == 1, (positives + 1) / (positives + 2), 1 / (negatives + 2))
+    shrink = max(np.abs(score).max() / 15, 1)  # so that no score is lost to rounding as a risk
+    line = recalibrate(
+        np.tile(special.expit(score / shrink), 2),
+        np.repeat([1.0, 0.0], len(y)),
+        weights=np.r_[target, 1 - target],
+    )
+    if line.slope.estimate > _LEAST_SLOPE:
+        return line.intercept.estimate, line.slope.estimate / shrink
+    slope = _LEAST_SLOPE / shrink
+    return float(special.logit(y.mean()) - slope * score.mean()), float(slope)
+
+
+def balanced_threshold(y: np.ndarray, risk: np.ndarray) -> float:
+    """Return the threshold at which sensitivity and specificity are closest."""
+    values = np.unique(risk)
+    cuts = (values[1:] + values[:-1]) / 2 if len(values) > 1 else values
+    found, alarms = Ranking(y, risk, np.arange(len(y))).called(cuts)
+    return float(cuts[np.abs(found / y.sum() + alarms / (1 - y).sum() - 1).argmin()])

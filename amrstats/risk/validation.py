@@ -1,0 +1,247 @@
+"""Held-out predictions, and their scores beside two baselines."""
+
+import warnings
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from amrstats.checks import check_whole, listed
+from amrstats.errors import DataWarning, InputError
+from amrstats.evaluation.auc import compare_auc
+from amrstats.evaluation.scores import Evaluation, evaluate
+from amrstats.parallel import one_thread, parallel_map
+from amrstats.proportions.inputs import Notes
+from amrstats.proportions.printing import as_text
+from amrstats.risk.cohort import Cohort, Roles, Split
+from amrstats.risk.learners.linear import Logistic
+from amrstats.risk.predictors import Raw
+from amrstats.risk.training import Pipeline, Recipe, areas, train
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_OF_CALLS = [
+    *("sensitivity", "specificity", "ppv", "npv", "f1", "accuracy", "very_major_error"),
+    *("major_error", "balanced_accuracy", "mcc"),
+]
+_HEADLINES = ["auc", "auprc", "brier", "calibration_slope", *_OF_CALLS[:2], "accuracy"]
+
+
+class Trained(NamedTuple):
+    """A model of R, of I among the rest if that is a class, and the two baselines."""
+
+    main: Pipeline
+    middle: Pipeline | None
+    plain: Pipeline
+    prevalence: float
+
+    @classmethod
+    def on(cls, cohort: Cohort, recipe: Recipe) -> "Trained":
+        main = train(cohort, recipe)
+        middle = None if cohort.middle is None else train(cohort.of_middle(), recipe)
+        settings = {"penalty": 1 / len(cohort.y), "lasso": False}
+        fitted = Recipe("logistic").fit(Logistic(), settings, main.encoder(cohort.raw), cohort.y)[0]
+        plain = Pipeline(main.encoder, fitted, settings, 0.0, 1.0, 0.5)
+        return cls(main, middle, plain, float(cohort.y.mean()))
+
+    def classes(self, raw: Raw) -> dict[str, np.ndarray]:
+        assert self.middle is not None
+        eta, middle = self.main.log_odds(raw), self.middle.risk(raw)
+        rest = special.expit(-eta)
+        return {"S": rest * (1 - middle), "I": rest * middle, "R": special.expit(eta)}
+
+    def predictions(self, cohort: Cohort) -> pd.DataFrame:
+        risk = self.main.risk(cohort.raw)
+        table = {
+            "resistant": cohort.y.astype(int),
+            "risk": risk,
+            "call": (risk >= self.main.threshold).astype(int),
+            "logistic": self.plain.risk(cohort.raw),
+            "majority": np.full(len(risk), self.prevalence),
+        }
+        if cohort.middle is not None:
+            table["result"] = np.array(list("SIR"))[(cohort.middle + 2 * cohort.y).astype(int)]
+            table |= self.classes(cohort.raw)
+        return pd.DataFrame(table, cohort.index)
+
+
+@dataclass(frozen=True, repr=False)
+class Validation:
+    """How a model did on rows that it had not seen.
+
+    Attributes
+    ----------
+    metrics : estimate, lower, upper, indexed by metric, as from `evaluate`
+    baselines : the model beside a plain logistic model and the majority guess
+    folds : each fold's size, choice of learner, threshold and AUC
+    predictions : resistant, risk, call, logistic, majority, fold and repeat, on the data's index
+    evaluation : the `evaluate` result, with its curves
+    three_classes : the same for S, I and R, with `intermediate="separate"`
+
+    A saved model keeps no rows, so once loaded the last three are None.
+    """
+
+    scheme: str
+    metrics: pd.DataFrame
+    baselines: pd.DataFrame
+    folds: pd.DataFrame
+    notes: list[str]
+    predictions: pd.DataFrame | None = None
+    evaluation: Evaluation | None = None
+    three_classes: Evaluation | None = None
+
+    def plot(self, kind: str | None = None) -> "Figure":
+        """Draw "roc", "precision_recall", "calibration", "decision" or "confusion"."""
+        if self.evaluation is None:
+            raise InputError("A saved model keeps no rows. Plot model.validate(data) instead.")
+        both = self.three_classes if kind == "confusion" else None
+        return (both or self.evaluation).plot(kind)
+
+    def __repr__(self) -> str:
+        tables = {
+            f"Validation: {self.scheme}": self.metrics.loc[_HEADLINES],
+            "Beside the baselines (accuracy of the likelier outcome)": self.baselines,
+        }
+        return as_text(dict(tables), *self.notes)
+
+
+class Plan(NamedTuple):
+    """The outer splits, each with its repeat and its number."""
+
+    scheme: str
+    splits: list[tuple[int, int, Split]]
+
+    @classmethod
+    def of(cls, cohort: Cohort, roles: Roles, folds: int, repeats: int, seed: int) -> "Plan":
+        check_whole("folds", folds, 2)
+        check_whole("repeats", repeats)
+        if roles.time is not None and repeats > 1:
+            raise InputError("Splits in time are always the same. Leave repeats= at 1.")
+        rounds = [cohort.splits(folds, seed + 1000 * repeat) for repeat in range(repeats)]
+        splits = [(r, k, split) for r, found in enumerate(rounds) for k, split in enumerate(found)]
+        if not splits or len({y for *_, s in splits for y in np.unique(cohort.y[s.test])}) < 2:
+            raise InputError(
+                "The rows cannot be split so that both outcomes are held out. time= needs several "
+                "dates, with groups that are not all in every period; groups= needs two or more."
+            )
+        parts = [f"{len(rounds[0])} folds" + f", {repeats} times" * (repeats > 1)]
+        parts += [f"forward in {roles.time!r}"] * (roles.time is not None)
+        parts += [f"grouped by {listed(roles.groups)}"] * bool(roles.groups)
+        return cls(", ".join(parts if parts[1:] else [*parts, "stratified"]), splits)
+
+    @property
+    def tested(self) -> np.ndarray:
+        return np.concatenate([split.test for *_, split in self.splits])
+
+    def clusters(self, cohort: Cohort) -> np.ndarray | None:
+        """Return what to resample: groups, or the repeats of one row, in `held_out`'s order."""
+        rows = np.sort(self.tested)
+        if cohort.groups is not None and len(np.unique(cohort.groups[rows])) > 1:
+            return cohort.groups[rows]
+        return rows if self.splits[-1][0] else None
+
+
+def held_out(
+    cohort: Cohort, recipe: Recipe, plan: Plan, n_jobs: int | None
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Run the whole recipe in each fold. Return the predictions, in row order, and the folds."""
+    task = partial(_one_fold, cohort, recipe)
+    found = parallel_map(task, plan.splits, n_jobs=n_jobs, label="Validating")
+    predictions = pd.concat([table for table, _ in found])
+    order = np.argsort(plan.tested, kind="stable")
+    return predictions.iloc[order], pd.DataFrame([fold for _, fold in found])
+
+
+def _one_fold(
+    cohort: Cohort, recipe: Recipe, task: tuple[int, int, Split]
+) -> tuple[pd.DataFrame, dict[str, Any]]:
+    repeat, fold, split = task
+    trained = Trained.on(cohort.rows(split.train), recipe)
+    table = trained.predictions(cohort.rows(split.test)).assign(fold=fold, repeat=repeat)
+    return table, {"repeat": repeat, "fold": fold, "trained": len(split.train)} | summary(
+        trained, table
+    )
+
+
+def summary(trained: Trained, predictions: pd.DataFrame) -> dict[str, Any]:
+    y = predictions["resistant"].to_numpy()
+    return {
+        "tested": len(y),
+        "resistant": int(y.sum()),
+        "learner": trained.main.learner.name,
+        "threshold": trained.main.threshold,
+        "auc": areas(y, predictions["risk"].to_numpy())[0],
+    }
+
+
+def judge(
+    scheme: str,
+    predictions: pd.DataFrame,
+    folds: pd.DataFrame,
+    cluster: np.ndarray | None,
+    seed: int,
+    notes: Notes,
+) -> Validation:
+    """Score held-out predictions. Each call was made at a threshold set without its row."""
+    y, risk = predictions["resistant"].to_numpy(), predictions["risk"].to_numpy()
+    score = partial(evaluate, cluster=cluster, seed=seed)
+    with one_thread():
+        of_risks = score(y, risk)
+        with warnings.catch_warnings(action="ignore", category=DataWarning):
+            of_calls = score(y, predictions["call"].to_numpy(), n_resamples=400)
+            baselines = _baselines(predictions, cluster)
+            three = None
+            if "result" in predictions:
+                three = score(predictions["result"], predictions[["S", "I", "R"]])
+    metrics = of_risks.metrics.copy()
+    metrics.loc[_OF_CALLS] = of_calls.metrics.loc[_OF_CALLS]
+    evaluation = replace(of_risks, metrics=metrics, confusion=of_calls.confusion, threshold=None)
+    notes += of_risks.notes
+    _remark(metrics, folds, notes)
+    kept = list(dict.fromkeys(notes))
+    return Validation(scheme, metrics, baselines, folds, kept, predictions, evaluation, three)
+
+
+def paired(
+    y: np.ndarray, risk: np.ndarray, other: np.ndarray, cluster: np.ndarray | None
+) -> dict[str, float]:
+    """Return the difference in AUC with its limits and p-value; NaN if it cannot be tested."""
+    columns = ["difference", "lower", "upper", "p_value"]
+    try:
+        with warnings.catch_warnings(action="ignore", category=DataWarning):
+            return compare_auc(y, risk, other, cluster=cluster).iloc[0][columns].to_dict()
+    except InputError:
+        return dict.fromkeys(columns, np.nan)
+
+
+def _baselines(predictions: pd.DataFrame, cluster: np.ndarray | None) -> pd.DataFrame:
+    y, risk = predictions["resistant"].to_numpy(), predictions["risk"].to_numpy()
+    rows = {}
+    for name in ("model", "logistic", "majority"):
+        theirs = risk if name == "model" else predictions[name].to_numpy()
+        # One guess for everyone ranks nobody, whatever it was in each fold.
+        order = np.zeros(len(y)) if name == "majority" else theirs
+        rows[name] = dict(zip(("auc", "auprc"), areas(y, order), strict=True)) | {
+            "brier": np.mean((theirs - y) ** 2),
+            "accuracy": np.mean((theirs >= 0.5) == y),
+            "p_value": np.nan if name == "model" else paired(y, risk, order, cluster)["p_value"],
+        }
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("predictor")
+
+
+def _remark(metrics: pd.DataFrame, folds: pd.DataFrame, notes: Notes) -> None:
+    estimate = metrics["estimate"]
+    if len(folds) > 1 and (lacking := int(folds["auc"].isna().sum())):
+        notes.add(f"{lacking} of {len(folds)} folds hold one outcome only, so their AUC is NaN.")
+    if metrics.loc["auc", "lower"] <= 0.5:
+        notes.add("The AUC's interval reaches 0.5: this model is not shown to beat guessing.")
+    if estimate["accuracy"] < estimate["majority_accuracy"]:
+        notes.append(
+            f"The calls are right for {estimate['accuracy']:.0%} of isolates; always guessing the "
+            f"commoner outcome is right for {estimate['majority_accuracy']:.0%}. The threshold "
+            "trades accuracy for finding the rarer outcome: see the decision curve."
+        )
