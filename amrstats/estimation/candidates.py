@@ -40,10 +40,12 @@ class Layout:
         drugs = list(range(count + 3, count + 2 + self.n_drugs))
         return terms | {"antibiotic": drugs} if drugs else terms
 
-    def reduce(self, problem: Problem) -> tuple[list[str], np.ndarray, Estimate]:
+    def reduce(
+        self, problem: Problem, full: Estimate | None = None
+    ) -> tuple[list[str], np.ndarray, Estimate]:
         """Backward selection by AIC: the terms kept, their columns, and the fit."""
         year = self.n_components
-        found = backward(problem, list(self.terms.values()), held_by={year: [year + 1]})
+        found = backward(problem, list(self.terms.values()), held_by={year: [year + 1]}, full=full)
         names = list(self.terms)
         return [names[k] for k in found.terms], found.columns, found.estimate
 

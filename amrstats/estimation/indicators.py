@@ -145,7 +145,6 @@ def _normal_steps(column: np.ndarray) -> np.ndarray:
     ordered = np.sort(column[~np.isnan(column)])
     scores = special.ndtri((np.arange(len(ordered)) + 0.5) / len(ordered))
     grid = np.searchsorted(scores, np.linspace(scores[0], scores[-1], _RANK_STEPS))
-    # A step begins at a value and holds all its ties; the next value above may begin another.
     starts = np.unique(ordered if len(ordered) <= _RANK_STEPS else ordered[grid])
     firsts = np.searchsorted(ordered, starts)
     heights = np.add.reduceat(scores, firsts) / np.diff(firsts, append=len(ordered))

@@ -94,7 +94,7 @@ def _spatial(rows: pd.DataFrame, seed: int) -> dict[str, float]:
     of_drug = rows.groupby("antibiotic")["observed"].transform("mean")
     values = rows[["observed", "estimate"]].sub(of_drug, axis=0).groupby(rows["iso3"]).mean()
     values = values.join(centroids(), how="inner")
-    scores = {}
+    scores: dict[str, float] = {}
     for name, column in ("measured", "observed"), ("estimated", "estimate"):
         index = p_value = np.nan
         # With no more places than neighbours, the index is the same for any values.

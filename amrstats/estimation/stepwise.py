@@ -41,6 +41,11 @@ def _row_variance(estimate: Estimate) -> float:
     return np.pi / 2 * rho / (1 - rho)
 
 
+def _error_root(full: Estimate) -> np.ndarray:
+    """On the probit scale. It is the full model's: a dropped term is unknown, not known to be 0."""
+    return np.nan_to_num(full.coef_root) / _LOGIT_PER_PROBIT
+
+
 class Regression:
     """One pathogen's candidates and the one chosen. With `like`, only its choice is refitted."""
 
@@ -68,6 +73,7 @@ class Regression:
             part = problem.rows(used) if used.any() else problem
             self.chosen = Candidate([], terms, columns, fit(part.columns(columns)))
             self.inflation = like.inflation
+        self.error_root = _error_root(fit(problem)) * np.sqrt(self.inflation)
         estimate = self.chosen.estimate
         normal = np.random.default_rng(seed).standard_normal((estimate.coef_root.shape[1], DRAWS))
         self.draws = estimate.coef[:, None] + estimate.coef_root @ normal
@@ -102,26 +108,31 @@ class Regression:
         observed, sampling = probit.empirical_probit(problem.events, problem.trials)
         needed = []
         for k in range(folds):
-            _, columns, estimate = self.layout.reduce(problem.rows(fold != k))
+            train = problem.rows(fold != k)
+            full = fit(train)
+            _, columns, estimate = self.layout.reduce(train, full)
             out = (fold == k) & np.isin(drug, drug[fold != k])
-            design = problem.design[out][:, columns]
-            error = observed[out] - _as_probit(design @ estimate.coef)
-            variance = ((design @ estimate.coef_root / _LOGIT_PER_PROBIT) ** 2).sum(axis=1)
+            design = problem.design[out]
+            error = observed[out] - _as_probit(design[:, columns] @ estimate.coef)
+            variance = ((design @ _error_root(full)) ** 2).sum(axis=1)
             beyond = (error / 1.96) ** 2 - sampling[out]
             needed.extend(np.nan_to_num(beyond / (variance + _row_variance(estimate))))
         return max(float(np.quantile(needed, 0.95)), 1.0) if needed else 1.0
 
     def design(self, survey: Survey, pair: Pair, years: np.ndarray) -> np.ndarray:
-        """The chosen columns by place and year. A place with no profile takes the mean one."""
+        return self.full_design(survey, pair, years)[..., self.chosen.columns]
+
+    def full_design(self, survey: Survey, pair: Pair, years: np.ndarray) -> np.ndarray:
+        """The columns by place and year. A place with no profile takes the mean one."""
         scores = np.nan_to_num(survey.profiles.grid(survey.places, years))
         flat = scores.reshape(-1, scores.shape[2])
         drug = np.full(len(flat), self.drugs.get_indexer([pair.antibiotic])[0])
         design = self.layout.design(flat, np.tile(years, len(scores)), drug)
-        return design[:, self.chosen.columns].reshape(*scores.shape[:2], -1)
+        return design.reshape(*scores.shape[:2], -1)
 
 
 def _regression(survey: Survey, seed: int, like: "Stepwise | None", group: Group) -> Regression:
-    regression = Regression(survey, group, seed, like and like.regressions[group])
+    regression = Regression(survey, group, seed, like.regressions[group] if like else None)
     if not regression.chosen.estimate.converged:
         raise InputError(
             f"No regression for {group[0]} converges: it has too few rows for the stepwise method. "
@@ -144,13 +155,18 @@ class Stepwise:
         regression = self.regressions[_group(pair)]
         estimate, design = regression.chosen.estimate, regression.design(self._survey, pair, years)
         mean = _as_probit(design @ estimate.coef)
-        weights = design @ estimate.coef_root * np.sqrt(regression.inflation) / _LOGIT_PER_PROBIT
+        weights = regression.full_design(self._survey, pair, years) @ regression.error_root
         own = np.full(mean.shape, regression.inflation * _row_variance(estimate))
         noise = np.full(mean.shape, _row_variance(estimate))
         shares = special.ndtr(mean)
         # The regression says nothing of a place with no profile, or of a drug seen only there.
         blind = ~self._survey.profiled | (pair.antibiotic not in regression.drugs)
         own[blind] += 1
+        # A line through 30 components overshoots in countries unlike the measured ones, so the
+        # interval also reaches back by as much as the estimate lies beyond what has been seen.
+        rows = self._survey.rows[pair]
+        seen = probit.empirical_probit(rows["resistant"].to_numpy(), rows["tested"].to_numpy())[0]
+        own += (mean - np.clip(mean, *np.quantile(seen, [0.05, 0.95]))) ** 2
 
         # As in the paper, a measurement stands where there is one.
         resistant, tested = self._survey.cells(pair, years)

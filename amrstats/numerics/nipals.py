@@ -123,7 +123,7 @@ def _fixed_point(sweep: Callable[[np.ndarray], np.ndarray], point: np.ndarray) -
         if np.linalg.norm(step) < _TOLERANCE:
             return once
         bend = sweep(once) - once - step
-        length = np.clip(np.linalg.norm(step) / max(np.linalg.norm(bend), 1e-12), 1, 100)
+        length = np.clip(np.linalg.norm(step) / (np.linalg.norm(bend) + 1e-12), 1, 100)
         point = sweep(point + 2 * length * step + length**2 * bend)
     return point
 

@@ -9,26 +9,26 @@ SIMILARITIES = ("profile, linear", "profile, near", "distance", "region", "own")
 # pairs, those of a pathogen and those of a pair; the columns of the last two are SIMILARITIES.
 _TIME = [[0.5, 0.015, 0.004], [0.15, 0.015, 0.004], [0.4, 0.015, 0.004]]
 _LEVEL = [
-    [0.05, 0.03, 0.03, 0.015, 0.04],
+    [0.05, 0.03, 0.03, 0.01, 0.03],
     [0.008, 0.015, 0.015, 0.008, 0.015],
     [0.008, 0.015, 0.015, 0, 0.03],
 ]
 _SLOPE = [[0.01, 0, 0.01, 0, 0.01], [0.01, 0, 0.01, 0, 0.01], [0] * 5]
-_NODE = np.hstack([_TIME, _LEVEL, _SLOPE])
+_NODE = np.hstack([np.array(block) for block in (_TIME, _LEVEL, _SLOPE)])
 _DEPARTURE = np.array([0.015, 0.03, 0.01])  # a series' own slope, wander and noise
 
 # Prior standard deviations of log variances. Those of the levels are tight: a few dozen
 # countries, mostly rich, say little about how levels carry over to the rest.
 _NODE_SD = np.repeat([1.5, 0.8, 1.5], [3, 5, 5])
 _DEPARTURE_SD = 1.5
-_PATHOGEN_SD, _PAIR_SD, _ERRATIC_SD = 0.3, 0.4, 0.6
+_OVERALL_SD, _PATHOGEN_SD, _PAIR_SD, _ERRATIC_SD = 1.5, 0.3, 0.4, 0.6
 
 
 class Variances:
     """Each variance is its prior median times exp(a sum of parameters), which are N(0, 1).
 
-    Besides one parameter for each column above, every pathogen and pair has a scale for its
-    countries' effects. Every pathogen, pair, country and series has one for its departures, so
+    Besides one parameter for each column above, the survey and every pathogen and pair has a
+    scale for its countries' effects. Every pathogen, pair, country and series has one for its departures, so
     that an erratic series counts for less.
     """
 
@@ -52,6 +52,7 @@ class Variances:
         self._design = sparse.hstack(
             [
                 effect(nodes, np.arange(_NODE.size).reshape(_NODE.shape)[tier], _NODE_SD),
+                effect(nodes[:, 3:], np.array(0), _OVERALL_SD),
                 effect(of_pathogens, np.arange(n_pathogens)[:, None], _PATHOGEN_SD),
                 effect(of_pairs, pathogen_of_pair[:, None], _PATHOGEN_SD),
                 effect(of_pairs, np.arange(n_pairs)[:, None], _PAIR_SD),

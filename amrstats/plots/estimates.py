@@ -1,6 +1,7 @@
 """Figures of country estimates: trends, validation and priorities."""
 
 from textwrap import fill
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -58,7 +59,7 @@ def validation_plot(metrics: pd.DataFrame, title: str) -> Figure:
         "s": 18,
     }
     guess = {"marker": "|", "color": INK, "label": "The drug's mean alone", "s": 90}
-    panels = [
+    panels: list[tuple[str, tuple[float, float], dict[str, Any]]] = [
         ("q²: variance explained", (-0.25, 1), {"q2": ours, "q2_drug_only": guess}),
         (
             "Error, against the\ndrug's mean alone",

@@ -95,18 +95,10 @@ def command(
         minimum=minimum,
         mrsa=mrsa,
     )
-    # The reader's notes quote cells, and a shifted row may put a patient's name in any of them.
-    result.notes[:] = [
-        _unquoted(note) if note in isolates.attrs["notes"] else note for note in result.notes
-    ]
     with output_folder(out, inputs=input_paths(file, breakpoints)) as folder:
         for name in ("report.html", "antibiogram.xlsx", "antibiogram.csv", "antibiogram.png"):
             result.write(folder / name)
     typer.echo(f"{result}\nSee {out / 'report.html'}")
-
-
-def _unquoted(note: str) -> str:
-    return re.sub(r": (row \d+: )?['\"].*", ".", note, flags=re.DOTALL)
 
 
 def _group(isolates: "pd.DataFrame", asked: str) -> str:

@@ -1,0 +1,93 @@
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+import amrstats as amr
+from amrstats.cli import main
+
+pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
+
+
+def run(*arguments):
+    with pytest.raises(SystemExit) as stopped:
+        main(["estimate", *map(str, arguments), "--repeats", "1", "--jobs", "1"])
+    return stopped.value.code
+
+
+@pytest.fixture
+def file(tmp_path):
+    counts = amr.datasets.example_counts().query("antibiotic == 'Meticillin' and year > 2021")
+    counts = counts.assign(
+        pathogen="=../S. aureus", iso3=counts["iso3"].replace(counts["iso3"].iloc[0], "NA")
+    )
+    counts.drop(columns="country").rename(columns={"tested": "Hits"}).to_csv(
+        tmp_path / "in.csv", index=False
+    )
+    return tmp_path / "in.csv"
+
+
+def test_the_example_is_marked_as_simulated_and_loads_no_heavy_library(tmp_path):
+    script = (
+        "import sys, amrstats; assert 'pandas' not in sys.modules\n"
+        "from amrstats.cli import main; assert 'pandas' not in sys.modules\n"
+        "try: main(['estimate', '--out', sys.argv[1], '--repeats', '1', '--jobs', '1'])\n"
+        "finally: assert not {'pymc', 'arviz', 'sklearn', 'geopandas'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script, tmp_path], check=True)
+
+    assert pd.read_csv(tmp_path / "estimates.csv")["simulated"].all()
+    assert len(list((tmp_path / "maps").glob("*.png"))) == 16
+    assert "(simulated data)</title>" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_users_file_gives_the_librarys_numbers(file, tmp_path):
+    out = tmp_path / "out"
+    assert (
+        run(
+            file,
+            "--out",
+            out,
+            "--column",
+            "tested=Hits",
+            "--years",
+            "2023-2024",
+            "--map-format",
+            "pdf",
+        )
+        == 0
+    )
+
+    written = pd.read_csv(out / "estimates.csv")
+    counts = amr.read_counts(file, columns={"tested": "Hits"})
+    expected = amr.estimate_prevalence(counts, years=[2023, 2024]).table
+    pd.testing.assert_series_equal(written["estimate"], expected["estimate"])
+    assert written.query("iso3 == 'NAM'")["source"].tolist() == ["measured", "estimated"]
+    assert written["pathogen"][0] == "'=../S. aureus"
+    assert {path.parent for path in tmp_path.rglob("*.pdf")} == {out / "maps"}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ([], "tested"),
+        (["--column", "tested=Hits", "--method", "x"], "stepwise"),
+        (["--years", "2020-2010"], "span"),
+    ],
+)
+def test_bad_input_exits_with_2_and_leaves_earlier_output(file, tmp_path, capsys, options, message):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / "estimates.csv").write_text("mine")
+    assert run(file, "--out", tmp_path / "out", *options) == 2
+    assert message in capsys.readouterr().err
+    assert [path.read_text() for path in (tmp_path / "out").iterdir()] == ["mine"]
+
+
+@pytest.mark.parametrize("method", ["hierarchical", "stepwise"])
+def test_a_real_file_of_five_countries(shared, tmp_path, method):
+    file = shared / "data/country/glass/raw/2017-2020_genital_gonorrhoeae_azithromycin.csv"
+    assert run(file, "--out", tmp_path, "--method", method) == 0
+    table = pd.read_csv(tmp_path / "estimates.csv")
+    assert table["iso3"].nunique() == 217
+    assert table.eval("0 <= lower <= estimate <= upper <= 1").all()

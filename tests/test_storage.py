@@ -1,0 +1,85 @@
+import json
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import amrstats as amr
+from amrstats.storage import Saved, atomic_path, output_folder
+
+
+def write(folder, files, **options):
+    with output_folder(folder, **options) as scratch:
+        for name, text in files.items():
+            (scratch / name).parent.mkdir(exist_ok=True)
+            (scratch / name).write_text(text)
+
+
+def contents(folder):
+    return {p.relative_to(folder).as_posix(): p.read_text() for p in folder.rglob("*.txt")}
+
+
+def test_a_rerun_replaces_only_what_we_wrote(tmp_path):
+    write(tmp_path, {"a.txt": "1", "maps/old.txt": "1", "other.txt": "1"})
+    (tmp_path / "maps" / "hers.txt").write_text("hers")
+    write(tmp_path, {"a.txt": "2", "maps/new.txt": "2"})
+    expected = {"a.txt": "2", "maps/new.txt": "2", "maps/hers.txt": "hers", "other.txt": "1"}
+    assert contents(tmp_path) == expected
+
+
+@pytest.mark.parametrize("why", ["edited", "input"])
+def test_an_edited_file_or_an_input_is_never_overwritten(tmp_path, why):
+    write(tmp_path, {"a.txt": "1", "b.txt": "1"})
+    if why == "edited":
+        (tmp_path / "b.txt").write_text("edited")
+    before = contents(tmp_path)
+    with pytest.raises(amr.InputError, match=r"b\.txt"):
+        write(
+            tmp_path, {"a.txt": "2", "b.txt": "2"}, inputs=[tmp_path / "b.txt"] * (why == "input")
+        )
+    assert contents(tmp_path) == before
+
+
+def test_an_interrupted_write_leaves_the_earlier_file(tmp_path):
+    (tmp_path / "a.txt").write_text("whole")
+    with pytest.raises(KeyboardInterrupt), atomic_path(tmp_path / "a.txt") as draft:
+        draft.write_text("ha")
+        raise KeyboardInterrupt
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["whole"]
+
+
+def test_saved_files_round_trip(tmp_path):
+    table = pd.DataFrame({"code": ["NA"]})
+    Saved("k", {"a": [1]}, {"x": np.eye(2)}, {"t": table}).write(tmp_path / "f")
+    saved = Saved.read(tmp_path / "f")
+    assert (saved.kind, saved.settings, saved.arrays["x"].tolist()) == (
+        "k",
+        {"a": [1]},
+        [[1, 0], [0, 1]],
+    )
+    pd.testing.assert_frame_equal(saved.tables["t"], table)
+
+
+@pytest.mark.parametrize(
+    ("manifest", "message"),
+    [
+        ({"format": 2}, "Upgrade"),
+        ({"format": 1, "kind": "os:system", "settings": {}}, "unknown"),
+        ({"format": 1, "kind": "components", "settings": {}}, "damaged"),
+        ([], "damaged"),
+    ],
+)
+def test_strange_files_are_refused(tmp_path, manifest, message):
+    with zipfile.ZipFile(tmp_path / "f", "w") as archive:
+        archive.writestr("manifest.json", json.dumps(manifest))
+    with pytest.raises(amr.InputError, match=message):
+        amr.load(tmp_path / "f")
+
+
+def test_a_pickled_array_is_refused(tmp_path):
+    Saved("components").write(tmp_path / "f")
+    with zipfile.ZipFile(tmp_path / "f", "a") as archive, archive.open("x.npy", "w") as member:
+        np.save(member, np.array([{}]), allow_pickle=True)
+    with pytest.raises(amr.InputError, match="allow_pickle"):
+        amr.load(tmp_path / "f")
