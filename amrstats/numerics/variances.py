@@ -28,8 +28,8 @@ class Variances:
     """Each variance is its prior median times exp(a sum of parameters), which are N(0, 1).
 
     Besides one parameter for each column above, the survey and every pathogen and pair has a
-    scale for its countries' effects. Every pathogen, pair, country and series has one for its departures, so
-    that an erratic series counts for less.
+    scale for its countries' effects. Every pathogen, pair, country and series has one for its
+    departures, so that an erratic series counts for less.
     """
 
     def __init__(self, pathogen_of_pair: np.ndarray, pair: np.ndarray, country: np.ndarray) -> None:
