@@ -15,19 +15,21 @@ def _spellings(**roles: str) -> dict[str, list[str]]:
 DESCRIPTIVE = _spellings(
     organism="organism organismname orgname scientificname phenotypeorganism microorganism mo "
     "pathogen species speciesname bacteria bacterium organismcode organismidentified org germ "
-    "genomename spppheno identification",
+    "genomename spppheno identification erreger keim germe microorganisme microorganismo",
     patient="patient patientid patientnumber patientno patientnr patientcode patid subjectid "
     "identificationnumber mrn medicalrecordnumber hn hospitalnumber hospitalno nhsnumber pid "
-    "personid anonid",
+    "personid anonid patmrnid patientcounter patientennummer patientenid patientnummer ipp nhc "
+    "paciente paziente",
     date="date specdate specimendate collectiondate datecollected dateofcollection sampledate "
     "samplingdate dateofspecimen dateofsample spcdate culturedate specimencollectiondate "
     "collected collectiondatetime collectdate chartdate charttime isolationdate ordertimejittered "
-    "datereceived receiveddate",
+    "specimntakentime dateusedforstatistics entnahmedatum abnahmedatum afnamedatum "
+    "datedeprelevement dateprelevement datereceived receiveddate eingangsdatum datum fecha",
     year="year collectionyear yearcollected yearofcollection isolationyear",
     specimen="specimen specimentype spectype spctype spectypedesc sampletype specimensource "
-    "isolationsource material culturedescription",
-    ward="ward wardname",
-    country="country countrya isolationcountry isocountrycode iso3 countrycode",
+    "isolationsource material culturedescription materiaal materiale prelevement muestra",
+    ward="ward wardname station afdeling reparto",
+    country="country countrya isolationcountry isocountrycode iso3 countrycode reportingcountry",
     age="age patientage ageyears hostage",
     sex="sex gender hostsex",
     admitted="admitted dateofadmission admissiondate dateadmis admitdate admittime",
@@ -37,21 +39,23 @@ IDENTIFIERS = _spellings(
     isolate_number="isolatenumber isolatenum isolateno isolnum",
     specimen_id="specimenid specimennumber specimenno specnum microspecimenid sampleid "
     "samplenumber sampleno accessionnumber accession labid labnumber labno cultureid orderid "
-    "orderprocidcoded suppliername",
+    "orderprocid orderprocidcoded suppliername auftragsnummer labornummer monsternummer",
     row_id="id",
 )
 LONG = _spellings(
     antibiotic="antibiotic antibioticname antimicrobial antimicrobialagent antimicrobialname drug "
-    "drugname abname ab agent abx antibioticcode phenotypeantibioticname",
+    "drugname abname ab agent abx antibioticcode phenotypeantibioticname antibiotikum antibiotique "
+    "antibiotico antibioticum",
     sir="sir interpretation interp phenoprovided resistancephenotype resistantphenotype "
     "phenotyperesistancephenotype phenotype astresult susceptibility sensitivity ris rsi sri "
-    "micinterpretation susceptibilityresult call result category",
-    mic="mic micmgl micugml micμgml micvalue micresult dilutiontext",
-    zone="zone diskdiffusionmm zonemm zonediameter zonediametermm zonesize disk disc diameter",
-    measurement="measurement measurementvalue phenotypemeasurement dilutionvalue resultvalue value "
-    "result",
+    "micinterpretation susceptibilityresult suscept interpretacion call result category",
+    mic="mic micmgl micugml micμgml micvalue micresult resultmicvalue dilutiontext cmi mhk",
+    zone="zone diskdiffusionmm zonemm zonediameter zonediametermm zonesize resultzonevalue disk "
+    "disc diameter",
+    measurement="measurement measurementvalue phenotypemeasurement dilutionvalue resultvalue "
+    "sensitivityvalue value result",
     sign="sign measurementsign phenotypemeasurementsign dilutioncomparison micsign operator "
-    "comparator micoperator qualifier",
+    "comparator micoperator resultmicsign qualifier",
     unit="measurementunit measurementunits phenotypemeasurementunits units unit",
     method="method laboratorytypingmethod phenotypelaboratorytypingmethod testmethod astmethod",
     dose="dose diskdose diskcontent potency",
@@ -66,6 +70,9 @@ _MARKERS = {
     "zone": "zone|disk|disc|mm|dd|kb|diameter",
     "call": "i|concl|int|interp|interpretation|sir|ris|rsi|sr|call|category|result|susceptibility",
 }
+
+# A header that names no drug, perhaps numbered because it comes after each drug's column.
+BARE_CALL = re.compile(rf"(?i)(?:{_MARKERS['call']}|s/i/r)[ _.(]*[0-9]*\)?")
 
 
 class DrugColumn(NamedTuple):

@@ -11,6 +11,7 @@ from amrstats.errors import InputError
 from amrstats.readers.isolate_results import (
     Layout,
     Results,
+    assumed_kind,
     cell_texts,
     evidence,
     holds_signs,
@@ -38,14 +39,13 @@ def long_layout(table: pd.DataFrame, roles: dict[str, str], codes: Codes | None)
     drugs, notes = as_antibiotics(table[roles["antibiotic"]], codes)
     stated = _stated_kinds(table, roles)
     summed = np.asarray(drugs == SUMMED_DRUG).view(np.int8)
-    unnamed = (name for name in table.columns if holds_signs(table[name]))
-    signs = [roles["sign"]] if "sign" in roles else list(unnamed)[:1]
+    signs = _signs(table, roles)
     results = Results()
     sources = []
     for role in given:
         column = table[roles[role]]
-        if signs and role in ("mic", "measurement"):
-            column = with_signs(column, table[signs[0]])
+        if role in signs:
+            column = with_signs(column, table[signs[role]])
         case, first = combined([column.array.codes, stated, summed])
         texts = cell_texts(column.array[first])
         names = [SUMMED_DRUG if flag else "" for flag in summed[first]]
@@ -56,7 +56,9 @@ def long_layout(table: pd.DataFrame, roles: dict[str, str], codes: Codes | None)
             usual, kinds = "call", [""] * len(kinds)
         else:
             found = _unstated(tally(case, len(texts)), texts, names, kinds)
-            usual = measured_kind(found, roles[role], "mic" if role == "mic" else "") or "mic"
+            usual = measured_kind(found, roles[role], "mic" if role == "mic" else "")
+            bare = [text for text, kind in zip(texts, kinds, strict=True) if not kind]
+            usual = usual or assumed_kind(bare, roles[role])
         cells = [
             read_cell(text, kind or usual, name, declared=bool(kind) or role == "mic")
             for text, name, kind in zip(texts, names, kinds, strict=True)
@@ -74,8 +76,21 @@ def long_layout(table: pd.DataFrame, roles: dict[str, str], codes: Codes | None)
     if "dose" in roles:
         doses, texts = distinct(table[roles["dose"]])
         columns["dose"] = np.array([*map(disk_dose, texts), np.nan], np.float32)[doses[rows]]
-    used = signs + [roles[role] for role in (*given, "antibiotic", "dose") if role in roles]
-    return Layout(rows, columns, used, notes + results.notes())
+    used = [roles[role] for role in (*given, "antibiotic", "dose") if role in roles]
+    return Layout(rows, columns, [*used, *signs.values()], notes + results.notes())
+
+
+def _signs(table: pd.DataFrame, roles: dict[str, str]) -> dict[str, str]:
+    """Return the column of signs for each role that has one. A zone's is never an MIC's."""
+    found = [name for name in table.columns if holds_signs(table[name])]
+    of_zones = [name for name in found if _ZONE_WORDS.search(name)]
+    others = [roles["sign"]] if "sign" in roles else [n for n in found if n not in of_zones]
+    if len(others) > 1:
+        raise InputError(
+            f"Columns {listed(others)} all hold signs. Name the MICs' with columns={{'sign': ...}}."
+        )
+    signs = dict.fromkeys(("mic", "measurement"), others[0]) if others else {}
+    return signs | ({"zone": of_zones[0]} if of_zones else {})
 
 
 def disk_dose(text: str) -> float:

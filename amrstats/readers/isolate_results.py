@@ -17,8 +17,9 @@ _NO_CALL = MISSING | {"?", "not defined", "undefined", "unknown", "not done", "p
 # Calls that only laboratories' exports use. Nonsusceptible may be I or R.
 _OTHER_CALLS = {
     **dict.fromkeys(("ns", "nonsusceptible", "non-susceptible", "non susceptible"), "NI"),
-    "syn-s": "S",
-    "syn-r": "R",
+    **dict.fromkeys(("syn-s", "sensible", "sensibel", "sensibile", "gevoelig"), "S"),
+    **dict.fromkeys(("intermedio", "intermédiaire", "intermediär", "intermediair"), "I"),
+    **dict.fromkeys(("syn-r", "résistant", "resistente", "resistent"), "R"),
 }
 _BOTH = re.compile(
     r"(?P<first>[a-z]+)[ ;:,(]+(?P<after>[^a-z()][^()]*)\)?"
@@ -93,6 +94,13 @@ def measured_kind(found: Counter[str], column: str, declared: str) -> str:
     if found[fewer] > _STRAYS * (found[fewer] + found[more]):
         raise undecided(column, "holds both MICs and disk zones")
     return more if found[more] else ""
+
+
+def assumed_kind(texts: list[str], column: str) -> str:
+    """Take numbers of no stated kind as MICs, unless only a zone or a strip gives some of them."""
+    if {split_cell(text)[1].lstrip("0") for text in texts} & {"6", "12", "24", "48"}:
+        raise undecided(column, "could hold MICs or disk zones")
+    return "mic"
 
 
 def undecided(column: str, problem: str) -> InputError:

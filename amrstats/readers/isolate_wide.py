@@ -9,23 +9,26 @@ import pandas as pd
 
 from amrstats.checks import listed
 from amrstats.errors import InputError
-from amrstats.readers.isolate_columns import DrugColumn, drug_column
+from amrstats.readers.isolate_columns import BARE_CALL, DrugColumn, drug_column
 from amrstats.readers.isolate_results import (
     Layout,
     Results,
+    assumed_kind,
     evidence,
     holds_signs,
     measured_kind,
     read_cell,
+    split_cell,
     undecided,
     with_signs,
 )
-from amrstats.reference.antibiotics import antibiotic_name
+from amrstats.reference.antibiotics import antibiotic_name, similar_antibiotic
 from amrstats.reference.names import Match, as_antibiotics, matcher
 from amrstats.reference.vocabulary import Codes, distinct, relabelled, tally
 
 # A column of results has few distinct cells; one of names or notes is not worth reading.
 _MOST_DISTINCT = 2_000
+_SAMPLE = 20
 
 
 class _Test(NamedTuple):
@@ -71,7 +74,45 @@ def _kinds(tests: list[_Test]) -> list[str]:
     others = others - {"call", ""} or set(kinds) - {"call", ""}
     if "" in kinds and len(others) == 2:
         raise undecided(tests[kinds.index("")].column.header, "could hold MICs or disk zones")
-    return [kind or min(others, default="mic") for kind in kinds]
+    return [
+        kind or min(others, default="") or assumed_kind(test.texts, test.column.header)
+        for kind, test in zip(kinds, tests, strict=True)
+    ]
+
+
+def _headers(table: pd.DataFrame, names: list[str], match: Match) -> list[DrugColumn]:
+    """Take the headers apart. Each that says only "Interpretation" is for the drug before it."""
+    headers = {name: drug_column(name, match) for name in names}
+    bare = [
+        name
+        for name in names
+        if BARE_CALL.fullmatch(name)
+        and any(split_cell(text)[0] for text in table[name].cat.categories[:_SAMPLE])
+    ]
+    if len(bare) == 1 and sum(column.known for column in headers.values()) > 1:
+        return list(headers.values())  # one call for several drugs is none's own
+    before = dict(zip(names[1:], headers.values(), strict=False))
+    for name in bare:
+        if name not in before or not before[name].known:
+            raise InputError(
+                f"Column {name!r} holds calls, but follows no known drug. Name each such column "
+                "after its drug, as in 'Amikacin interpretation'."
+            )
+        headers[name] = DrugColumn(name, before[name].drug, True, "call")
+    return list(headers.values())
+
+
+def _near_misses(table: pd.DataFrame, unused: list[DrugColumn]) -> list[str]:
+    """Note the columns of measurements whose header is nearly a drug's name."""
+    missed = []
+    for column in unused:
+        texts = table[column.header].cat.categories[:_SAMPLE].tolist()
+        found = evidence(texts, np.ones(len(texts), int))
+        measured = not column.known and found["?"] < found.total() / 2
+        if measured and (close := similar_antibiotic(column.drug)):
+            missed.append(f"{column.header!r} (did you mean {close!r}?)")
+    advice = "Name them with codes={'yours': 'full name'}, or --code on the command line."
+    return [f"Not read, as no drug has the name: {', '.join(missed)}. {advice}"] if missed else []
 
 
 def _has_numbers(test: _Test) -> bool:
@@ -104,11 +145,13 @@ def wide_layout(table: pd.DataFrame, taken: set[str], codes: Codes | None) -> La
     match = matcher(antibiotic_name, codes)
     free = [name for name in table.columns if name not in taken]
     signs = [name for name in free if holds_signs(table[name])]
-    headers = [drug_column(name, match) for name in free if name not in signs]
+    headers = _headers(table, [name for name in free if name not in signs], match)
     for sign in signs:
         name = _signed_column(table, sign, headers, match)
         table = table.assign(**{name: with_signs(table[name], table[sign])})
     tests = [test for column in headers if (test := _as_test(table[column.header], column))]
+    used = [*signs, *(test.column.header for test in tests)]
+    unused = [column for column in headers if column.header not in used]
     if not any(test.found.total() for test in tests):
         raise InputError(
             f"{table.attrs['source']} has no susceptibility results: no column is named after a "
@@ -148,7 +191,6 @@ def wide_layout(table: pd.DataFrame, taken: set[str], codes: Codes | None) -> La
     doses = np.array([column.dose for column, _ in lines], np.float32)
     if "zone" in columns and not np.isnan(doses).all():
         columns["dose"] = doses[line]
-    used = [*signs, *(test.column.header for test in tests)]
-    if passed := [c.header for c in headers if c.known and c.header not in used]:
+    if passed := [column.header for column in unused if column.known]:
         notes.append(f"Named like drugs, but holding no calls, MICs or zones: {listed(passed)}.")
-    return Layout(rows, columns, used, notes + results.notes())
+    return Layout(rows, columns, used, notes + _near_misses(table, unused) + results.notes())

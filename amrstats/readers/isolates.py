@@ -11,7 +11,7 @@ from amrstats.checks import first_rows, listed
 from amrstats.errors import InputError, warn
 from amrstats.readers.cells import typed
 from amrstats.readers.dates import parse_dates
-from amrstats.readers.isolate_columns import DESCRIPTIVE, IDENTIFIERS, ROLES
+from amrstats.readers.isolate_columns import DESCRIPTIVE, IDENTIFIERS, LONG, ROLES
 from amrstats.readers.isolate_long import long_layout
 from amrstats.readers.isolate_wide import wide_layout
 from amrstats.readers.table import find_column, header_key, match_columns, read_table
@@ -138,7 +138,13 @@ def as_cells(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _roles(table: pd.DataFrame, columns: Mapping[str, str] | None) -> dict[str, str]:
-    roles = match_columns(table, ROLES, columns)
+    # After each drug of a wide table, a header such as "Interpretation" may come again.
+    repeated = set(map(header_key, table.attrs.get("repeated_columns", ())))
+    if find_column(table, *LONG["antibiotic"]):
+        repeated = set()
+    spellings = ROLES | {"sir": [name for name in LONG["sir"] if name not in repeated]}
+    spellings["measurement"] = [name for name in LONG["measurement"] if name not in repeated]
+    roles = match_columns(table, spellings, columns)
     location = find_column(table, "location")
     if location and location not in roles.values():
         # NCBI's location is a country, and WHONET's a ward.
@@ -260,7 +266,9 @@ def _isolates(
         if is_spare and pd.Series(identifiers["row_id"].codes).is_unique:
             del identifiers["row_id"]  # it numbers results, not isolates
         if identifiers or "patient" in about:
-            numbers = _gather(list(identifiers.values()), about, drugs)
+            # "E. coli #2" is another isolate than the specimen's "E. coli".
+            written = [table[roles["organism"]].array] if "organism" in roles else []
+            numbers = _gather(list(identifiers.values()), about, drugs, written)
     count = int(numbers.max()) + 1
     for role, names in identifiers.items():
         complete = role != "isolate_number" and names.codes.min() >= 0
@@ -270,11 +278,14 @@ def _isolates(
 
 
 def _gather(
-    identifiers: list[pd.Categorical], about: dict[str, Any], drugs: np.ndarray
+    identifiers: list[pd.Categorical],
+    about: dict[str, Any],
+    drugs: np.ndarray,
+    written: list[pd.Categorical],
 ) -> np.ndarray:
     """Number the isolates of a long table, in which each has several rows."""
     known = [about[r] for r in ("organism", "patient", "date", "specimen", "ward") if r in about]
-    keys = [part.codes for part in identifiers] + [
+    keys = [part.codes for part in identifiers + written] + [
         part.codes if isinstance(part, pd.Categorical) else pd.factorize(part)[0] for part in known
     ]
     numbers = combined(keys)[0]

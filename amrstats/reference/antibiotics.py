@@ -1,6 +1,7 @@
 """Drugs: one name for each, its WHONET code and its class."""
 
 import re
+import unicodedata
 from difflib import get_close_matches
 from functools import cache
 
@@ -10,20 +11,32 @@ from amrstats.reference.vocabulary import items, packaged_rows
 _SPELLINGS = {"ceph": "cef", "sulph": "sulf", "amoxycillin": "amoxicillin", "k clav": "clav"}
 _SHORT_FORMS = {
     **dict.fromkeys(("clavulanate", "clavulanic", "clav"), "clavulanic"),
+    **dict.fromkeys(("clavulanique", "clavulansaure", "clavulaanzuur"), "clavulanic"),
     **dict.fromkeys(("sulfa", "sulfameth"), "sulfamethoxazole"),
-    "tazo": "tazobactam",
+    **dict.fromkeys(("tazo", "taz"), "tazobactam"),
     "pip": "piperacillin",
     "amox": "amoxicillin",
     "trimeth": "trimethoprim",
-    **dict.fromkeys(("acid", "and", "with"), ""),
+    **dict.fromkeys(("acid", "acide", "acido", "and", "with"), ""),
 }
+# How Europe's languages respell an international name: ampicilline, ampicilina, Cefuroxim.
+_RESPELLINGS = {"ll": "l", "th": "t", "y": "i"}
+_LONGEST_CODE = 6
 
 
 def _key(text: str) -> str:
-    text = text.casefold()
+    text = re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFD", text.casefold()))
     for variant, usual in _SPELLINGS.items():
         text = text.replace(variant, usual)
-    return "".join(_SHORT_FORMS.get(word, word) for word in re.findall(r"[^\W_]+", text))
+    return "".join(_stem(_SHORT_FORMS.get(word, word)) for word in re.findall(r"[^\W_]+", text))
+
+
+def _stem(word: str) -> str:
+    if len(word) <= _LONGEST_CODE:
+        return word
+    for variant, usual in _RESPELLINGS.items():
+        word = word.replace(variant, usual)
+    return re.sub(r"[aeo]$", "", word)
 
 
 @cache
@@ -34,10 +47,10 @@ def _rows() -> dict[str, dict[str, str]]:
 @cache
 def _index() -> dict[str, str]:
     return {
-        _key(spelling): name
+        _key(written): name
         for name, row in _rows().items()
-        for spelling in [name, row["code"], *items(row["aliases"])]
-        if spelling
+        for spelling in filter(None, [name, row["code"], *items(row["aliases"])])
+        for written in (spelling, re.sub(r"\W", "", spelling))
     }
 
 
@@ -51,8 +64,8 @@ def antibiotic_name(text: str) -> str | None:
     """
     if name := _index().get(_key(text)):
         return name
-    # "Ciprofloxacin (CIP)": a name with its own code.
-    both = re.fullmatch(r"([^()]+)\(([^()]+)\)\s*", text)
+    # "Ciprofloxacin (CIP)" or "CIP-Ciprofloxacin": a name with its own code.
+    both = re.fullmatch(r"([^()]+)\(([^()]+)\)\s*", text) or re.fullmatch(r"(\w+)[ -]+(.+)", text)
     names = {_index().get(_key(part)) for part in both.groups()} if both else set()
     return names.pop() if len(names) == 1 else None
 

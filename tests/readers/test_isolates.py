@@ -84,6 +84,8 @@ def test_a_zone_is_never_an_mic(read, text):
         "organism,CIP\neco,0.5\neco,27",
         "organism,CIP,GEN,AMK\neco,16,21,0.5",
         "organism,drug,result\neco,CIP,<=1\neco,GEN,27",
+        "organism,AMP,CIP\neco,6,32\neco,12,24",
+        "organism,drug,result\neco,AMP,06\neco,CIP,32",
     ],
 )
 def test_unmarked_zones_among_mics_are_refused(read, text):
@@ -108,6 +110,59 @@ def test_zones_under_the_name_mic_are_refused(read):
 )
 def test_a_sign_in_its_own_column_is_never_lost(read, text):
     assert read(text)["mic"].tolist() == [">8", "2"]
+
+
+def test_a_zones_sign_is_never_an_mics(read):
+    table = read("organism,drug,Zone sign,zone,op,MIC\neco,GEN,<=,6,>,2\neco,CIP,<,26,=,1")
+    assert table["mic"].tolist() == [">2", "1"]
+    assert table["zone"].notna().tolist() == [True, False]
+    with pytest.raises(amr.InputError, match="all hold signs"):
+        read("organism,drug,a,zone,b,MIC\neco,GEN,<=,6,>,2")
+
+
+def test_a_bare_column_of_calls_belongs_to_the_drug_before_it(read):
+    table = read(
+        "organism,AM-Ampicillin,Interpretation,CIP MIC,Interpretation\neco,>=32,R,<=0.25,S"
+    )
+    assert cells(table, "antibiotic", "mic", "sir") == [
+        ["Ampicillin", ">=32", "R"],
+        ["Ciprofloxacin", "<=0.25", "S"],
+    ]
+    with pytest.raises(amr.InputError, match="follows no known drug"):
+        read("organism,Interpretation,AMP,Interpretation,CIP\neco,R,>=32,S,<=0.25")
+    table = read("organism,AMP,CIP,Interpretation\neco,4,>2,S")
+    assert table.query("antibiotic == 'Ciprofloxacin'")["sir"].isna().all()
+
+
+def test_mics_under_a_misspelt_drug_are_reported(read):
+    table = read("organism,CIP,Meropenam,weight\neco,0.5,0.25,70")
+    assert table["antibiotic"].tolist() == ["Ciprofloxacin"]
+    assert "name: 'Meropenam' (did you mean 'Meropenem'?). " in table.attrs["notes"][0]
+
+
+def test_two_strains_of_one_specimen_are_two_isolates(read):
+    table = read("Lab No,organism,drug,sir\nA,E. coli,CIP,S\nA,E. coli #2,CIP,R\nA,E. coli,GEN,S")
+    assert table["isolate"].tolist() == ["1", "2", "1"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Pat-ID;Entnahmedatum;Erreger;Gentamicin MHK;Gentamicin\n"
+        "07;14.01.2024;E. coli;>8;resistent",
+        "NHC,Fecha,Microorganismo,Antibiótico,CMI,Interpretación\n"
+        "07,14/01/2024,E. coli,Gentamicina,>8,Resistente",
+        "IPP;Date de prélèvement;Germe;Gentamicine\n07;14/01/2024;E. coli;>8 R",
+        "PatientCounter,DateUsedForStatistics,Pathogen,Antibiotic,SIR,ResultMICSign,ResultMICValue\n"
+        "07,2024-01-14,ESCCOL,GEN,R,>,8",
+        "PAT_MRN_ID,SPECIMN_TAKEN_TIME,ORGANISM,ANTIBIOTIC,SUSCEPT,SENSITIVITY_VALUE\n"
+        "07,2024-01-14 10:00,ESCHERICHIA COLI,GENTAMICIN,Resistant,>8",
+    ],
+)
+def test_european_and_hospital_exports(read, text):
+    assert cells(read(text), "patient", "date", "organism", "antibiotic", "mic", "sir") == [
+        ["07", pd.Timestamp("2024-01-14"), "Escherichia coli", "Gentamicin", ">8", "R"]
+    ]
 
 
 def test_a_column_of_treatments_does_not_make_a_table_long(read):

@@ -70,6 +70,14 @@ def test_a_misspelling_gets_a_suggestion():
         ("Trimethoprim-sulphamethoxazole", "Trimethoprim/sulfamethoxazole"),
         ("Ciprofloxacin (CIP)", "Ciprofloxacin"),
         ("ColistinP80", "Colistin with polysorbate 80"),
+        ("CIP-Ciprofloxacin", "Ciprofloxacin"),
+        ("Méropénème", "Meropenem"),
+        ("Cefuroxim", "Cefuroxime"),
+        ("Eritromicina", "Erythromycin"),
+        ("Amoxicilina/ácido clavulánico", "Amoxicillin/clavulanic acid"),
+        ("Amoxicillin/Clavulansäure", "Amoxicillin/clavulanic acid"),
+        ("piperacillintazobactam", "Piperacillin/tazobactam"),
+        ("GEN-Ciprofloxacin", None),
         ("cefalexim", None),
         ("Ciprofloxacin (GEN)", None),
         ("CFX", None),
@@ -132,6 +140,13 @@ def test_codes_mean_what_they_do_in_amr_and_whonet(tables):
     for row in packaged_rows("antibiotics.csv"):
         if row["code"] in drugs and row["code"] != "STR":
             assert antibiotic_name(drugs[row["code"]]) == row["name"]
+
+
+def test_no_other_drug_is_taken_for_one_of_ours(tables):
+    theirs = tables("antimicrobials")["name"]
+    ours = theirs.map(antibiotic_name)
+    merged = set(theirs[ours.notna() & ours.duplicated(keep=False)]) - set(ours)
+    assert merged == {"Cefpodoxime proxetil", "Pivmecillinam", "Sulfafurazole"}
 
 
 def test_expected_resistance_agrees_with_amr_for_common_pairs(tables, shared):
