@@ -95,6 +95,7 @@ def functions(folder):
     table = simulate(200_000)
     for form, frame in [("Categorical", table), ("text", as_text(table))]:
         timed(f"first_isolates, 200,000 isolates, {form}", amr.first_isolates, frame)
+        timed("  again, with its memory already supplied", amr.first_isolates, frame)
         timed(f"antibiogram, 200,000 isolates, {form}", amr.antibiogram, frame)
     for rule in ("episode", "phenotype"):
         timed(f"first_isolates, rule={rule!r}", amr.first_isolates, table, rule)

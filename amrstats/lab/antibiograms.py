@@ -1,5 +1,6 @@
 """The cumulative antibiogram."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -151,9 +152,14 @@ def antibiogram(
     )
     table = labels.iloc[counts["group"]].reset_index(drop=True).join(counts[list(COLUMNS)])
     _note_cautions(coded, table, intermediate)
-    notes = [*isolates.attrs.get("notes", []), *coded.notes]
+    notes = [*map(_unquoted, isolates.attrs.get("notes", [])), *coded.notes]
     simulated = bool(isolates.attrs.get("simulated"))
     return Antibiogram(table, list(labels), intermediate, minimum, level, notes, simulated)
+
+
+def _unquoted(note: str) -> str:
+    """Cut off the cells that a reader quotes: a shifted row may put a patient's name in any."""
+    return re.sub(r": (row \S+: )?['\"].*", ".", note, flags=re.DOTALL)
 
 
 def _note_cautions(coded: Coded, table: pd.DataFrame, intermediate: str) -> None:

@@ -19,6 +19,7 @@ S, SDD, INTERMEDIATE, R, NI = range(len(CALLS))
 _SEVERITY = np.array([1, 2, 3, 4, 0], np.int8)
 _BY_SEVERITY = np.argsort(_SEVERITY).astype(np.int8)
 _IDENTITY = ("isolate", "patient", "organism", "date", "specimen")
+_AS_READ = "Pass a laboratory's own table through read_isolates() first: isolates"
 
 By = str | list[str] | None
 
@@ -59,7 +60,7 @@ class Coded:
     """Numbers a table's isolates in order of appearance, and gathers notes on what it met."""
 
     def __init__(self, table: pd.DataFrame) -> None:
-        check_columns(table, "organism", what="isolates, a table from read_isolates(),")
+        check_columns(table, "organism", what=_AS_READ)
         check_columns(table, *(name for name in _IDENTITY if name in table), what="isolates")
         self.table = table
         self.notes: list[str] = []
@@ -113,7 +114,7 @@ class Coded:
 
     @cached_property
     def calls(self) -> Calls:
-        check_columns(self.table, "antibiotic", "sir", what="isolates, from read_isolates(),")
+        check_columns(self.table, "antibiotic", "sir", what=_AS_READ)
         drugs, notes = as_antibiotics(self.table["antibiotic"])
         self._note_names(notes)
         sir = self.table["sir"]
@@ -220,11 +221,12 @@ def _differs(values: pd.Series) -> np.ndarray:
     """Mark the rows, after the first, that may differ from the row above."""
     if isinstance(values.dtype, pd.CategoricalDtype):
         cells = values.array.codes
-    elif isinstance(values.dtype, np.dtype) and values.dtype != object:
-        cells = values.to_numpy()
     else:
-        cells = values.array
-    unequal = cells[1:] != cells[:-1]
+        cells = values.to_numpy() if isinstance(values.dtype, np.dtype) else values.array
+    try:
+        unequal = cells[1:] != cells[:-1]
+    except TypeError:  # NumPy compares objects five times as fast as pandas, but not pd.NA
+        unequal = values.array[1:] != values.array[:-1]
     return unequal if isinstance(unequal, np.ndarray) else unequal.to_numpy(bool, na_value=True)
 
 

@@ -120,6 +120,12 @@ def select(
     day = coded.day[members]
     if rule in ("episode", "phenotype") and len(members) and "date" not in coded.table:
         raise InputError(f"rule={rule!r} needs a column 'date'.")
+    if np.isnat(day).all() and series.max(initial=-1) + 1 < len(series):
+        coded.note(
+            "No isolate has a date, so each patient's first row is taken as the first isolate. "
+            "Name the file's dates with columns={'date': ...}, or --column on the command line.",
+            loud=True,
+        )
     # The sort is stable and puts undated isolates last.
     days = np.where(np.isnat(day), np.iinfo(np.int32).max, day.astype(np.int64))
     order = np.argsort((series << 33) + days, kind="stable")
@@ -168,9 +174,10 @@ def _origins(coded: Coded) -> np.ndarray:
         name for name in coded.table if re.search(r"(?i)(ward|location|patient).?type", str(name))
     ]
     outpatient = np.any([_matches(coded, name, _COMMUNITY) for name in ["ward", *kinds]], axis=0)
+    origin = next((name for name in coded.table if str(name).lower() == "origin"), "origin")
     conditions = [
-        _matches(coded, "origin", _HOSPITAL),
-        _matches(coded, "origin", _COMMUNITY) | outpatient,
+        _matches(coded, origin, _HOSPITAL),
+        _matches(coded, origin, _COMMUNITY) | outpatient,
         stay > _HOSPITAL_DAYS,
         stay <= _HOSPITAL_DAYS,
     ]

@@ -12,6 +12,7 @@ from amrstats.errors import InputError, warn
 from amrstats.reference import breakpoints
 from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.breakpoints import DEFAULT_GUIDELINE, SCALES, Rulebook, Ruling
+from amrstats.reference.expected import is_expected_resistant
 from amrstats.reference.mic import DATE, SUMMED_DRUG, Reading, read_mic, read_zone
 from amrstats.reference.names import as_antibiotics, as_organisms
 from amrstats.reference.organisms import lineage
@@ -21,6 +22,7 @@ from amrstats.reference.vocabulary import Codes, combined, distinct, relabelled
 
 _NI = CALLS.index("NI")
 _NO_RESULT = "no result"
+_EXPECTED = "resistance is expected: report as R"
 _TRUTHS = {"true": True, "1": True, "1.0": True, "false": False, "0": False, "0.0": False}
 
 
@@ -126,7 +128,7 @@ def interpret_isolates(
     -------
     pandas.DataFrame
         The same rows with the new `sir`, the laboratory's call as `reported`, and `breakpoint`
-        and `reason`.
+        and `reason`. That also marks each S or I of an organism that resists the drug by nature.
 
     Examples
     --------
@@ -170,6 +172,15 @@ def interpret_isolates(
         new["sir"] = _where(keep, own, new["sir"])
         if replace and keep.any():
             notes.append(f"{keep.sum():,} results keep the laboratory's own call.")
+    misleading = _expected(parts[0]) & new["sir"].isin(["S", "SDD", "I"])
+    if misleading.any():
+        reasons = new["reason"].add_categories(_EXPECTED)
+        reasons[misleading] = _EXPECTED
+        new["reason"] = reasons
+        notes.append(
+            f"{misleading.sum():,} results are S or I, though the organism resists the drug by "
+            "nature. The column 'reason' marks them."
+        )
     result = isolates.assign(**new)
     earlier = isolates.attrs.get("notes", [])
     result.attrs = isolates.attrs | {"guideline": table["guideline"].iloc[0]}
@@ -177,6 +188,13 @@ def interpret_isolates(
     for note in result.attrs["notes"][len(earlier) :]:
         warn(note)
     return result
+
+
+def _expected(rows: pd.DataFrame) -> np.ndarray:
+    names = rows[["organism", "antibiotic"]]
+    pair, first = combined([column.array.codes for _, column in names.items()])
+    pairs = names.iloc[first].itertuples(index=False)
+    return np.array([is_expected_resistant(*map(str, both)) for both in pairs], bool)[pair]
 
 
 def _where(mask: np.ndarray, chosen: pd.Categorical, other: pd.Categorical) -> pd.Categorical:

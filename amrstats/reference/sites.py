@@ -13,12 +13,13 @@ _WORDS = {
 }
 _EXCEPT = re.compile(r"(?:other than|non-?) ?((?:\w+ and )?\w+)")
 _SPECIMENS = {
-    "uti": r"urin|\b(msu|csu)\b|^(ur|uc|cv|ub)$",
-    "meningitis": r"\bcsf\b|spinal|liquor|^sf$",
-    "systemic": r"blood|^bl$",
+    "uti": r"(?<!d)urin|\borina|\b(msu|csu)\b|^(u|ur|uc|cv|ub)$",
+    "meningitis": r"\b(csf|lcr|lcs)\b|spinal|liquor|c[eé]phalo|cefalorra|^sf$",
+    "systemic": r"blood",
     "pneumonia": r"sputum|respirat|bronch|trache|\bbal\b|^(sp|br|lu)$",
     "skin": r"wound|skin|\bpus\b|abscess|^wd$",
 }
+_UNSTATED = ("", "unknown", "other", "others", "unspecified", "none given", "un", "ot")
 NOT_VALID = 9
 
 
@@ -60,6 +61,14 @@ def fit(wording: str, site: str | None) -> int:
 
 
 def specimen_site(specimen: str) -> str | None:
-    """Return the site that a specimen's name or WHONET code implies, or None if none is clear."""
+    """Return the site that a specimen's name or WHONET code implies; None if it names none.
+
+    Whatever is not known to be urine is kept from the limits for urinary infection.
+
+    >>> [specimen_site(name) for name in ("Mittelstrahlurin", "LCR", "bile", "unknown")]
+    ['uti', 'meningitis', 'systemic', None]
+    """
     text = specimen.strip().casefold()
-    return next((site for site, words in _SPECIMENS.items() if re.search(words, text)), None)
+    if text in _UNSTATED:
+        return None
+    return next((site for site, words in _SPECIMENS.items() if re.search(words, text)), "systemic")

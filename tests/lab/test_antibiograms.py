@@ -37,6 +37,8 @@ def test_ties_go_to_the_earlier_row_and_missing_patients_are_never_merged():
     assert kept(results("SR", patient="a", date="2024-01-01")) == [0]
     assert kept(results("RS", patient="a", date="2024-01-01")) == [0]
     assert kept(results("RSSS", patient=[None, None, " ", " "], date="2024-01-01")) == [0, 1, 2, 3]
+    gaps = pd.Series([pd.NA, "a", "a"], dtype=object)
+    assert kept(results("RSS", patient=gaps, date="2024-01-01")) == [0, 1]
     assert kept(results("RS", patient="a", date=[None, "2024-01-01"])) == [1]
 
 
@@ -165,6 +167,27 @@ def test_users_text_stays_text_in_every_output(tmp_path):
     assert (sheet["A2"].data_type, sheet["D2"].value, sheet["D2"].number_format) == ("s", 0.5, "0%")
 
 
+def test_no_output_quotes_a_cell_that_the_reader_could_not_place(tmp_path):
+    shifted = pd.DataFrame({"organism": "eco", "date": ["2024-01-14", "Qwfp"], "CIP": "S"})
+    isolates = amr.read_isolates(shifted.assign(GEN=["R", "MRN002"]))
+    assert "Qwfp" in str(isolates.attrs["notes"])
+    amr.antibiogram(isolates).write(tmp_path / "a.html")
+    page = (tmp_path / "a.html").read_text()
+    assert "were left blank" in page
+    assert "Qwfp" not in page
+    assert "MRN002" not in page
+
+
+def test_repeats_with_no_dates_are_warned_of():
+    with pytest.warns(amr.DataWarning, match="No isolate has a date"):
+        assert kept(results("RS", patient="a")) == [0]
+
+
+def test_glass_takes_a_stated_origin_in_any_case():
+    table = results("SS", patient="a", specimen="blood", Origin=["Hospital", "community"])
+    assert kept(table, "glass") == [0, 1]
+
+
 def test_counts_feed_the_models(example):
     counts = amr.to_counts(example)
     first = amr.first_isolates(example)
@@ -196,7 +219,7 @@ def test_wisca_matches_its_closed_form_and_never_multiplies_rates():
     assert found["p_best"].tolist() == [0, 1]
     pd.testing.assert_frame_equal(found, amr.wisca(table, [["CRO"], ["CRO", "GEN"]], draws=20_000))
     with pytest.raises(amr.InputError, match="Did you mean 'Gentamicin'"):
-        amr.wisca(table, ["gentamicine"])
+        amr.wisca(table, ["gentamicn"])
 
 
 def test_wisca_does_not_guess_where_one_drug_of_a_pair_is_known(example):
@@ -227,16 +250,27 @@ def test_episodes_match_amr_on_results(reference):
     assert ours == set(flags.index[flags["first_episode_365"]])
 
 
-def test_phenotypes_differ_from_amr_only_within_episodes(reference):
+def test_where_phenotypes_differ_amr_departs_from_its_own_rule(reference):
     isolates, flags = reference
     ours = set(amr.first_isolates(isolates, "phenotype", differences=2)["row"])
     theirs = set(flags.index[flags["first_phenotype"]])
-    assert set(flags.index[flags["first_episode_365"]]) <= ours
-    assert len(ours ^ theirs) == 30
-    # AMR keeps row 1797, the same as 1791 three days before, and drops 1798, which differs.
-    profiles = isolates.pivot(index="row", columns="antibiotic", values="sir").astype(str)
-    assert profiles.loc[1797].equals(profiles.loc[1791])
-    assert (theirs & {1791, 1797, 1798}, ours & {1791, 1797, 1798}) == ({1791, 1797}, {1791, 1798})
+    scores = isolates.assign(score=isolates["sir"].astype(str).map({"S": 0, "I": 0.5, "R": 1}))
+    profiles = scores.pivot(index="row", columns="antibiotic", values="score")
+
+    def points(row):
+        """AMR's distance to the nearest isolate that it kept earlier in the episode."""
+        own = flags[(flags[["patient", "mo"]] == flags.loc[row, ["patient", "mo"]]).all(axis=1)]
+        earlier = own.sort_index().sort_values("date", kind="stable").loc[:row].iloc[:-1]
+        episode = earlier.loc[earlier.index[earlier["first_episode_365"]][-1] :]
+        before = profiles.loc[episode.index[episode["first_phenotype"]]]
+        return (before - profiles.loc[row]).abs().sum(axis=1).min()
+
+    only_theirs = {row: points(row) for row in theirs - ours}
+    assert len(only_theirs) == 27
+    assert sum(distance == 0 for distance in only_theirs.values()) == 8
+    # It asks for two points. Only this isolate has them, by two changes from I at half a point.
+    assert [row for row, distance in only_theirs.items() if distance >= 2] == [1486]
+    assert {row: points(row) >= 2 for row in ours - theirs} == {1063: True, 1501: True, 1798: True}
 
 
 def test_percentages_match_amr(reference, shared):

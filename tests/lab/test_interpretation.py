@@ -115,6 +115,7 @@ def test_eucast_2025(organism, drug, mic, options, call):
 def test_each_year_has_its_own_limits():
     by_year = [calls([16], f"eucast {year}", drug="TZP")[0] for year in (2010, 2020, 2021, 2026)]
     assert by_year == ["I", "I", "R", "R"]
+    assert calls([0.5], "EUCAST 2011", "spn", "penicillin", site="meningitis") == ["R"]
     assert calls([4], "EUCAST 2023", "S. aureus", "ceftaroline") == ["R"]
     with pytest.raises(amr.InputError, match="read_breakpoints"):
         calls([1], "CLSI 2024")
@@ -154,6 +155,22 @@ def test_a_table_keeps_the_laboratorys_call_where_the_guideline_has_none():
     found = interpret_isolates(rows.assign(mic=["1", "<=1", None]))
     assert found["sir"].tolist() == ["R", "S", "S"]
     assert found["reported"].tolist() == ["S"] * 3
+
+
+def test_only_urine_takes_urinary_limits_and_csf_is_known_in_other_languages():
+    specimens = ["Orina", "Blutkultur", "bile", "blood during dialysis"]
+    rows = pd.DataFrame({"organism": "eco", "antibiotic": "LEX", "mic": 8, "specimen": specimens})
+    assert interpret_isolates(rows)["sir"].notna().tolist() == [True, False, False, False]
+    rows = rows.assign(organism="spn", antibiotic="MEM", mic=1)
+    rows["specimen"] = ["LCR", "Liquide céphalo-rachidien", "Liquor", "Sang"]
+    assert interpret_isolates(rows)["sir"].tolist() == ["R", "R", "R", "S"]
+
+
+def test_an_s_against_expected_resistance_is_marked():
+    rows = pd.DataFrame({"organism": ["kpn", "kpn", "eco"], "antibiotic": "AMP", "mic": [4, 32, 4]})
+    with pytest.warns(amr.DataWarning, match="1 results are S or I"):
+        found = interpret_isolates(rows)
+    assert found["reason"].notna().tolist() == [True, False, False]
 
 
 def test_json_rules_report_contradictions(tmp_path):
