@@ -16,6 +16,7 @@ from amrstats.evaluation.inputs import (
     Values,
     are_calls,
     as_scores,
+    check_not_percent,
     check_threshold,
     side_by_side,
 )
@@ -49,7 +50,8 @@ class FairnessAudit:
         false_alarms, specificity (with its limits), ppv
     gaps : threshold, gap, lower, upper, p_value (of equal sensitivity), p_beyond (from pairs
         beyond the tolerance only), p_adjusted (that, over all thresholds), verdict, the best and
-        worst group with their positives, complete, and overall missed, sensitivity, specificity
+        worst group with their positives, underserved (the group that an unfair verdict rests on),
+        complete, and overall missed, sensitivity, specificity
     anova : tests of equal mean scores among all, resistant and susceptible isolates
     representation : group, n, positives, prevalence, mean_score, share_of_data, share_of_burden
     """
@@ -92,9 +94,13 @@ class FairnessAudit:
 
     def __repr__(self) -> str:
         shown = ["threshold", "sensitivity", "gap", "lower", "upper", "p_value", "worst"]
+        underserved = self.gaps["underserved"].dropna().unique()
+        clearest = (
+            f" The evidence is clearest for {listed(underserved)}." if len(underserved) else ""
+        )
         return as_text(
             {"Largest gap in sensitivity": self.gaps[[*shown, "worst_positives", "verdict"]]},
-            f"Verdict, with {100 * self.tolerance:g} points tolerated: {self.verdict}.",
+            f"Verdict, with {100 * self.tolerance:g} points tolerated: {self.verdict}.{clearest}",
             *self.notes,
         )
 
@@ -115,9 +121,10 @@ def fairness_audit(
 ) -> FairnessAudit:
     """Compare a model's sensitivity between groups, such as regions.
 
-    A model is "unfair" if two groups differ by more than `tolerance` and by more than chance,
-    given every pair and every threshold; "fair" if the largest gap's upper limit is within
-    `tolerance`; and otherwise there are "too few cases to tell".
+    A model is "unfair" if two groups differ by more than chance, given every pair and every
+    threshold, and by more than `tolerance`, given that the largest of many gaps is overstated. It
+    is "fair" if that gap's upper limit is within `tolerance`. Otherwise there are "too few cases
+    to tell".
 
     Parameters
     ----------
@@ -182,8 +189,10 @@ def fairness_audit(
     by_group.insert(0, "threshold", np.repeat(cuts, len(labels)))
     gaps.insert(6, "p_adjusted", adjust(gaps["p_beyond"].to_numpy(), "holm"))
     unfair = gaps["p_adjusted"] < 1 - level
-    fair = gaps["complete"] & (gaps["upper"] <= tolerance)
+    # A model that finds nothing at any threshold has shown no group to be well served.
+    fair = gaps["complete"] & (gaps["upper"] <= tolerance) & (gaps["sensitivity"].max() > 0)
     gaps.insert(7, "verdict", np.select([unfair, fair], [UNFAIR, FAIR], UNSURE))
+    gaps["underserved"] = pd.Series([row["underserved"] for row in found], dtype="O").where(unfair)
     if len(empty := labels[tables[0]["positives"] == 0]):
         notes.add(f"There is no resistant isolate in {listed(empty)}, so each gap is incomplete.")
     if len(idle := cuts[gaps["sensitivity"].isin([0, 1]) & ~are_calls(sample.score)]):
@@ -204,6 +213,7 @@ def _thresholds(given: Any, sample: Sample) -> np.ndarray:
             check_threshold("Each of thresholds=", value)
         if not 0 < len(values) <= MOST_THRESHOLDS:
             raise InputError(f"Give 1 to {MOST_THRESHOLDS} thresholds, not {len(values):,}.")
+        check_not_percent(min(values), sample.score)
         return np.unique(values.astype(float))
     if are_calls(sample.score):
         return np.array([0.5])

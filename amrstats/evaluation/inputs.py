@@ -82,6 +82,14 @@ def check_threshold(argument: str, value: object) -> None:
         raise InputError(f"{argument} must be a number on the scores' scale, not {value!r}.")
 
 
+def check_not_percent(threshold: float, score: np.ndarray) -> None:
+    if threshold > 1 and are_probabilities(score):
+        raise InputError(
+            f"The scores run from 0 to 1, so none reaches a threshold of {threshold:g}. "
+            "Give it as a proportion: 30% is 0.3."
+        )
+
+
 def are_probabilities(score: np.ndarray) -> bool:
     return bool(score.min() >= 0 and score.max() <= 1)
 

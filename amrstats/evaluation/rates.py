@@ -60,6 +60,7 @@ class GroupedSample:
             ("gap", "lower", "upper", "p_value", "p_beyond"), np.nan
         )
         row |= {"best": None, "best_positives": 0, "worst": None, "worst_positives": 0}
+        row["underserved"] = None
         if len(seen) > 1:
             order = seen[np.argsort(found.estimate[seen], kind="stable")]
             best, worst = order[-1], order[0]
@@ -70,7 +71,9 @@ class GroupedSample:
             )
             # Enough tables for the smallest p-value to survive a correction for all the tests.
             count = max(self.n_resamples, round(4 * tests / max(1 - self.level, 0.001)))
-            p_value, p_beyond = gap_p_values(strict[0], strict[1], self.tolerance, count, self.seed)
+            p_value, p_beyond, lagging = gap_p_values(
+                strict[0], strict[1], self.tolerance, count, self.seed
+            )
             real = p_value < 1 - self.level
             row = {
                 "gap": found.estimate[best] - found.estimate[worst],
@@ -82,6 +85,7 @@ class GroupedSample:
                 "best_positives": int(found.n[best]),
                 "worst": self.labels[worst],
                 "worst_positives": int(found.n[worst]),
+                "underserved": self.labels[seen[lagging]] if p_beyond < 1 - self.level else None,
             }
         negatives = ~resistant & judged
         return row | {

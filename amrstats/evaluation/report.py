@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from amrstats.checks import listed
 from amrstats.evaluation.fairness import FairnessAudit
 from amrstats.evaluation.remedy import GroupThresholds
 from amrstats.evaluation.scores import Evaluation
@@ -71,10 +72,13 @@ def _add_fairness(
     )
     section.paragraph(
         "The gap is the highest sensitivity of any group less the lowest. A model is unfair if "
-        f"two groups differ by more than {100 * audit.tolerance:g} points and by more than chance, "
-        "and fair if the gap's upper limit is within that many points. Intervals are "
+        f"two groups differ by more than chance, and by more than {100 * audit.tolerance:g} points "
+        "after allowing for the largest of many gaps being overstated. It is "
+        "fair if the gap's upper limit is within that many points. Intervals are "
         f"{100 * evaluation.level:g}%. Intermediate results, if any: {audit.intermediate}."
     )
+    if len(underserved := audit.gaps["underserved"].dropna().unique()):
+        section.paragraph(f"The evidence of missed cases is clearest for {listed(underserved)}.")
     figure = audit.plot()
     figure.savefig(folder / "fairness.png")
     section.figure(figure, "The share of resistant isolates that the model finds, by group.")

@@ -16,6 +16,7 @@ from amrstats.evaluation.inputs import (
     are_calls,
     are_probabilities,
     as_scores,
+    check_not_percent,
     check_threshold,
     holds_calls,
     side_by_side,
@@ -198,6 +199,7 @@ def _score_two_classes(card: Scorecard, threshold: float | None, notes: Notes) -
             card.add_calibration()
     if threshold is None:
         return None
+    check_not_percent(threshold, score)
     call = score >= threshold
     card.add_class("", truth == 1, call)
     card.add_agreement(call.astype(np.intp), 2)

@@ -50,8 +50,7 @@ class ClusteredGroups:
         if trace <= 1e-20:
             return Outcome("Rao-Scott F")
         df = trace**2 / np.sum(effects * effects.T)
-        own = by_group.power(2).sum(0) * np.diag(self.information) / self.rows.n**2
-        df2 = self._df(own)
+        df2 = self._df(np.sqrt(np.diag(self.information).clip(0) / self.rows.n**2)[self.rows.group])
         statistic = self.excess @ inverse @ self.excess / trace
         return Outcome("Rao-Scott F", statistic, df, df2, special.fdtrc(df, df2, statistic))
 
@@ -62,16 +61,24 @@ class ClusteredGroups:
         """
         group, events, trials = self.rows.group, self.rows.events, self.rows.trials
         centred = x[group] - (self.mix @ x)[self.stratum]
-        parts = centred * self.residual
-        variance = np.sum(np.bincount(self.cluster, parts) ** 2)
+        variance = np.sum(np.bincount(self.cluster, centred * self.residual) ** 2)
         if variance <= 1e-20:
             return Outcome("cluster-robust t"), 1.0
-        own = sparse.csr_array((parts, (self.cluster, group))).power(2).sum(0)
-        df, t = self._df(own), x @ self.excess / np.sqrt(variance)
+        df, t = self._df(centred), x @ self.excess / np.sqrt(variance)
         alone = centred**2 @ (events * (1 - self.fitted) ** 2 + (trials - events) * self.fitted**2)
         widening = np.sqrt(variance / alone) * t_quantile(level, df) / normal_quantile(level)
         p_value = 2 * special.stdtr(df, -abs(t))
         return Outcome("cluster-robust t", t, df, p_value=p_value), max(float(widening), 1.0)
 
-    def _df(self, variances: np.ndarray) -> float:
-        return min(variances.sum() ** 2 / np.sum(variances**2 / self.rows.df), self.cluster.max())
+    def _df(self, weight: np.ndarray) -> float:
+        """Return Satterthwaite's degrees of freedom for a weighted sum of the rows.
+
+        A group's few clusters may agree by chance, which hides how much rests on them. So the
+        groups' variances are taken both as seen and as their clusters' sizes imply.
+        """
+        found = [self.cluster.max()]
+        for values in (self.residual, self.rows.trials):
+            parts = sparse.csr_array((weight * values, (self.cluster, self.rows.group)))
+            variances = parts.power(2).sum(0)
+            found.append(share(variances.sum() ** 2, np.sum(variances**2 / self.rows.df)))
+        return float(np.nanmin(found))

@@ -68,23 +68,28 @@ def conditional_odds_ratio(k: np.ndarray, n: np.ndarray, level: float) -> Effect
 
 
 def adjusted_rates(
-    k: np.ndarray, n: np.ndarray, level: float, widening: float = 1
+    k: np.ndarray, n: np.ndarray, level: float, widening: float, *, for_ratio: bool
 ) -> tuple[Rate, Rate]:
     """Return two groups' rates under Mantel and Haenszel's weights, with Wilson's limits.
 
-    Their ratio and difference are the Mantel-Haenszel ones. Both groups are in every stratum.
-    Clusters make an interval `widening` times as wide.
+    Their ratio and difference are the Mantel-Haenszel ones, and the limits suit one or the other.
+    Both groups are in every stratum. Clusters make an interval `widening` times as wide.
     """
     total = n.sum(1)
     weight = n.prod(1) / total
     weight /= weight.sum()
     rates = np.clip(weight @ (k / n), 0, 1)
-    size = 1 / (weight**2 @ (1 / n)) / widening**2
+    size = 1 / (weight**2 @ (1 / n))
     if len(k) > 1:
-        # What differs between strata cancels in a comparison, which is as good as more isolates.
-        pooled = k.sum(1) / total
-        within = weight @ (pooled * (1 - pooled) * total / (total - 1))
-        size *= np.fmax(share((weight @ pooled) * (1 - weight @ pooled), within), 1)
+        # Each cell's own variance, with one isolate's worth of its stratum's for cells of one.
+        events = k.sum(1)
+        pooled = events * (total - events) / (total * (total - 1))
+        variance = weight**2 @ ((k * (n - k) / n + pooled[:, None]) / n**2)
+        # Scale the sizes until binomial rates would give the effect this variance.
+        slope = rates[::-1] ** 2 if for_ratio else np.ones(2)
+        scale = share(slope @ (rates * (1 - rates) / size), slope @ variance)
+        size *= scale if scale > 1e-9 else 1
+    size /= widening**2
     lower, upper = wilson_interval(rates * size, size, level)
     return (rates[0], lower[0], upper[0]), (rates[1], lower[1], upper[1])
 

@@ -17,6 +17,7 @@ from amrstats.numerics.intervals import (
 from amrstats.numerics.resampling import bca_interval, bootstrap, percentile_interval
 
 FEW = 5  # a count below this is too small for a normal approximation
+FEWEST_TO_RESAMPLE = 20  # clusters with each outcome; fewer give too short a tail
 # A sample understates its own tails. Giving up these degrees of freedom restores the coverage
 # of rare, strongly clustered resistance in simulations, and hardly moves any other case.
 _UNSEEN = 1.5
@@ -169,7 +170,7 @@ class Shares:
     def bootstrap_interval(
         self, level: float, *, bca: bool, n_resamples: int, seed: int, n_jobs: int | None
     ) -> Limits:
-        """Resample each group's units. The limits are NaN where resamples cannot differ."""
+        """Resample each group's units. The limits are NaN where resamples would mislead."""
         limits = np.full((self.n_groups, 2), np.nan)
         order = np.argsort(self.units.group, kind="stable")
         ends = np.searchsorted(self.units.group[order], np.arange(1, self.n_groups))
@@ -182,6 +183,9 @@ class Shares:
             if np.all(np.abs(influence) <= 1e-12 * size):
                 continue
             copies = np.bincount(kind, self.units.copies[rows])
+            fewest = min(copies[events > 0].sum(), copies[events < size].sum())
+            if self.cluster is not None and fewest < FEWEST_TO_RESAMPLE:
+                continue
             draws = bootstrap(partial(_ratio, events, size), copies, n_resamples, [seed, g], n_jobs)
             z = normal_quantile(level)
             if self.cluster is not None:

@@ -70,10 +70,10 @@ def forest_plot(table: pd.DataFrame, value: str = "estimate", *, title: str = ""
         axes.set(ylim=(len(table) - 0.4, -0.6), title=title)
         axes.set_xlabel("Hollow points: fewer than 30 tested" if few.any() else "", color=MUTED)
         axes.grid(axis="x")
-        axes.tick_params(axis="y", length=0)
+        axes.tick_params(axis="y", length=0, pad=7)
         figures = axes.secondary_yaxis("right")
         figures.set_yticks(lines, _figures(table, limits, "{:.2f}" if ratio else "{:.1%}"))
-        figures.tick_params(length=0)
+        figures.tick_params(length=0, pad=7)
         figures.spines["right"].set_visible(False)
     return figure
 

@@ -151,6 +151,9 @@ def compare_groups(
       group  odds_ratio  lower  upper
     0     b        3.33    1.0  11.14
     """
+    if len(columns := as_names("by=", by)) != 1:
+        raise InputError("by= must be one column. Join several into one, or adjust with strata=.")
+    by = columns[0]
     outcomes, strata = as_names("outcome", outcome), as_names("strata=", strata)
     check_columns(data, *outcomes, by, *strata, *(c for c in (trials, cluster) if c is not None))
     check_choice("correction", correction, CORRECTIONS)
@@ -197,6 +200,8 @@ def compare_groups(
         remedy = "exact tests were used there" if test == "auto" else "prefer test='exact'"
         notes.add(f"Some expected counts are under 5, too few for the chi-squared test: {remedy}.")
     tables = _tables(found, correction, level, several=outcomes != [outcome])
+    if strata and not lone.any() and (apart := tables["pairwise"]["p_value"].isna().sum()):
+        notes.add(f"{apart:,} pair(s) share no stratum of {listed(strata)}, and are not compared.")
     return GroupComparison(
         groups=tables["groups"],
         overall=tables["overall"],

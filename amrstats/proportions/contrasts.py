@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
@@ -84,12 +84,14 @@ class Contrasts:
         if len(k):
             widening = 1.0 if self.rows.cluster is None else self._pair(groups)[1]
             z = normal_quantile(self.settings.level) * widening
-            rates = effects.adjusted_rates(k, n, self.settings.level, widening)
+            rates = partial(effects.adjusted_rates, k, n, self.settings.level, widening)
+            ratio = effects.risk_ratio(*rates(for_ratio=True))
+            difference = effects.risk_difference(*rates(for_ratio=False))
             kind = "sample" if len(k) == 1 else "Mantel-Haenszel"
             found = {
                 "odds_ratio": self._odds_ratio(k, n, z, kind),
-                "risk_ratio": (effects.risk_ratio(*rates), f"{kind}, Donner-Zou interval"),
-                "risk_difference": (effects.risk_difference(*rates), f"{kind}, Newcombe interval"),
+                "risk_ratio": (ratio, f"{kind}, Donner-Zou interval"),
+                "risk_difference": (difference, f"{kind}, Newcombe interval"),
             }
         suffix = " by cluster" if self.rows.cluster is not None and len(k) else ""
         return {

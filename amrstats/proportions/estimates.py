@@ -18,7 +18,7 @@ from amrstats.checks import (
 )
 from amrstats.errors import InputError
 from amrstats.numerics.intervals import exact_interval, jeffreys_interval, share, wilson_interval
-from amrstats.numerics.shares import Shares
+from amrstats.numerics.shares import FEWEST_TO_RESAMPLE, Shares
 from amrstats.proportions.inputs import (
     Notes,
     as_names,
@@ -73,7 +73,8 @@ def prevalence(
         Each stratum's size in the standard population. By default, its size in `data`.
     method : {"auto", "exact", "wilson", "jeffreys", "bootstrap", "bca"}
         "auto" is exact, or for clusters Wilson's on the effective sample size. "bootstrap" is
-        the percentile one. Both bootstraps resample whole clusters.
+        the percentile one. Both bootstraps resample whole clusters, and give way to "auto"
+        unless 20 clusters hold each outcome.
     level : float, default 0.95
         Confidence level.
     intermediate : {"susceptible", "resistant", "drop"}
@@ -116,6 +117,11 @@ def prevalence(
     clusters = None if cluster is None else cluster_codes(data[cluster], notes)
     weight = None if weights is None else _survey_weights(data[weights], tested)
     rows = Shares(events, tested, group, len(groups), clusters, weight)
+    if clusters is not None and (lone := np.count_nonzero((rows.n_units == 1) & (rows.n > 1))):
+        notes.add(
+            f"{lone:,} group(s) rest on one {cluster!r}, which cannot show how alike its isolates "
+            "are. Their intervals are as wide as for one isolate."
+        )
     if standardise is not None:
         rows = replace(rows, weight=_standardised(rows, data[standardise], standard, notes))
 
@@ -186,9 +192,14 @@ def _limits(
         drawn = rows.bootstrap_interval(level, bca=method == "bca", **resampling)
         flat = np.isnan(drawn[0])
         if fallen := np.count_nonzero(flat & ~np.isnan(lower)):
+            cause = (
+                "all resamples are alike, as when no isolate is resistant"
+                if rows.cluster is None
+                else f"fewer than {FEWEST_TO_RESAMPLE} clusters hold each outcome, or all are alike"
+            )
             notes.add(
-                f"In {fallen:,} group(s) all resamples are alike, as when no isolate is resistant. "
-                "The bootstrap would give an interval of no width; see the method column."
+                f"In {fallen:,} group(s) {cause}. The bootstrap's interval would be too narrow; "
+                "the method column shows what replaced it."
             )
         lower, upper = np.where(flat, (lower, upper), drawn)
         used = np.where(flat, used, method)

@@ -1,7 +1,6 @@
 """Columns of outcomes, groups and clusters, as arrays."""
 
 from collections.abc import Iterable
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -87,25 +86,6 @@ def crossed_codes(data: pd.DataFrame, columns: list[str]) -> tuple[np.ndarray, p
         groups = groups.iloc[keys // len(labels)].reset_index(drop=True)
         groups[column] = labels[keys % len(labels)]
     return codes, groups
-
-
-def one_spelling(values: pd.Series, notes: Notes) -> pd.Series:
-    """Merge typed labels that differ only in case, spacing or a final stop into the commonest."""
-    if values.dtype.kind != "O":
-        return values
-    usual: dict[str, object] = {}
-    spelling = {
-        label: usual.setdefault(_folded(label), label) for label in values.value_counts().index
-    }
-    if len(usual) == len(spelling):
-        return values
-    others = [label for label, chosen in spelling.items() if label != chosen]
-    notes.add(f"In {values.name!r}, {listed(others)} joined a group spelled almost the same.")
-    return values.astype(object).map(spelling)
-
-
-def _folded(label: object) -> str:
-    return " ".join(normalize("NFKC", str(label)).casefold().split()).rstrip(".")
 
 
 def cluster_codes(values: pd.Series, notes: Notes) -> np.ndarray:

@@ -6,10 +6,11 @@ from typing import Any
 
 import pandas as pd
 
+from amrstats.checks import check_choice
 from amrstats.plots.forest import MOST_LINES, forest_plot
 from amrstats.proportions.comparison import compare_groups
 from amrstats.proportions.estimates import FEWEST_TO_REPORT
-from amrstats.proportions.inputs import MISSING, crossed_codes, label_codes
+from amrstats.proportions.inputs import MISSING, Notes, crossed_codes, label_codes
 from amrstats.reference.countries import match_countries
 from amrstats.reports.csv import write_csv
 from amrstats.reports.names import file_names
@@ -34,10 +35,15 @@ def comparisons(
     outcome: str,
     by: list[str],
     reference: str | None,
-    notes: list[str],
+    notes: Notes,
     **options: Any,
 ) -> dict[str, pd.DataFrame]:
     """Compare the groups of the last `by` column, within each combination of the others."""
+    every = label_codes(data[by[-1]])[1]
+    if reference is not None:
+        check_choice("reference", reference, [str(label) for label in every])
+    if len(every) > MOST_COMPARED:
+        notes.add(f"More than {MOST_COMPARED} groups are not compared; see amr.compare_groups.")
     codes, panels = crossed_codes(data, by[:-1])
     found = defaultdict(list)
     for code, rows in data.groupby(codes):

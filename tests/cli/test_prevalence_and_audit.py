@@ -42,6 +42,15 @@ def test_drugs_are_not_pooled_and_users_text_stays_text(tmp_path):
     assert not (out / "prevalence/pairwise.csv").exists()
 
 
+def test_typed_labels_keep_their_meaning(tmp_path):
+    file, out = tmp_path / "counts.csv", tmp_path / "out"
+    rows = ["1.1,St Mary,12,80", "1.1,st mary ,3,40", "1.1,Royal,9,30", "1.10,Royal,31,95"]
+    file.write_text("\n".join(["lineage,hospital,resistant,tested", *rows]))
+    assert run("prevalence", file, "--by", "lineage", "--cluster", "hospital", "--out", out) == 0
+    found = pd.read_csv(out / "prevalence.csv", dtype={"lineage": str})
+    assert found[["lineage", "clusters"]].to_numpy().tolist() == [["1.1", 2], ["1.10", 1]]
+
+
 def test_audit_writes_what_the_library_finds(tmp_path, capsys):
     rng = np.random.default_rng(0)
     score, region = rng.random(900).round(3), rng.choice(list("abc"), 900)

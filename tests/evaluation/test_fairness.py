@@ -42,6 +42,32 @@ def test_a_gap_of_20_points_is_found():
     assert ((gaps["lower"] <= 0.2) & (gaps["upper"] >= 0.2)).mean() >= 0.94
 
 
+def test_the_largest_of_many_gaps_is_discounted_before_the_rule_is_applied():
+    assert audit_of([1600, 1390], [2000] * 2).verdict == "unfair"
+    assert audit_of([1600, 1590, 1580, 1410, 1400, 1390], [2000] * 6).verdict != "unfair"
+    gaps = simulate([0.8] * 3 + [0.75] * 3, [200] * 6, 200)
+    assert (gaps["verdict"] == "unfair").mean() < 0.12 < 0.35 < (gaps["gap"] > 0.1).mean()
+
+
+def test_an_unfair_verdict_names_the_group_that_it_rests_on():
+    audit = audit_of([0, 2, 480, 300], [0, 5, 500, 500])
+    assert audit.gaps.loc[0, ["worst", "underserved"]].tolist() == [1, 3]
+    assert "clearest for '3'" in repr(audit)
+    assert audit_of([2, 480], [3, 500]).gaps["underserved"].isna().all()
+
+
+def test_a_model_that_finds_nothing_is_not_fair():
+    assert audit_of([0, 0], [500, 500]).verdict != "fair"
+
+
+def test_percentages_are_not_thresholds_for_risks():
+    y, score, groups = biased(np.random.default_rng(0), 50)
+    with pytest.raises(amr.InputError, match="as a proportion"):
+        amr.fairness_audit(y, score, groups, thresholds=[30, 50])
+    with pytest.raises(amr.InputError, match="as a proportion"):
+        amr.evaluate(y, score, threshold=30)
+
+
 def test_trying_many_thresholds_and_clusters_raises_no_false_alarm():
     rng, verdicts = np.random.default_rng(0), {"ignored": [], "allowed for": []}
     cluster = np.repeat(np.arange(48), 15)

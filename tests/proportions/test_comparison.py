@@ -144,7 +144,8 @@ def test_two_groups_match_scipy_and_statsmodels_with_any_empty_cell(cells, scale
 def test_risk_ratio_intervals_cover_in_small_samples(p1, p0):
     n, coverage = np.array([[20.0, 25.0]]), 0
     for k in np.ndindex(21, 26):
-        _, lower, upper = effects.risk_ratio(*effects.adjusted_rates(np.array([k]), n, 0.95))
+        rates = effects.adjusted_rates(np.array([k]), n, 0.95, 1, for_ratio=True)
+        _, lower, upper = effects.risk_ratio(*rates)
         coverage += (lower <= p1 / p0 <= upper) * stats.binom.pmf(k, n, [p1, p0]).prod()
     assert 0.93 < coverage < 0.99
 
@@ -180,6 +181,37 @@ def test_strata_match_statsmodels():
     expected = [theirs.oddsratio_pooled, *theirs.oddsratio_pooled_confint()]
     np.testing.assert_allclose(effect(found.odds_ratios), expected)
     assert found.risk_ratios["risk_ratio"][0] == pytest.approx(theirs.riskratio_pooled)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "rates", "ratio"),
+    [
+        ([[200, 20], [40, 40], [10, 300]], [0.04, 0.2, 0.45], 2),
+        ([[10, 300], [40, 40], [300, 10]], [0.05, 0.5, 0.9], 0.2),
+    ],
+)
+def test_stratified_effects_cover_when_groups_have_opposite_case_mixes(sizes, rates, ratio):
+    n, p, runs = np.array(sizes), np.outer(rates, [1, ratio]), 600
+    k = np.random.default_rng(0).binomial(n.ravel(), p.ravel(), (runs, 6))
+    data = pd.DataFrame(k.T).assign(n=n.ravel(), group=[0, 1] * 3, age=np.repeat(range(3), 2))
+    found = amr.compare_groups(data, list(range(runs)), "group", trials="n", strata="age")
+    difference = np.average(p[:, 1] - p[:, 0], weights=n.prod(1) / n.sum(1))
+    for table, truth in ((found.risk_ratios, ratio), (found.risk_differences, difference)):
+        assert 0.92 <= ((table["lower"] <= truth) & (truth <= table["upper"])).mean() <= 0.97
+
+
+def test_groups_that_share_no_stratum_are_not_compared():
+    data = counts([5, 20], 50, group=[0, 1], site=["a", "b"])
+    with pytest.warns(amr.DataWarning, match="share no stratum"):
+        found = amr.compare_groups(data, "resistant", ["group"], trials="tested", strata="site")
+    assert found.overall["p_value"].isna().all()
+
+
+def test_two_clusters_that_agree_by_chance_prove_no_difference_from_thirty():
+    k = np.random.default_rng(0).binomial(80, np.random.default_rng(1).beta(2, 4, (32, 400)))
+    data = pd.DataFrame(k).assign(n=80, group=[0] * 2 + [1] * 30, site=range(32))
+    found = amr.compare_groups(data, list(range(400)), "group", trials="n", cluster="site")
+    assert (found.overall["p_value"] < 0.05).mean() <= 0.06
 
 
 def test_sparse_matched_pairs_give_the_sign_test():

@@ -55,7 +55,7 @@ def test_bootstraps_match_scipy(method, theirs):
 
 @pytest.mark.parametrize("method", ["bootstrap", "bca"])
 def test_a_bootstrap_of_none_or_all_falls_back_and_says_so(method):
-    with pytest.warns(amr.DataWarning, match="no width"):
+    with pytest.warns(amr.DataWarning, match="too narrow"):
         found = of_counts([0, 30, 10], [30, 30, 30], method=method)
     assert found["method"].tolist() == ["exact", "exact", method]
     np.testing.assert_allclose(found[["lower", "upper"]][:2], [[0, 0.1157], [0.8843, 1]], atol=5e-5)
@@ -99,8 +99,10 @@ def test_auto_never_covers_less_than_its_level(n):
         (20, 30, 0.1, 0.1, "auto"),
         (40, 20, 0.8, 0.3, "auto"),
         (150, 2, 0.2, 0.6, "auto"),
-        (20, 30, 0.3, 0.1, "bootstrap"),
-        (20, 30, 0.3, 0.1, "bca"),
+        (30, 30, 0.3, 0.1, "bootstrap"),
+        (30, 30, 0.3, 0.1, "bca"),
+        (4, 30, 0.3, 0.1, "bootstrap"),
+        (30, 20, 0.05, 0.3, "bca"),
     ],
 )
 def test_clustered_intervals_cover_92_to_97_percent(clusters, size, p, icc, method):
@@ -116,6 +118,14 @@ def test_clustered_intervals_cover_92_to_97_percent(clusters, size, p, icc, meth
         <= 0.97
     )
     assert covered(amr.prevalence(data, "k", **options), p) < 0.9
+
+
+@pytest.mark.parametrize(("sites", "used"), [(19, "wilson"), (20, "bootstrap")])
+def test_few_clusters_are_not_resampled(sites, used):
+    data = pd.DataFrame({"k": np.arange(sites) % 7 + 1, "n": 10, "site": range(sites)})
+    found = amr.prevalence(data, "k", trials="n", cluster="site", method="bootstrap")
+    assert found["method"][0] == f"{used}, by cluster"
+    assert bool(found.attrs["notes"]) == (used == "wilson")
 
 
 def test_copies_of_an_isolate_add_nothing_and_lone_isolates_lose_nothing():

@@ -25,30 +25,20 @@ def command(
     seed: Annotated[int, typer.Option(help="For bootstraps and Monte Carlo tests.")] = 0,
 ) -> None:
     """Judge a model, and test whether it misses more resistance in some groups."""
-    import pandas as pd
-
-    from amrstats.checks import check_columns
     from amrstats.errors import InputError
     from amrstats.evaluation.fairness import fairness_audit
     from amrstats.evaluation.report import write_audit
     from amrstats.evaluation.scores import evaluate
-    from amrstats.proportions.inputs import Notes, one_spelling
+    from amrstats.proportions.files import UserTable
     from amrstats.readers.files import split_path
-    from amrstats.readers.table import find_column, read_data
     from amrstats.storage import output_folder
 
-    data = read_data(file)
-
-    def column(name: str, option: str) -> pd.Series:
-        name = find_column(data, name) or name
-        check_columns(data, name, what=f"For --{option}, {data.attrs['source']}")
-        return data[name]
-
-    notes = Notes(data.attrs["notes"])
-    results, scores = column(truth, "truth"), column(score, "score")
-    groups = one_spelling(column(by, "by"), notes)
+    given = UserTable(file, [by, cluster])
+    data, notes = given.data, given.notes
+    results, scores = data[given.column(truth, "truth")], data[given.column(score, "score")]
+    groups = data[given.labels(by, "by")]
     options: dict[str, Any] = {"level": level, "intermediate": intermediate, "seed": seed}
-    options["cluster"] = column(cluster, "cluster") if cluster else None
+    options["cluster"] = data[given.labels(cluster, "cluster")] if cluster else None
     audit = fairness_audit(
         results, scores, groups, thresholds=threshold or None, tolerance=tolerance, **options
     )
@@ -62,7 +52,7 @@ def command(
         remedy = None
         notes.append(f"No thresholds by group were set. {reason}")
     with output_folder(out, inputs=[split_path(file)[0]]) as folder:
-        subtitle = f"{scores.name} against {results.name} by {groups.name}, {data.attrs['source']}"
+        subtitle = f"{scores.name} against {results.name} by {groups.name}, {given.source}"
         write_audit(
             folder, evaluation, audit, remedy, subtitle=subtitle, notes=list(dict.fromkeys(notes))
         )

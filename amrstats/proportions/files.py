@@ -1,0 +1,84 @@
+"""A user's own table, with its columns found by name and its labels tidied."""
+
+from unicodedata import normalize
+
+import pandas as pd
+
+from amrstats.checks import check_columns, listed
+from amrstats.errors import InputError
+from amrstats.proportions.inputs import Notes
+from amrstats.readers.cells import typed
+from amrstats.readers.table import find_column, parse_numbers, read_data
+
+# A share pooled over drugs or species means nothing, so these columns always form groups.
+_NEVER_POOLED = (("organism", "pathogen", "species"), ("antibiotic", "drug", "antimicrobial"))
+
+
+class UserTable:
+    """A file's rows. Each method readies columns of `data`, and returns their names there.
+
+    The columns named in `text` are read as written, until a method says what they hold.
+    """
+
+    def __init__(self, file: str, text: list[str | None]) -> None:
+        self.data = read_data(file, text=[name for name in text if name])
+        self.notes, self.source = Notes(self.data.attrs["notes"]), self.data.attrs["source"]
+        self.data.attrs = {}
+
+    def column(self, name: str, option: str) -> str:
+        name = find_column(self.data, name) or name
+        check_columns(self.data, name, what=f"For --{option}, {self.source}")
+        return name
+
+    def labels(self, name: str, option: str) -> str:
+        name = self.column(name, option)
+        cells = self.data[name]
+        if cells.dtype.kind == "O":
+            values = typed(cells)
+            # Lineages 1.1 and 1.10 are one number but two labels.
+            if values.nunique() < cells[values.notna()].nunique():
+                values = cells.where(values.notna())
+            self.data[name] = _one_spelling(values, self.notes)
+        return name
+
+    def results(self, outcome: str | None, trials: str | None) -> tuple[str, str | None]:
+        outcome = outcome or find_column(self.data, "resistant", "sir")
+        if outcome is None:
+            raise InputError(
+                f"Name the results with --outcome: one of {listed(self.data.columns, 20)}."
+            )
+        outcome = self.column(outcome, "outcome")
+        trials = self.column(trials, "trials") if trials else find_column(self.data, "tested")
+        if trials:
+            for name in (outcome, trials):
+                self.data[name] = parse_numbers(self.data[name], whole=True)
+        elif self.data[outcome].dtype.kind == "O":
+            self.data[outcome] = typed(self.data[outcome])
+        return outcome, trials
+
+    def groups(self, by: list[str], *, pool: bool) -> list[str]:
+        groups = [self.labels(name, "by") for name in by]
+        found = [] if pool else [find_column(self.data, *names) for names in _NEVER_POOLED]
+        others = [self.labels(name, "by") for name in found if name and name not in groups]
+        if apart := [name for name in others if self.data[name].nunique() > 1]:
+            self.notes.add(f"Results are given for each {' and '.join(apart)}; --pool pools them.")
+        return apart + groups
+
+
+def _one_spelling(values: pd.Series, notes: Notes) -> pd.Series:
+    """Merge typed labels that differ only in case, spacing or a final stop into the commonest."""
+    if values.dtype.kind != "O":
+        return values
+    usual: dict[str, object] = {}
+    spelling = {
+        label: usual.setdefault(_folded(label), label) for label in values.value_counts().index
+    }
+    if len(usual) == len(spelling):
+        return values
+    others = [label for label, chosen in spelling.items() if label != chosen]
+    notes.add(f"In {values.name!r}, {listed(others)} joined a group spelled almost the same.")
+    return values.astype(object).map(spelling)
+
+
+def _folded(label: object) -> str:
+    return " ".join(normalize("NFKC", str(label)).casefold().split()).rstrip(".")
