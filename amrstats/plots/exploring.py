@@ -43,7 +43,11 @@ def _grid(table: pd.DataFrame, rows: str, columns: str, count: str, title: str) 
     shares = table.pivot(index=rows, columns=columns, values="estimate")
     text = shares.map(lambda share: "" if np.isnan(share) else f"{100 * share:.0f}")
     caption = f"Grey: fewer than {_FEW} isolates."
-    return share_heatmap(shares, text, title=title, caption=caption)
+    figure = share_heatmap(shares, text, title=title, caption=caption)
+    # As in an antibiogram, orange means resistance.
+    mesh = figure.axes[0].collections[0]
+    mesh.set_cmap(mesh.get_cmap().reversed())
+    return figure
 
 
 def mic_plot(table: pd.DataFrame) -> Figure:

@@ -33,6 +33,7 @@ def write_card(
 ) -> None:
     """Write the page. `data` has a distinct index, on which the validation's predictions lie."""
     assert validation.predictions is not None
+    data = data.loc[validation.predictions.index.unique()]
     report = Report("Model card", model.roles.formula[:200], bool(data.attrs.get("simulated")))
     section = report.section("Intended use")
     section.warning(NOT_A_DEVICE)

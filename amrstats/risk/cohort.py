@@ -247,5 +247,5 @@ def _guard(
     # A spline or a product can blur a leak, so the columns inside it are judged too.
     if inside := dict.fromkeys(c for t in predictors.terms if t.factors for c in t.columns):
         plain = Predictors.learn([(quoted(name),) for name in inside], data)
-        guard(plain, plain.read(data), cohort.y, outcome, allow, notes)
-    guard(predictors, cohort.raw, cohort.y, outcome, allow, notes)
+        guard(plain, plain.read(data), data, cohort.y, outcome, allow, notes)
+    guard(predictors, cohort.raw, data, cohort.y, outcome, allow, notes)

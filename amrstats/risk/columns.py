@@ -9,9 +9,13 @@ import pandas as pd
 from amrstats.checks import as_numbers, first_rows
 from amrstats.errors import InputError
 from amrstats.readers.dates import parse_dates
+from amrstats.reference.antibiotics import antibiotic_name
+from amrstats.reference.organisms import organism_name
 
 _DATE = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ]?(\d\d?[-/.]|[a-z]{3,9}[-/. ]?)\d\d")
 _FEW_ROWS = 16
+ORGANISM_COLUMNS = ("organism", "pathogen", "species")
+_VOCABULARIES = dict.fromkeys(ORGANISM_COLUMNS, organism_name) | {"antibiotic": antibiotic_name}
 
 
 def label_of(value: object) -> str:
@@ -26,14 +30,20 @@ def label_of(value: object) -> str:
 
 
 def as_labels(values: pd.Series) -> tuple[np.ndarray, list[str]]:
-    """Return each row's code, and the labels that the codes stand for."""
+    """Return each row's code, and the labels that the codes stand for.
+
+    In a column named for organisms or antibiotics, all spellings of one are one label.
+    """
     if len(values) <= _FEW_ROWS:  # one patient should not wait for a hash table
         codes, found = np.arange(len(values)), values.tolist()
     else:
         codes, distinct = pd.factorize(values, use_na_sentinel=False)
         found = distinct.tolist()
     seen: dict[str, int] = {}
-    merged = np.array([seen.setdefault(label_of(value), len(seen)) for value in found], np.intp)
+    labels = map(label_of, found)
+    if spell := _VOCABULARIES.get(str(values.name).casefold()):
+        labels = map(label_of, [text and (spell(text) or text) for text in labels])
+    merged = np.array([seen.setdefault(label, len(seen)) for label in labels], np.intp)
     return merged[codes], list(seen)
 
 

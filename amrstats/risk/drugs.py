@@ -19,7 +19,7 @@ from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.expected import is_expected_resistant
 from amrstats.reference.organisms import organism_name
 from amrstats.reference.sir import INTERMEDIATE, as_resistant
-from amrstats.risk.cohort import TooFewError
+from amrstats.risk.cohort import MIN_OF_EACH, TooFewError
 from amrstats.risk.model import RiskModel, as_rows, risk_model
 from amrstats.risk.names import read_name
 from amrstats.risk.results import drug_columns, drug_names, is_long, organisms_of
@@ -95,13 +95,12 @@ class RiskModels(Mapping[str, RiskModel]):
         for drug, counts in self._counts.items():
             own = np.array([_counts_for(counts, name) for name in names]).reshape(-1, 2)
             tested, resistant = own[codes].T
+            risk, basis = (resistant + 0.5) / (tested + 1), "prevalence"
+            expected, thin = _expected(organisms, drug), tested < MIN_TESTED
             if drug in self.models:
-                risk, basis = self.models[drug].predict(new).to_numpy(), "model"
-                thin = tested == 0
-            else:
-                risk, basis = (resistant + 0.5) / (tested + 1), "prevalence"
-                thin = tested < MIN_TESTED
-            expected = _expected(organisms, drug)
+                basis, thin = "model", tested < MIN_OF_EACH
+                if (asked := ~(expected | thin)).any():
+                    risk[asked] = self.models[drug].predict(new if asked.all() else new[asked])
             risks[drug] = np.select([expected, thin], [1.0, np.nan], risk)
             bases.append(
                 np.select([expected, thin], ["expected resistance", "too few tested"], basis)
@@ -211,13 +210,18 @@ def risk_models(
             try:
                 with warnings.catch_warnings(action="ignore", category=DataWarning):
                     models[drug] = risk_model(f"{quoted(outcome)} ~ {terms}", data, **options)
-                notes += [f"{drug}: {note}" for note in models[drug].validation.notes]
             except TooFewError:
                 notes.add(
                     f"{drug} has no model: {np.nansum(y):,.0f} of {known.sum():,} are resistant. "
                     f"Its risk is the prevalence, where at least {MIN_TESTED} were tested."
                 )
             advance()
+    remarks: dict[str, list[str]] = {}
+    for drug, model in models.items():
+        for note in model.validation.notes:
+            remarks.setdefault(note, []).append(drug)
+    for note, among in remarks.items():
+        notes.append(note if len(among) == len(models) else f"{', '.join(among)}: {note}")
     if not counts:
         raise InputError("No isolate has a result. For MICs alone, call interpret_mic first.")
     table = pd.DataFrame(counts, columns=["antibiotic", "organism", "tested", "resistant"])

@@ -17,6 +17,7 @@ from amrstats.numerics.roc import Ranking
 from amrstats.proportions.inputs import Notes
 from amrstats.reference.mic import read_mic
 from amrstats.reference.sir import CALLS, call_of
+from amrstats.risk.columns import ORGANISM_COLUMNS, as_floats
 from amrstats.risk.names import Name, is_genetic, is_identifier, is_unit, read_name, words_of
 from amrstats.risk.predictors import Predictor, Predictors, Raw
 
@@ -47,6 +48,7 @@ class Column(NamedTuple):
 def guard(
     predictors: Predictors,
     raw: Raw,
+    data: pd.DataFrame,
     y: np.ndarray,
     outcome: Name,
     allow: Collection[Any],
@@ -60,7 +62,7 @@ def guard(
         if any(name in allow or name in refused for name in term.columns):
             continue
         reason, auc = _judge(column, y, outcome)
-        if reason := reason or (None if term.factors else _identifier(column)):
+        if reason := reason or (None if term.factors else _identifier(column, data)):
             refused[term.columns[0]] = reason
         elif auc >= _REMARKABLE and not is_genetic(term.name):
             strong.append(term.name)
@@ -97,21 +99,23 @@ def _judge(column: Column, y: np.ndarray, outcome: Name) -> tuple[str | None, fl
     name, known = read_name(column.term.name), ~np.isnan(column.values)
     values, look = _as_scale(column, y)
     auc = _strength(values, y)
-    genetic = is_genetic(column.term.name) and not name.test
-    if _is_own_test(name, outcome) and (auc >= _LIMITS["named"] or len(set(values[known])) > 2):
-        return "is this drug's own test result", auc
-    if genetic and look in ("other", "number", "scale"):
+    if _is_own_test(name, outcome):
+        graded = len(set(values[known])) > 2
+        plainly = name.test and graded and (name.drug or name.stem)
+        if plainly or auc >= (0.62 if graded else _LIMITS["named"]):
+            return "is this drug's own test result", auc
+    if is_genetic(column.term.name):
         return None, auc
     if _strength(known.astype(float), y) >= 0.995:
         return "is filled in for one outcome only", auc
     other_drug = bool(name.drug and outcome.drug and name.drug != outcome.drug)
     if other_drug or name.earlier:
         look = "other"
-    elif name.test and (name.drug is None or name.drug == outcome.drug):
+    elif name.outcome or (name.test and name.drug in (None, outcome.drug)):
         look = "named"
     elif name.test and look in ("other", "number", "scale"):
         look = "call"
-    if column.term.name.casefold() in ("organism", "species", "pathogen", "antibiotic"):
+    if column.term.name.casefold() in (*ORGANISM_COLUMNS, "antibiotic"):
         return None, auc
     if auc < _LIMITS[look] - 1e-9:
         return None, auc
@@ -183,8 +187,10 @@ def _strength(values: np.ndarray, y: np.ndarray) -> float:
     return float(max(auc, 1 - auc))
 
 
-def _identifier(column: Column) -> str | None:
+def _identifier(column: Column, data: pd.DataFrame) -> str | None:
     name, values = column.term.name, column.values[~np.isnan(column.values)]
+    if np.abs(values).max(initial=0) >= 2**24:  # single precision has merged these numbers
+        values = as_floats(data[column.term.columns[0]].dropna())
     distinct = np.unique(values)
     rows, count = len(values), len(distinct)
     if count < 10 or column.term.kind == "date":

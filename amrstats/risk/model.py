@@ -167,7 +167,7 @@ def risk_model(
     grid: Mapping[str, list[Any]] | None = None,
     budget: int = 20,
     metric: str = "log_loss",
-    threshold: float | None = None,
+    threshold: float | str = 0.5,
     oversample: bool = False,
     winsorise: float = 0.005,
     max_features: int = 500,
@@ -202,9 +202,9 @@ def risk_model(
     tune : {"grid", "bayes"}, optional
         Search the settings in `grid` (or the learner's own), in at most `budget` trials per fold,
         for the best `metric`: "log_loss", "auc" or "auprc".
-    threshold : float, optional
-        The risk from which an isolate is called resistant. By default, the one that balances
-        sensitivity and specificity.
+    threshold : float or "balanced", default 0.5
+        The risk from which an isolate is called resistant. "balanced" evens out sensitivity and
+        specificity, at a cost in accuracy.
     oversample : bool, default False
         Repeat training rows of the rarer outcome until the two are even. Risks stay calibrated.
     winsorise : float, default 0.005

@@ -6,11 +6,15 @@ from typing import NamedTuple
 
 from amrstats.reference.antibiotics import antibiotic_name
 
-# Words for a susceptibility test's result, with WHONET's suffixes (NM, NE, ND10).
 _TEST = re.compile(
-    r"mics?|cmi|mhk|zones?|dis[ck]|diameter|inhibition|inhibitory|etest|dilution|sir|rsi|ris|sr|rs"
-    r"|ast|interp\w*|phenotype|pheno|susceptib\w*|nonsusceptib\w*|call|[nef][dme]\d*"
+    r"mics?|cmi|mhk|zones?|inhibition|inhibitory|etest|sir|rsi|interp(retation|reted)?"
+    r"|(non)?susceptib\w*"
 )
+# These name a test only beside a drug: AST is also a liver enzyme. NM and ND10 are WHONET's.
+_TEST_OF_DRUG = re.compile(
+    r"dis[ck]|diameter|dilution|ris|sr|rs|ast|pheno(type)?|call|[ne][dme]\d*"
+)
+_OUTCOME = re.compile(r"res|resist\w*|sensitiv\w*|result|outcome|label|target|pheno(type)?|call")
 _FILLER = re.compile(
     r"log\d*|ln|\d+|mm|mg|ug|ml|l|r|s|i|n|ns|is|res|resistant|resistance|sensitive|sensitivity|non"
     r"|results?|value|raw|text|num|numeric|sign|comparison|category|class|status|flag|binary|bin"
@@ -46,6 +50,7 @@ class Name(NamedTuple):
     stem: tuple[str, ...]  # the words that are neither the drug nor about a test
     test: bool  # it names a test's result, such as an MIC
     earlier: bool
+    outcome: bool = False  # it says no more than `resistant` or `outcome` does
 
 
 def words_of(name: object) -> list[str]:
@@ -58,18 +63,20 @@ def read_name(name: object) -> Name:
     """Take a name apart.
 
     >>> read_name("log2_cip_mic")
-    Name(drug='Ciprofloxacin', stem=(), test=True, earlier=False)
+    Name(drug='Ciprofloxacin', stem=(), test=True, earlier=False, outcome=False)
     """
     words = [part for word in words_of(name)[:12] for part in _unglued(word)]
     earlier = any(map(_EARLIER.fullmatch, words))
     test = any(map(_TEST.fullmatch, words))
-    rest = [word for word in words if not (_TEST.fullmatch(word) or _FILLER.fullmatch(word))]
+    rest = [w for w in words if not any(p.fullmatch(w) for p in (_TEST, _TEST_OF_DRUG, _FILLER))]
     for size in (3, 2, 1):
         for start in range(len(rest) - size + 1):
             text = " ".join(rest[start : start + size])
             if len(text) > 2 and (drug := antibiotic_name(text)):
+                test = test or any(map(_TEST_OF_DRUG.fullmatch, words))
                 return Name(drug, (*rest[:start], *rest[start + size :]), test, earlier)
-    return Name(None, tuple(rest), test, earlier)
+    outcome = not rest and any(map(_OUTCOME.fullmatch, words))
+    return Name(None, tuple(rest), test, earlier, outcome)
 
 
 def _unglued(word: str) -> list[str]:
@@ -82,7 +89,12 @@ def _unglued(word: str) -> list[str]:
 
 def is_genetic(name: object) -> bool:
     """Is this a gene, mutation, sequence or lineage?"""
-    return _GENETIC.search(str(name)) is not None
+    if not _GENETIC.search(str(name)):
+        return False
+    parts = read_name(name)
+    # cipR is a result, though spelt like a gene; OXA-48 and tetM are genes.
+    result = parts.drug and not parts.stem and not re.search(r"\d", str(name))
+    return not (parts.test or parts.outcome or result)
 
 
 def is_unit(name: object) -> bool:

@@ -10,9 +10,8 @@ from amrstats.errors import InputError
 from amrstats.proportions.inputs import as_names
 from amrstats.reference.names import as_antibiotics, as_organisms
 from amrstats.reference.sir import as_resistant
+from amrstats.risk.columns import ORGANISM_COLUMNS
 from amrstats.risk.names import read_name
-
-ORGANISM_COLUMNS = ("organism", "pathogen", "species")
 
 
 def is_long(isolates: pd.DataFrame) -> bool:

@@ -52,7 +52,7 @@ class Recipe:
     grid: Mapping[str, list[Any]] | None = None
     budget: int = 20
     metric: str = "log_loss"
-    threshold: float | None = None
+    threshold: float | str = 0.5
     oversample: bool = False
     winsorise: float = 0.005
     max_features: int = 500
@@ -69,10 +69,12 @@ class Recipe:
         check_whole("seed", self.seed, 0)
         if not isinstance(self.winsorise, Real) or not 0 <= self.winsorise < 0.5:
             raise InputError("winsorise= is the share cut at each end, from 0 to under 0.5.")
-        if self.threshold is not None and not (
+        if self.threshold != "balanced" and not (
             isinstance(self.threshold, Real) and 0 < self.threshold < 1
         ):
-            raise InputError(f"threshold={self.threshold!r} must be a risk between 0 and 1.")
+            raise InputError(
+                f"threshold={self.threshold!r} must be between 0 and 1, or 'balanced'."
+            )
         choices = self.learner if isinstance(self.learner, list | tuple) else [self.learner]
         choices = AUTO if choices == ["auto"] else choices
         self.learners = [self.start.learner] if self.start else list(map(learner_of, choices))
@@ -90,20 +92,18 @@ class Recipe:
         if not self.learners or (names and len(self.learners) > 1):
             raise InputError("Name one learner=, to which settings= and grid= can apply.")
         learner = self.learners[0]
-        known = learner.defaults or getattr(learner, "model").get_params()  # noqa: B009
+        known = learner.options
         for name in names:
             if name not in known:
                 raise InputError(
                     f"{learner.name} has no setting {name!r}.{suggestion(name, known)} It has "
                     f"{listed(known, 20)}."
                 )
-        if any(isinstance(v, str) or not np.iterable(v) or not len(v) for v in self._grids()):
+        lists = (self.grid or {}).values()
+        if any(isinstance(v, str) or not np.iterable(v) or not len(v) for v in lists):
             raise InputError('grid= needs a list for each setting, as in {"max_depth": [2, 4]}.')
         if self.tune and not self.grid and not all(each.grid for each in self.learners):
             raise InputError("To tune a scikit-learn classifier, give the values to try in grid=.")
-
-    def _grids(self) -> list[Any]:
-        return list((self.grid or {}).values())
 
     def encoder(self, cohort: Cohort) -> Encoder:
         if self.start:
@@ -150,14 +150,14 @@ def train(cohort: Cohort, recipe: Recipe) -> Pipeline:
     encoder = recipe.encoder(cohort)
     x, inner = encoder(cohort.raw), _InnerFolds(cohort, recipe)
     if len(np.unique(inner.y)) == 2:
-        best = inner.simplest([inner.tuned(learner, x.shape[1]) for learner in recipe.learners])
+        best = inner.simplest([inner.tuned(learner, x.shape) for learner in recipe.learners])
         learner, settings, intercept, slope = best[:4]
         threshold = balanced_threshold(inner.y, best.risk)
     else:  # too few groups or dates to split again, so nothing can be chosen
         learner, intercept, slope, threshold = recipe.learners[0], 0.0, 1.0, cohort.y.mean()
         settings = {**learner.defaults, **(recipe.settings or {})}
     fitted, shift = recipe.fit(learner, settings, x, cohort.y)
-    threshold = float(recipe.threshold or np.clip(threshold, 1e-6, 1 - 1e-6))
+    threshold = float(threshold if recipe.threshold == "balanced" else recipe.threshold)
     return Pipeline(encoder, fitted, settings, intercept + slope * shift, slope, threshold)
 
 
@@ -172,9 +172,10 @@ class _InnerFolds:
                 tested.append(split.test)
         rows = np.concatenate(tested)
         self.y = cohort.y[rows]
-        self.units = rows if cohort.groups is None else cohort.groups[rows]
+        units = rows if cohort.groups is None else cohort.groups[rows]
+        self.units = np.unique(units, return_inverse=True)[1]
 
-    def tuned(self, learner: Learner, columns: int) -> Trial:
+    def tuned(self, learner: Learner, shape: tuple[int, ...]) -> Trial:
         recipe, trials = self.recipe, []
         fixed = dict(recipe.settings or {})
 
@@ -186,21 +187,26 @@ class _InnerFolds:
             grid = recipe.grid or {k: v for k, v in learner.grid.items() if k not in fixed}
             search(loss, grid, recipe.tune or "grid", recipe.budget, recipe.seed)
         else:
-            for settings in [{}] if fixed else learner.candidates(columns):
+            for settings in [{}] if fixed else learner.candidates(*shape):
                 loss(settings)
         return min(trials, key=lambda trial: trial.loss)
 
     def simplest(self, trials: list[Trial]) -> Trial:
         """Return the first whose log loss is within one standard error of the lowest."""
         best = min(trials, key=lambda trial: trial.losses.sum())
-        units = np.unique(self.units, return_inverse=True)[1]
         for trial in trials:
             excess = trial.losses - best.losses
-            error = np.linalg.norm(np.bincount(units, excess - excess.mean()))
             # Near-perfect models differ by amounts that are significant and of no use.
-            if excess.sum() <= max(error, 1e-3 * len(excess)):
+            if excess.sum() <= max(self._error(excess), 1e-3 * len(excess)):
                 return trial
         return best
+
+    def _losses(self, log_odds: np.ndarray) -> np.ndarray:
+        return np.logaddexp(0, np.where(self.y == 1, -log_odds, log_odds))
+
+    def _error(self, differences: np.ndarray) -> float:
+        """Return the standard error of their sum, with each group as one observation."""
+        return float(np.linalg.norm(np.bincount(self.units, differences - differences.mean())))
 
     def _trial(self, learner: Learner, settings: Settings) -> Trial:
         scores = []
@@ -209,8 +215,14 @@ class _InnerFolds:
             scores.append(fitted.score(held_out) + shift)
         score = np.concatenate(scores)
         intercept, slope = _platt(score, self.y)
+        if learner.name in OWN:
+            # These scores are log-odds already. A correction that rests on one or two odd
+            # countries would spoil them, so it is shrunk by its uncertainty (James and Stein).
+            gain = self._losses(score) - self._losses(intercept + slope * score)
+            trust = max(1 - (self._error(gain) / max(gain.sum(), 1e-9)) ** 2, 0)
+            intercept, slope = float(trust * intercept), float(1 + trust * (slope - 1))
         eta = intercept + slope * score
-        losses = np.logaddexp(0, np.where(self.y == 1, -eta, eta))
+        losses = self._losses(eta)
         loss = losses.mean()
         if self.recipe.metric != "log_loss":
             loss = -areas(self.y, score)[int(self.recipe.metric == "auprc")]

@@ -239,9 +239,13 @@ def _remark(metrics: pd.DataFrame, folds: pd.DataFrame, notes: Notes) -> None:
         notes.add(f"{lacking} of {len(folds)} folds hold one outcome only, so their AUC is NaN.")
     if metrics.loc["auc", "lower"] <= 0.5:
         notes.add("The AUC's interval reaches 0.5: this model is not shown to beat guessing.")
+    if estimate["sensitivity"] < 0.5:
+        notes.append(
+            f"The calls find {estimate['sensitivity']:.0%} of resistant isolates. To find more, "
+            "give a lower threshold, or 'balanced'; the risks stay the same."
+        )
     if estimate["accuracy"] < estimate["majority_accuracy"]:
         notes.append(
-            f"The calls are right for {estimate['accuracy']:.0%} of isolates; always guessing the "
-            f"commoner outcome is right for {estimate['majority_accuracy']:.0%}. The threshold "
-            "trades accuracy for finding the rarer outcome: see the decision curve."
+            f"The calls are right for {estimate['accuracy']:.1%} of isolates, and always guessing "
+            f"the commoner outcome is right for {estimate['majority_accuracy']:.1%}."
         )

@@ -1,5 +1,6 @@
 """`amrstats risk`: train a risk model and write its card, or predict from a saved one."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,7 +16,8 @@ def command(
     file: Annotated[str, typer.Argument(help="A table with a row per isolate or patient.")],
     out: Annotated[Path, typer.Option(help="Folder for the model, predictions and card.")],
     formula: Annotated[
-        str | None, typer.Option(help='To train: such as "resistant ~ .", the default.')
+        str | None,
+        typer.Option(help='To train: "resistant ~ ." by default; "~ age" for all drugs.'),
     ] = None,
     model: Annotated[Path | None, typer.Option(help="To predict: a saved model.")] = None,
     unitigs: Annotated[
@@ -33,7 +35,7 @@ def command(
     ] = "susceptible",
     tune: Annotated[str | None, typer.Option(help="grid or bayes.")] = None,
     budget: Annotated[int, typer.Option(help="Trials per fold when tuning.")] = 20,
-    threshold: Annotated[float | None, typer.Option(help="The risk that is called R.")] = None,
+    threshold: Annotated[str, typer.Option(help="The risk that is called R, or balanced.")] = "0.5",
     oversample: Annotated[bool, typer.Option(help="Even out the outcomes in training.")] = False,
     folds: Annotated[int, typer.Option(help="Folds of the validation.")] = 5,
     seed: Annotated[int, typer.Option(help="For the folds and learners.")] = 0,
@@ -47,6 +49,7 @@ def command(
 
     if formula and model:
         raise InputError("Give --formula to train or --model to predict, and not both.")
+    cut = float(threshold) if re.fullmatch(r"\d*\.?\d+", threshold) else threshold
     data = read_data(file)
     if unitigs:
         data = _joined(data, unitigs)
@@ -56,7 +59,7 @@ def command(
             summary = _predict(folder, model, data, _columns(data, by))
         else:
             options = {
-                **{"learner": learner, "intermediate": intermediate, "threshold": threshold},
+                **{"learner": learner, "intermediate": intermediate, "threshold": cut},
                 **{"tune": tune, "budget": budget, "oversample": oversample, "folds": folds},
                 **{"groups": _columns(data, groups), "allow": _columns(data, allow)},
                 **{"time": time and _columns(data, [time])[0], "seed": seed, "n_jobs": jobs},
@@ -110,19 +113,28 @@ def _distinct(data: "pd.DataFrame") -> "pd.DataFrame":
 
 
 def _train(folder: Path, formula: str, data: "pd.DataFrame", by: list[str], options: Any) -> str:
-    import re
-
     from amrstats.reports.csv import write_csv
+    from amrstats.reports.names import file_names
     from amrstats.risk.card import NOT_A_DEVICE, write_card
+    from amrstats.risk.drugs import risk_models
     from amrstats.risk.model import risk_model
 
     data = _distinct(_respelled(data, re.findall(r"\b[^\W\d]\w*\b(?!\()", formula)))
+    source = data.attrs["source"]
+    if formula.lstrip().startswith("~"):
+        models = risk_models(formula, data, **options)
+        models.save(folder / "model.amr")
+        write_csv(models.table, folder / "metrics.csv")
+        for name, one in zip(file_names(list(models)), models.values(), strict=True):
+            card = folder / "model_cards" / f"{name}.html"
+            write_card(card, one, one.validation, data, by=by, source=source)
+        return f"{models}\n{NOT_A_DEVICE}"
     model = risk_model(formula, data, **options)
     model.save(folder / "model.amr")
     write_csv(model.validation.metrics, folder / "metrics.csv")
+    assert model.validation.predictions is not None
     write_csv(model.validation.predictions, folder / "held_out.csv")
-    card = folder / "model_card.html"
-    write_card(card, model, model.validation, data, by=by, source=data.attrs["source"])
+    write_card(folder / "model_card.html", model, model.validation, data, by=by, source=source)
     return f"{model}\n{NOT_A_DEVICE}"
 
 

@@ -13,6 +13,8 @@ from scipy import special
 
 from amrstats.errors import InputError
 
+WIDE = 100  # columns
+
 Settings = dict[str, Any]
 Arrays = dict[str, np.ndarray]
 
@@ -30,13 +32,17 @@ class Learner(ABC):
     def installed(self) -> bool:
         return self.extra is None or find_spec(self.extra[0]) is not None
 
+    @property
+    def options(self) -> list[str]:
+        return list(self.defaults)
+
     def require(self) -> None:
         if self.extra and not self.installed:
             raise InputError(
                 f"The learner {self.name!r} needs an extra: pip install 'amrstats[{self.extra[1]}]'"
             )
 
-    def candidates(self, columns: int) -> list[Settings]:
+    def candidates(self, rows: int, columns: int) -> list[Settings]:
         """Return the settings to choose among without tuning, the simplest first."""
         return [{}]
 

@@ -4,9 +4,7 @@ from types import MappingProxyType
 
 import numpy as np
 
-from amrstats.risk.learners.base import Arrays, Learner, Settings, quietly
-
-_WIDE = 100
+from amrstats.risk.learners.base import WIDE, Arrays, Learner, Settings, quietly
 
 
 class Logistic(Learner):
@@ -17,10 +15,13 @@ class Logistic(Learner):
     grid = MappingProxyType({"penalty": [0.03, 0.01, 3e-3, 1e-3, 1e-4], "lasso": [False, True]})
     coef: np.ndarray  # the intercept is last
 
-    def candidates(self, columns: int) -> list[Settings]:
-        if columns > _WIDE:
-            return [{"penalty": 5e-3, "lasso": True}, {"penalty": 0.01}, {"penalty": 1e-3}]
-        return [{"penalty": penalty} for penalty in (0.02, 2e-3, 1e-4)]
+    def candidates(self, rows: int, columns: int) -> list[Settings]:
+        if columns <= WIDE:
+            return [{"penalty": penalty} for penalty in (0.02, 2e-3, 1e-4)]
+        # Heavy penalties lose rare determinants, so they are kept for when rows are scarce.
+        weights = (6, 1) if rows < 3 * columns else (1,)
+        lassos = [{"penalty": 0.05 * weight / rows**0.5, "lasso": True} for weight in weights]
+        return [*lassos, *({"penalty": 2 * weight**2 / rows} for weight in weights)]
 
     def fit(self, x: np.ndarray, y: np.ndarray, settings: Settings, seed: int) -> "Logistic":
         from sklearn.linear_model import LogisticRegression
@@ -29,7 +30,7 @@ class Logistic(Learner):
         if settings["lasso"]:
             # liblinear penalises the intercept too, unless its column is large.
             model.set_params(l1_ratio=1, solver="liblinear", intercept_scaling=10, tol=5e-3)
-        elif x.shape[1] <= _WIDE:
+        elif x.shape[1] <= WIDE:
             model.set_params(solver="newton-cholesky")
             x = x.astype(float)
         else:

@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from amrstats.risk.learners.base import Arrays, Learner, Settings, log_odds
+from amrstats.risk.learners.base import WIDE, Arrays, Learner, Settings, log_odds
+
+_MANY_ROWS = 10_000
 
 
 class XGBoost(Learner):
@@ -28,6 +30,14 @@ class XGBoost(Learner):
         {"max_depth": [2, 4, 7], "learning_rate": [0.03, 0.08, 0.2], "n_estimators": [120, 300]}
     )
     booster: Any
+
+    def candidates(self, rows: int, columns: int) -> list[Settings]:
+        shallow = {"max_depth": 2, "colsample_bytree": 0.3, "n_estimators": 200}
+        deep = [{"max_depth": 6, "n_estimators": 250, "min_child_weight": 5}] * (rows > _MANY_ROWS)
+        if columns > WIDE:
+            # Among linked markers, deeper trees learn lineages, which do not carry elsewhere.
+            return [shallow, *deep]
+        return [{"max_depth": 2, "min_child_weight": 5, "n_estimators": 80}, *(deep or [{}])]
 
     def fit(self, x: np.ndarray, y: np.ndarray, settings: Settings, seed: int) -> "XGBoost":
         import xgboost
@@ -68,6 +78,9 @@ class Forest(XGBoost):
     defaults = MappingProxyType({"n_estimators": 150, "max_depth": 10, "min_child_weight": 3})
     grid = MappingProxyType({"max_depth": [5, 10, 16], "min_child_weight": [1, 3, 10, 30]})
 
+    def candidates(self, rows: int, columns: int) -> list[Settings]:
+        return [{"min_child_weight": 20}, {}]
+
     def _options(self, settings: Settings, columns: int) -> tuple[Settings, int]:
         forest = {
             "objective": "reg:squarederror",
@@ -101,6 +114,9 @@ class CatBoost(Learner):
         {"depth": [4, 6, 8], "learning_rate": [0.02, 0.06, 0.2], "l2_leaf_reg": [1.0, 10.0]}
     )
     model: Any
+
+    def candidates(self, rows: int, columns: int) -> list[Settings]:
+        return [{"depth": 2}, {}]
 
     def fit(self, x: np.ndarray, y: np.ndarray, settings: Settings, seed: int) -> "CatBoost":
         from catboost import CatBoostClassifier

@@ -36,6 +36,10 @@ class Wrapped(Learner):
     def __init__(self, name: str, model: Any) -> None:
         self.name, self.model = name, model
 
+    @property
+    def options(self) -> list[str]:
+        return list(self.model.get_params())
+
     def fit(self, x: np.ndarray, y: np.ndarray, settings: Settings, seed: int) -> "Wrapped":
         from sklearn.base import clone
         from threadpoolctl import threadpool_limits

@@ -1,0 +1,260 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import roc_auc_score
+
+import amrstats as amr
+from amrstats.risk.encoding import Encoder
+from amrstats.risk.predictors import Raw
+from amrstats.risk.training import balanced_threshold
+
+pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
+
+
+def auc(model):
+    return model.validation.metrics.loc["auc", "estimate"]
+
+
+class Spy(ClassifierMixin, BaseEstimator):
+    """Records each fit's training flags beside those that it is asked to score."""
+
+    seen = []  # noqa: RUF012
+
+    def __init__(self, knob=0):
+        self.knob = knob
+
+    def fit(self, x, y):
+        self.trained_ = set(np.flatnonzero(np.ptp(x, axis=0) > 0))
+        return self
+
+    def decision_function(self, x):
+        # A flag that training never saw has no column, so a held-out patient raises none.
+        Spy.seen.append(bool((x > 0.5).any()))
+        return np.zeros(len(x))
+
+
+def test_validation_is_held_out_and_beside_the_baselines(model, cohort):
+    data, held = cohort(), model.validation.predictions
+    assert held.index.equals(data.index)
+    assert auc(model) == pytest.approx(roc_auc_score(data["resistant"], held["risk"]))
+    assert not np.allclose(held["risk"], model.predict(data))
+    baselines = model.validation.baselines
+    assert baselines.loc["majority", "accuracy"] == pytest.approx(1 - data["resistant"].mean())
+    assert baselines.loc["majority", "auc"] == 0.5
+    assert baselines.loc["logistic", "auc"] == pytest.approx(auc(model), abs=0.02)
+
+
+def test_default_calls_do_not_lose_to_the_majority_guess(quick, cohort):
+    weak = quick(cohort(2000, base=-2), "resistant ~ ward", oversample=True)
+    found = weak.validation.metrics["estimate"]
+    assert found["accuracy"] >= found["majority_accuracy"]
+
+
+def test_each_call_uses_its_own_folds_threshold(quick, cohort):
+    model = quick(cohort(), threshold="balanced")
+    held, folds = model.validation.predictions, model.validation.folds
+    assert folds["threshold"].nunique() == 2
+    assert (held["call"] == (held["risk"] >= folds["threshold"].to_numpy()[held["fold"]])).all()
+    sensitivity = held.query("resistant == 1")["call"].mean()
+    assert model.validation.metrics.loc["sensitivity", "estimate"] == pytest.approx(sensitivity)
+    assert balanced_threshold(
+        np.array([0, 0, 1, 1]), np.array([0.1, 0.2, 0.4, 0.9])
+    ) == pytest.approx(0.3)
+
+
+def test_a_row_has_no_say_in_its_folds_model(quick, cohort):
+    data = cohort().assign(year=np.arange(500) // 50)
+    options = {"time": "year", "oversample": True, "tune": "grid", "budget": 2}
+    options["threshold"] = "balanced"
+    before = quick(data, **options).validation.predictions
+    changed = data.copy()
+    changed.loc[490:, ["age", "noise", "ward"]] = [1e4, 50.0, "Other"]
+    changed.loc[490:, "resistant"] = 1 - changed.loc[490:, "resistant"]
+    after = quick(changed, **options).validation.predictions
+    pd.testing.assert_frame_equal(before.loc[:489], after.loc[:489])
+    assert before.index.min() == 150
+
+
+@pytest.mark.parametrize("time", [None, "day"])
+def test_patients_stay_on_one_side_of_inner_splits_too(quick, time):
+    rng = np.random.default_rng(0)
+    who = np.repeat(np.arange(60), 4)
+    data = pd.get_dummies(who, prefix="flag").assign(
+        subject_id=who, day=who + rng.integers(0, 9, 240), resistant=rng.integers(0, 2, 240)
+    )
+    Spy.seen.clear()
+    quick(data, "resistant ~ . - subject_id - day", learner=Spy(), grid={"knob": [1, 2]}, time=time)
+    assert len(Spy.seen) > 12
+    assert not any(Spy.seen)
+    Spy.seen.clear()
+    quick(data.drop(columns=["subject_id", "day"]), learner=Spy())
+    assert any(Spy.seen)
+
+
+def test_ten_countries_five_times(quick, cohort):
+    data = cohort(300).assign(country=np.arange(300) % 10)
+    first, again = (quick(data, groups="country", folds=5, repeats=2) for _ in range(2))
+    held = first.validation.predictions.join(data["country"])
+    folds = held.groupby(["repeat", "country"])["fold"]
+    assert (folds.nunique() == 1).all()
+    assert not folds.first()[0].equals(folds.first()[1])
+    pd.testing.assert_frame_equal(first.validation.metrics, again.validation.metrics)
+
+
+def test_a_patient_in_two_hospitals_joins_them(quick, cohort):
+    data = cohort(400).assign(hospital=np.arange(400) // 20, patient=np.arange(400))
+    data.loc[20, "patient"] = 0
+    fold = quick(data, groups="hospital", folds=19).validation.predictions["fold"]
+    assert fold[:40].nunique() == 1
+
+
+def test_a_fold_without_resistance_is_nan_and_counted(quick, cohort):
+    data = cohort().assign(country=np.arange(500) % 4)
+    data.loc[data["country"] == 3, "resistant"] = 0
+    found = quick(data, groups="country", folds=4).validation
+    assert found.folds["auc"].isna().sum() == 1
+    assert any("1 of 4 folds" in note for note in found.notes)
+
+
+def test_risks_are_calibrated_after_oversampling(quick, cohort):
+    data, new = cohort(3000, base=-3.9), cohort(20000, seed=1, base=-3.9)
+    assert data["resistant"].mean() == pytest.approx(0.05, abs=0.015)
+    for learner in ("logistic", "lda"):
+        risk = quick(data, learner=learner, oversample=True).predict(new)
+        assert risk.mean() == pytest.approx(data["resistant"].mean(), abs=0.007)
+
+
+def test_screening_thousands_of_noise_columns_finds_nothing(quick):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.random((1200, 2000)) < 0.1).add_prefix("u").astype("Sparse[int8]")
+    data["resistant"] = rng.integers(0, 2, 1200)
+    model = quick(data, max_features=40)
+    assert auc(model) == pytest.approx(0.5, abs=0.04)
+    assert model.predict(data).std() < 0.05
+    assert any("guessing" in note for note in model.validation.notes)
+
+
+def test_auto_prefers_the_simpler_unless_it_is_worse(quick, cohort):
+    data = cohort()
+    assert quick(data, learner="auto").learner == "logistic"
+    data["resistant"] = (data["noise"] > 0) ^ (data["exposed"] == 1)
+    assert quick(data, learner="auto").learner == "xgboost"
+
+
+@pytest.mark.parametrize("tune", ["grid", "bayes"])
+def test_tuning_keeps_its_budget_and_finds_the_better_setting(quick, cohort, tune):
+    Spy.seen.clear()
+    quick(cohort(200), learner=Spy(), tune=tune, grid={"knob": list(range(50))}, budget=3)
+    assert len(Spy.seen) == 3 * 3 * 3 + 2  # fits x trials x inner folds, and the outer folds
+    grid = {"penalty": [1e-3, 10.0], "lasso": [True]}
+    assert quick(cohort(300), tune=tune, grid=grid, budget=6).settings["penalty"] < 0.2
+
+
+def test_too_few_resistant_gets_a_message(quick, cohort):
+    with pytest.raises(amr.InputError, match="Only 5 of 500 isolates are resistant"):
+        quick(cohort().assign(resistant=np.arange(500) < 5))
+
+
+def test_calls_as_outcome(quick, cohort):
+    data = cohort()
+    calls = np.where(data["resistant"] == 1, "R", np.where(data["noise"] > 0.8, "I", "s"))
+    data["resistant"] = pd.Series(calls).mask(data.index < 7)
+    shares = data["resistant"].value_counts(normalize=True)
+    assert quick(data).trained.prevalence == pytest.approx(shares["R"])
+    assert quick(data, intermediate="resistant").trained.prevalence == pytest.approx(
+        1 - shares["s"]
+    )
+    model = quick(data, intermediate="separate")
+    chances = model.predict(data)
+    assert np.allclose(chances.sum(axis=1), 1)
+    assert chances.mean().to_numpy() == pytest.approx(shares[["s", "I", "R"]].to_numpy(), abs=0.02)
+    assert model.validation.three_classes.confusion.to_numpy().sum() == 493
+    assert any("7 row(s) without a result" in note for note in model.validation.notes)
+
+
+def test_one_patient_in_any_form(model, cohort):
+    data = cohort().set_axis([f"r{i}" for i in range(500)])
+    copy, risk = data.copy(), model.predict(data)
+    row = data.dropna().query("ward == 'ICU'").iloc[0]
+    typed = {"ward": " icu", "age": str(row["age"]), "exposed": bool(row["exposed"])}
+    for new in (row, row.to_dict(), row.to_frame().T, row.to_dict() | typed):
+        assert model.predict(new).item() == pytest.approx(risk[row.name])
+    for new in (data.convert_dtypes(), data.astype({"ward": "category"}).iloc[:, ::-1]):
+        pd.testing.assert_series_equal(model.predict(new), risk)
+    assert model.predict(dict.fromkeys(model.columns)).between(0, 1).all()
+    assert model.predict(data.head(0)).empty
+    pd.testing.assert_frame_equal(data, copy)
+    with pytest.warns(amr.DataWarning, match="'renal'"):
+        model.predict(row.to_dict() | {"ward": "Renal"})
+    with pytest.raises(amr.InputError, match="column 'age'"):
+        model.predict(data.drop(columns="age"))
+    for bad in ("old", np.inf):
+        with pytest.raises(amr.InputError, match="finite numbers"):
+            model.predict(row.to_dict() | {"age": bad})
+
+
+def test_transforms_interactions_and_dates(quick, cohort, tmp_path):
+    data = cohort().assign(date=pd.date_range("2020-01-01", periods=500).strftime("%d/%m/%Y"))
+    model = quick(data, "resistant ~ bs(age, df=4) + ward * exposed + C(exposed):ward + date")
+    model.save(tmp_path / "model.amr")
+    loaded, new = amr.load(tmp_path / "model.amr"), data.assign(date=pd.Timestamp("2020-06-20"))
+    gap = new["age"].isna().idxmax()
+    for rows in ([3], [gap], [3, gap]):
+        expected = model.predict(data.assign(date="2020-06-20"))[rows]
+        assert loaded.predict(new.loc[rows]).to_numpy() == pytest.approx(expected.to_numpy())
+    assert auc(model) > 0.72
+    assert "ward:exposed" in amr.explain(model, data).values
+
+
+def test_winsorising_spares_rare_counts():
+    x = np.zeros((1000, 2), np.float32)
+    x[:, 0], x[-1, 0], x[:3, 1] = np.arange(1000), 1e9, [1, 2, 3]
+    encoder = Encoder.learn(Raw(x, {}), np.arange(1000) % 2, 0.01, 500)
+    assert encoder.limits[2].tolist() == [989, 3]
+
+
+def test_an_outside_cohort(quick, cohort):
+    model = quick(cohort().assign(patient=np.arange(500) // 2))
+    other = cohort(800, seed=5)
+    found = model.validate(other).metrics["estimate"]
+    assert found["auc"] == pytest.approx(roc_auc_score(other["resistant"], model.predict(other)))
+    calls = model.classify(other) == "R"
+    assert found["sensitivity"] == pytest.approx(calls[other["resistant"] == 1].mean())
+    flipped = other.assign(resistant=1 - other["resistant"], patient=np.arange(800) + 240)
+    with pytest.warns(amr.DataWarning, match="10 value.* also in the training data"):
+        assert model.validate(flipped).metrics.loc["auc", "estimate"] < 0.3
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"learner": "xgbost"}, "Did you mean 'xgboost'"),
+        ({"learner": 3}, "neither a name"),
+        ({"settings": {"penalti": 1}}, "Did you mean 'penalty'"),
+        ({"settings": {"penalty": -1}}, "could not be trained"),
+        ({"groups": "wart"}, "Did you mean 'ward'"),
+        ({"time": "age"}, "is missing in row"),
+        ({"time": "ward"}, "must hold dates"),
+        ({"time": "noise", "groups": "ward"}, "cannot be split"),
+        ({"threshold": 20}, "between 0 and 1"),
+        ({"formula": "resistant ~ age + (1 | ward)"}, "use groups="),
+        ({"formula": "age ~ ward"}, "0/1"),
+    ],
+)
+def test_bad_arguments(quick, cohort, options, message):
+    with pytest.raises(amr.InputError, match=message):
+        quick(cohort(), **options)
+
+
+def test_no_learner_library_loads_before_it_is_needed(model, tmp_path):
+    model.save(tmp_path / "model.amr")
+    code = (
+        "import sys, amrstats.cli, amrstats as amr; amr.risk_model; amr.load(sys.argv[1]);"
+        "print({'sklearn', 'xgboost', 'catboost', 'torch', 'optuna'} & set(sys.modules))"
+    )
+    found = subprocess.check_output([sys.executable, "-c", code, tmp_path / "model.amr"], text=True)
+    assert found.strip() == "set()"

@@ -1,0 +1,70 @@
+"""The published data sets: gonorrhoea genomes, and a simulated copy of AMR-UTI's layout."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import amrstats as amr
+
+pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
+
+
+@pytest.fixture(scope="module")
+def metadata(shared):
+    return pd.read_csv(shared / "data/isolates/gonorrhoea/metadata.csv", index_col=0)
+
+
+def genomes(shared, metadata, drug, *more):
+    path = shared / f"data/isolates/gonorrhoea/{drug}_sr_gwas_filtered_unitigs.Rtab.zip"
+    return amr.read_unitigs(path).join(metadata[[f"{drug}_sr", *more]], how="inner")
+
+
+@pytest.mark.parametrize(
+    ("drug", "groups", "least"),
+    [("azm", [], 0.98), ("cip", [], 0.99), ("azm", ["Country"], 0.97), ("cip", ["Country"], 0.98)],
+)
+def test_gonorrhoea_from_unitigs(shared, metadata, drug, groups, least):
+    model = amr.risk_model(
+        f"{drug}_sr ~ .", genomes(shared, metadata, drug, *groups), groups=groups
+    )
+    assert model.validation.metrics.loc["auc", "estimate"] >= least
+
+
+def test_cefixime_has_too_few(shared, metadata):
+    with pytest.raises(amr.InputError, match="Only 5 of 3,401"):
+        amr.risk_model("cfx_sr ~ .", genomes(shared, metadata, "cfx"))
+
+
+@pytest.mark.parametrize("drug", ["cip", "azm"])
+def test_each_form_of_the_mic_is_refused_under_any_name(metadata, drug):
+    full = {"cip": "Ciprofloxacin", "azm": "Azithromycin"}[drug]
+    for leak in (f"log2_{drug}_mic", f"{drug}_mic", full):
+        with pytest.raises(amr.InputError, match=f"'{leak}' is this drug's own"):
+            amr.risk_model(f"{drug}_sr ~ Year + Country + {leak}", metadata)
+        hidden = metadata.rename(columns={leak: "v", f"{drug}_sr": "y"})
+        with pytest.raises(amr.InputError, match="'v'"):
+            amr.risk_model("y ~ Year + v", hidden)
+
+
+def test_the_amr_uti_recipe_runs_on_a_simulated_copy(cohort, tmp_path, monkeypatch):
+    data, rng = cohort(900), np.random.default_rng(0)
+    keys = pd.DataFrame({"example_id": rng.permutation(900), "is_train": np.arange(900) % 3 > 0})
+    keys = keys.assign(uncomplicated=rng.random(900) < 0.2).astype(int)
+    features = {
+        "demographics - age": data["age"],
+        "micro - prev resistance CIP 90": data["exposed"],
+        "hosp ward - ICU": (data["ward"] == "ICU").astype(int),
+        "selected micro - colonization pressure CIP 90 - overall": rng.random(900),
+    }
+    labels = dict.fromkeys(["NIT", "SXT", "CIP", "LVX"], data["resistant"].mask(data.index < 9))
+    keys.assign(**features).to_csv(tmp_path / "all_uti_features.csv", index=False)
+    keys.assign(**labels)[::-1].to_csv(tmp_path / "all_uti_resist_labels.csv", index=False)
+    page = (Path(__file__).parents[2] / "docs/risk-history.md").read_text(encoding="utf-8")
+    recipe = re.search(r"## AMR-UTI.*?```python\n(.*?)```", page, re.S)[1]
+    monkeypatch.chdir(tmp_path)
+    exec(recipe.replace("budget=20", "budget=1, folds=2"), names := {"amr": amr, "pd": pd})
+    assert set(names["model"].columns) == set(features)
+    assert names["later"].metrics.loc["auc", "estimate"] > 0.7
