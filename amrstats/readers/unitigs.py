@@ -54,7 +54,8 @@ def _as_written_by_tools(stream: IO[bytes]) -> tuple[list[str], list[str], np.nd
     if not separator or not header.isascii() or b'"' in header:
         return None
     names = header.decode().split(separator.decode())
-    unitigs, rows, size = [], [], 0
+    rows: list[bytes] = []
+    unitigs, size = [], 0
     for line in filter(bytes.strip, stream):
         name, _, cells = line.rstrip().partition(separator)
         row = cells[::2]

@@ -12,7 +12,7 @@ from amrstats.readers.dates import parse_dates
 from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.organisms import organism_name
 
-_DATE = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ]?(\d\d?[-/.]|[a-z]{3,9}[-/. ]?)\d\d")
+_DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}(?![\d.])|\d\d?[-/. ]?[a-z]{3,9}[-/. ]?\d\d")
 _FEW_ROWS = 16
 ORGANISM_COLUMNS = ("organism", "pathogen", "species")
 _VOCABULARIES = dict.fromkeys(ORGANISM_COLUMNS, organism_name) | {"antibiotic": antibiotic_name}
@@ -52,7 +52,11 @@ def as_days(values: pd.Series) -> np.ndarray:
     if values.dtype.kind == "M":
         moments = (values.dt.tz_localize(None) if values.dt.tz else values).to_numpy()
     else:
-        dates = parse_dates(values)
+        try:
+            dates = parse_dates(values)
+        except InputError as error:
+            cause, advice, _ = str(error).partition(" Give dayfirst=")
+            raise InputError(cause + " Write them as 2024-01-31." * bool(advice)) from None
         if (bad := dates.unread | (np.isnat(dates.day) & ~np.isnan(dates.year))).any():
             raise InputError(
                 f"Column {values.name!r} must hold dates; found {first_rows(values[bad])}. "
@@ -74,12 +78,24 @@ def as_floats(values: pd.Series) -> np.ndarray:
     return as_numbers(values)
 
 
+def _are_dates(texts: list[str]) -> bool:
+    """Lineages such as 4.1.2 have a date's shape, but are none in either order."""
+    return all(any(not np.isnat(_day(text, first)) for first in (True, False)) for text in texts)
+
+
+def _day(text: str, dayfirst: bool) -> np.datetime64:
+    try:
+        return parse_dates(pd.Series([text]), dayfirst).day[0]
+    except InputError:
+        return np.datetime64("NaT")
+
+
 def kind_of(values: pd.Series) -> str:
     """Tell whether a column holds a "number", a "date" or a "label"."""
     if values.dtype.kind in "biufmM":
         return "date" if values.dtype.kind == "M" else "number"
     labels = [label for label in as_labels(values)[1] if label]
-    if labels and all(_DATE.match(label) for label in labels):
+    if labels and all(map(_DATE.match, labels)) and _are_dates(labels[:10]):
         return "date"
     if isinstance(values.dtype, pd.CategoricalDtype) and values.cat.categories.dtype.kind != "O":
         return "label"

@@ -32,11 +32,13 @@ class Encoder:
         limits = np.array([low, low, high])
         two_valued = ~((x > low) & (x < high)).any(axis=0)
         limits[1] = np.where(x.mean(axis=0) > low / 2 + high / 2, high, low)
-        for j in numbers[(gappy | ~two_valued)[numbers]]:
-            found = np.nanquantile(x[:, j], [winsorise, 0.5, 1 - winsorise], method="nearest")
-            limits[1, j] = found[1]
-            # Where nearly all rows share one value, the rest are the signal and not outliers.
-            limits[::2, j] = np.where(found[::2] == found[1], limits[::2, j], found[::2])
+        graded = numbers[(gappy | ~two_valued)[numbers]]
+        ordered = np.sort(x[:, graded], axis=0)  # gaps come last
+        ranks = np.outer([winsorise, 0.5, 1 - winsorise], (~np.isnan(ordered)).sum(axis=0) - 1)
+        found = np.take_along_axis(ordered, ranks.round().astype(int), axis=0)
+        # Where nearly all rows share one value, the rest are the signal and not outliers.
+        found[::2] = np.where(found[::2] == found[1], limits[::2, graded], found[::2])
+        limits[:, graded] = found
         encoder = cls(numbers, limits[:, numbers], gaps, _common_levels(raw), *np.ones((2, 1)))
         design = encoder._unscaled(raw)
         centre = design.mean(axis=0, dtype=float).astype(np.float32)

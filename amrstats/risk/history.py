@@ -166,7 +166,7 @@ class _History:
             for name in ("specimen", "hospital", "department", "ward")
             if self.specimens.find(name) is not None and results.find(name) is not None
         ]
-        levels = {
+        levels: dict[str, list[str]] = {
             "overall": [],
             "hospital": [name for name in ("hospital", "department") if name in both],
             "ward": [name for name in ("hospital", "ward") if name in both and "ward" in both],
@@ -180,7 +180,7 @@ class _History:
         for level, names in levels.items():
             if not names and level != "overall":
                 continue
-            ours, theirs = self._places(results, [*names, *({"specimen"} & set(both))])
+            ours, theirs = self._places(results, names + ["specimen"] * ("specimen" in both))
             timeline, specimen = _Timeline(ours, self.day), _joint([unit, theirs])
             for drug, rows in by_drug:
                 counts = []
@@ -294,10 +294,10 @@ def history_features(
     features = history.features
     features["incomplete_history"] = (history.day - max(spans) < history.earliest).view(np.int8)
     if like is not None:
-        absent = {"prior": np.zeros(len(specimens), np.int8), "pressure": np.nan}
+        absent: dict[str, Any] = {"prior": np.zeros(len(specimens), np.int8), "pressure": np.nan}
         kinds = {name: str(name).partition("_")[0] for name in like}
         features = {
-            name: features.get(name, absent.get(kind))  # type: ignore[misc]
+            name: features[name] if name in features else absent[kind]
             for name, kind in kinds.items()
             if name in features or kind in absent
         }

@@ -22,7 +22,7 @@ from amrstats.risk.names import Name, is_genetic, is_identifier, is_unit, read_n
 from amrstats.risk.predictors import Predictor, Predictors, Raw
 
 # The AUC, alone, from which a column of each look is refused.
-_LIMITS = {"named": 0.75, "MIC": 0.9, "call": 0.93, "scale": 0.97, "number": 0.99, "other": 1.0}
+_LIMITS = {"named": 0.75, "MIC": 0.8, "call": 0.93, "scale": 0.97, "number": 0.99, "other": 1.0}
 _LOOKS = {
     "named": "is named like a susceptibility result and follows the outcome",
     "MIC": "holds doubling dilutions, like an MIC, and follows the outcome",
@@ -85,9 +85,15 @@ def guard(
 def _suspects(predictors: Predictors, raw: Raw, y: np.ndarray) -> Iterator[Column]:
     """Yield every column but the weak flags, which are passed over thousands at a time."""
     x = raw.numbers
-    flags = ((x == 0) | (x == 1)).all(axis=0)
-    contrast = np.where(y == 1, 1 / y.sum(), -1 / (1 - y).sum()).astype(np.float32)
-    weak = flags & (np.abs(contrast @ x) < 2 * _LIMITS["named"] - 1)
+    flags, shares, filled = np.ones(x.shape[1], bool), [], []
+    for outcome in (0, 1):
+        rows = x[y == outcome]
+        known, ones = (~np.isnan(rows)).sum(axis=0), (rows == 1).sum(axis=0)
+        flags &= ones + (rows == 0).sum(axis=0) == known
+        shares.append(ones / np.maximum(known, 1))
+        filled.append(known / len(rows))
+    apart = np.maximum(np.abs(shares[1] - shares[0]), np.abs(filled[1] - filled[0]))
+    weak = flags & (apart < 2 * _LIMITS["named"] - 1)
     for j in np.flatnonzero(~weak):
         yield Column(predictors.terms[predictors.term_of[j]], x[:, j].astype(float), None)
     for i, (codes, labels) in raw.labels.items():
@@ -113,7 +119,7 @@ def _judge(column: Column, y: np.ndarray, outcome: Name) -> tuple[str | None, fl
         look = "other"
     elif name.outcome or (name.test and name.drug in (None, outcome.drug)):
         look = "named"
-    elif name.test and look in ("other", "number", "scale"):
+    elif name.test or (name.drug and look == "MIC"):  # perhaps another drug's
         look = "call"
     if column.term.name.casefold() in (*ORGANISM_COLUMNS, "antibiotic"):
         return None, auc

@@ -163,7 +163,7 @@ def _block(data: pd.DataFrame, names: list[Any]) -> np.ndarray:
     block = data.take(positions, axis=1)
     if all(dtype.kind in "biuf" for dtype in set(block.dtypes.tolist())):
         with np.errstate(over="ignore"):
-            values = block.to_numpy(np.float32)
+            values = block.to_numpy(np.float32, na_value=np.nan)
         if not np.isinf(values).any():
             return values
     values = np.column_stack([as_floats(column) for _, column in block.items()])

@@ -239,6 +239,8 @@ def _remark(metrics: pd.DataFrame, folds: pd.DataFrame, notes: Notes) -> None:
         notes.add(f"{lacking} of {len(folds)} folds hold one outcome only, so their AUC is NaN.")
     if metrics.loc["auc", "lower"] <= 0.5:
         notes.add("The AUC's interval reaches 0.5: this model is not shown to beat guessing.")
+    if estimate["auc"] > 0.999:
+        notes.add("The model is all but perfect. Check that no columns together give the answer.")
     if estimate["sensitivity"] < 0.5:
         notes.append(
             f"The calls find {estimate['sensitivity']:.0%} of resistant isolates. To find more, "

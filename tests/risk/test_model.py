@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import roc_auc_score
 
 import amrstats as amr
+from amrstats.risk.columns import kind_of
 from amrstats.risk.encoding import Encoder
 from amrstats.risk.predictors import Raw
 from amrstats.risk.training import balanced_threshold
@@ -258,3 +260,24 @@ def test_no_learner_library_loads_before_it_is_needed(model, tmp_path):
     )
     found = subprocess.check_output([sys.executable, "-c", code, tmp_path / "model.amr"], text=True)
     assert found.strip() == "set()"
+
+
+@pytest.mark.parametrize(
+    ("values", "kind"),
+    [
+        (["62.35", "19.50", ""], "number"),
+        (["4.1.2", "2.2.1"], "label"),
+        (["007", "12"], "label"),
+        (["03mar2016", None], "date"),
+        (["14.01.2024", "2024-02-01 10:30"], "date"),
+        ([True, None], "number"),
+    ],
+)
+def test_what_a_column_of_text_holds(values, kind):
+    assert kind_of(pd.Series(values, dtype=object)) == kind
+
+
+def test_workers_change_no_number(quick, cohort, model):
+    with joblib.parallel_config("threading"):
+        other = quick(cohort(), n_jobs=2)
+    pd.testing.assert_frame_equal(other.validation.predictions, model.validation.predictions)
