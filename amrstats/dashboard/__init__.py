@@ -1,0 +1,1 @@
+"""`amrstats dashboard`: clicks in, calls out."""

@@ -1,0 +1,143 @@
+"""The tables that a visitor works on, and what has been fitted to them."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from threading import Lock
+from typing import Any, TypeVar
+
+import pandas as pd
+
+import amrstats as amr
+from amrstats.errors import InputError
+from amrstats.lab.coded import has_measurements
+from amrstats.readers.files import split_path
+from amrstats.reference.breakpoints import DEFAULT_GUIDELINE, one_guideline, packaged_breakpoints
+from amrstats.storage import PathLike
+
+Result = TypeVar("Result")
+
+
+class Source:
+    """A table, under the names of its files. What is kept goes when the table does."""
+
+    def __init__(self, name: str, table: pd.DataFrame) -> None:
+        self.name, self.table = name, table
+        self._kept: dict[Hashable, Any] = {}
+        self._locks: dict[Hashable, Lock] = {}
+
+    def keep(self, key: Hashable, make: Callable[[], Result]) -> Result:
+        """Make something once, however many pages ask for it at the same time."""
+        with self._locks.setdefault(key, Lock()):
+            if key not in self._kept:
+                self._kept[key] = make()
+            return self._kept[key]
+
+
+@dataclass(frozen=True)
+class Data:
+    """Never changed in place, so an upload cannot reach another visitor."""
+
+    counts: Source | None = None
+    isolates: Source | None = None
+    breakpoints: Source | None = None
+    guideline: str = DEFAULT_GUIDELINE
+    simulated: bool = False
+    columns: Mapping[str, str] = field(default_factory=dict)
+    codes: Mapping[str, str] = field(default_factory=dict)
+
+    def with_example(self) -> "Data":
+        return replace(
+            self,
+            counts=Source("the simulated example", amr.datasets.example_counts()),
+            isolates=Source("the simulated example", amr.datasets.example_isolates()),
+            simulated=True,
+        )
+
+    def with_files(self, paths: Sequence[PathLike], dayfirst: bool | None = None) -> "Data":
+        """Read counts and laboratory results. Each replaces its own kind, and all the example."""
+        counts, isolates = [], []
+        for path in paths:
+            source = Source(split_path(path)[0].name, self._read(path, dayfirst))
+            (isolates if "sir" in source.table else counts).append((path, source))
+        if len(isolates) > 1:
+            raise InputError(
+                "Give one file of laboratory results at a time: two files may use the same "
+                "number for different patients."
+            )
+        data = replace(self, counts=None, isolates=None) if self.simulated else self
+        if len(counts) > 1:
+            joined = amr.read_counts([path for path, _ in counts], columns=self.columns)
+            data = replace(data, counts=Source(", ".join(s.name for _, s in counts), joined))
+        elif counts:
+            data = replace(data, counts=counts[0][1])
+        return replace(
+            data, isolates=isolates[0][1] if isolates else data.isolates, simulated=False
+        )
+
+    def _read(self, path: PathLike, dayfirst: bool | None) -> pd.DataFrame:
+        try:
+            return amr.read_counts(path, columns=self.columns)
+        except InputError as error:
+            as_counts = str(error)
+        try:
+            return amr.read_isolates(
+                path, columns=self.columns, dayfirst=dayfirst, codes=self.codes
+            )
+        except InputError as error:
+            if str(error) == as_counts:
+                raise
+            raise InputError(
+                f"As surveillance counts: {as_counts}\nAs laboratory results: {error}"
+            ) from None
+
+    def with_breakpoints(self, path: PathLike) -> "Data":
+        table = amr.read_breakpoints(path, codes=self.codes)
+        data = replace(self, breakpoints=Source(Path(path).name, table))
+        return data if self.guideline in data.guidelines else data.under(data.guidelines[0])
+
+    def under(self, guideline: str) -> "Data":
+        return replace(self, guideline=guideline)
+
+    @property
+    def all_limits(self) -> pd.DataFrame:
+        return self.breakpoints.table if self.breakpoints else packaged_breakpoints()
+
+    @property
+    def guidelines(self) -> list[str]:
+        return sorted(self.all_limits["guideline"].unique(), reverse=True)
+
+    @property
+    def limits(self) -> pd.DataFrame:
+        return one_guideline(self.all_limits, self.guideline, "Choose one with --guideline.")
+
+    @property
+    def laboratory(self) -> Source:
+        if self.isolates is None:
+            raise InputError("This needs laboratory results. Upload a file of them.")
+        return self.isolates
+
+    def interpreted(self) -> Source:
+        """The laboratory's results, with the guideline's call for every MIC and zone."""
+        own = self.laboratory
+        if not has_measurements(own.table):
+            raise InputError(f"{own.name} holds calls, but no MICs or zones.")
+        return own.keep(
+            (self.breakpoints, self.guideline),
+            lambda: Source(own.name, amr.interpret_isolates(own.table, self.limits)),
+        )
+
+    def called(self) -> Source:
+        """The laboratory's own calls or, if it gives none, the guideline's."""
+        own = self.laboratory
+        if own.table["sir"].notna().any():
+            return own
+        found = self.interpreted()
+        if "zone" in found.table:
+            uncalled = found.table["zone"].notna() & found.table["sir"].isna()
+            if uncalled.mean() > 0.5 and not (self.limits["method"] == "disk").any():
+                raise InputError(
+                    f"Most results in {own.name} are disk zones, for which {self.guideline} has "
+                    "no limits here. Upload breakpoints that have them, such as WHONET's."
+                )
+        return found

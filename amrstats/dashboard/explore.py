@@ -1,0 +1,171 @@
+"""The Explore page: measured trends, and the antibiogram."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import amrstats as amr
+from amrstats.dashboard.data import Data
+from amrstats.dashboard.view import DRAWING, SHARES, View
+from amrstats.errors import InputError
+from amrstats.lab import display
+from amrstats.plots.heatmaps import share_colours
+from amrstats.plots.yearly import yearly_plot
+from amrstats.reports.names import alphabetical
+
+_LABELS = {
+    "year": "Year",
+    "country": "Country",
+    "clusters": "Countries",
+    "tested": "Tested",
+    "resistant": "Resistant",
+    "estimate": "Share",
+    "lower": "Lower limit",
+    "upper": "Upper limit",
+    "few": "Under 30 tested",
+}
+_NOTHING = "No result matches these choices. Widen them."
+_NEW_I = re.compile(r"(?i)EUCAST\D*20(19|[2-9]\d)")
+
+
+def explore(view: View, data: Data) -> None:
+    kinds = {"isolates": "Laboratory results"} if data.isolates else {}
+    kinds |= {"counts": "Surveillance counts"} if data.counts else {}
+    kind = view.select("kind", "Data", kinds) if len(kinds) > 1 else next(iter(kinds))
+    if data.counts and kind == "counts":
+        _counts(view, data.counts.table)
+    else:
+        _isolates(view, data)
+
+
+def levels(values: pd.Series) -> list[str]:
+    return sorted(map(str, values.dropna().unique()), key=alphabetical)
+
+
+def choose(view: View, name: str, label: str, values: pd.Series) -> str:
+    """Offer a column's values, and start from the commonest."""
+    if values.isna().all():
+        raise InputError(f"No result has a known {label.lower()}. Check the file's notes above.")
+    return view.select(name, label, levels(values), default=values.value_counts().idxmax())
+
+
+def _counts(view: View, counts: pd.DataFrame) -> None:
+    rows, names = counts, []
+    # Specimens are never pooled: two files may count the same isolates under different ones.
+    for name, label in ("pathogen", "Organism"), ("antibiotic", "Drug"), ("specimen", "Specimen"):
+        if name in rows:
+            names.append(choose(view, label.lower(), label, rows[name]))
+            rows = rows[rows[name] == names[-1]]
+    kept, scope = _filter(view, counts, counts["year"], ["country"])
+    _trend(view, rows[kept[rows.index]], ", ".join(names + scope), "")
+
+
+def _isolates(view: View, data: Data) -> None:
+    isolates = data.called().table
+    called = isolates["sir"].notna()
+    organism = choose(view, "organism", "Organism", isolates["organism"][called])
+    own = isolates["organism"] == organism
+    drug = choose(view, "drug", "Drug", isolates["antibiotic"][called & own])
+    kept, scope = _filter(view, isolates, _years(isolates), ["country", "specimen"])
+    guideline = isolates.attrs.get("guideline")
+    counted = view.select(
+        "intermediate",
+        "In the antibiogram, I is",
+        {"resistant": "Not susceptible", "susceptible": "Susceptible", "drop": "Left out"},
+        default="susceptible" if _NEW_I.search(guideline or "") else "resistant",
+    )
+    if not (kept & called).any():
+        raise InputError(_NOTHING)
+
+    calls = f"{guideline}'s calls" if guideline else "the laboratory's own calls"
+    basis = f"R among first isolates, by {calls}. "
+    title = ", ".join([organism, drug, *scope])
+    if (kept & own & called & (isolates["antibiotic"] == drug)).any():
+        # Under another name, so that a country that is not known keeps its isolates.
+        rows = isolates[kept & own].drop(columns=["iso3", "place"], errors="ignore")
+        rows = rows.rename(columns={"country": "place"})
+        counts = amr.to_counts(rows, by="place" if "place" in rows else None)
+        counts = counts[counts["antibiotic"] == drug].rename(columns={"place": "country"})
+    else:
+        counts = pd.DataFrame()
+    _trend(view, counts, title, basis)
+    _antibiogram(view, isolates[kept], counted, scope)
+
+
+def _years(isolates: pd.DataFrame) -> pd.Series:
+    if "year" in isolates:
+        return isolates["year"].astype(float)
+    if "date" in isolates:
+        return isolates["date"].dt.year
+    return pd.Series(np.nan, isolates.index)
+
+
+def _filter(
+    view: View, table: pd.DataFrame, years: pd.Series, columns: Iterable[str]
+) -> tuple[pd.Series, list[str]]:
+    """Mark the rows chosen, and say in words which they are."""
+    kept, scope = pd.Series(True, table.index), []
+    for name in columns:
+        if name in table and (
+            value := view.select(name, name.title(), levels(table[name]), blank="All")
+        ):
+            kept &= table[name] == value
+            scope.append(value)
+    if span := sorted(map(int, years.dropna().unique())):
+        first = view.select("first", "From", span, blank="First")
+        last = view.select("last", "To", span, blank="Last")
+        if first or last:
+            ends = int(first or span[0]), int(last or span[-1])
+            kept &= years.between(*ends)
+            scope.append(" to ".join(map(str, dict.fromkeys(ends))))
+    return kept, scope
+
+
+def _trend(view: View, counts: pd.DataFrame, title: str, basis: str) -> None:
+    view.heading(title)
+    if counts.empty:
+        view.warning(_NOTHING)
+        return
+    pooled = "country" in counts and counts["country"].nunique() > 1
+    by = ["year"] if "year" in counts else []
+    trend = amr.prevalence(
+        counts, "resistant", trials="tested", by=by, cluster="country" if pooled else None
+    )
+    caption = f"{basis}Bars are 95% intervals" + (
+        ", which allow for differences between countries. Isolates are pooled, so large reporters "
+        "weigh most, and the countries that report may change from year to year."
+        if pooled
+        else "."
+    )
+    plot = yearly_plot if by else amr.forest_plot
+    view.show_figure("trend", lambda: plot(trend, title=view.titled(title)), caption)
+    tables = {"trend": (trend, "By year" if by else "All isolates")}
+    if pooled:
+        countries = amr.prevalence(counts, "resistant", trials="tested", by="country")
+        tables["countries"] = countries, "By country, over these years"
+    for stem, (table, heading) in tables.items():
+        view.show_table(stem, table.filter(list(_LABELS)), heading, percent=SHARES, labels=_LABELS)
+    view.notes("Notes on the trend", [*counts.attrs.get("notes", []), *trend.attrs["notes"]])
+
+
+def _antibiogram(view: View, isolates: pd.DataFrame, intermediate: str, scope: list[str]) -> None:
+    view.heading(", ".join(["Antibiogram", *scope]))
+    result = amr.antibiogram(isolates, intermediate=intermediate)
+    common = result.table[result.table["isolates"] >= result.minimum]
+    grid = display.Grid(result, common if len(common) else None)
+    view.paragraph(
+        f"{display.title(result)}, and under it the number tested. {display.key(result)} The "
+        "downloads also hold the intervals and the rarer organisms."
+    )
+    colours = share_colours(np.where(grid.few, np.nan, grid.estimate))
+    view.template("amrstats.lab", "antibiogram.html", grid=grid, colours=colours)
+
+    def write(path: Path) -> None:
+        with DRAWING:
+            result.write(path)
+
+    view.offer("The antibiogram", "antibiogram", ["csv", "xlsx", "html", "png", "pdf"], write)
+    view.notes("Notes on the antibiogram", result.notes)

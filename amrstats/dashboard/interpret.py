@@ -1,0 +1,70 @@
+"""The Interpret page: one MIC, and a whole file."""
+
+import amrstats as amr
+from amrstats.dashboard.data import Data
+from amrstats.dashboard.explore import levels
+from amrstats.dashboard.view import View
+from amrstats.reference.expected import is_expected_resistant
+from amrstats.reference.sites import SITES
+
+_SITES = {site: site.title() for site in SITES} | {"uti": "Urinary, uncomplicated"}
+_MEANINGS = {
+    "S": "Susceptible",
+    "I": "Susceptible at increased exposure (EUCAST since 2019), or intermediate",
+    "SDD": "Susceptible, dose-dependent",
+    "R": "Resistant",
+    "NI": "No definite call",
+}
+_LABELS = {
+    "organism": "Organism",
+    "antibiotic": "Drug",
+    "mic": "MIC (mg/L)",
+    "site": "Site",
+    "guideline": "Guideline",
+    "breakpoint": "Breakpoint used",
+    "reason": "Remark",
+    "reported": "Laboratory's call",
+    "sir": "Call",
+    "results": "Results",
+}
+
+
+def call(view: View, data: Data) -> None:
+    limits = data.limits
+    organisms = levels(data.isolates.table["organism"]) if data.isolates else []
+    organism = view.text("organism", "Organism", "Escherichia coli", organisms)
+    drug = view.text("drug", "Drug", "Ciprofloxacin", levels(limits["antibiotic"]))
+    site = view.select("site", "Site", _SITES, blank="Not stated")
+    mic = view.text("mic", "MIC (mg/L)", "")
+    if not (organism and drug and mic):
+        view.paragraph("Type an organism, a drug and an MIC, such as 0.25, <=0,5 or 8/4.")
+        return
+    found = amr.interpret_mic(
+        mic, organism, drug, guideline=limits, site=site or None, codes=data.codes, details=True
+    )
+    row = found.astype(object).fillna("").iloc[0]
+    meaning = _MEANINGS.get(row["sir"], "No call") + (f": {row['reason']}" if row["reason"] else "")
+    view.headlines({meaning: row["sir"] or "–"})
+    if is_expected_resistant(row["organism"], row["antibiotic"]):
+        view.warning(
+            f"{row['organism']} resists {row['antibiotic']} by nature: report R, whatever the MIC."
+        )
+    table = found.assign(site=_SITES.get(site), guideline=data.guideline)
+    view.show_table("call", table.filter(list(_LABELS)), "", labels=_LABELS)
+
+
+def calls(view: View, data: Data) -> None:
+    source = data.interpreted()
+    rows = source.table
+    view.paragraph(
+        f"{len(rows):,} results from {source.name}, by {data.guideline}. Each row's specimen "
+        "chooses its site."
+    )
+    counts = rows["sir"].value_counts(sort=False)
+    counts = {str(name): int(n) for name, n in counts.items() if n}
+    view.headlines(counts | {"No call": int(rows["sir"].isna().sum())})
+    view.offer_table("The interpreted file", "interpreted", rows)
+    keys = ["organism", "antibiotic", "breakpoint", "reason", "reported", "sir"]
+    summary = rows.groupby(keys, observed=True, dropna=False).size().reset_index(name="results")
+    view.show_table("summary", summary, "Calls by breakpoint", labels=_LABELS)
+    view.notes("Notes on the calls", rows.attrs["notes"])

@@ -1,0 +1,97 @@
+"""The Map page: the report's own map, and what goes with the pair that it shows."""
+
+from typing import TYPE_CHECKING
+
+import amrstats as amr
+from amrstats.dashboard.data import Data
+from amrstats.dashboard.view import SHARES, View
+from amrstats.errors import InputError
+from amrstats.estimation.report import _maps
+from amrstats.estimation.survey import Pair
+from amrstats.estimation.trust import describe_trust
+from amrstats.estimation.validation import scorable
+from amrstats.plots.yearly import yearly_plot
+
+if TYPE_CHECKING:
+    from amrstats.estimation.results import Estimates
+
+_WHOLE = dict.fromkeys(["tested", "resistant", "last_measured"], "Int64")
+
+
+def atlas(view: View, data: Data) -> None:
+    """Every pair and year is sent at once, so that the browser recolours the map by itself."""
+    estimates = _estimates(data)
+    survey = estimates.survey
+    _maps(view, estimates, max(survey.pairs, key=lambda pair: survey.measured(pair).sum()))
+
+
+def mapped(view: View, data: Data) -> None:
+    """Follow the map's own controls."""
+    estimates, asked = _estimates(data), view.asked
+    pairs = {" ".join(str(pair).split()): pair for pair in estimates.survey.pairs}
+    years = {str(year): int(year) for year in estimates.years}
+    pair, year = pairs.get(asked.get("layer", "")), years.get(asked.get("year", ""))
+    if pair is None or year is None:
+        raise InputError("Choose a pair and a year on the map.")
+    show = "width" if asked.get("scale") == "width" else "value"
+    view.offer_figure(
+        f"The map of {year}",
+        "map",
+        lambda: estimates.map(*pair[:2], year, specimen=pair.specimen, show=show),
+    )
+    view.offer_table(
+        "Its estimates", "map", estimates.map_layer(pair, year)[0].astype(_WHOLE), SHARES
+    )
+    view.offer_table("All estimates", "estimates", estimates.table.astype(_WHOLE), SHARES)
+    _country(view, estimates, pair, asked.get("place", ""))
+
+    if estimates.survey.is_extended(pair):
+        trend = estimates.trend(*pair[:2], "income", specimen=pair.specimen)
+        view.heading("Trend by income class")
+        view.show_figure(
+            "income-trend",
+            trend.plot,
+            "Each country counts by its population. Where few people live in measured countries, "
+            f"a trend is mostly the model's. {estimates.caution(pair)}",
+        )
+        view.offer_table("Its figures", "income-trend", trend.table, SHARES)
+    view.heading("How far to trust these estimates")
+    describe_trust(view, estimates.validation, estimates.level)
+    if estimates.validation is not None:
+        view.offer_table("The validation", "validation", estimates.validation.metrics)
+    view.notes("Notes on the estimates", estimates.notes)
+
+
+def _country(view: View, estimates: "Estimates", pair: Pair, iso3: str) -> None:
+    table = estimates.table[estimates.table["iso3"] == iso3].astype(_WHOLE)
+    if table.empty:
+        return
+    name = table["country"].iloc[0]
+    view.offer_table(f"{name}'s estimates", iso3, table, SHARES)
+    if (rows := estimates.survey.grouped(table).get(pair)) is not None:
+        history = table.iloc[rows].assign(few=lambda rows: rows["source"] != "measured")
+        title = view.titled(f"{name}: {pair}")
+        view.offer_figure(
+            f"{name}'s history",
+            iso3,
+            lambda: yearly_plot(history, title=title, hollow="no count in that year"),
+        )
+
+
+def _estimates(data: Data) -> "Estimates":
+    source = data.counts or data.called()
+
+    def fit() -> "Estimates":
+        counts = source.table if data.counts else amr.to_counts(source.table)
+        if not {"iso3", "year"} <= set(counts):
+            raise InputError(
+                f"A map needs countries and years, which {source.name} does not both give. "
+                "Upload surveillance counts."
+            )
+        estimates = amr.estimate_prevalence(counts)
+        # Before the map is shown, so that a weak pathogen carries its caution.
+        if scorable(estimates.survey).any():
+            estimates.validate(repeats=1)
+        return estimates
+
+    return source.keep("estimates", fit)
