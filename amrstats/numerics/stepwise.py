@@ -41,7 +41,7 @@ def backward(
     held_by = held_by or {}
     kept, columns = list(range(len(terms))), np.arange(problem.design.shape[1])
     current = full or fit(problem)
-    unconverged = 0
+    remaining, unconverged = problem, 0
 
     def record(dropped: int | None, estimate: Estimate) -> Step:
         aic = k * estimate.n_params - 2 * estimate.llf
@@ -52,7 +52,7 @@ def backward(
         place = {column: i for i, column in enumerate(columns.tolist())}
         free = [i for i in kept if not any(j in kept for j in held_by.get(i, ()))]
         places = {i: [place[column] for column in terms[i]] for i in reversed(free)}
-        guide = _Guide(problem, current)
+        guide = _Guide(remaining, current)
         least = {i: guide.least_loss(j) - k * len(j) for i, j in places.items()}
         best, gain = None, 0.0
         for term in sorted(places, key=least.__getitem__):
@@ -70,6 +70,7 @@ def backward(
         if best is None:
             return Selection(kept, columns, current, path, unconverged)
         term, step, current, columns = best
+        remaining = problem.columns(columns)
         kept.remove(term)
         path.append(step)
 
@@ -78,7 +79,7 @@ class _Guide:
     """What the quadratic approximation at a fit says about dropping some of its columns."""
 
     def __init__(self, problem: Problem, estimate: Estimate) -> None:
-        self.estimate = estimate
+        self.estimate, self.design = estimate, problem.design
         self.unsure = estimate.separated | (np.abs(estimate.null) > 1e-14).any(axis=1)
         self.unsure |= not estimate.converged
         self.plain = problem.ridge is None and not problem.firth
@@ -108,7 +109,11 @@ class _Guide:
         if not self.plain or not columns or self.unsure[columns].any():
             return -np.inf
         move = self._move(columns)
-        return self.safety * self.rows * np.log1p(move @ move / self.rows)
+        # A row's curvature falls by up to e for each unit that its logit moves (Bach, 2010), so
+        # Wald's statistic overstates the loss for a rare level or a far outlier.
+        shift = np.abs(self.design @ (self.estimate.coef_root @ move)).max() + 1e-6
+        wald = move @ move * 2 * (np.expm1(-shift) + shift) / shift**2
+        return self.safety * self.rows * np.log1p(wald / self.rows)
 
     def start_without(self, columns: list[int]) -> Start | None:
         if not columns or self.unsure[columns].any():
