@@ -178,3 +178,39 @@ def test_levels_spelt_two_ways_are_pointed_out():
 def test_a_level_without_rows_gets_no_column():
     data = DATA.assign(a=pd.Categorical(DATA["a"], ["none", "r", "q", "p"]))
     assert list(amr.logistic("y ~ a", data).params.index) == ["Intercept", "a[T.q]", "a[T.p]"]
+
+
+def test_a_centred_regression_spline_is_patsys():
+    assert_as_patsy("cr(x, df=3, constraints='center')")
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("as.factor(k)", "C(k)"),
+        ("splines::ns(x, 3)", "ns(x, 3)"),
+        ("log(z, 10)", "log10(z)"),
+        ("log(z, base = 2)", "log2(z)"),
+        ("relevel(factor(k), ref = '1')", "C(k, Treatment(1))"),
+    ],
+)
+def test_rs_own_spellings(typed, meant):
+    assert_allclose(*(amr.logistic(f"y ~ {terms}", DATA).params for terms in (typed, meant)))
+
+
+@pytest.mark.parametrize(
+    ("terms", "message"),
+    [
+        ("I(log(x) > 0)", "no number"),
+        ("I(a %in% c('p', 'q'))", "isin"),
+        ("sqrt(z, base=2)", "computed: the function got"),
+    ],
+)
+def test_what_cannot_be_computed_is_explained(terms, message):
+    with pytest.raises(amr.InputError, match=message):
+        amr.logistic(f"y ~ {terms}", DATA)
+
+
+def test_a_misspelt_level_does_not_vanish_in_silence():
+    with pytest.warns(amr.DataWarning, match="False in every row"):
+        amr.logistic("y ~ x + I(a == 'P')", DATA)

@@ -50,9 +50,15 @@ def contrast(
     if kind not in CONTRASTS:
         raise InputError(f"The contrast {kind!r} is unknown.")
     coder = getattr(patsy, kind)(*([] if reference is None else [reference]))
-    coded = coder.code_with_intercept(levels) if full else coder.code_without_intercept(levels)
+    try:
+        coded = coder.code_with_intercept(levels) if full else coder.code_without_intercept(levels)
+    except patsy.PatsyError as error:
+        raise InputError(f"The contrast {kind!r} does not fit its levels: {error}.") from None
     return coded.matrix, coded.column_suffixes
 
 
-def cubic_regression_spline(x: np.ndarray, knots: Sequence[float]) -> np.ndarray:
-    return np.asarray(patsy.cr(x, knots=knots[1:-1], lower_bound=knots[0], upper_bound=knots[-1]))
+def cubic_regression_spline(
+    x: np.ndarray, knots: Sequence[float], constraints: Sequence[float] | None = None
+) -> np.ndarray:
+    ends = {"lower_bound": knots[0], "upper_bound": knots[-1]}
+    return np.asarray(patsy.cr(x, knots=knots[1:-1], constraints=constraints, **ends))

@@ -65,6 +65,9 @@ class Design:
     def restore(cls, settings: dict[str, Any]) -> "Design":
         factors = {code: Factor(**factor) for code, factor in settings["factors"].items()}
         columns_of(*factors)
+        for factor in factors.values():
+            if factor.levels is not None and len(set(factor.levels)) != len(factor.levels):
+                raise ValueError("a level is repeated")
         return cls(settings["terms"], factors)
 
     @property
@@ -210,6 +213,10 @@ def _learn(code: str, value: Any, rows: Evaluator) -> Factor:
         levels = [level for level in dict.fromkeys(map(plain, value.levels)) if level in levels]
         level_codes(code, value, levels)
     kind, reference = value.contrast
+    if isinstance(reference, str) and reference not in levels:  # R's levels are always text
+        reference = {str(level).removesuffix(".0"): level for level in levels}.get(
+            reference, reference
+        )
     # patsy reads a whole number that is no level as a position.
     by_place = isinstance(reference, int) and -len(levels) <= reference < len(levels)
     if reference is not None and reference not in levels and not by_place:

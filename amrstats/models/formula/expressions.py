@@ -47,6 +47,12 @@ _COMPARISONS = {
     ast.GtE: operator.ge,
 }
 _CONSTANTS = {"TRUE": True, "FALSE": False}
+_R_ONLY = {
+    "%in%": 'I(ward.isin(["a", "b"])), or a/b to nest b in a',
+    "%%": "%",
+    "(!": "I(~flag)",
+    "as.numeric": "I(1 * flag), or convert the column with pd.to_numeric",
+}
 _MAX_NODES = 2000
 _HUGE = 1e30  # counts as infinite; such values are codes for missing, or mistakes
 
@@ -59,7 +65,8 @@ def _tree(code: str) -> ast.expr:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(code, mode="eval").body
     except (SyntaxError, ValueError, MemoryError, RecursionError):
-        raise InputError(f"{code[:200]!r} in the formula cannot be read.") from None
+        hints = "".join(f" For {r}, write {ours}." for r, ours in _R_ONLY.items() if r in code)
+        raise InputError(f"{code[:200]!r} in the formula cannot be read.{hints}") from None
     nodes = list(ast.walk(tree))
     if len(nodes) > _MAX_NODES:
         raise InputError(f"{code[:60]!r}... is too long for one term. Make it a column.")
@@ -226,7 +233,8 @@ class Evaluator:
         except InputError:
             raise
         except (TypeError, ValueError, LookupError, ArithmeticError, RecursionError) as error:
-            raise InputError(f"{code} cannot be computed: {error}.") from None
+            reason = re.sub(r"^\S+\(\) ", "the function ", str(error))  # not its private name
+            raise InputError(f"{code} cannot be computed: {reason}.") from None
 
     def series(self, code: str) -> pd.Series:
         """Evaluate to one value per row, named for messages."""
@@ -295,5 +303,8 @@ def _compare(compare: Any, left: Any, right: Any) -> np.ndarray:
         return isinstance(value, str)
 
     if not (is_text(left) and is_text(right)):
-        return compare(numbers(left), numbers(right))
+        left, right = numbers(left), numbers(right)
+        if np.isnan(left).any() or np.isnan(right).any():
+            raise ValueError("in some rows it compares what is no number, such as 0/0 or log(-1)")
+        return compare(left, right)
     return np.asarray(compare(left, right), bool)

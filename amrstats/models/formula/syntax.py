@@ -13,13 +13,14 @@ from amrstats.models.formula.expressions import arguments_of, columns_of, quotin
 MAX_CHARACTERS = 1_000_000
 MAX_TERMS = 50_000
 MAX_ORDER = 8
+MAX_DEPTH = 50
 
 # The factors that multiply; the intercept has none.
 Term = tuple[str, ...]
 
 _STRING = r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""
 _TOKENS = re.compile(_STRING + r"|\*\*|[-+*/:^~|()\[\]]")
-_BACKTICKS = re.compile(_STRING + r"|`([^`]*)`|\s+")
+_R_SPELLINGS = re.compile(_STRING + r"|`([^`]*)`|\s+|(\bas\.(?=factor\()|\bsplines::)")
 _QUOTED = re.compile(rf"Q\({_STRING}\)")
 
 
@@ -60,9 +61,9 @@ def parse(text: object, columns: Collection[object], reserved: Collection[object
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"The formula is over {MAX_CHARACTERS:,} characters long. Use a `.`.")
     try:
-        return _Parser(columns, reserved).formula(_BACKTICKS.sub(_plain, text))
+        return _Parser(columns, reserved).formula(_R_SPELLINGS.sub(_plain, text))
     except RecursionError:
-        raise InputError("The formula's brackets are nested too deeply. Simplify it.") from None
+        raise InputError("An expression in the formula is nested too deeply.") from None
     except InputError as error:
         raise InputError(f"{error}{quoting_hint(text, columns)}") from None
 
@@ -70,7 +71,7 @@ def parse(text: object, columns: Collection[object], reserved: Collection[object
 def _plain(match: re.Match[str]) -> str:
     if match[1] is not None:
         return quoted(match[1])
-    return " " if match[0].isspace() else match[0]
+    return "" if match[2] else " " if match[0].isspace() else match[0]
 
 
 def _split(text: str, *operators: str) -> list[tuple[str, str]]:
@@ -80,6 +81,8 @@ def _split(text: str, *operators: str) -> list[tuple[str, str]]:
         depth += (token[0] in ("(", "[")) - (token[0] in (")", "]"))
         if depth < 0:
             break
+        if depth > MAX_DEPTH:
+            raise InputError("The formula's brackets are nested too deeply. Simplify it.")
         if depth == 0 and token[0] in operators:
             parts.append((before, text[start : token.start()].strip()))
             start, before = token.end(), token[0]

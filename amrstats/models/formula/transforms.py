@@ -186,8 +186,19 @@ def _ns(x: np.ndarray, knots: list[float]) -> np.ndarray:
     return values[:, 1:] @ np.linalg.qr(curvature.T, mode="complete")[0][:, 2:]
 
 
-def _learn_cr(x: np.ndarray, df: Any = None, knots: Any = None) -> list[float]:
-    return _knots(np.unique(x), df, knots, 2, (None, None))
+def _learn_cr(
+    x: np.ndarray, df: Any = None, knots: Any = None, *, constraints: Any = None
+) -> dict[str, Any]:
+    if constraints not in (None, "center"):
+        raise ValueError('constraints may only be "center"')
+    knots = _knots(np.unique(x), df, knots, 1 if constraints else 2, (None, None))
+    means = cubic_regression_spline(x, knots).mean(axis=0).tolist() if constraints else None
+    return {"knots": knots, "constraints": means}
+
+
+def _cr(x: np.ndarray, state: dict[str, Any]) -> np.ndarray:
+    _degrees("the number of knots", len(state["knots"]) - 2, 0)
+    return cubic_regression_spline(x, **state)
 
 
 def _summary(function: Callable[..., Any]) -> tuple[Callable[..., Any], Callable[..., Any]]:
@@ -197,7 +208,7 @@ def _summary(function: Callable[..., Any]) -> tuple[Callable[..., Any], Callable
 _UFUNCS = {name: f for name, f in vars(np).items() if isinstance(f, np.ufunc)}
 _ELEMENTWISE = {
     **{f"np.{name}": f for name, f in _UFUNCS.items() if f.nout == 1 and f.signature is None},
-    **{name: _UFUNCS[name] for name in ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs")},
+    **{name: _UFUNCS[name] for name in ("log2", "log10", "log1p", "exp", "sqrt", "abs")},
     **{name: _UFUNCS[name] for name in ("floor", "sin", "cos")},
     **{"ceiling": np.ceil, "pmin": np.minimum, "pmax": np.maximum},
     **{"logit": special.logit, "qlogis": special.logit, "plogis": special.expit},
@@ -213,6 +224,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "relevel": lambda x, ref: _categories(x, _contrast("Treatment", ref)),
     "ifelse": _if_else,
     "np.where": _if_else,
+    "log": lambda x, base=np.e: np.log(numbers(x)) / np.log(numbers(base)),
     "round": _round,
     "np.round": _round,
     "np.clip": _clip,
@@ -227,7 +239,7 @@ LEARNERS: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
     "poly": (_learn_poly, _poly),
     "bs": (_learn_bs, _bs),
     "ns": (_learn_ns, _ns),
-    "cr": (_learn_cr, cubic_regression_spline),
+    "cr": (_learn_cr, _cr),
     "sd": _summary(partial(np.std, ddof=1)),
     "np.std": _summary(np.std),
     **{
