@@ -42,15 +42,15 @@ def simulate(rows, *, isolates=False, country_sd=0.0):
     return data
 
 
-def timed(function):
-    """Return the least CPU time of three runs, the log-likelihood, and the first run's time."""
+def timed(function, runs=3):
+    """Return the least CPU time of some runs, and the log-likelihood."""
     seconds = []
-    for _ in range(3):
+    for _ in range(runs):
         start = time.process_time()
         llf = function().llf
         seconds.append(time.process_time() - start)
         gc.collect()
-    return min(seconds), llf, seconds[0]
+    return min(seconds), llf
 
 
 def in_r(work, data):
@@ -97,16 +97,16 @@ def _million(who):
 
         # With raw years it does not converge, and takes longer.
         data["year"] -= 2008
-        result = timed(lambda: logit(FORMULA, data).fit(disp=False))
+        result = timed(lambda: logit(FORMULA, data).fit(disp=False), 1)
     elif who == "logistic":
-        result = timed(lambda: logistic(FORMULA, data))
+        result = timed(lambda: logistic(FORMULA, data), 1)
     else:
-        result = timed(lambda: bbglm(FORMULA, data, trials="tested"))
+        result = timed(lambda: bbglm(FORMULA, data, trials="tested"), 1)
     return *result, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
 
 
 def alone(who):
-    """Run in a new process, so that the peak memory is this fit's and its data's."""
+    """Fit once in a new process, which pays for fresh memory as a user's does."""
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
         return pool.submit(_million, who).result()
 
@@ -114,13 +114,12 @@ def alone(who):
 def logistic():
     ours, theirs = alone("logistic"), alone("statsmodels")
     report("logistic, 1,000,000 rows", "statsmodels", ours, theirs)
-    print(f"  first run {ours[2]:.2f} s; statsmodels {theirs[2]:.2f} s")
-    print(f"  peak memory {ours[3]:.2f} GB; statsmodels {theirs[3]:.2f} GB")
+    print(f"  peak memory {ours[2]:.2f} GB; statsmodels {theirs[2]:.2f} GB")
 
 
 def million():
-    seconds, _, first, memory = alone("bbglm")
-    print(f"bbglm, 1,000,000 rows: {seconds:.2f} s (first run {first:.2f}), {memory:.2f} GB")
+    seconds, _, memory = alone("bbglm")
+    print(f"bbglm, 1,000,000 rows: {seconds:.2f} s, {memory:.2f} GB")
 
 
 def coverage(runs=1000):

@@ -12,6 +12,7 @@ from scipy import special
 from amrstats.errors import InputError
 from amrstats.models.fits import check_fit
 from amrstats.models.formula import Formula
+from amrstats.models.regression import estimate_model
 from amrstats.models.results import Regression
 from amrstats.models.selection import droppable
 from amrstats.numerics.basis import orthonormal_basis
@@ -54,6 +55,8 @@ def anova(*fits: Regression, data: pd.DataFrame | None = None) -> pd.DataFrame:
         with one_thread():
             return _drop_each(fits[0], fits[0].sample(data).problem)
     ordered = sorted(fits, key=lambda one: one.n_params)
+    if any(one.spec.quadrature for one in ordered):
+        ordered = [_by_quadrature(one, data) for one in ordered]
     rows = [{"model": _label(ordered[0]), **_describe(ordered[0].estimate)}]
     for small, large in pairwise(ordered):
         if not small.totals.match(large.totals):
@@ -70,6 +73,15 @@ def anova(*fits: Regression, data: pd.DataFrame | None = None) -> pd.DataFrame:
         test = _test(small.estimate, large.estimate, *problems)
         rows.append({"model": _label(large), **_describe(large.estimate), **test})
     return pd.DataFrame(rows)
+
+
+def _by_quadrature(one: Regression, data: pd.DataFrame | None) -> Regression:
+    """Refit if need be, so that the approximation's error is not taken for evidence."""
+    if one.spec.group is None or one.spec.quadrature:
+        return one
+    sample = one.sample(data)
+    sample = sample._replace(problem=replace(sample.problem, quadrature=True))
+    return estimate_model(replace(one.spec, quadrature=True), sample)
 
 
 def _check_testable(one: Regression | None) -> None:

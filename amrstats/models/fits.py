@@ -51,10 +51,6 @@ class Fit(ABC):
         """Return each row's linear predictor, or NaN where the data do not determine it."""
 
     @abstractmethod
-    def uncertainty(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-        """Return the centre and standard error of each linear predictor."""
-
-    @abstractmethod
     def average(self, rows: Rows, weights: np.ndarray, level: float) -> tuple[float, float, float]:
         """Return the weighted mean of these rows' proportions, and its limits."""
 
@@ -84,6 +80,25 @@ class Fit(ABC):
         """The number of rows used; with weights, their sum."""
         rows = self.totals.rows
         return int(rows) if float(rows).is_integer() else rows
+
+    @property
+    def rho(self) -> Any:
+        """The intra-class correlation, 1 / (a + b + 1); under a dispersion formula, each row's.
+
+        A loaded fit has no rows, so there use `predict_rho`.
+        """
+        if not self.spec.dispersion.factors:
+            return float(self.rho_at(np.ones((1, self.spec.dispersion.width)))[0])
+        if self._sample is None:
+            return None
+        sample = self._sample
+        return pd.Series(self.rho_at(sample.problem.dispersion), sample.index, name="rho")
+
+    @property
+    def phi(self) -> Any:
+        """The precision a + b = 1 / rho - 1, which glmmTMB calls the dispersion."""
+        with np.errstate(divide="ignore"):
+            return None if (rho := self.rho) is None else np.divide(1, rho) - 1
 
     @property
     def fittedvalues(self) -> pd.Series:
@@ -138,11 +153,7 @@ class Fit(ABC):
         check_choice("interval", interval, (None, *INTERVALS))
         check_level(level)
         new = self.sample().data if new is None else new
-        rows = self.spec.rows(new)
-        if population:
-            rows = rows._replace(groups=np.full(len(rows.groups), -1))
-        elif self.spec.group is not None and self.spec.group not in new:
-            warn(f"There is no column {self.spec.group!r}, so every row is taken as a new group.")
+        rows = self._rows(new, population)
         eta = self.linear(rows)
         if unknown := int(np.isnan(eta).sum()):
             warn(
@@ -153,20 +164,26 @@ class Fit(ABC):
         result[rows.complete, 0] = LINKS[self.spec.link].inverse(eta)
         if interval is None:
             return pd.Series(result[:, 0], new.index, name="estimate")
-        centre, se = self.uncertainty(rows)
-        arrays = [centre + 0 * eta, se]
-        if interval != "confidence":
-            arrays.append(self._rho(new, 1.0)[rows.complete])
-        if interval == "count":
-            arrays.append(self._trials(new, trials)[rows.complete])
-        known = np.isfinite(arrays).all(axis=0)
-        bound: Any = dict(zip(INTERVALS, _BOUNDS, strict=True))[interval]
-        lower, upper = bound(*(array[known] for array in arrays), self.spec.link, level)
-        # An interval reaches its estimate, which for a separated row is 0 or 1.
-        place, shift = np.flatnonzero(rows.complete)[known], (eta - centre)[known]
-        result[place, 1] = np.where(shift < -1, 0, np.minimum(lower, result[place, 0]))
-        result[place, 2] = np.where(shift > 1, 1, np.maximum(upper, result[place, 0]))
+        counts = self._trials(new, trials)[rows.complete] if interval == "count" else None
+        estimate, (lower, upper) = result[:, 0], self._limits(new, rows, interval, counts, level)
+        # An interval reaches its estimate.
+        result[rows.complete, 1] = np.minimum(lower, estimate[rows.complete])
+        result[rows.complete, 2] = np.maximum(upper, estimate[rows.complete])
         return pd.DataFrame(result, new.index, ["estimate", "lower", "upper"])
+
+    def _rows(self, new: pd.DataFrame, population: bool) -> Rows:
+        rows = self.spec.rows(new)
+        if population:
+            rows = rows._replace(groups=np.full(len(rows.groups), -1))
+        elif self.spec.group is not None and self.spec.group not in new:
+            warn(f"There is no column {self.spec.group!r}, so every row is taken as a new group.")
+        return rows
+
+    @abstractmethod
+    def _limits(
+        self, new: pd.DataFrame, rows: Rows, interval: str, trials: np.ndarray | None, level: float
+    ) -> np.ndarray:
+        """Return the complete rows' lower and upper limits; `trials` comes with "count"."""
 
     def predict_rho(self, new: pd.DataFrame | None = None) -> pd.Series:
         """Return each row's intra-class correlation; NaN where the data say nothing of it."""
@@ -283,15 +300,15 @@ class Fit(ABC):
         return plots.diagnostic_plot(pd.DataFrame(table))
 
 
-_BOUNDS = predictive.mean_interval, predictive.prevalence_interval, predictive.count_interval
-
-
 def rows_of(problem: Problem, *, population: bool = False) -> Rows:
     count = len(problem.events)
     groups = np.full(count, -1) if population or problem.groups is None else problem.groups
-    return Rows(np.ones(count, bool), problem.design, problem.offset, groups)
+    return Rows(
+        np.ones(count, bool), problem.design, problem.offset, groups, np.zeros(count, np.uint64)
+    )
 
 
 def check_fit(fit: object, kind: type = Fit) -> None:
     if not isinstance(fit, kind):
-        raise InputError(f"Give a fit from bbglm or logistic, not {type(fit).__name__}.")
+        bayesian = " For Bayesian fits, use compare_loo or a Horseshoe." * isinstance(fit, Fit)
+        raise InputError(f"Give a fit from bbglm or logistic, not {type(fit).__name__}.{bayesian}")

@@ -103,6 +103,11 @@ def marginal_means(
             part = type(rows)(*(array[members] for array in rows))
             means = fit.average(part, size[members], level) if size[members].any() else [np.nan] * 3
             result.append([*values, *labels, *means])
+    if unknown := sum(np.isnan(row[-3]) for row in result):
+        warn(
+            f"{unknown:,} mean(s) are NaN: they have no weight, or depend on an aliased "
+            "coefficient. standardise=False uses only combinations that were seen."
+        )
     columns = ["estimate", "lower", "upper"]
     return pd.DataFrame(result, columns=[*varied, *split, *columns])[[*names, *columns]]
 

@@ -21,15 +21,10 @@ def warnings_about(spec: Specification, sample: Sample, estimate: Estimate) -> l
             "The fit did not converge, so these estimates are not a maximum and must not be "
             "reported. Simplify the model, or give penalty=."
         )
-    if sample.left_out:
-        notes.append(sample.left_out)
-    for name, levels in [*spec.mean.categorical.items(), (spec.group, spec.group_levels)]:
-        folded = Counter(str(level).strip().casefold() for level in levels)
-        if alike := [level for level in levels if folded[str(level).strip().casefold()] > 1]:
-            notes.append(
-                f"{name} has levels that differ only in case or spaces, and each is fitted "
-                f"apart: {listed(alike)}. If they are one level, spell them alike."
-            )
+    notes += warnings_about_rows(spec, sample)
+    for code, levels in spec.mean.categorical.items():
+        if len(levels) == 1:
+            notes.append(f"{code} is {levels[0]!r} in every row, so its effect is not estimated.")
     if estimate.aliased.any():
         notes.append(
             f"Aliased, and so not estimated: {listed(names[estimate.aliased])}. Each is a "
@@ -40,13 +35,27 @@ def warnings_about(spec: Specification, sample: Sample, estimate: Estimate) -> l
     return notes
 
 
+def warnings_about_rows(spec: Specification, sample: Sample) -> list[str]:
+    notes = []
+    if sample.left_out:
+        notes.append(sample.left_out)
+    for name, levels in [*spec.mean.categorical.items(), (spec.group, spec.group_levels)]:
+        folded = Counter(str(level).strip().casefold() for level in levels)
+        if alike := [level for level in levels if folded[str(level).strip().casefold()] > 1]:
+            notes.append(
+                f"{name} has levels that differ only in case or spaces, and each is fitted "
+                f"apart: {listed(alike)}. If they are one level, spell them alike."
+            )
+    return notes
+
+
 def remarks_about(spec: Specification, sample: Sample, estimate: Estimate) -> list[str]:
     """List what belongs in the summary, but is no cause for alarm."""
     problem, notes = sample.problem, []
     rho = estimate.rho_at(problem.dispersion) if estimate.flat.size else np.zeros(0)
     for end, meaning in ((0, "vary no more than binomial counts do"), (1, "are all or nothing")):
         if (rho == end).any():
-            levels = _levels_within(spec.dispersion, spec, sample, rho == end)
+            levels = levels_within(spec.dispersion, spec, sample, rho == end)
             where = f" for {', '.join(levels)}" if levels else f" in {(rho == end).sum():,} rows"
             notes.append(
                 f"rho is at its boundary, {end}{'' if (rho == end).all() else where}: "
@@ -57,9 +66,11 @@ def remarks_about(spec: Specification, sample: Sample, estimate: Estimate) -> li
             f"The SD of (1 | {spec.group}) is at its boundary, 0: the groups differ no more "
             "than their rows do."
         )
-    for code, levels in spec.mean.categorical.items():
-        if len(levels) == 1:
-            notes.append(f"{code} is {levels[0]!r} in every row, so its effect is not estimated.")
+    if spec.quadrature:
+        notes.append(
+            f"(1 | {spec.group}) is integrated by quadrature. Its groups hold too little for "
+            "Laplace's approximation, so glmmTMB's and glmer's defaults will differ."
+        )
     if sample.cluster is not None and (count := sample.cluster.max() + 1) < _FEW_CLUSTERS:
         notes.append(f"With only {count} clusters, robust standard errors tend to be too small.")
     return notes
@@ -72,7 +83,7 @@ def _separation(spec: Specification, sample: Sample, estimate: Estimate) -> str:
     for word, rows in (("every", problem.events > 0), ("no", problem.events == 0)):
         if (separated & rows).all():
             causes.append(f"{word} isolate is resistant")
-        elif levels := _levels_within(spec.mean, spec, sample, separated & rows):
+        elif levels := levels_within(spec.mean, spec, sample, separated & rows):
             causes.append(f"{word} isolate is resistant where {' or '.join(levels)}")
     cause = ", and ".join(causes) or f"the outcome of {separated.sum():,} rows is predicted exactly"
     names = np.array(spec.mean.names, object)[estimate.separated]
@@ -85,7 +96,7 @@ def _separation(spec: Specification, sample: Sample, estimate: Estimate) -> str:
     )
 
 
-def _levels_within(
+def levels_within(
     design: Design, spec: Specification, sample: Sample, marked: np.ndarray
 ) -> list[str]:
     """Name the levels of factors whose rows are all marked; a reference level has no column."""

@@ -1,7 +1,9 @@
 """`bbglm` and `logistic`."""
 
+from dataclasses import replace
 from numbers import Real
 
+import numpy as np
 import pandas as pd
 
 from amrstats.errors import InputError, warn
@@ -9,7 +11,7 @@ from amrstats.models.fits import Totals
 from amrstats.models.notes import remarks_about, warnings_about
 from amrstats.models.results import Regression
 from amrstats.models.specification import Sample, Specification, specify
-from amrstats.numerics.regression import Start, fit, temper
+from amrstats.numerics.regression import Start, fit, laplace_fails, temper
 from amrstats.parallel import one_thread
 
 
@@ -147,8 +149,19 @@ def estimate_model(spec: Specification, sample: Sample, start: Start | None = No
     if spec.group is not None and spec.cluster is not None:
         raise InputError(f"Use either (1 | {spec.group}) or cluster= for dependence, not both.")
     problem = sample.problem
+    if (
+        problem.groups is not None
+        and np.bincount(problem.groups, problem.weights * problem.trials).max() <= 1
+    ):
+        raise InputError(
+            f"Each level of {spec.group!r} has one isolate, which cannot show how levels differ. "
+            f"Leave out (1 | {spec.group})."
+        )
     with one_thread():
         estimate = fit(problem, start, sample.cluster)
+        if laplace_fails(problem, estimate):
+            spec, problem = replace(spec, quadrature=True), replace(problem, quadrature=True)
+            sample, estimate = sample._replace(problem=problem), fit(problem)
         tempered = temper(problem, estimate)
     notes = warnings_about(spec, sample, estimate)
     for note in notes:

@@ -15,11 +15,17 @@ from amrstats.models.summary import Summary, summarise
 from amrstats.numerics.basis import undetermined
 from amrstats.numerics.intervals import normal_quantile
 from amrstats.numerics.links import LINKS
-from amrstats.numerics.predictive import mean_interval
+from amrstats.numerics.predictive import count_interval, mean_interval, prevalence_interval
 from amrstats.numerics.profile import Profiler
 from amrstats.numerics.regression import Estimate, Problem, fit, moved
 from amrstats.parallel import one_thread
 from amrstats.storage import PathLike
+
+_BOUNDS: dict[str, Any] = {
+    "confidence": mean_interval,
+    "prevalence": prevalence_interval,
+    "count": count_interval,
+}
 
 
 class Regression(Fit):
@@ -96,25 +102,6 @@ class Regression(Fit):
         return self.params.index[self.estimate.separated].tolist()
 
     @property
-    def rho(self) -> Any:
-        """The intra-class correlation, 1 / (a + b + 1); under a dispersion formula, each row's.
-
-        A loaded fit has no rows, so there use `predict_rho`.
-        """
-        if not self.spec.dispersion.factors:
-            return self.estimate.rho
-        if self._sample is None:
-            return None
-        sample = self._sample
-        return pd.Series(self.rho_at(sample.problem.dispersion), sample.index, name="rho")
-
-    @property
-    def phi(self) -> Any:
-        """The precision a + b = 1 / rho - 1, which glmmTMB calls the dispersion."""
-        with np.errstate(divide="ignore"):
-            return None if (rho := self.rho) is None else np.divide(1, rho) - 1
-
-    @property
     def boundary(self) -> bool:
         """Whether rho is at 0 or 1 in some rows, or the random intercept's SD at 0."""
         return bool(self.estimate.flat.size) or self.re_sd == 0
@@ -184,23 +171,25 @@ class Regression(Fit):
         return table
 
     def tidy(
-        self, *, level: float = 0.95, exponentiate: bool = False, component: str = "mean"
+        self,
+        *,
+        level: float = 0.95,
+        exponentiate: bool = False,
+        component: str = "mean",
+        data: pd.DataFrame | None = None,
     ) -> pd.DataFrame:
         """Return `term`, `estimate`, `std_error`, `statistic`, `p_value`, `lower` and `upper`.
 
         `exponentiate=True` turns the estimate and limits into odds ratios (hazard ratios for
-        cloglog). `component="dispersion"` gives the coefficients of logit(rho).
+        cloglog). `component="dispersion"` gives the coefficients of logit(rho). A loaded fit
+        needs `data` to profile at another level.
         """
         check_choice("component", component, ("mean", "dispersion"))
         if exponentiate and self.spec.link == "probit":
             raise InputError('Probit coefficients give no odds ratios. Fit with link="logit".')
         if component == "mean":
-            estimate, se, p_value, limits = (
-                self.params,
-                self.bse,
-                self.pvalues,
-                self.conf_int(level),
-            )
+            estimate, se, p_value = self.params, self.bse, self.pvalues
+            limits = self.conf_int(level, data=data)
         else:
             check_level(level)
             estimate, se = self._dispersion_coefficients()
@@ -248,8 +237,25 @@ class Regression(Fit):
         return linear_predictor(self.estimate, rows)
 
     def uncertainty(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        """Return the centre and standard error of each linear predictor."""
         centre, loadings, variance = self._expansion(rows)
         return centre, np.sqrt(np.einsum("ij,ij->i", loadings, loadings) + variance[rows.groups])
+
+    def _limits(
+        self, new: pd.DataFrame, rows: Rows, interval: str, trials: np.ndarray | None, level: float
+    ) -> np.ndarray:
+        eta, (centre, se) = self.linear(rows), self.uncertainty(rows)
+        arrays = [centre + 0 * eta, se]
+        if interval != "confidence":
+            arrays.append(self._rho(new, 1.0)[rows.complete])
+        if trials is not None:
+            arrays.append(trials)
+        known, limits = np.isfinite(arrays).all(axis=0), np.full((2, len(eta)), np.nan)
+        lower, upper = _BOUNDS[interval](*(array[known] for array in arrays), self.spec.link, level)
+        # A separated row's interval runs to 0 or 1.
+        shift = (eta - centre)[known]
+        limits[:, known] = np.where(shift < -1, 0, lower), np.where(shift > 1, 1, upper)
+        return limits
 
     def _expansion(self, rows: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the predictors, their slopes in independent errors, and the groups' variances."""

@@ -27,6 +27,9 @@ def to_saved(fit: Regression) -> Saved:
 def restore(saved: Saved) -> Regression:
     spec, arrays = Specification.restore(saved.settings["model"]), saved.arrays
     _check_shapes(spec, arrays)
+    totals = Totals(**{name: float(total) for name, total in saved.settings["totals"].items()})
+    if not totals.rows > 0:
+        raise ValueError("no rows were fitted")
     values: dict[str, Any] = {k: a if a.ndim else a.item() for k, a in arrays.items()}
     values["effects"] = None
     if spec.group is not None:
@@ -34,7 +37,7 @@ def restore(saved: Saved) -> Regression:
     fit = Regression(
         spec,
         Estimate(**{item.name: values[item.name] for item in fields(Estimate)}),
-        Totals(**{name: float(total) for name, total in saved.settings["totals"].items()}),
+        totals,
         tempered=(arrays["tempered_coef"], arrays["tempered_root"]),
         notes=[str(note) for note in saved.settings["notes"]],
         path=saved.tables.get("path"),
@@ -61,6 +64,8 @@ def _check_shapes(spec: Specification, arrays: dict[str, np.ndarray]) -> None:
     if spec.group is not None:
         shapes |= dict.fromkeys(("effect_mode", "effect_variance"), (groups,))
         shapes["effect_slope"] = groups, errors
+    if not np.isfinite(arrays["coef"]).all():
+        raise ValueError("a coefficient is not a number")
     for name, shape in shapes.items():
         if arrays[name].shape != shape or arrays[name].dtype.kind not in "bif":
             raise ValueError(f"{name} does not fit the formula")

@@ -56,6 +56,11 @@ def step(
         raise InputError(f"k={k!r} must be a number, 0 or more.")
     if not fit.converged:
         raise InputError("The fit did not converge, so its AIC means nothing. Simplify it first.")
+    if fit.spec.cluster is not None:
+        warn(
+            f"AIC ignores the clusters of {fit.spec.cluster!r}, so too many terms may stay. "
+            f"To allow for them, fit (1 | {fit.spec.cluster}) in place of cluster=."
+        )
     sample, design = fit.sample(data), fit.spec.mean
     terms, columns, held_by = droppable(design, keep)
     with one_thread():

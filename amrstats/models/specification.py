@@ -50,6 +50,7 @@ class Rows(NamedTuple):
     design: np.ndarray
     offset: np.ndarray
     groups: np.ndarray  # -1 where the random intercept's level is new
+    keys: np.ndarray  # a hash of that level, by which rows of one new level are known; or 0
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,7 @@ class Specification:
     firth: bool = False
     intermediate: str = "susceptible"
     state: dict[str, Any] = field(default_factory=dict)
+    quadrature: bool = False
 
     @property
     def formula(self) -> str:
@@ -99,11 +101,14 @@ class Specification:
     def rows(self, data: pd.DataFrame) -> Rows:
         """Encode any rows; neither the response nor the group's column need be there."""
         complete, rows = self.evaluator(data, [*self.mean.columns, *columns_of(*self.offsets)])
-        groups = np.full(len(rows.index), -1)
+        groups, keys = np.full(len(rows.index), -1), np.zeros(len(rows.index), np.uint64)
         if self.group is not None and self.group in data:
             check_columns(data, self.group)
             groups = positions(rows.column(self.group), self.group_levels)
-        return Rows(complete, self.mean.matrix(rows), self._offset(rows), groups)
+            codes, levels = pd.factorize(rows.column(self.group))
+            names = np.array([str(level) for level in levels], object)
+            keys = np.append(pd.util.hash_array(names), np.uint64(0))[codes]
+        return Rows(complete, self.mean.matrix(rows), self._offset(rows), groups, keys)
 
     def sample(self, data: pd.DataFrame) -> Sample:
         """Encode rows with their responses, by the levels and transforms already learnt."""
@@ -151,6 +156,7 @@ class Specification:
             _ridge(self.penalty, mean, observed.weights) if self.penalty else None,
             None if self.group is None else positions(rows.column(self.group), self.group_levels),
             self.firth,
+            self.quadrature,
         )
         cluster = None if self.cluster is None else pd.factorize(rows.column(self.cluster))[0]
         return Sample(
@@ -179,8 +185,12 @@ def specify(
     penalty: float | None = None,
     firth: bool = False,
     intermediate: str = "susceptible",
+    lone_group: bool = False,
 ) -> tuple[Specification, Sample]:
-    """Check a model against its data, and learn its levels and transforms from the usable rows."""
+    """Check a model against its data, and learn its levels and transforms from the usable rows.
+
+    `lone_group` admits a random intercept with one level, whose SD only a prior can give.
+    """
     named = [column for column in (trials, weights, offset, cluster) if column is not None]
     check_columns(data, *named)
     check_choice("link", link, LINKS)
@@ -218,7 +228,7 @@ def specify(
     rows = Evaluator(data, observed.used, spec.state, learn=True)
     (mean, x), (scatter, z) = Design.learn(parsed.terms, rows), Design.learn(spread.terms, rows)
     for column in (parsed.group, cluster):
-        if column is not None and rows.column(column).nunique() < 2:
+        if column is not None and rows.column(column).nunique() < 2 and not lone_group:
             raise InputError(f"Column {column!r} has only one group. At least two are needed.")
     levels = [] if parsed.group is None else levels_of(rows.column(parsed.group))
     spec = replace(spec, mean=mean, dispersion=scatter, group_levels=levels)

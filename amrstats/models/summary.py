@@ -11,6 +11,7 @@ from scipy import special
 from amrstats.models.formula import Formula
 
 if TYPE_CHECKING:
+    from amrstats.models.fits import Fit
     from amrstats.models.results import Regression
 
 _STARS = (0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, ".")
@@ -26,6 +27,12 @@ class Summary(str):
 
     parts: list[Part]
 
+    @classmethod
+    def of(cls, parts: list[Part]) -> "Summary":
+        summary = cls("\n".join(_text(part) for part in parts))
+        summary.parts = parts
+        return summary
+
     def __repr__(self) -> str:
         return str(self)
 
@@ -34,13 +41,9 @@ class Summary(str):
 
 
 def summarise(fit: "Regression") -> Summary:
-    spec, totals = fit.spec, fit.totals
-    family = "Beta-binomial" if spec.dispersion.terms else "Binomial"
+    spec = fit.spec
     parts: list[Part] = [] if fit.converged else ["NOT CONVERGED: do not report these numbers.", ""]
-    parts += [f"{family} regression, {spec.link} link", f"Formula: {fit.formula}"]
-    counted = f"{totals.events:,.0f} resistant of {totals.trials:,.0f}"
-    rows = "rows" if spec.weights is None else f"rows, weighted by {spec.weights}"
-    parts += [f"Data: {fit.nobs:,.0f} {rows}; {counted}", *_options(fit), ""]
+    parts += [*heading(fit), *_options(fit), ""]
     parts += ["Coefficients:", _table(fit.tidy())]
     parts += ["Signif. codes: 0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1", ""]
     if spec.dispersion.factors:
@@ -63,18 +66,27 @@ def summarise(fit: "Regression") -> Summary:
     )
     if fit.notes:
         parts += ["", *(f"Note: {note}" for note in fit.notes)]
-    summary = Summary("\n".join(_text(part) for part in parts))
-    summary.parts = parts
-    return summary
+    return Summary.of(parts)
 
 
-def _options(fit: "Regression") -> list[str]:
-    spec, lines = fit.spec, []
+def heading(fit: "Fit", kind: str = "regression") -> list[str]:
+    """State the model and its data."""
+    spec, totals = fit.spec, fit.totals
+    family = "Beta-binomial" if spec.dispersion.terms else "Binomial"
+    lines = [f"{family} {kind}, {spec.link} link", f"Formula: {fit.formula}"]
+    counted = f"{totals.events:,.0f} resistant of {totals.trials:,.0f}"
+    rows = "rows" if spec.weights is None else f"rows, weighted by {spec.weights}"
+    lines.append(f"Data: {fit.nobs:,.0f} {rows}; {counted}")
     if spec.trials is None:
         treated = "dropped" if spec.intermediate == "drop" else f"counted as {spec.intermediate}"
         lines.append(f"Event: 1, True or R; any I or SDD is {treated}")
     elif len(spec.response) == 1:
         lines.append(f"Trials: {spec.trials}")
+    return lines
+
+
+def _options(fit: "Regression") -> list[str]:
+    spec, lines = fit.spec, []
     if spec.firth:
         profiled = "; intervals and p-values from the penalised likelihood's profile"
         lines.append(f"Firth's correction{profiled if spec.cluster is None else ''}")
@@ -92,12 +104,12 @@ def _table(tidy: pd.DataFrame) -> list[list[str]]:
     for term, estimate, se, z, p, lower, upper in tidy.itertuples(index=False):
         stars = next((mark for cutoff, mark in _STARS if p < cutoff), "")
         shown = "NA" if np.isnan(p) else "<2e-16" if p < 2e-16 else f"{p:.3g}"
-        numbers = [_number(estimate), _number(se), _number(z, 2), shown]
-        rows.append([term, *numbers, stars, _number(lower), _number(upper)])
+        numbers = [number(estimate), number(se), number(z, 2), shown]
+        rows.append([term, *numbers, stars, number(lower), number(upper)])
     return rows
 
 
-def _number(value: float, decimals: int = 4) -> str:
+def number(value: float, decimals: int = 4) -> str:
     if not np.isfinite(value):
         return "NA" if np.isnan(value) else f"{value}".replace("inf", "Inf")
     if decimals < 4 or 0.01 <= abs(value) < 1e6:
@@ -114,7 +126,7 @@ def _text(part: Part) -> str:
     return "\n".join(
         " ".join(
             cell.rjust(width + 1) if head else cell.ljust(width)
-            for cell, width, head in zip(row, widths, _HEADS, strict=True)
+            for cell, width, head in zip(row, widths, part[0], strict=True)
         )
         for row in part
     )
@@ -128,7 +140,7 @@ def _html(part: Part) -> str:
         cells = (
             f'<{tag} style="text-align:{"right" if head else "left"};padding:0.1em 0.5em">'
             f"{escape(cell)}</{tag}>"
-            for cell, head in zip(row, _HEADS, strict=True)
+            for cell, head in zip(row, part[0], strict=True)
         )
         return f"<tr>{''.join(cells)}</tr>"
 

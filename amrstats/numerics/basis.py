@@ -1,9 +1,10 @@
 """An orthonormal basis for a design's columns, on which raw years and their powers are harmless."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 # A column is aliased when the earlier ones make it up to this share of the sizes involved.
 # R's 1e-7 would throw out a raw year cubed.
@@ -11,16 +12,41 @@ _ALIASED = 2e-13
 # Past this, cancellation among columns costs digits that matter.
 _STEEP = 2e4
 _BLOCK_CELLS = 80_000
+# Past this many cells, working out each run afresh costs less than a second copy of the design.
+_KEPT_CELLS = 20_000_000
 
 
-class Basis(NamedTuple):
+@dataclass(frozen=True)
+class Basis:
     """`columns = design @ back`, and `design @ coef = columns @ (forward @ coef)`."""
 
-    columns: np.ndarray
+    design: np.ndarray
     back: np.ndarray
     forward: np.ndarray
     aliased: np.ndarray
     null: np.ndarray  # a column per aliased column, with design @ null = 0
+    shift: np.ndarray
+    turn: np.ndarray  # `back`, for the design less its shift
+    cancelling: np.ndarray
+
+    @cached_property
+    def columns(self) -> np.ndarray:
+        columns = np.empty((len(self.design), self.back.shape[1]), order="F")
+        for run in blocks(*self.design.shape):
+            columns[run] = self._compute(run)
+        return columns
+
+    def rows(self, run: slice) -> np.ndarray:
+        """Return `columns[run]`, without keeping all of a large design's."""
+        return self.columns[run] if self.design.size <= _KEPT_CELLS else self._compute(run)
+
+    def _compute(self, run: slice) -> np.ndarray:
+        part, apart = self.design[run] - self.shift, self.cancelling
+        if not apart.any() and not self.aliased.any() and part.size:
+            return blas.dtrmm(1.0, self.turn, part, side=1, overwrite_b=True)
+        # Columns that cancel are added up apart, so that rows of one year round alike. Otherwise
+        # rounding would seem to tell them apart, and a separated fit would chase it.
+        return part[:, ~apart] @ self.turn[~apart] + part[:, apart] @ self.turn[apart]
 
 
 def blocks(rows: int, width: int) -> list[slice]:
@@ -33,8 +59,8 @@ def orthonormal_basis(design: np.ndarray, ridge: np.ndarray | None = None) -> Ba
     """Keep the earlier of aliased columns, as R does. A ridge counts as extra rows."""
     rows, width = design.shape
     if width == 0:
-        empty = np.zeros((0, 0))
-        return Basis(design, empty, empty, np.zeros(0, bool), empty)
+        empty, none = np.zeros((0, 0)), np.zeros(0, bool)
+        return Basis(design, empty, empty, none, empty, np.zeros(0), empty, none)
     # Taking a row from all is exact for whole numbers, and saves digits that years would lose.
     shift = np.zeros(width)
     if (design[:, 0] == 1).all() and (ridge is None or ridge[0] == 0):
@@ -46,21 +72,13 @@ def orthonormal_basis(design: np.ndarray, ridge: np.ndarray | None = None) -> Ba
     aliased, null = np.zeros(width, bool), np.zeros((width, 0))
     if singular or not (np.abs(back) < 1e150).all() or (sizes @ np.abs(back)).max() > 1 / _ALIASED:
         back, aliased, null = _skip_aliased(triangle, sizes)
-    columns = np.empty((rows, back.shape[1]), order="F")
-    # Columns that cancel are added up apart, so that rows of one year round alike. Otherwise
-    # rounding would seem to tell them apart, and a separated fit would chase it.
     cancelling = np.linalg.norm(triangle, axis=0) * np.abs(back).max(axis=1, initial=0) > _STEEP
-    plain = np.where(cancelling[:, None], 0, back)
-    for run in blocks(rows, width):
-        part = design[run] - shift
-        np.matmul(plain.T, part.T, out=columns[run].T)
-        if cancelling.any():
-            columns[run] += part[:, cancelling] @ back[cancelling]
-    forward = (triangle @ back).T @ unshifted
+    forward, turn = (triangle @ back).T @ unshifted, back.copy()
     back[0] -= shift @ back
     null[0] -= shift @ null
     scale = sizes @ np.abs(null) / np.sqrt(rows)
-    return Basis(columns, back, forward, aliased, null / np.where(scale > 0, scale, 1))
+    null = null / np.where(scale > 0, scale, 1)
+    return Basis(design, back, forward, aliased, null, shift, turn, cancelling)
 
 
 def _triangle(design: np.ndarray, shift: np.ndarray, ridge: np.ndarray) -> np.ndarray:

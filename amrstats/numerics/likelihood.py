@@ -25,6 +25,7 @@ class Problem:
     ridge: np.ndarray | None = None  # the penalty is ridge @ coef**2 / 2
     groups: np.ndarray | None = None  # codes from 0, for a random intercept
     firth: bool = False
+    quadrature: bool = False  # for the random intercept, in place of Laplace's approximation
 
     @classmethod
     def of(
@@ -77,7 +78,7 @@ class Likelihood:
         self.problem = problem
         self.mean = mean or orthonormal_basis(problem.design, problem.ridge)
         self.spread = orthonormal_basis(problem.dispersion)
-        self.p, self.q = self.mean.columns.shape[1], self.spread.columns.shape[1]
+        self.p, self.q = self.mean.back.shape[1], self.spread.back.shape[1]
         self.beta, self.gamma = slice(0, self.p), slice(self.p, self.p + self.q)
         self.runs = blocks(len(problem.events), self.p)
         self.noise = 1e-11 + 2e-14 * float(problem.weights @ (problem.trials + 100 * self.q))
@@ -88,8 +89,9 @@ class Likelihood:
         p, size = self.p, len(point)
         value, gradient, hessian = 0.0, np.zeros(size), np.zeros((size, size))
         for run in self.runs:
-            x, z, w = self.mean.columns[run], self.spread.columns[run], self.problem.weights[run]
-            terms = self._terms(run, *self.predictors(point, run))
+            x, z, w = self.mean.rows(run), self.spread.columns[run], self.problem.weights[run]
+            eta = x @ point[self.beta] + self.problem.offset[run]
+            terms = self._terms(run, eta, z @ point[self.gamma])
             value += w @ terms.value
             gradient[:p] += (w * terms.eta) @ x
             if not self.q:
@@ -104,11 +106,9 @@ class Likelihood:
         hessian[:p, p:] = hessian[p:, :p].T
         return self.penalised(point, Local(value, gradient, -hessian))
 
-    def predictors(
-        self, point: np.ndarray, run: slice = slice(None)
-    ) -> tuple[np.ndarray, np.ndarray]:
-        eta = self.mean.columns[run] @ point[self.beta] + self.problem.offset[run]
-        return eta, self.spread.columns[run] @ point[self.gamma]
+    def predictors(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        eta = self.mean.columns @ point[self.beta] + self.problem.offset
+        return eta, self.spread.columns @ point[self.gamma]
 
     def terms(self, eta: np.ndarray, tau: np.ndarray) -> RowTerms:
         """Return every row's terms, times its weight."""
@@ -143,8 +143,10 @@ class Likelihood:
             (self.spread, self.gamma, 1.5, 0.1),
         ):
             if step[part] @ step[part] > least**2:
-                allowed = np.maximum(least, growth * np.abs(basis.columns @ point[part]).max())
-                longest = max(longest, np.abs(basis.columns @ step[part]).max() / allowed)
+                size, change = (
+                    np.abs(basis.design @ (basis.back @ v[part])).max() for v in (point, step)
+                )
+                longest = max(longest, change / max(least, growth * size))
         return longest
 
 

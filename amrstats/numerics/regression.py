@@ -10,9 +10,13 @@ from amrstats.errors import InputError
 from amrstats.numerics.laplace import Effects, LaplaceLikelihood
 from amrstats.numerics.likelihood import FirthLikelihood, Likelihood, Problem
 from amrstats.numerics.newton import Summit, tolerance
-from amrstats.numerics.search import Start, likelihood_of, search
+from amrstats.numerics.quadrature import QuadratureLikelihood
+from amrstats.numerics.search import Start, likelihood_of, point_of, search
 
-__all__ = ["Estimate", "Problem", "Start", "fit", "moved", "summarise", "temper"]
+__all__ = ["Estimate", "Problem", "Start", "fit", "laplace_fails", "moved", "summarise", "temper"]
+
+# Up to this error in the log-likelihood, Laplace's approximation is kept, as glmmTMB keeps it.
+_LAPLACE_ERROR = 0.5
 
 
 @dataclass(frozen=True)
@@ -100,6 +104,15 @@ def fit(
     return summarise(likelihood, search(likelihood, start), cluster)
 
 
+def laplace_fails(problem: Problem, estimate: Estimate) -> bool:
+    """Tell whether a random intercept needs quadrature, by the error at Laplace's maximum."""
+    if problem.quadrature or not estimate.sd:
+        return False
+    exact = QuadratureLikelihood(problem)
+    error = estimate.llf - exact.log_likelihood(point_of(exact, estimate.start))
+    return not (estimate.converged and abs(error) <= _LAPLACE_ERROR)
+
+
 def summarise(
     likelihood: Likelihood, summit: Summit, cluster: np.ndarray | None = None
 ) -> Estimate:
@@ -170,8 +183,7 @@ def _split_directions(
     """
     problem = likelihood.problem
     spent = 1e4 * tolerance(summit.information)
-    columns = likelihood.mean.columns, likelihood.spread.columns
-    splits = [(np.eye(x.shape[1]), np.zeros((x.shape[1], 0))) for x in columns]
+    splits = [(np.eye(size), np.zeros((size, 0))) for size in (likelihood.p, likelihood.q)]
     if problem.firth or not np.isfinite(summit.information).all():
         return splits
     weak = [
@@ -188,7 +200,7 @@ def _split_directions(
         np.abs(terms.tau) + np.abs(terms.tau_tau) > spent,
     )
     for i in np.flatnonzero(weak):
-        x = columns[i][live[i]]
+        x = (likelihood.mean, likelihood.spread)[i].columns[live[i]]
         gram = x.T @ x
         if i == 0 and likelihood.ridge is not None:
             gram += likelihood.ridge

@@ -9,6 +9,7 @@ from amrstats.numerics.laplace import LaplaceLikelihood
 from amrstats.numerics.likelihood import FirthLikelihood, Likelihood, Problem
 from amrstats.numerics.links import LINKS
 from amrstats.numerics.newton import Summit, maximise
+from amrstats.numerics.quadrature import QuadratureLikelihood
 
 # The logit(rho) that stands for rho = 0.
 NO_DISPERSION = -80.0
@@ -24,7 +25,7 @@ class Start(NamedTuple):
 
 def likelihood_of(problem: Problem) -> Likelihood:
     if problem.groups is not None:
-        return LaplaceLikelihood(problem)
+        return QuadratureLikelihood(problem) if problem.quadrature else LaplaceLikelihood(problem)
     return FirthLikelihood(problem) if problem.firth else Likelihood(problem)
 
 
@@ -93,14 +94,19 @@ def _highest(likelihood: Likelihood, *summits: Summit) -> Summit:
 
 def _first_guess(likelihood: Likelihood) -> np.ndarray:
     """Least squares on the link scale, and rho from the scatter about that fit."""
-    problem, x = likelihood.problem, likelihood.mean.columns
+    problem, back = likelihood.problem, likelihood.mean.back
     if problem.firth:
         return np.zeros(likelihood.p)
     link, y, n = LINKS[problem.link], problem.events, problem.trials
-    beta = (link.forward((y + 0.5) / (n + 1)) - problem.offset) @ x
+    eta = link.forward((y + 0.5) / (n + 1))
+    if n.max() == 1 and not likelihood.q:
+        # Single isolates say little each, so spread them about their overall share.
+        share = (y.sum() + 0.5) / (len(y) + 1)
+        eta = link.forward(share) + (y - share) * 2 * (link.forward(0.75) - link.forward(0.25))
+    beta = (eta - problem.offset) @ problem.design @ back
     if not likelihood.q:
         return beta
-    mu = np.clip(link.inverse(x @ beta + problem.offset), 1e-9, 1 - 1e-9)
+    mu = np.clip(link.inverse(problem.design @ (back @ beta) + problem.offset), 1e-9, 1 - 1e-9)
     excess = ((y / n - mu) ** 2 - mu * (1 - mu) / n).sum() / (mu * (1 - mu)).sum()
     rho = np.clip(excess, 0.03, 0.7)
     return np.append(beta, np.log(rho / (1 - rho)) * likelihood.spread.columns.sum(axis=0))

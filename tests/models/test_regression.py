@@ -274,3 +274,12 @@ def test_klebsiellas_intrinsic_resistance(shared):
         < (rows["resistant"] / rows["tested"]).between(limits["lower"], limits["upper"]).mean()
         < 0.98
     )
+
+
+@pytest.mark.parametrize("terms", ["pc1", "pc1 + I(2 * pc1)", "year + I(year**2) + I(year**3)"])
+@pytest.mark.filterwarnings("ignore:Aliased")
+def test_a_design_too_large_to_copy_gives_the_same_fit(panel, terms, monkeypatch):
+    kept = amr.bbglm(f"resistant ~ {terms}", panel, trials="tested")
+    monkeypatch.setattr("amrstats.numerics.basis._KEPT_CELLS", 0)
+    afresh = amr.bbglm(f"resistant ~ {terms}", panel, trials="tested")
+    assert_allclose(afresh.predict(panel, "confidence"), kept.predict(panel, "confidence"), 1e-6)

@@ -169,3 +169,25 @@ def test_a_level_missing_from_training_is_never_guessed(panel):
     assert rows["estimate"].isna().equals(rows["country"] == "c11")
     with pytest.raises(amr.InputError, match="random intercept"):
         amr.cross_validate(bb("country", panel), "country")
+
+
+@pytest.mark.parametrize(("others", "k"), [(100, 2), (12, np.log(6000))])
+def test_step_drops_a_rare_level_whose_wald_statistic_overstates_it(others, k):
+    row = np.arange(6000)
+    data = pd.DataFrame({"rare": row < 10, "y": (row >= 9) & (row < 10 + others)})
+    fit = amr.logistic("y ~ rare", data)
+    assert 2 * (fit.llf - amr.logistic("y ~ 1", data).llf) < k < fit.tvalues.iloc[1] ** 2
+    assert amr.step(fit, k=k).formula == "y ~ 1"
+
+
+def test_step_says_that_aic_ignores_clusters(panel):
+    fit = amr.bbglm("resistant ~ pc1", panel, trials="tested", cluster="country")
+    with pytest.warns(amr.DataWarning, match="ignores the clusters"):
+        amr.step(fit)
+
+
+def test_means_that_rest_on_an_aliased_coefficient_are_explained(panel):
+    with pytest.warns(amr.DataWarning, match="Aliased"):
+        fit = amr.bbglm("resistant ~ year + t", panel.assign(t=panel["year"]), trials="tested")
+    with pytest.warns(amr.DataWarning, match="are NaN"):
+        assert amr.marginal_means(fit, "year")["estimate"].isna().any()

@@ -37,7 +37,7 @@ def test_rows_agree_with_80_digit_arithmetic(y, n):
 @given(
     st.integers(0, 999),
     st.sampled_from(list(LINKS)),
-    st.sampled_from(["binomial", "dispersion", "ridge", "random", "firth"]),
+    st.sampled_from(["binomial", "dispersion", "ridge", "random", "quadrature", "firth"]),
 )
 def test_gradients_and_hessians_match_finite_differences(seed, link, kind):
     rng = np.random.default_rng(seed)
@@ -56,11 +56,12 @@ def test_gradients_and_hessians_match_finite_differences(seed, link, kind):
         "dispersion": {"dispersion": x[:, :2]},
         "ridge": {"dispersion": x[:, :1], "ridge": np.array([0, 2.0, 5.0])},
         "random": {"dispersion": x[:, :2], "groups": np.arange(30) % 6},
+        "quadrature": {"dispersion": x[:, :2], "groups": np.arange(30) % 6, "quadrature": True},
         "firth": {"firth": True, "link": "logit"},
     }
     likelihood = likelihood_of(replace(problem, **changes[kind]))
     tau = rng.uniform(-9, -1) * likelihood.spread.columns.sum(axis=0)
-    point = np.r_[rng.normal(size=3), tau, [rng.uniform(-1, 1)] * (kind == "random")]
+    point = np.r_[rng.normal(size=3), tau, [rng.uniform(-1, 1)] * ("groups" in changes[kind])]
     here, h = likelihood(point), 1e-4
     for j, step in enumerate(h * np.eye(len(point))):
         up, down = likelihood(point + step), likelihood(point - step)
