@@ -14,6 +14,8 @@ from amrstats.plots.forest import MOST_LINES
 from amrstats.plots.theme import COLOURS, MUTED, as_percent, themed
 
 _MOST_POINTS = 5000
+# Once the colours are used up, they return with another line and marker.
+_STYLES = ("-", "o"), ("--", "s"), (":", "^")
 
 
 def diagnostic_plot(table: pd.DataFrame) -> Figure:
@@ -104,9 +106,9 @@ def effect_plot(means: pd.DataFrame) -> Figure:
     """Draw marginal means against their first column, in a colour per value of any second."""
     x, *others = means.columns[:-3]
     series = list(means.groupby(others[0], sort=False)) if others else [("", means)]
-    if len(series) > len(COLOURS):
+    if len(series) > (most := len(COLOURS) * len(_STYLES)):
         raise InputError(
-            f"{others[0]!r} has {len(series)} values, and a plot has {len(COLOURS)} colours. "
+            f"{others[0]!r} has {len(series)} values, and a plot tells {most} apart. "
             "Name it first in by=, or choose values with marginal_means(at=...)."
         )
     continuous = means[x].dtype.kind in "iuf" and means[x].nunique() > 2
@@ -114,14 +116,15 @@ def effect_plot(means: pd.DataFrame) -> Figure:
     with themed(6.5, 4 if continuous else max(2.5, 1.2 + 0.2 * min(len(means), 300))) as figure:
         axes, handles = figure.subplots(), []
         for i, (_, rows) in enumerate(series):
-            colour, limits = COLOURS[i], (rows["lower"], rows["upper"])
+            colour, (line, marker) = COLOURS[i % len(COLOURS)], _STYLES[i // len(COLOURS)]
+            limits = rows["lower"], rows["upper"]
             if continuous:
                 axes.fill_between(rows[x], *limits, color=colour, alpha=0.18, linewidth=0)
-                handles += axes.plot(rows[x], rows["estimate"], color=colour)
+                handles += axes.plot(rows[x], rows["estimate"], line, color=colour)
             else:
                 place = levels.get_indexer(rows[x]) + 0.7 * ((i + 0.5) / len(series) - 0.5)
                 axes.hlines(place, *limits, color=colour, linewidth=1.4)
-                handles += axes.plot(rows["estimate"], place, "o", color=colour, markersize=4)
+                handles += axes.plot(rows["estimate"], place, marker, color=colour, markersize=4)
         label = "Mean predicted resistance, with 95% interval"
         if continuous:
             axes.set(xlabel=str(x), ylabel=label, ylim=(0, None))
