@@ -60,7 +60,7 @@ def _as_written_by_tools(stream: IO[bytes]) -> tuple[list[str], list[str], np.nd
         name, _, cells = line.rstrip().partition(separator)
         row = cells[::2]
         size += len(row)
-        if cells[1::2].strip(separator) or row.strip(b"01") or not name.isascii():
+        if cells[1::2].strip(separator) or row.strip(b"01") or not (name and name.isascii()):
             return None
         if not len(cells) % 2 or len(row) != len(rows[0] if rows else row) or size > MAX_CELLS:
             return None

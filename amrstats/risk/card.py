@@ -53,8 +53,16 @@ def write_card(
         "and on none.",
     )
     section = report.section("Results by group")
+    predictions = validation.predictions
+    if validation.metrics.loc["sensitivity", "estimate"] < 0.5:
+        # Calls that find almost nobody would be equally fair to every group.
+        predictions = predictions.assign(call=(predictions["risk"] >= predictions["majority"]) * 1)
+        section.paragraph(
+            "The model's own threshold finds under half of the resistant isolates, so here a risk "
+            "at or above the training prevalence is called resistant."
+        )
     for name in by or _usual_groups(data):
-        _add_group(section, validation.predictions, data[name], _patients(model, data))
+        _add_group(section, predictions, data[name], _patients(model, data))
     if not (by or _usual_groups(data)):
         section.paragraph("The data have no column of groups. Name one with --by.")
     sample = data.sample(min(len(data), _EXPLAINED_ROWS), random_state=0)

@@ -170,7 +170,7 @@ def risk_model(
     threshold: float | str = 0.5,
     oversample: bool = False,
     winsorise: float = 0.005,
-    max_features: int = 500,
+    max_features: int = 1500,
     seed: int = 0,
     n_jobs: int | None = None,
 ) -> RiskModel:
@@ -209,7 +209,7 @@ def risk_model(
         Repeat training rows of the rarer outcome until the two are even. Risks stay calibrated.
     winsorise : float, default 0.005
         The share of each number's values that is pulled in at either end.
-    max_features : int, default 500
+    max_features : int, default 1500
         Past this many coded columns, each fold keeps only the most telling.
     seed, n_jobs : int
 

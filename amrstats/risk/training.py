@@ -55,7 +55,7 @@ class Recipe:
     threshold: float | str = 0.5
     oversample: bool = False
     winsorise: float = 0.005
-    max_features: int = 500
+    max_features: int = 1500
     seed: int = 0
     start: Pipeline | None = None  # to be fine-tuned
     learners: list[Learner] = field(init=False)
@@ -150,7 +150,7 @@ def train(cohort: Cohort, recipe: Recipe) -> Pipeline:
     encoder = recipe.encoder(cohort)
     x, inner = encoder(cohort.raw), _InnerFolds(cohort, recipe)
     if len(np.unique(inner.y)) == 2:
-        best = inner.simplest([inner.tuned(learner, x.shape) for learner in recipe.learners])
+        best = _simplest([inner.tuned(learner, x.shape) for learner in recipe.learners])
         learner, settings, intercept, slope = best[:4]
         threshold = balanced_threshold(inner.y, best.risk)
     else:  # too few groups or dates to split again, so nothing can be chosen
@@ -191,16 +191,6 @@ class _InnerFolds:
                 loss(settings)
         return min(trials, key=lambda trial: trial.loss)
 
-    def simplest(self, trials: list[Trial]) -> Trial:
-        """Return the first whose log loss is within one standard error of the lowest."""
-        best = min(trials, key=lambda trial: trial.losses.sum())
-        for trial in trials:
-            excess = trial.losses - best.losses
-            # Near-perfect models differ by amounts that are significant and of no use.
-            if excess.sum() <= max(self._error(excess), 1e-3 * len(excess)):
-                return trial
-        return best
-
     def _losses(self, log_odds: np.ndarray) -> np.ndarray:
         return np.logaddexp(0, np.where(self.y == 1, -log_odds, log_odds))
 
@@ -227,6 +217,12 @@ class _InnerFolds:
         if self.recipe.metric != "log_loss":
             loss = -areas(self.y, score)[int(self.recipe.metric == "auprc")]
         return Trial(learner, settings, intercept, slope, special.expit(eta), losses, float(loss))
+
+
+def _simplest(trials: list[Trial]) -> Trial:
+    """Return the first whose log loss is as good as the lowest, for practical purposes."""
+    lowest = min(trial.losses.mean() for trial in trials)
+    return next(t for t in trials if t.losses.mean() <= lowest + max(0.01 * lowest, 1e-3))
 
 
 def areas(y: np.ndarray, score: np.ndarray) -> np.ndarray:

@@ -19,6 +19,7 @@ EXPECTED = pd.DataFrame(
         CLEAN.replace(" ", "\t").replace("\n", "\r\n\r\n").encode(),
         CLEAN.replace(" ", ",").encode("utf-8-sig"),
         CLEAN.replace(" ", "\t").encode("utf-16"),
+        "".join(f",{line}\n" for line in CLEAN.replace(" ", ",").splitlines()).encode(),
         CLEAN.removeprefix("pattern_id ").encode(),
         b'"pattern_id";"s1";"s2";"007"\n"ACGT";0,0;1,0;1,0\n"TTGA";1,0;1,0;0,0\n',
     ],

@@ -68,3 +68,10 @@ def test_the_amr_uti_recipe_runs_on_a_simulated_copy(cohort, tmp_path, monkeypat
     exec(recipe.replace("budget=20", "budget=1, folds=2"), names := {"amr": amr, "pd": pd})
     assert set(names["model"].columns) == set(features)
     assert names["later"].metrics.loc["auc", "estimate"] > 0.7
+
+
+def test_shuffled_outcomes_score_as_chance(shared, metadata):
+    data = genomes(shared, metadata, "azm")
+    data["azm_sr"] = np.random.default_rng(1).permutation(data["azm_sr"])
+    auc = amr.risk_model("azm_sr ~ .", data).validation.metrics.loc["auc", "estimate"]
+    assert auc == pytest.approx(0.5, abs=0.04)

@@ -32,7 +32,7 @@ class XGBoost(Learner):
     booster: Any
 
     def candidates(self, rows: int, columns: int) -> list[Settings]:
-        shallow = {"max_depth": 2, "colsample_bytree": 0.3, "n_estimators": 200}
+        shallow = {"max_depth": 3, "colsample_bytree": 0.3, "n_estimators": 200}
         deep = [{"max_depth": 6, "n_estimators": 250, "min_child_weight": 5}] * (rows > _MANY_ROWS)
         if columns > WIDE:
             # Among linked markers, deeper trees learn lineages, which do not carry elsewhere.
