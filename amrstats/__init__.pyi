@@ -16,6 +16,13 @@ from .lab.interpretation import interpret_zone as interpret_zone
 from .lab.regimens import rank_antibiotics as rank_antibiotics
 from .lab.regimens import wisca as wisca
 from .loading import load as load
+from .models.bayes.distributions import HalfNormal as HalfNormal
+from .models.bayes.distributions import Horseshoe as Horseshoe
+from .models.bayes.distributions import Normal as Normal
+from .models.bayes.distributions import StudentT as StudentT
+from .models.bayes.loo import compare_loo as compare_loo
+from .models.bayes.regression import bayes_bbglm as bayes_bbglm
+from .models.bayes.regression import bayes_logistic as bayes_logistic
 from .models.comparison import anova as anova
 from .models.influence import cooks_distance as cooks_distance
 from .models.margins import marginal_means as marginal_means

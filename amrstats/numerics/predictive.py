@@ -148,10 +148,13 @@ def deviance_residuals(
     return np.sign(best - mu) * np.sqrt(2 * np.maximum(gap, 0))
 
 
+def draw_prevalence(mu: np.ndarray, rho: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    size = 1 / np.clip(rho, _TINY, 1 - 1e-9) - 1
+    p = np.clip(mu, _TINY, 1 - _TINY)
+    return np.where(rho > _TINY, rng.beta(p * size, (1 - p) * size), mu)
+
+
 def draw_counts(
     trials: np.ndarray, mu: np.ndarray, rho: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    size = 1 / np.clip(rho, _TINY, 1 - 1e-9) - 1
-    p = np.clip(mu, _TINY, 1 - _TINY)
-    prevalence = np.where(rho > _TINY, rng.beta(p * size, (1 - p) * size), mu)
-    return rng.binomial(trials.astype(np.int64), prevalence)
+    return rng.binomial(trials.astype(np.int64), draw_prevalence(mu, rho, rng))

@@ -23,11 +23,13 @@ DATA.index = DATA.index[::-1] * 3
 DATA["w"], DATA["base"] = 1 + np.arange(len(DATA)) % 3, DATA["pc1"] ** 2 / 10
 DATA["sir"] = np.where(DATA["resistant"] % 3 == 0, "R", "S")
 DATA["intrinsic"] = DATA["resistant"].mask(DATA["antibiotic"] == "ampicillin", DATA["tested"])
+DATA["pair"] = np.arange(len(DATA)) // 2
+DATA["paired"] = (DATA["pair"] % 3 == 0) ^ (np.arange(len(DATA)) % 7 == 0)
 DATA["even"] = np.rint(DATA["tested"] * 0.3)
 
 
-def bb(terms, response="resistant", **options):
-    return lambda: amr.bbglm(f"{response} ~ pc1 + {terms}", DATA, trials="tested", **options)
+def bb(terms, response="resistant", fitter="bbglm", **options):
+    return lambda: getattr(amr, fitter)(f"{response} ~ pc1 + {terms}", DATA, "tested", **options)
 
 
 KINDS = {
@@ -42,7 +44,18 @@ KINDS = {
     "separated": bb("antibiotic", "intrinsic"),
     "stepped": lambda: amr.step(bb("antibiotic + base")()),
     "logistic": lambda: amr.logistic("sir ~ pc1 + antibiotic", DATA),
+    "quadrature": lambda: amr.logistic("paired ~ pc1 + (1 | pair)", DATA),
     "firth": lambda: amr.logistic("sir ~ pc1 + factor(year)", DATA, firth=True),
+    "bayes": bb("antibiotic + year + I(year**2)", "intrinsic", fitter="bayes_bbglm"),
+    "bayes_random": bb(
+        "(1 | country)",
+        fitter="bayes_bbglm",
+        dispersion="~ antibiotic",
+        weights="w",
+        offset="base",
+        link="probit",
+    ),
+    "bayes_logistic": lambda: amr.bayes_logistic("sir ~ pc1 + antibiotic", DATA),
 }
 
 
@@ -121,7 +134,7 @@ def test_a_loaded_fit_is_the_same_without_its_rows(fit, tmp_path):
         loaded.augment()
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if "bayes" not in kind])
 def test_files_of_format_1_still_load(kind):
     loaded = amr.load(SAVED / f"{kind}.amr")
     assert_allclose(
@@ -142,6 +155,22 @@ def test_a_file_cannot_bring_code(place, tmp_path):
     with pytest.raises(amr.InputError, match=r"open\(\) is not a function"):
         amr.load(tmp_path / "f")
     assert not (tmp_path / "made").exists()
+
+
+@pytest.mark.parametrize("edit", [{"reference": "x"}, {"levels": [[1], 2, 3]}, {"levels": [1] * 3}])
+def test_a_file_with_impossible_levels_is_refused(edit, tmp_path):
+    saved = Saved.read(SAVED / "dispersion.amr")
+    saved.settings["model"]["dispersion"]["factors"]["antibiotic"].update(edit)
+    saved.write(tmp_path / "f")
+    with pytest.raises(amr.InputError, match=r"level|damaged"):
+        amr.load(tmp_path / "f")
+
+
+def test_an_effect_plot_tells_many_drugs_apart():
+    data = DATA.assign(drug=[f"drug{i % 11}" for i in range(len(DATA))])
+    fit = amr.bbglm("resistant ~ year + drug", data, trials="tested")
+    lines = fit.plot("effect", ["year", "drug"]).axes[0].lines
+    assert len({(line.get_color(), line.get_linestyle()) for line in lines}) == 11
 
 
 def test_a_damaged_file_is_refused(tmp_path):

@@ -1,0 +1,60 @@
+"""A fit's draws in the form that the installed ArviZ expects."""
+
+from typing import TYPE_CHECKING, Any
+
+import arviz as az
+import numpy as np
+import xarray as xr
+from scipy import special
+
+from amrstats.models.bayes.pointwise import log_likelihoods
+from amrstats.models.specification import Sample
+
+if TYPE_CHECKING:
+    from amrstats.models.bayes.results import BayesianRegression
+
+_MOST_CELLS = 25_000_000
+
+
+def to_arviz(fit: "BayesianRegression", sample: Sample | None) -> Any:
+    spec, draws, chains = fit.spec, fit.draws, fit.settings.chains
+    labels = {
+        "chain": np.arange(chains),
+        "draw": np.arange(fit.settings.draws),
+        "term": spec.mean.names,
+        "dispersion_term": spec.dispersion.names,
+        "group": [str(level) for level in spec.group_levels],
+    }
+
+    def dataset(**variables: tuple[np.ndarray, list[str]]) -> xr.Dataset:
+        table = xr.Dataset(
+            {
+                name: (["chain", "draw", *dims], values.reshape(chains, -1, *values.shape[1:]))
+                for name, (values, dims) in variables.items()
+                if values.size
+            }
+        )
+        return table.assign_coords({name: labels[name] for name in labels if name in table.dims})
+
+    variables = {"coef": (draws.coef.copy(), ["term"])}
+    if spec.dispersion.factors:
+        variables["dispersion_coef"] = draws.dispersion.copy(), ["dispersion_term"]
+    else:
+        variables["rho"] = special.expit(draws.dispersion.ravel()), []
+    variables |= {"sd": (draws.sd.flatten(), []), "effect": (draws.effects.copy(), ["group"])}
+    groups = {"prior" if fit.settings.prior_only else "posterior": dataset(**variables)}
+    if draws.statistics:
+        flat: dict[str, Any] = {name: (a.flatten(), []) for name, a in draws.statistics.items()}
+        groups["sample_stats"] = dataset(**flat)
+    if sample is not None:
+        problem = sample.problem
+        counts = {"resistant": problem.events, "tested": problem.trials}
+        groups["observed_data"] = xr.Dataset({k: ("row", v.astype(int)) for k, v in counts.items()})
+        # ArviZ would count a weighted row once.
+        small = len(problem.events) * len(draws.coef) <= _MOST_CELLS
+        if small and spec.weights is None and not fit.settings.prior_only:
+            each = np.hstack([values.T for _, values in log_likelihoods(draws, problem)])
+            groups["log_likelihood"] = dataset(resistant=(each, ["row"]))
+    if az.__version__.startswith("0."):
+        return az.InferenceData(**groups)
+    return xr.DataTree.from_dict(groups)

@@ -1,0 +1,96 @@
+"""Draws for single rows: their mean, their own prevalence, their count and their likelihood."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import special
+
+from amrstats.models.bayes.posterior import Draws
+from amrstats.models.bayes.target import LINK_CODES
+from amrstats.models.fits import rows_of
+from amrstats.models.specification import Rows
+from amrstats.numerics.betabinomial import log_choose
+from amrstats.numerics.likelihood import Problem
+from amrstats.numerics.predictive import draw_prevalence
+
+_BLOCK_CELLS = 100_000
+
+
+def runs(rows: int, draws: Draws) -> list[slice]:
+    """Cut the rows so that memory does not grow with rows times draws."""
+    size = max(_BLOCK_CELLS // len(draws.coef), 1)
+    return [slice(start, start + size) for start in range(0, rows, size)]
+
+
+def predictors(draws: Draws, rows: Rows, seed: int | None) -> Iterator[tuple[slice, np.ndarray]]:
+    """Yield runs of rows, and their linear predictors with a column per draw.
+
+    A new group's effect is drawn from its name and the seed, so that all its rows share it, in
+    this call and any other. Without a seed it has none.
+    """
+    count = len(draws.coef)
+    for run in runs(len(rows.groups), draws):
+        eta, groups = rows.design[run] @ draws.coef.T + rows.offset[run, None], rows.groups[run]
+        if draws.sd.size:
+            new = groups < 0
+            eta[~new] += draws.effects.T[groups[~new]]
+            if seed is not None and new.any():
+                keys, which = np.unique(rows.keys[run][new], return_inverse=True)
+                fresh = [_scores(count, [seed, key, 1]) for key in keys.tolist()]
+                eta[new] += np.array(fresh)[which] * draws.sd.T
+        yield run, eta
+
+
+def _scores(count: int, seed: list[int]) -> np.ndarray:
+    """Draw standard normals, one from each stratum, which steadies the limits made from them."""
+    rng = np.random.default_rng(seed)
+    return special.ndtri((rng.permutation(count) + rng.random(count)) / count)
+
+
+def median_predictor(draws: Draws, rows: Rows) -> np.ndarray:
+    eta = np.empty(len(rows.groups))
+    for run, values in predictors(draws, rows, None):
+        eta[run] = quantiles(values, [0.5])[0]
+    return eta
+
+
+def quantiles(values: np.ndarray, shares: list[float]) -> np.ndarray:
+    """Return each row's quantiles, as values that occur; sorting is faster than `np.quantile`."""
+    places = np.ceil(np.array(shares) * values.shape[1] - 1e-9).astype(int) - 1
+    return np.sort(values)[:, np.maximum(places, 0)].T
+
+
+def rho_draws(draws: Draws, dispersion: np.ndarray) -> np.ndarray:
+    """Return rho, with a row per row of the dispersion's design and a column per draw."""
+    if not dispersion.size:
+        return np.zeros((len(dispersion), len(draws.coef)))
+    distinct, which = np.unique(dispersion, axis=0, return_inverse=True)
+    return special.expit(distinct @ draws.dispersion.T)[which.ravel()]
+
+
+def marginal_draws(
+    mu: np.ndarray, rho: np.ndarray, trials: np.ndarray | None, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Draw each row's own prevalence, and its share among any `trials`.
+
+    Every row starts from the same seed, so that its limits do not depend on the other rows.
+    """
+    prevalence, share = np.empty_like(mu), np.empty_like(mu)
+    for i in range(len(mu)):
+        rng = np.random.default_rng(seed)
+        prevalence[i] = draw_prevalence(mu[i], rho[i], rng) if rho[i].any() else mu[i]
+        if trials is not None:
+            share[i] = rng.binomial(int(trials[i]), prevalence[i]) / trials[i]
+    return prevalence, share
+
+
+def log_likelihoods(draws: Draws, problem: Problem) -> Iterator[tuple[slice, np.ndarray]]:
+    """Yield runs of rows, and the log-probability of one occurrence of each under each draw."""
+    from amrstats.models.bayes.density import row_values
+
+    link, constants = float(LINK_CODES[problem.link]), log_choose(problem.events, problem.trials)
+    for run, eta in predictors(draws, rows_of(problem), 0):
+        tau = problem.dispersion[run] @ draws.dispersion.T if draws.dispersion.size else eta[:, :0]
+        arrays = problem.events[run], problem.trials[run], eta, tau
+        events, trials, eta, tau = (np.array(array, float, order="C") for array in arrays)
+        yield run, row_values(events, trials, link, eta, tau) + constants[run, None]

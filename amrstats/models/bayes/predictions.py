@@ -1,0 +1,169 @@
+"""What a posterior says of rows: limits, draws, and the chance of exceeding a level."""
+
+from collections.abc import Iterator
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+
+from amrstats.checks import check_choice, check_whole
+from amrstats.errors import InputError
+from amrstats.models.bayes import pointwise
+from amrstats.models.bayes.pointwise import quantiles
+from amrstats.models.bayes.posterior import Draws, Settings
+from amrstats.models.fits import INTERVALS, Fit, rows_of
+from amrstats.models.specification import Rows
+from amrstats.numerics.links import LINKS
+from amrstats.numerics.predictive import draw_counts, draw_prevalence
+
+
+class PosteriorFit(Fit):
+    """A fit whose predictions are summaries of draws. An estimate is a posterior median."""
+
+    draws: Draws
+    settings: Settings
+
+    def linear(self, rows: Rows) -> np.ndarray:
+        return pointwise.median_predictor(self.draws, rows)
+
+    def rho_at(self, dispersion: np.ndarray) -> np.ndarray:
+        distinct, which = np.unique(dispersion, axis=0, return_inverse=True)
+        rho = np.empty(len(distinct))
+        for run in pointwise.runs(len(distinct), self.draws):
+            rho[run] = quantiles(pointwise.rho_draws(self.draws, distinct[run]), [0.5])[0]
+        return rho[which.ravel()]
+
+    def average(self, rows: Rows, weights: np.ndarray, level: float) -> tuple[float, float, float]:
+        # Once a predictor is set to one value, many rows are alike.
+        table = pd.DataFrame(rows.design).assign(o=rows.offset, g=rows.groups, k=rows.keys)
+        kind = pd.factorize(pd.util.hash_pandas_object(table, index=False))[0]
+        first = np.unique(kind, return_index=True)[1]
+        rows, shares = Rows(*(a[first] for a in rows)), np.bincount(kind, weights) / weights.sum()
+        parts = pointwise.predictors(self.draws, rows, self.settings.seed)
+        means = sum(shares[run] @ LINKS[self.spec.link].inverse(eta) for run, eta in parts)
+        middle, lower, upper = np.quantile(means, [0.5, (1 - level) / 2, (1 + level) / 2])
+        return middle, lower, upper
+
+    def _means(
+        self, new: pd.DataFrame, rows: Rows, kind: str, trials: np.ndarray | None, seed: int
+    ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray | None]]:
+        """Yield places among the complete rows, their draws of mu and rho, and their trials.
+
+        A row that lacks what this `kind` needs is passed over.
+        """
+        design, usable = np.zeros((len(rows.groups), 0)), np.ones(len(rows.groups), bool)
+        if kind != "confidence":
+            known, spread = self.spec.evaluator(new, self.spec.dispersion.columns)
+            design = self.spec.dispersion.matrix(spread)[rows.complete[known]]
+            usable = known[rows.complete]
+        if trials is not None:
+            design, usable = design[np.isfinite(trials[usable])], usable & np.isfinite(trials)
+        places = np.flatnonzero(usable)
+        rows = Rows(usable[places], *(array[places] for array in rows[1:]))
+        for run, eta in pointwise.predictors(self.draws, rows, seed):
+            mu, rho = (
+                LINKS[self.spec.link].inverse(eta),
+                pointwise.rho_draws(self.draws, design[run]),
+            )
+            yield places[run], mu, rho, None if trials is None else trials[places[run]]
+
+    def _limits(
+        self, new: pd.DataFrame, rows: Rows, interval: str, trials: np.ndarray | None, level: float
+    ) -> np.ndarray:
+        limits, tails = np.full((2, len(rows.groups)), np.nan), [(1 - level) / 2, (1 + level) / 2]
+        for places, mu, rho, n in self._means(new, rows, interval, trials, self.settings.seed):
+            found = quantiles(mu, tails)
+            # Monte Carlo error must not make an interval narrower than the one that it holds.
+            if interval != "confidence":
+                prevalence, share = pointwise.marginal_draws(mu, rho, n, self.settings.seed)
+                found = _hull(quantiles(prevalence, tails), *found)
+            if n is not None:
+                inner = np.ceil(found[0] * n) / n, np.floor(found[1] * n) / n
+                found = _hull(quantiles(share, tails), *inner)
+            limits[:, places] = found
+        return limits
+
+    def prob_exceeds(
+        self,
+        threshold: float,
+        new: pd.DataFrame | None = None,
+        kind: str = "prevalence",
+        *,
+        population: bool = False,
+    ) -> pd.Series:
+        """Return the probability that each row's prevalence is above `threshold`.
+
+        Parameters
+        ----------
+        threshold : float
+            A proportion, such as 0.5.
+        new, population
+            As for `predict`.
+        kind : {"prevalence", "confidence"}, default "prevalence"
+            The row's own prevalence, or the mean of all such rows.
+        """
+        if not isinstance(threshold, Real) or not 0 < threshold < 1:
+            raise InputError(f"threshold={threshold!r} must be a proportion, such as 0.5 for 50%.")
+        check_choice("kind", kind, ("prevalence", "confidence"))
+        new = self.sample().data if new is None else new
+        rows, result = self._rows(new, population), np.full(len(new), np.nan)
+        complete = np.flatnonzero(rows.complete)
+        for places, mu, rho, _ in self._means(new, rows, kind, None, self.settings.seed):
+            prevalence = pointwise.marginal_draws(mu, rho, None, self.settings.seed)[0]
+            result[complete[places]] = (prevalence > threshold).mean(axis=1)
+        return pd.Series(result, new.index, name="probability")
+
+    def predict_draws(
+        self,
+        new: pd.DataFrame | None = None,
+        kind: str = "prevalence",
+        *,
+        trials: str | int | None = None,
+        population: bool = False,
+        seed: int = 0,
+    ) -> pd.DataFrame:
+        """Return joint draws of proportions, with a column per draw, for sums and contrasts.
+
+        `kind` and the other arguments are those of `predict`. The rows of an unseen group share
+        its newly drawn effect.
+        """
+        check_choice("kind", kind, INTERVALS)
+        check_whole("seed", seed, 0)
+        new = self.sample().data if new is None else new
+        rows, rng = self._rows(new, population), np.random.default_rng(seed)
+        counts = self._trials(new, trials)[rows.complete] if kind == "count" else None
+        result = np.full((len(new), len(self.draws.coef)), np.nan)
+        complete = np.flatnonzero(rows.complete)
+        for places, mu, rho, n in self._means(new, rows, kind, counts, seed):
+            if n is not None:
+                mu = draw_counts(n[:, None], mu, rho, rng) / n[:, None]
+            elif kind == "prevalence":
+                mu = draw_prevalence(mu, rho, rng)
+            result[complete[places]] = mu
+        return pd.DataFrame(result, new.index, copy=False).rename_axis(columns="draw")
+
+    def simulate(
+        self, n: int = 1, *, data: pd.DataFrame | None = None, seed: int = 0
+    ) -> pd.DataFrame:
+        """Draw `n` sets of counts from the posterior predictive, as `sim_1`, `sim_2`, ...
+
+        Each set takes one draw of all parameters, the effects of known groups among them.
+        """
+        check_whole("n", n)
+        check_whole("seed", seed, 0)
+        sample, rng = self.sample(data, same=False), np.random.default_rng(seed)
+        problem, total = sample.problem, len(self.draws.coef)
+        draws = self.draws.at(rng.choice(total, n, replace=n > total))
+        rows = rows_of(problem)._replace(keys=self.spec.rows(sample.data[sample.used]).keys)
+        counts = np.empty((len(problem.events), n), np.int64)
+        for run, eta in pointwise.predictors(draws, rows, seed):
+            rho = pointwise.rho_draws(draws, problem.dispersion[run])
+            mu = LINKS[self.spec.link].inverse(eta)
+            counts[run] = draw_counts(problem.trials[run, None], mu, rho, rng)
+        return pd.DataFrame(counts, sample.index, [f"sim_{i + 1}" for i in range(n)])
+
+
+def _hull(limits: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+    # With few trials there may be no count between two limits, and so nothing to hold.
+    wider = np.array([np.minimum(limits[0], lower), np.maximum(limits[1], upper)])
+    return np.where(lower <= upper, wider, limits)

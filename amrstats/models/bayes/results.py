@@ -1,0 +1,281 @@
+"""The result of `bayes_bbglm` and `bayes_logistic`."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from amrstats.checks import check_choice, check_level, listed, suggestion
+from amrstats.errors import InputError
+from amrstats.models.bayes import checking, pointwise
+from amrstats.models.bayes.posterior import Draws, Settings, complaint
+from amrstats.models.bayes.predictions import PosteriorFit
+from amrstats.models.bayes.priors import Priors
+from amrstats.models.bayes.summary import summarise
+from amrstats.models.fits import Totals, rows_of
+from amrstats.models.specification import Sample, Specification
+from amrstats.models.summary import Summary
+from amrstats.numerics.likelihood import Problem
+from amrstats.numerics.links import LINKS
+from amrstats.storage import PathLike
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+PLOTS = "diagnostics", "coefficients", "effect", "forest", "groups", "trace", "check"
+_DEVIANCE_DRAWS = 500
+_REFIT_DRAWS = 250
+
+
+class BayesianRegression(PosteriorFit):
+    """The posterior of a beta-binomial or binomial regression.
+
+    Attributes
+    ----------
+    params, bse : pandas.Series
+        The posterior means and standard deviations of the mean's coefficients.
+    pvalues : pandas.Series
+        Twice the posterior probability of the less likely sign.
+    llf, n_params, aic, bic
+        The log-likelihood at the posterior mean and the effective number of parameters, so that
+        `aic` is the deviance information criterion. `compare_loo` is the better guide.
+    priors : pandas.DataFrame
+        Each parameter's prior.
+    diagnostics : dict
+        `max_rhat`, `min_ess` (bulk), `min_tail_ess` and `divergences`.
+    converged : bool
+        Whether R-hat is under 1.01, the bulk ESS over 400, and no draw diverged.
+    notes : list of str
+        What should be known about the fit; each is also in `summary()`.
+    """
+
+    def __init__(
+        self,
+        spec: Specification,
+        totals: Totals,
+        draws: Draws,
+        settings: Settings,
+        *,
+        prior_arrays: Priors,
+        priors: pd.DataFrame,
+        diagnostics: dict[str, Any],
+        notes: list[str],
+        sample: Sample | None = None,
+    ) -> None:
+        super().__init__(spec, totals, sample)
+        self.draws, self.settings, self.prior_arrays = draws, settings, prior_arrays
+        self.priors, self.diagnostics, self.notes = priors, diagnostics, notes
+        self.converged = not complaint(diagnostics, settings)
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+    @property
+    def params(self) -> pd.Series:
+        return pd.Series(self.draws.coef.mean(axis=0), self.spec.mean.names)
+
+    @property
+    def bse(self) -> pd.Series:
+        return pd.Series(self.draws.coef.std(axis=0, ddof=1), self.spec.mean.names)
+
+    @property
+    def tvalues(self) -> pd.Series:
+        return self.params / self.bse
+
+    @property
+    def pvalues(self) -> pd.Series:
+        return pd.Series(self.tidy()["p_value"].to_numpy(), self.spec.mean.names)
+
+    def cov_params(self) -> pd.DataFrame:
+        return pd.DataFrame(self.draws.coef, columns=self.spec.mean.names).cov()
+
+    def conf_int(self, level: float = 0.95) -> pd.DataFrame:
+        """Return each coefficient's equal-tailed credible interval, as `lower` and `upper`."""
+        check_level(level)
+        if level < 0.5:
+            raise InputError(f"level={level} is the coverage, not alpha. Write level={1 - level}.")
+        return self.tidy(level=level).set_index("term").rename_axis(None)[["lower", "upper"]]
+
+    @property
+    def re_sd(self) -> float | None:
+        return float(np.median(self.draws.sd)) if self.draws.sd.size else None
+
+    @property
+    def random_effects(self) -> pd.Series | None:
+        """Each group's posterior mean departure, on the link scale."""
+        if self.spec.group is None:
+            return None
+        levels = pd.Index(self.spec.group_levels, name=self.spec.group)
+        return pd.Series(self.draws.effects.mean(axis=0), levels, name="effect")
+
+    @cached_property
+    def fit_of_rows(self) -> tuple[float, float]:
+        """The log-likelihood at the posterior mean, and its mean over some of the draws."""
+        problem, draws, count = self.sample().problem, self.draws, len(self.draws.coef)
+        coef, dispersion, sd, effects = (np.mean(a, axis=0, keepdims=True) for a in draws[:4])
+        some = draws.at(np.random.default_rng(0).permutation(count)[:_DEVIANCE_DRAWS])
+
+        def total(draws: Draws) -> float:
+            parts = pointwise.log_likelihoods(draws, problem)
+            return float(sum(problem.weights[run] @ each.mean(axis=1) for run, each in parts))
+
+        return total(Draws(coef, dispersion, sd, effects, {})), total(some)
+
+    @property
+    def llf(self) -> float:
+        return self.fit_of_rows[0]
+
+    @property
+    def n_params(self) -> float:
+        return 2 * (self.llf - self.fit_of_rows[1])
+
+    @property
+    def aic(self) -> float:
+        return 2 * (self.n_params - self.llf)
+
+    @property
+    def bic(self) -> float:
+        return float(self.n_params * np.log(self.totals.rows) - 2 * self.llf)
+
+    @cached_property
+    def idata(self) -> Any:
+        """The draws for ArviZ: an InferenceData under ArviZ 0.x, and a DataTree under 1.x."""
+        from amrstats.models.bayes.inference_data import to_arviz
+
+        return to_arviz(self, self._sample)
+
+    def tidy(
+        self, *, level: float = 0.95, exponentiate: bool = False, component: str = "mean"
+    ) -> pd.DataFrame:
+        """Return `term`, `estimate`, `std_error`, `statistic`, `p_value`, `lower` and `upper`.
+
+        `exponentiate=True` turns the estimate and limits into odds ratios (hazard ratios for
+        cloglog). `component="dispersion"` gives the coefficients of logit(rho), and "group"
+        the random intercept's effects.
+        """
+        check_level(level)
+        parts = {
+            "mean": (self.spec.mean.names, self.draws.coef),
+            "dispersion": (self.spec.dispersion.names, self.draws.dispersion),
+            "group": ([str(name) for name in self.spec.group_levels], self.draws.effects),
+        }
+        check_choice("component", component, parts)
+        if exponentiate and self.spec.link == "probit":
+            raise InputError('Probit coefficients give no odds ratios. Fit with link="logit".')
+        names, values = parts[component]
+        mean, sd = values.mean(axis=0), values.std(axis=0, ddof=1)
+        rarer = np.minimum((values > 0).sum(axis=0), (values < 0).sum(axis=0))
+        shown = np.vstack([mean, np.quantile(values, [(1 - level) / 2, (1 + level) / 2], axis=0)])
+        with np.errstate(over="ignore"):
+            estimate, lower, upper = np.exp(shown) if exponentiate else shown
+        columns = {"term": names, "estimate": estimate, "std_error": sd, "statistic": mean / sd}
+        # One draw is added, since none of a sign does not make its probability 0.
+        columns["p_value"] = np.minimum(2 * (rarer + 1) / (len(values) + 1), 1)
+        return pd.DataFrame(columns | {"lower": lower, "upper": upper})
+
+    def glance(self) -> pd.DataFrame:
+        """Return the fit's statistics as one row."""
+        row = {name: getattr(self, name) for name in ("nobs", "n_params", "llf", "aic", "bic")}
+        constant = not self.spec.dispersion.factors
+        row["rho"], row["phi"] = (self.rho, self.phi) if constant else (np.nan, np.nan)
+        row["re_sd"] = np.nan if self.re_sd is None else self.re_sd
+        return pd.DataFrame([row | self.diagnostics | {"converged": self.converged}])
+
+    def summary(self) -> Summary:
+        """Return the fit and its priors as text, which a notebook shows as a table."""
+        return summarise(self)
+
+    def check(
+        self, n: int = 500, *, data: pd.DataFrame | None = None, seed: int = 0
+    ) -> pd.DataFrame:
+        """Compare the observed rows with `n` sets that the model simulates.
+
+        With `prior_only=True` this is a prior predictive check.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row per statistic: `observed`; the simulations' median `estimate`, `lower` and
+            `upper`; and `above`, the share that exceed it. Near 0 or 1, the model misses it.
+        """
+        problem = self.sample(data, same=False).problem
+        return checking.compare(problem, self.simulate(n, data=data, seed=seed).to_numpy())
+
+    def plot(
+        self, kind: str = "diagnostics", by: Any = None, *, data: pd.DataFrame | None = None
+    ) -> "Figure":
+        """Draw what any fit draws ("diagnostics", "coefficients", "effect"), or one of these.
+
+        "forest" and "groups" show the posterior of the coefficients and of the random effects,
+        and "trace" the chains; `by` chooses among them, as in "pc*". "check" draws `check()`.
+        """
+        from amrstats.plots import posterior as plots
+
+        check_choice("kind", kind, PLOTS)
+        if kind == "check":
+            problem, counts = self.sample(data, same=False).problem, self.simulate(500, data=data)
+            title = f"{'Prior' if self.settings.prior_only else 'Posterior'} predictive check"
+            shares = checking.shares(problem, counts.to_numpy())
+            return plots.check_plot(*shares, self.check(data=data), title)
+        spec, draws = self.spec, self.draws
+        if kind == "trace":
+            names = [*spec.mean.names, *(f"logit(rho): {name}" for name in spec.dispersion.names)]
+            names += [] if spec.group is None else [f"SD of (1 | {spec.group})"]
+            table = pd.DataFrame(np.hstack(draws[:3]), columns=names)
+            shown = names if len(names) <= 8 else names[:3] + names[-5:]
+            return plots.trace_plot(_chosen(table, by, shown), self.settings.chains)
+        if kind == "groups":
+            if spec.group is None:
+                raise InputError("The model has no random intercept. Add one, as (1 | country).")
+            table = pd.DataFrame(draws.effects, columns=[str(name) for name in spec.group_levels])
+            shown = list(table.mean().sort_values(ascending=False).index)
+            return plots.posterior_forest(_chosen(table, by, shown), spec.link)
+        if kind == "forest":
+            table = pd.DataFrame(draws.coef, columns=spec.mean.names)
+            shown = [name for name in spec.mean.names if name != "Intercept"] or spec.mean.names
+            return plots.posterior_forest(_chosen(table, by, shown), spec.link)
+        return super().plot(kind, by, data=data)
+
+    def save(self, path: PathLike) -> None:
+        """Write the draws, without the rows, for `amr.load`."""
+        from amrstats.models.bayes.saving import to_saved
+
+        to_saved(self).write(path)
+
+    def held_out(self, problem: Problem, test: np.ndarray) -> np.ndarray:
+        from amrstats.models.bayes.sampling import attempts
+
+        if self.settings.prior_only:
+            raise InputError("A prior learns nothing from rows. Fit without prior_only=True.")
+        train, groups = problem.rows(~test), len(self.spec.group_levels)
+        # A median needs far fewer draws than an interval does.
+        brief = self.settings._replace(draws=_REFIT_DRAWS, chains=2)
+        for draws in attempts(train, self.prior_arrays, groups, brief, quiet=True):
+            if draws.statistics["diverging"].mean() < 0.01:
+                break
+        else:
+            return np.full(test.sum(), np.nan)
+        rows = rows_of(problem.rows(test))
+        if train.groups is not None:
+            rows = rows._replace(
+                groups=np.where(np.isin(rows.groups, train.groups), rows.groups, -1)
+            )
+        return LINKS[self.spec.link].inverse(pointwise.median_predictor(draws, rows))
+
+
+def _chosen(table: pd.DataFrame, by: Any, default: list[str]) -> pd.DataFrame:
+    """Pick columns by name, or by a prefix and a star."""
+    if by is None:
+        return table[default]
+    names = []
+    for text in map(str, by if pd.api.types.is_list_like(by) else [by]):
+        prefixed = table.columns.str.startswith(text[:-1]) & text.endswith("*")
+        if not (found := prefixed | (table.columns == text)).any():
+            hint = suggestion(text, table.columns)
+            raise InputError(f"{text!r} is not among {listed(table.columns, 20)}.{hint}")
+        names += list(table.columns[found])
+    return table[names]

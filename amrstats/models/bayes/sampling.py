@@ -1,0 +1,127 @@
+"""The PyMC model, and its draws by nutpie's No-U-Turn sampler."""
+
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from typing import Any
+
+import numba
+import numpy as np
+import nutpie
+import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+from joblib import effective_n_jobs
+from pytensor.gradient import grad_not_implemented
+from pytensor.graph.basic import Apply
+from pytensor.graph.op import Op
+from pytensor.link.numba.dispatch import numba_funcify
+from rich.console import Console
+
+from amrstats.models.bayes.density import evaluate
+from amrstats.models.bayes.expansion import expand
+from amrstats.models.bayes.posterior import Draws, Settings
+from amrstats.models.bayes.priors import Priors
+from amrstats.numerics.likelihood import Problem
+from amrstats.parallel import one_thread, progress
+
+# Compiling takes longer than most sampling, and fixes the number of coordinates. Spare standard
+# normals round that number up, so that a model with other terms or rows reuses the code.
+_COORDINATES = 64
+_TARGETS = 0.8, 0.95, 0.99
+_STATISTICS = "diverging", "energy", "step_size", "n_steps"
+
+
+class Density(Op):
+    """The log-density and its gradient, given a point and a packed `Target`."""
+
+    __props__ = ()
+
+    def make_node(self, *inputs: Any) -> Apply:
+        return Apply(self, inputs, [pt.dscalar(), inputs[0].type()])
+
+    def perform(self, node: Apply, inputs: Any, outputs: Any) -> None:
+        outputs[0][0], outputs[1][0] = _value_and_gradient.py_func(*inputs)
+
+    def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
+        return [cotangents[0] * outputs[1], grad_not_implemented(self, 1, inputs[1])]
+
+    L_op = pullback  # its name under PyMC 5
+
+
+@numba.njit
+def _value_and_gradient(point: np.ndarray, packed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    found = evaluate(np.ascontiguousarray(point), np.ascontiguousarray(packed), np.bool_(True))
+    return np.array(found[0]), found[1]
+
+
+@numba_funcify.register(Density)
+def _for_numba(op: Density, **_: Any) -> Callable[..., Any]:
+    return _value_and_gradient
+
+
+def build_model(packed: np.ndarray, size: int) -> pm.Model:
+    with pm.Model() as model:
+        point, data = pm.Flat("point", shape=size), pm.Data("target", packed)
+        pm.Potential("density", Density()(point, data)[0])
+    return model
+
+
+@lru_cache(maxsize=16)
+def _compiled(size: int) -> Any:
+    # Only the density is worth compiling, and Numba does that: no C compiler is needed.
+    with pytensor.config.change_flags(cxx="", mode="FAST_COMPILE"):
+        return nutpie.compile_pymc_model(build_model(np.zeros(2), size), freeze_model=False)
+
+
+def attempts(
+    problem: Problem,
+    priors: Priors,
+    groups: int,
+    settings: Settings,
+    *,
+    n_jobs: int | None = None,
+    quiet: bool = False,
+) -> Iterator[Draws]:
+    """Yield a sample of the posterior, and on request others, each with shorter steps."""
+    with one_thread():
+        target = expand(problem, priors, groups)
+    size, packed = -(-target.size // _COORDINATES) * _COORDINATES, target.packed()
+    with progress(None if quiet else "Compiling the model"):
+        compiled = _compiled(size).with_data(target=packed)
+    for target_accept in _TARGETS:
+        trace = _run(compiled, settings, target_accept, n_jobs, quiet)
+        points = np.array(trace["posterior"]["point"].to_numpy().reshape(-1, size), order="C")
+        found = zip(*(evaluate(point, packed, False)[2:] for point in points), strict=True)
+        coef, sd, effects = map(np.array, found)
+        mean, spread = np.hsplit(coef, [len(priors.mean.df)])
+        yield Draws(
+            mean @ priors.mean.back.T,
+            spread @ priors.dispersion.back.T,
+            sd[:, None][:, : min(groups, 1)],
+            effects,
+            {name: trace["sample_stats"][name].to_numpy() for name in _STATISTICS},
+        )
+
+
+def _run(
+    compiled: Any, settings: Settings, target_accept: float, n_jobs: int | None, quiet: bool
+) -> Any:
+    console = Console(stderr=True)
+    # Left to block, nutpie would answer Ctrl-C with part of a sample, as if it were the whole.
+    running = nutpie.sample(
+        compiled,
+        draws=settings.draws,
+        tune=settings.tune,
+        chains=settings.chains,
+        cores=min(settings.chains, effective_n_jobs(n_jobs or -1)),
+        seed=int(np.random.SeedSequence(settings.seed).generate_state(1)[0]),
+        target_accept=target_accept,
+        save_warmup=False,
+        progress_bar=not quiet and (console.is_terminal or console.is_jupyter),
+        blocking=False,
+    )
+    try:
+        return running.wait()
+    except KeyboardInterrupt:
+        running.cancel()
+        raise

@@ -1,0 +1,72 @@
+"""A Bayesian fit in the saved format: its specification, priors and draws, and none of its rows."""
+
+import numpy as np
+
+from amrstats.models.bayes.posterior import Draws, Settings
+from amrstats.models.bayes.priors import Block, Priors
+from amrstats.models.bayes.results import BayesianRegression
+from amrstats.models.fits import Totals
+from amrstats.models.specification import Specification
+from amrstats.storage import Saved
+
+_BLOCKS, _PARAMETERS = Priors._fields[:2], Draws._fields[:4]
+
+
+def to_saved(fit: BayesianRegression) -> Saved:
+    arrays = {name: getattr(fit.draws, name) for name in _PARAMETERS}
+    arrays |= {f"sampler_{name}": values for name, values in fit.draws.statistics.items()}
+    for part in _BLOCKS:
+        block = getattr(fit.prior_arrays, part)
+        arrays |= {f"prior_{part}_{name}": values for name, values in block._asdict().items()}
+    settings = {
+        "model": fit.spec.settings,
+        "totals": fit.totals._asdict(),
+        "notes": fit.notes,
+        "sampling": fit.settings._asdict(),
+        "diagnostics": fit.diagnostics,
+        "scales": fit.prior_arrays[2:],
+        "log_likelihood": fit.fit_of_rows,
+    }
+    return Saved("bayesian regression", settings, arrays, {"priors": fit.priors})
+
+
+def restore(saved: Saved) -> BayesianRegression:
+    settings, arrays = saved.settings, saved.arrays
+    spec, sampling = Specification.restore(settings["model"]), Settings(**settings["sampling"])
+    _check_shapes(spec, sampling, arrays)
+    mean, spread = (
+        Block(*(arrays[f"prior_{p}_{name}"] for name in Block._fields)) for p in _BLOCKS
+    )
+    coef, dispersion, sd, effects = (arrays[name] for name in _PARAMETERS)
+    statistics = {k.removeprefix("sampler_"): v for k, v in arrays.items() if "sampler_" in k}
+    fit = BayesianRegression(
+        spec,
+        Totals(**{name: float(total) for name, total in settings["totals"].items()}),
+        Draws(coef, dispersion, sd, effects, statistics),
+        sampling,
+        prior_arrays=Priors(mean, spread, *map(float, settings["scales"])),
+        priors=saved.tables["priors"],
+        diagnostics=dict(settings["diagnostics"]),
+        notes=[str(note) for note in settings["notes"]],
+    )
+    at_mean, on_average = map(float, settings["log_likelihood"])
+    fit.fit_of_rows = at_mean, on_average
+    # Whatever else is amiss should show now, while `load` can still name the file.
+    fit.summary()
+    return fit
+
+
+def _check_shapes(spec: Specification, sampling: Settings, arrays: dict[str, np.ndarray]) -> None:
+    widths = spec.mean.width, spec.dispersion.width, spec.group is not None, len(spec.group_levels)
+    count = sampling.chains * sampling.draws
+    shapes: dict[str, tuple[int, ...]] = {
+        name: (count, width) for name, width in zip(_PARAMETERS, widths, strict=True)
+    }
+    shapes |= {name: (sampling.chains, sampling.draws) for name in arrays if "sampler_" in name}
+    for part, width in zip(_BLOCKS, widths, strict=False):
+        for i, name in enumerate(Block._fields):
+            shapes[f"prior_{part}_{name}"] = (width, width) if i < 2 else (width,)
+    for name, shape in shapes.items():
+        kinds = "b" if name.endswith("shrunk") else "buif"
+        if arrays[name].shape != shape or arrays[name].dtype.kind not in kinds:
+            raise ValueError(f"{name} does not fit the formula")
