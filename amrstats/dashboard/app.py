@@ -118,7 +118,12 @@ def build_app(start: Data) -> ASGIApp:
 
     def server(inputs: Inputs, _: Outputs, session: Session) -> None:
         visit = visits[session.id] = Visit(start)
-        session.on_ended(lambda: visits.__delitem__(session.id))
+
+        @session.on_ended
+        def forget() -> None:
+            del visits[session.id]
+            visit.data, visit.files = start, {}
+
         for panel in PANELS:
             _follow(panel, visit, inputs, session)
 
@@ -180,5 +185,5 @@ def serve(start: Data, port: int, ready: Callable[[str], None]) -> None:
         ) from None
     # Notes may quote a visitor's file, so they go on that visitor's page and not to the terminal.
     with listener, one_thread(), warnings.catch_warnings(action="ignore", category=DataWarning):
-        ready(f"http://127.0.0.1:{listener.getsockname()[1]}/")
+        ready("http://{}:{}/".format(*listener.getsockname()))
         uvicorn.Server(config).run([listener])

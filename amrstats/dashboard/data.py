@@ -18,11 +18,10 @@ from amrstats.storage import PathLike
 Result = TypeVar("Result")
 
 
-class Source:
-    """A table, under the names of its files. What is kept goes when the table does."""
+class Memory:
+    """Slow results, which are forgotten with their owner."""
 
-    def __init__(self, name: str, table: pd.DataFrame) -> None:
-        self.name, self.table = name, table
+    def __init__(self) -> None:
         self._kept: dict[Hashable, Any] = {}
         self._locks: dict[Hashable, Lock] = {}
 
@@ -34,6 +33,14 @@ class Source:
             return self._kept[key]
 
 
+class Source(Memory):
+    """A table, under the names of its files."""
+
+    def __init__(self, name: str, table: pd.DataFrame) -> None:
+        super().__init__()
+        self.name, self.table = name, table
+
+
 @dataclass(frozen=True)
 class Data:
     """Never changed in place, so an upload cannot reach another visitor."""
@@ -41,10 +48,12 @@ class Data:
     counts: Source | None = None
     isolates: Source | None = None
     breakpoints: Source | None = None
-    guideline: str = DEFAULT_GUIDELINE
+    guideline: str | None = DEFAULT_GUIDELINE
     simulated: bool = False
     columns: Mapping[str, str] = field(default_factory=dict)
     codes: Mapping[str, str] = field(default_factory=dict)
+    # Made anew by each upload: calls rest on two files, of which other visitors may share one.
+    calls: Memory = field(default_factory=Memory)
 
     def with_example(self) -> "Data":
         return replace(
@@ -65,15 +74,15 @@ class Data:
                 "Give one file of laboratory results at a time: two files may use the same "
                 "number for different patients."
             )
-        data = replace(self, counts=None, isolates=None) if self.simulated else self
+        data = replace(self, simulated=False, calls=Memory())
+        if self.simulated:
+            data = replace(data, counts=None, isolates=None)
         if len(counts) > 1:
             joined = amr.read_counts([path for path, _ in counts], columns=self.columns)
             data = replace(data, counts=Source(", ".join(s.name for _, s in counts), joined))
         elif counts:
             data = replace(data, counts=counts[0][1])
-        return replace(
-            data, isolates=isolates[0][1] if isolates else data.isolates, simulated=False
-        )
+        return replace(data, isolates=isolates[0][1]) if isolates else data
 
     def _read(self, path: PathLike, dayfirst: bool | None) -> pd.DataFrame:
         try:
@@ -93,8 +102,11 @@ class Data:
 
     def with_breakpoints(self, path: PathLike) -> "Data":
         table = amr.read_breakpoints(path, codes=self.codes)
-        data = replace(self, breakpoints=Source(Path(path).name, table))
-        return data if self.guideline in data.guidelines else data.under(data.guidelines[0])
+        data = replace(self, breakpoints=Source(Path(path).name, table), calls=Memory())
+        if self.guideline in data.guidelines:
+            return data
+        # Among several, a guess would give calls that look right.
+        return replace(data, guideline=data.guidelines[0] if len(data.guidelines) == 1 else None)
 
     def under(self, guideline: str) -> "Data":
         return replace(self, guideline=guideline)
@@ -109,7 +121,7 @@ class Data:
 
     @property
     def limits(self) -> pd.DataFrame:
-        return one_guideline(self.all_limits, self.guideline, "Choose one with --guideline.")
+        return one_guideline(self.all_limits, self.guideline, "Choose one as the guideline.")
 
     @property
     def laboratory(self) -> Source:
@@ -122,8 +134,8 @@ class Data:
         own = self.laboratory
         if not has_measurements(own.table):
             raise InputError(f"{own.name} holds calls, but no MICs or zones.")
-        return own.keep(
-            (self.breakpoints, self.guideline),
+        return self.calls.keep(
+            self.guideline,
             lambda: Source(own.name, amr.interpret_isolates(own.table, self.limits)),
         )
 

@@ -75,7 +75,8 @@ def _isolates(view: View, data: Data) -> None:
         "intermediate",
         "In the antibiogram, I is",
         {"resistant": "Not susceptible", "susceptible": "Susceptible", "drop": "Left out"},
-        default="susceptible" if _NEW_I.search(guideline or "") else "resistant",
+        # The example's calls are EUCAST's.
+        default="susceptible" if data.simulated or _NEW_I.search(guideline or "") else "resistant",
     )
     if not (kept & called).any():
         raise InputError(_NOTHING)
@@ -96,11 +97,8 @@ def _isolates(view: View, data: Data) -> None:
 
 
 def _years(isolates: pd.DataFrame) -> pd.Series:
-    if "year" in isolates:
-        return isolates["year"].astype(float)
-    if "date" in isolates:
-        return isolates["date"].dt.year
-    return pd.Series(np.nan, isolates.index)
+    dated = isolates["date"].dt.year if "date" in isolates else pd.Series(np.nan, isolates.index)
+    return isolates["year"].astype(float).fillna(dated) if "year" in isolates else dated
 
 
 def _filter(
@@ -160,6 +158,11 @@ def _antibiogram(view: View, isolates: pd.DataFrame, intermediate: str, scope: l
         f"{display.title(result)}, and under it the number tested. {display.key(result)} The "
         "downloads also hold the intervals and the rarer organisms."
     )
+    if any(note.startswith("Most of these results are I") for note in result.notes):
+        view.warning(
+            "For some drugs most results are I, which is not counted as susceptible here. If the "
+            "laboratory follows EUCAST since 2019, choose above that I is susceptible."
+        )
     colours = share_colours(np.where(grid.few, np.nan, grid.estimate))
     view.template("amrstats.lab", "antibiogram.html", grid=grid, colours=colours)
 

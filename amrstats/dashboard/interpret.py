@@ -18,9 +18,6 @@ _MEANINGS = {
 _LABELS = {
     "organism": "Organism",
     "antibiotic": "Drug",
-    "mic": "MIC (mg/L)",
-    "site": "Site",
-    "guideline": "Guideline",
     "breakpoint": "Breakpoint used",
     "reason": "Remark",
     "reported": "Laboratory's call",
@@ -45,12 +42,15 @@ def call(view: View, data: Data) -> None:
     row = found.astype(object).fillna("").iloc[0]
     meaning = _MEANINGS.get(row["sir"], "No call") + (f": {row['reason']}" if row["reason"] else "")
     view.headlines({meaning: row["sir"] or "–"})
+    read = f"{row['organism']}, {row['antibiotic']}, MIC {row['mic'] or mic} mg/L."
+    used = f" Breakpoint used: {data.guideline}, {row['breakpoint']}." if row["breakpoint"] else ""
+    view.paragraph(read + used)
     if is_expected_resistant(row["organism"], row["antibiotic"]):
         view.warning(
             f"{row['organism']} resists {row['antibiotic']} by nature: report R, whatever the MIC."
         )
     table = found.assign(site=_SITES.get(site), guideline=data.guideline)
-    view.show_table("call", table.filter(list(_LABELS)), "", labels=_LABELS)
+    view.offer_table("This call", "call", table)
 
 
 def calls(view: View, data: Data) -> None:

@@ -2,8 +2,10 @@
 
 from typing import TYPE_CHECKING
 
+import pandas as pd
+
 import amrstats as amr
-from amrstats.dashboard.data import Data
+from amrstats.dashboard.data import Data, Source
 from amrstats.dashboard.view import SHARES, View
 from amrstats.errors import InputError
 from amrstats.estimation.report import _maps
@@ -11,6 +13,7 @@ from amrstats.estimation.survey import Pair
 from amrstats.estimation.trust import describe_trust
 from amrstats.estimation.validation import scorable
 from amrstats.plots.yearly import yearly_plot
+from amrstats.reference.countries import match_countries
 
 if TYPE_CHECKING:
     from amrstats.estimation.results import Estimates
@@ -82,16 +85,22 @@ def _estimates(data: Data) -> "Estimates":
     source = data.counts or data.called()
 
     def fit() -> "Estimates":
-        counts = source.table if data.counts else amr.to_counts(source.table)
-        if not {"iso3", "year"} <= set(counts):
-            raise InputError(
-                f"A map needs countries and years, which {source.name} does not both give. "
-                "Upload surveillance counts."
-            )
-        estimates = amr.estimate_prevalence(counts)
+        estimates = amr.estimate_prevalence(source.table if data.counts else _counted(source))
         # Before the map is shown, so that a weak pathogen carries its caution.
         if scorable(estimates.survey).any():
             estimates.validate(repeats=1)
         return estimates
 
     return source.keep("estimates", fit)
+
+
+def _counted(isolates: Source) -> pd.DataFrame:
+    places = isolates.table.filter(["iso3", "country"]).drop_duplicates()
+    if any(match_countries(names.astype(object)).notna().any() for _, names in places.items()):
+        counts = amr.to_counts(isolates.table)
+        if "year" in counts:
+            return counts
+    raise InputError(
+        f"A map needs each isolate's country and date, which {isolates.name} does not give. Add "
+        "them, or upload surveillance counts."
+    )

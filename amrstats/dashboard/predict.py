@@ -35,7 +35,7 @@ def predict(view: View, data: Data) -> None:
             "nothing to predict from. The antibiogram on the Explore page gives their shares."
         )
     patient: dict[str, object] = {name: _ask(view, rows[name]) for name in details}
-    if pd.api.types.is_numeric_dtype(rows.get("age")) and "age" in patient:
+    if "age" in patient and pd.api.types.is_numeric_dtype(rows["age"]):
         patient["age"] = _age(view, str(patient["age"]), rows["age"])
 
     # One organism at a time: across organisms, telling them apart would earn most of the AUC.
@@ -46,7 +46,7 @@ def predict(view: View, data: Data) -> None:
     table = models.rank(patient | {"organism": organism}).join(models.table, on="antibiotic")
     scores = ["auc", "lower", "upper"]
     table[scores] = table[scores].astype(float).where(table["basis"] == "model")
-    table["caution"] = (table["lower"] <= 0.5).map({True: "not shown to beat guessing", False: ""})
+    table["caution"] = _cautions(table, rows, patient)
     described = ", ".join(f"{name} {view.values[name]}" for name in details)
     shown = table[list(_LABELS)].reset_index(drop=True)
     view.table(
@@ -63,6 +63,24 @@ def predict(view: View, data: Data) -> None:
         "with too few of either result for a model gets its prevalence."
     )
     view.notes("Notes on the models", models.notes)
+
+
+def _cautions(table: pd.DataFrame, rows: pd.DataFrame, patient: dict[str, object]) -> list[str]:
+    """Say where a model is weak, or is asked about isolates of a kind that it never saw."""
+    tested = {
+        name: set(rows["antibiotic"][rows[name].astype(str) == value])
+        for name, value in patient.items()
+        if isinstance(value, str)
+    }
+    cautions = []
+    for drug, basis, lower in table[["antibiotic", "basis", "lower"]].itertuples(index=False):
+        found = ["not shown to beat guessing"] if lower <= 0.5 else []
+        if basis in ("model", "prevalence"):
+            found += [
+                f"never tested for this {name}" for name in tested if drug not in tested[name]
+            ]
+        cautions.append("; ".join(found))
+    return cautions
 
 
 def _ask(view: View, values: pd.Series) -> str:

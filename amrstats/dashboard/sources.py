@@ -5,9 +5,8 @@ from amrstats.dashboard.view import View
 
 
 def sources(view: View, data: Data) -> None:
-    view.select(
-        "guideline", "Guideline for MICs and zones", data.guidelines, default=data.guideline
-    )
+    label, blank = "Guideline for MICs and zones", "" if data.guideline else "Choose one"
+    view.select("guideline", label, data.guidelines, default=data.guideline, blank=blank)
     kinds = {
         "Surveillance counts": data.counts,
         "Laboratory results": data.isolates,

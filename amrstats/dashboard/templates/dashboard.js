@@ -38,6 +38,7 @@ const askVisible = () => {
 
 // What was shown no longer holds. With new data, neither do the choices.
 const forget = (newData) => {
+  history.replaceState(null, "", "/");
   for (const panel of Object.values(panels)) {
     if (!newData && panel === panels.sources) continue;
     const [form, working, result] = partsOf(panel);
