@@ -37,7 +37,7 @@ class LaplaceLikelihood(Likelihood):
         rows = len(self.groups)
         self.total = sparse.csr_array((np.ones(rows), (self.groups, np.arange(rows))))
         self.noise += 1e-9
-        self._effects = np.zeros(self.total.shape[0])
+        self.last_effects = np.zeros(self.total.shape[0])
 
     def __call__(self, point: np.ndarray) -> Local:
         return self.penalised(point, self.expand(point)[0])
@@ -50,7 +50,7 @@ class LaplaceLikelihood(Likelihood):
 
     def _modes(self, eta: np.ndarray, tau: np.ndarray, sd: float) -> tuple[np.ndarray, RowTerms]:
         """Climb in all groups at once from the last modes, halving the steps that overshoot."""
-        v = self._effects * sd / (sd * sd + 1e-4)
+        v = self.last_effects * sd / (sd * sd + 1e-4)
         best, step = np.full(len(v), -np.inf), np.zeros(len(v))
         slack = 1e-9 + 1e-13 * (self.total @ (self.problem.weights * self.problem.trials))
         for _ in range(100):
@@ -63,7 +63,7 @@ class LaplaceLikelihood(Likelihood):
             step = np.where(rose, newton / np.maximum(np.abs(sd * newton) / 2, 1), step / 2)
             if rose.all() and np.abs(step).max() < 1e-10:
                 break
-        self._effects = sd * v
+        self.last_effects = sd * v
         return v, terms
 
     def expand(self, point: np.ndarray) -> tuple[Local, Effects]:

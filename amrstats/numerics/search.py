@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from amrstats.numerics.laplace import LaplaceLikelihood
 from amrstats.numerics.likelihood import FirthLikelihood, Likelihood, Problem
@@ -135,4 +136,23 @@ def _is_sharp(likelihood: Likelihood, summit: Summit) -> bool:
         return True
     curvature, axes = np.linalg.eigh(summit.information[likelihood.gamma, likelihood.gamma])
     variance = (likelihood.spread.columns @ axes) ** 2 @ (1 / np.maximum(curvature, 1e-12))
-    return bool(variance.max() < 0.2**2)
+    return bool(variance.max() < 0.2**2) and not _hug_the_fit(likelihood, summit.point)
+
+
+def _hug_the_fit(likelihood: Likelihood, point: np.ndarray) -> bool:
+    """Tell whether the large rows mostly scatter far less than rho says.
+
+    A few outliers then hold up this peak, however sharp, and a higher may lie at a smaller rho.
+    """
+    if not likelihood.q:
+        return False
+    problem, n = likelihood.problem, likelihood.problem.trials
+    eta = problem.design @ (likelihood.mean.back @ point[likelihood.beta]) + problem.offset
+    if isinstance(likelihood, LaplaceLikelihood):
+        eta += likelihood.last_effects[likelihood.groups]
+    mu = LINKS[problem.link].inverse(eta)
+    excess = (n - 1) * special.expit(likelihood.spread.columns @ point[likelihood.gamma])
+    # A quarter of the rows should lie this close.
+    close = (problem.events - n * mu) ** 2 < 0.1 * n * mu * (1 - mu) * (1 + excess)
+    stakes = problem.weights * np.log1p(excess)
+    return bool(stakes @ close > stakes.sum() / 2)
