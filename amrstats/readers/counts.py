@@ -10,13 +10,13 @@ from amrstats.checks import as_resistant_of_tested, check_columns, first_rows, l
 from amrstats.errors import InputError
 from amrstats.readers.count_layouts import Layout, is_header, recognise
 from amrstats.readers.files import each, naming, warned
-from amrstats.readers.keys import parse_countries, parse_labels, parse_years
+from amrstats.readers.keys import parse_countries, parse_years
+from amrstats.readers.labels import UNSPECIFIED, parse_labels
 from amrstats.readers.strata import combine_strata
 from amrstats.readers.table import parse_numbers, read_tables
 from amrstats.reference.countries import OUTSIDE_ISO, country_table
 from amrstats.storage import PathLike
 
-UNSPECIFIED = "Unspecified"
 _LABELS = ["specimen", "pathogen", "antibiotic"]
 _COLUMNS = ["iso3", "country", "year", "pathogen", "antibiotic", "tested", "resistant"]
 _MOST_ISOLATES = 10**12
@@ -89,8 +89,9 @@ def tidy_counts(counts: pd.DataFrame) -> pd.DataFrame:
     check_columns(counts, what="The counts")
     layout = recognise(counts, None)
     tidy, changes = _one_row_per_key(layout)
-    added = warned([f"The counts: {change}" for change in layout.changes + changes])
-    return _finished(tidy, [*counts.attrs.get("notes", []), *added])
+    notes = counts.attrs.get("notes", [])
+    new = [c for c in layout.changes + changes if not any(note.endswith(c) for note in notes)]
+    return _finished(tidy, [*notes, *warned([f"The counts: {change}" for change in new])])
 
 
 def _one_row_per_key(layout: Layout) -> tuple[pd.DataFrame, list[str]]:
@@ -122,16 +123,20 @@ def _one_row_per_key(layout: Layout) -> tuple[pd.DataFrame, list[str]]:
     table = table[usable]
     counts = pd.DataFrame({"iso3": iso3[~is_group].array}, table.index)
     counts["year"] = parse_years(table[found["year"]])
+    respelt = []
     for part in _LABELS:
         if part in found:
-            blank_is = UNSPECIFIED if part == "specimen" else None
-            counts[part], merged = parse_labels(table[found[part]], blank_is)
-            notes += merged
+            counts[part], merged = parse_labels(table[found[part]], part)
+            respelt += merged
     keys = list(counts.columns)
     counts["tested"] = tested[usable].astype("int64")
     counts["resistant"] = resistant[usable].astype("int64")
-    counts, combined = combine_strata(counts, keys, table.drop(columns=list(found.values())))
-    return counts, notes + combined
+    try:
+        counts, combined = combine_strata(counts, keys, table.drop(columns=list(found.values())))
+    except InputError as error:
+        # Rows may clash only because their labels were merged.
+        raise InputError(" We ".join([str(error), *respelt])) from None
+    return counts, notes + respelt + combined
 
 
 def _check_parts(layout: Layout) -> None:
@@ -240,8 +245,8 @@ def _join(parts: list[pd.DataFrame], sources: list[str]) -> tuple[pd.DataFrame, 
     counts = pd.concat([part.assign(file=i) for i, part in enumerate(parts)], ignore_index=True)
     labels, notes = [part for part in _LABELS if part in counts], []
     for part in labels:
-        counts[part], merged = parse_labels(counts[part], UNSPECIFIED)
-        notes += [f"Across files, {note}" for note in merged]
+        counts[part], merged = parse_labels(counts[part], part)
+        notes += [f"Across files: {note}" for note in merged]
     keys = ["iso3", "year", *labels]
     counts = counts.sort_values("tested", ascending=False, kind="stable")
     best = counts.groupby(keys, sort=False)[["file", "tested", "resistant"]].transform("first")

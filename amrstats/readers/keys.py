@@ -1,9 +1,9 @@
-"""The columns that say what a row is about: country, year and labels."""
+"""The columns that say what a row is about: country and year."""
 
 import numpy as np
 import pandas as pd
 
-from amrstats.checks import first_rows, listed
+from amrstats.checks import first_rows
 from amrstats.errors import InputError
 from amrstats.reference.countries import describe_unknown, is_aggregate, match_countries
 
@@ -52,27 +52,3 @@ def parse_years(cells: pd.Series) -> np.ndarray:
             f"{first_rows(cells[bad])}. Correct or remove these rows."
         )
     return years
-
-
-def parse_labels(cells: pd.Series, blank_is: str | None = None) -> tuple[object, list[str]]:
-    """Give labels that differ only in case or spacing their commonest spelling, and say so."""
-    codes, distinct = pd.factorize(cells)
-    spellings = [" ".join(str(label).split()) or blank_is for label in distinct] + [blank_is]
-    codes = np.where(codes < 0, len(distinct), codes)
-    if (blank := np.array([label is None for label in spellings])[codes]).any():
-        raise InputError(
-            f"Column {cells.name!r} is blank in {first_rows(cells[blank])}. Fill in every row."
-        )
-    uses = np.bincount(codes, minlength=len(spellings))
-    commonest: dict[str, str] = {}
-    chosen, merged = list(spellings), {}
-    for position in np.argsort(-uses, kind="stable")[: np.count_nonzero(uses)]:
-        label = str(spellings[position])
-        chosen[position] = commonest.setdefault(label.casefold().replace(" ", ""), label)
-        if chosen[position] != label:
-            merged[label] = chosen[position]
-    note = (
-        f"{listed(merged)} were read as {listed(dict.fromkeys(merged.values()))}, from which "
-        "they differ only in case or spacing."
-    )
-    return pd.Series(chosen).array.take(codes), [note] if merged else []

@@ -290,3 +290,38 @@ def test_atlas_counts_give_its_published_percentages(shared):
     pd.testing.assert_frame_equal(
         amr.read_counts(folder / "atlas_2021_excel_semicolon.csv"), counts
     )
+
+
+@pytest.mark.parametrize(
+    ("part", "first", "second", "same"),
+    [
+        ("pathogen", "E. coli", "Escherichia coli", True),
+        ("pathogen", "Acinetobacter", "Acinetobacter spp.", True),
+        ("pathogen", "E. coli O157", "Escherichia coli", False),
+        ("pathogen", "MRSA", "S. aureus", False),
+        ("pathogen", "Salmonella Typhi", "Salmonella", False),
+        ("pathogen", "E. faecium", "Enterococcus faecalis", False),
+        ("antibiotic", "CIP", "Ciprofloxacin", True),
+        ("antibiotic", "Co-trimoxazole", "Trimethoprim-sulfa", True),
+        ("antibiotic", "High-level gentamicin", "Gentamicin", False),
+        ("antibiotic", "Fluoroquinolones", "Ciprofloxacin", False),
+    ],
+)
+def test_spellings_are_merged_across_files_but_strains_and_classes_are_not(
+    part, first, second, same
+):
+    files = [frame(f"{part} tested resistant", row) for row in [(first, 90, 9), (second, 50, 1)]]
+    counts = amr.read_counts(files)
+    assert sorted(numbers(counts)) == ([[90, 9]] if same else [[50, 1], [90, 9]])
+    assert (f"read {second!r} as {first!r}" in notes(counts)) == same
+
+
+def test_labels_of_one_species_that_stay_apart_are_noted_once():
+    counts = amr.read_counts(frame("pathogen tested resistant", ("eco", 9, 1), ("E. coli", 5, 1)))
+    assert notes(tidy_counts(counts)).count("apart, though each is Escherichia coli") == 1
+
+
+def test_a_clash_between_two_spellings_names_them():
+    rows = frame("antibiotic tested resistant", ("CIP", 9, 1), ("Ciprofloxacin", 5, 1))
+    with pytest.raises(amr.InputError, match="We read 'Ciprofloxacin' as 'CIP'"):
+        amr.read_counts(rows)
