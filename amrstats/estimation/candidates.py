@@ -10,6 +10,7 @@ from amrstats.numerics.regression import Estimate, Problem
 from amrstats.numerics.stepwise import backward
 
 _MOST_COMPONENTS = 30
+_ROWS_PER_COMPONENT = 10
 _MOST_SET_ASIDE = 0.2
 
 
@@ -23,8 +24,9 @@ class Layout:
 
     @classmethod
     def of(cls, scores: np.ndarray, years: np.ndarray, n_drugs: int) -> "Layout":
-        # A handful of country-years cannot carry 30 components.
-        room = 2 * len(np.unique(scores, axis=0)) // 3
+        # A small survey cannot carry 30 components: it is fitted exactly, and every other
+        # country comes out at 0% or 100%.
+        room = min(2 * len(np.unique(scores, axis=0)) // 3, len(scores) // _ROWS_PER_COMPONENT)
         return cls(min(_MOST_COMPONENTS, scores.shape[1], room), n_drugs, years.mean())
 
     def design(self, scores: np.ndarray, years: np.ndarray, drugs: np.ndarray) -> np.ndarray:

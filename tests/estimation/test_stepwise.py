@@ -59,3 +59,9 @@ def test_bhattacharyya_is_the_overlap_of_the_densities():
     one, two = (stats.norm(rows.mean(), rows.std(ddof=1)) for rows in (first, second))
     overlap, _ = integrate.quad(lambda x: np.sqrt(one.pdf(x) * two.pdf(x)), -30, 30)
     assert bhattacharyya(first, second) == pytest.approx(overlap, rel=1e-4)
+
+
+def test_a_small_survey_of_rare_resistance_is_not_fitted_exactly(shared):
+    file = shared / "data/country/glass/raw/2017-2020_blood_acinetobacter_colistin.csv"
+    table = amr.estimate_prevalence(amr.read_counts(file), method="stepwise").table
+    assert table.query("source == 'estimated'")["estimate"].between(0.001, 0.2).mean() > 0.95
