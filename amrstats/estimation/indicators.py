@@ -99,6 +99,11 @@ class Scaling:
         for reason, names in reasons[reasons != ""].groupby(reasons).groups.items():
             notes.append(f"Left out {len(names):,} indicators, {reason}: {listed(names, 4)}.")
         profiles = profiles[kept]
+        if empty := (~panel.notna().any(axis=1)[profiles.index]).sum():
+            notes.append(
+                f"{empty:,} country-years have no value of their own, and are scored from their "
+                "country's nearest years."
+            )
         if scale == "rank":
             table = np.stack([_normal_steps(c) for c in profiles.to_numpy().T], axis=1)
         else:

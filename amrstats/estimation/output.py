@@ -1,10 +1,12 @@
 """The folder that `amrstats estimate` writes."""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from amrstats.errors import DataWarning
 from amrstats.estimation.results import Estimates
 from amrstats.estimation.validation import scorable
 from amrstats.parallel import parallel_map
@@ -28,10 +30,12 @@ def write_estimates(
 ) -> None:
     """Write estimates.csv, validation.csv, maps/ and report.html."""
     survey, table = estimates.survey, estimates.table
+    # Written even if empty, or an earlier run's scores would stay beside these estimates.
+    metrics = pd.DataFrame(columns=["pathogen"])
     if scorable(survey).any():
         # First, so that each map can carry its pathogen's caution.
-        validation = estimates.validate(repeats=repeats, seed=seed, n_jobs=n_jobs)
-        write_csv(validation.metrics, folder / "validation.csv")
+        metrics = estimates.validate(repeats=repeats, seed=seed, n_jobs=n_jobs).metrics
+    write_csv(metrics, folder / "validation.csv")
     whole = dict.fromkeys(["tested", "resistant", "last_measured"], "Int64")
     marked = {"simulated": True} if estimates.simulated else {}
     write_csv(table.astype(whole).assign(**marked), folder / "estimates.csv")
@@ -50,5 +54,7 @@ def write_estimates(
 
 def _draw(jobs: list[tuple[str, pd.DataFrame, dict[str, Any]]]) -> None:
     writer = MapWriter()
-    for path, rows, options in jobs:
-        writer.write(path, rows, "estimate", **options)
+    # The command has named the places without a shape once, and need not for every map.
+    with warnings.catch_warnings(action="ignore", category=DataWarning):
+        for path, rows, options in jobs:
+            writer.write(path, rows, "estimate", **options)

@@ -4,11 +4,10 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from amrstats.estimation.survey import LEAST_COUNTRIES, SAMPLE, Pair
+from amrstats.estimation.survey import LEAST_COUNTRIES, SAMPLE, Pair, span_text
 from amrstats.estimation.trust import describe_trust
 from amrstats.estimation.validation import Validation, scorable
 from amrstats.parallel import progress
-from amrstats.reference.countries import CLASSIFICATION_YEAR
 from amrstats.reports.explorer import add_explorer
 from amrstats.reports.page import Report, Section
 
@@ -28,15 +27,16 @@ def build_report(estimates: "Estimates", n_jobs: int | None) -> Report:
     pairs = sorted(survey.pairs, key=lambda pair: -survey.measured(pair).sum())
     extended = [pair for pair in pairs if survey.is_extended(pair)]
 
-    span = f"{years[0]} to {years[-1]}" if len(years) > 1 else str(years[0])
-    subtitle = f"{span}, by the {estimates.method} method"
+    mapped = pd.DataFrame(survey.labels(p) | {"year": estimates.map_year(p)} for p in survey.pairs)
+    latest = estimates.table.merge(mapped)
+    subtitle = f"{span_text(years)}, by the {estimates.method} method"
     report = Report("Antimicrobial resistance by country", subtitle, estimates.simulated)
     with progress("Writing the report"):
         describe_trust(
-            report.section("How far to trust these estimates"), validation, estimates.level
+            report.section("How far to trust these estimates"), validation, estimates.level, latest
         )
         _maps(report.section("Maps and country pages"), estimates, pairs[0])
-        _table(report.section("Table of estimates"), estimates)
+        _table(report.section("Table of estimates"), estimates, latest)
         _data(report.section("Data and coverage"), estimates)
         if validation is not None:
             _validation(report.section("Validation"), validation)
@@ -79,14 +79,12 @@ def _maps(section: Section, estimates: "Estimates", first: Pair) -> None:
     )
 
 
-def _table(section: Section, estimates: "Estimates") -> None:
+def _table(section: Section, estimates: "Estimates", latest: pd.DataFrame) -> None:
     survey = estimates.survey
-    mapped = pd.DataFrame(survey.labels(p) | {"year": estimates.map_year(p)} for p in survey.pairs)
-    rows = estimates.table.merge(mapped).astype({"tested": "Int64"})
-    rows = rows.sort_values("country", kind="stable")
+    rows = latest.astype({"tested": "Int64"}).sort_values("country", kind="stable")
     section.table(
         rows[["country", *survey.keys, "year", *_SHARES, "source", "tested", "extrapolated"]],
-        f"Each pair's last well-measured year, with {estimates.level * 100:g}% intervals",
+        f"One year for each pair, with {estimates.level * 100:g}% intervals",
         percent=_SHARES,
     )
 
@@ -144,10 +142,10 @@ def _validation(section: Section, validation: Validation) -> None:
         "q² is the share of variance explained. Differences between drugs earn much of it, so "
         "compare it with the drug alone. A slope under 1 means that estimates are too extreme, "
         "and a negative bias (in logits) that they are too high. Moran's I is the likeness of "
-        "neighbouring countries."
+        "neighbouring countries. A small p from the belt is evidence of miscalibration."
     )
     section.table(
-        validation.metrics.filter(["pathogen", "specimen", *labels]),
+        validation.metrics.filter(["pathogen", "specimen", *labels]).dropna(axis=1, how="all"),
         f"Scores on rows with {SAMPLE} or more isolates",
         percent=["coverage", "coverage_poorer"],
         formats=dict.fromkeys([n for n in labels if not n.startswith("co")], ".2f"),
@@ -174,17 +172,20 @@ def _trends(section: Section, estimates: "Estimates", pairs: list[Pair]) -> None
         )
     section.paragraph(
         "Each country counts by its population in that year. Where few people live in measured "
-        f"countries, a trend is mostly the model's. Income classes are the World Bank's for fiscal "
-        f"year {CLASSIFICATION_YEAR}."
+        "countries, the world's figure is mostly the model's."
     )
+    table = pd.DataFrame(rows)
+    if (table["From"] == table["To"]).all():
+        section.paragraph("A trend needs more than one measured year, so this is the level alone.")
+        table = table.drop(columns=["From", "Then", "Interval then"]).rename(columns={"To": "year"})
     section.table(
-        pd.DataFrame(rows),
-        "The world, in each pair's first measured year and its last well-measured one.",
+        table,
+        "Resistance in the world",
         percent=["Then", "Latest", "People measured"],
         formats={"From": "d", "To": "d"},
     )
-    if len(estimates.years) > 1:
-        for pair in pairs[:_TREND_FIGURES]:
+    for pair in pairs[:_TREND_FIGURES]:
+        if len(estimates.years) > 1 and survey.rows[pair]["year"].nunique() > 1:
             trend = estimates.trend(*pair[:2], "income", specimen=pair.specimen)
             section.figure(trend.plot(), f"{pair}, by income class. {estimates.caution(pair)}")
 
@@ -207,7 +208,8 @@ def _priorities(section: Section, estimates: "Estimates", pairs: list[Pair]) -> 
         rows.append(row)
     section.paragraph(
         f"A sample of {SAMPLE} isolates improves the estimate for its own country, and for similar "
-        "ones. Errors can be summed over people, or over countries whatever their size."
+        "ones. Errors can be summed over people, or over countries whatever their size. The gains "
+        "assume that each sample is typical of its country, so read them as a ranking."
     )
     section.table(
         pd.DataFrame(rows),

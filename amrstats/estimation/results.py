@@ -12,7 +12,7 @@ from amrstats.estimation import tables
 from amrstats.estimation.hierarchical import Hierarchical
 from amrstats.estimation.priorities import Priorities, priorities
 from amrstats.estimation.stepwise import Stepwise
-from amrstats.estimation.survey import Pair, Survey, as_years
+from amrstats.estimation.survey import Pair, Survey, as_years, span_text
 from amrstats.estimation.trends import Trend, trend
 from amrstats.estimation.validation import Validation, validate
 from amrstats.parallel import one_thread
@@ -53,13 +53,13 @@ class Estimates:
         """The latest result of `validate`, from which maps and the report take their cautions."""
 
     def __repr__(self) -> str:
-        survey = self.survey
+        survey, countries = self.survey, self.survey.counts["iso3"].nunique()
         return (
             f"Estimates by the {self.method} method"
-            f"{' from simulated counts' if self.simulated else ''}, "
-            f"{self.years[0]} to {self.years[-1]}: {len(survey.pairs)} pathogen-drug pairs from "
-            f"{survey.counts['iso3'].nunique()} countries, "
-            f"{sum(map(survey.is_extended, survey.pairs))} of them extended to "
+            f"{' from simulated counts' if self.simulated else ''}, {span_text(self.years)}: "
+            f"{len(survey.pairs)} pathogen-drug pair{'s' * (len(survey.pairs) > 1)} from "
+            f"{countries} {'countries' if countries > 1 else 'country'}, with "
+            f"{sum(map(survey.is_extended, survey.pairs)) or 'none'} extended to "
             f"{survey.profiled.sum()} economies"
         )
 
@@ -152,9 +152,10 @@ class Estimates:
         year = self.map_year(pair) if year is None else as_years([year])[0]
         rows = self._tabulate([pair], np.array([year]))
         measured = (rows["source"] == "measured").sum()
+        estimated = len(rows) - measured
         return rows, {
             "title": f"{pair}, {year}",
-            "subtitle": f"Measured in {measured} of the {len(rows)} countries and areas shown",
+            "subtitle": f"Countries and areas: {measured} measured, {estimated} estimated",
             "caution": self.caution(pair),
             "label": "Resistant isolates",
             "credit": f"amrstats, {self.method} method, with World Bank indicators. "

@@ -110,6 +110,10 @@ def as_years(years: int | Iterable[int]) -> np.ndarray:
     return np.unique(parse_years(pd.Series(listing, name="years")))
 
 
+def span_text(years: np.ndarray) -> str:
+    return f"{years[0]} to {years[-1]}" if len(years) > 1 else str(years[0])
+
+
 def _matching(
     pairs: list[Pair], field: str, name: str, standard: Callable[[str], str | None]
 ) -> list[Pair]:

@@ -49,6 +49,7 @@ class Validation:
     poorer: pd.DataFrame
     belt: pd.DataFrame
     title: str
+    level: float
 
     def __repr__(self) -> str:
         shown = ["pathogen", "specimen", "countries", "q2", "q2_drug_only", "coverage", "q2_poorer"]
@@ -68,7 +69,7 @@ class Validation:
 
         check_choice("kind", kind, ("summary", "calibration"))
         if kind == "summary":
-            return validation_plot(scoring.named(self.metrics), self.title)
+            return validation_plot(scoring.named(self.metrics), self.title, self.level)
         first = self.predictions[self.predictions["repeat"] == 0]
         return calibration_belt_plot(scoring.named(first), scoring.named(self.belt), self.title)
 
@@ -122,7 +123,7 @@ def validate(
         metrics, belt = scoring.by_pathogen(predictions, poorer, seed)
     title = survey.title(f"Countries left out, {repeats} × {folds} folds")
     return Validation(
-        metrics, scoring.errors(predictions, poorer), predictions, poorer, belt, title
+        metrics, scoring.errors(predictions, poorer), predictions, poorer, belt, title, level
     )
 
 

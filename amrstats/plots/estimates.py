@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from amrstats.plots.theme import COLOURS, FAINT, INK, MUTED, as_percent, themed
 
@@ -47,7 +47,7 @@ def trend_plot(table: pd.DataFrame, title: str) -> Figure:
     return figure
 
 
-def validation_plot(metrics: pd.DataFrame, title: str) -> Figure:
+def validation_plot(metrics: pd.DataFrame, title: str, level: float) -> Figure:
     """Each `name`'s q² beside that of the drug alone, its error, and its intervals' coverage."""
     metrics = metrics.sort_values("q2")
     line = np.arange(len(metrics))
@@ -62,11 +62,15 @@ def validation_plot(metrics: pd.DataFrame, title: str) -> Figure:
     panels: list[tuple[str, tuple[float, float], dict[str, Any]]] = [
         ("q²: variance explained", (-0.25, 1), {"q2": ours, "q2_drug_only": guess}),
         (
-            "Error, against the\ndrug's mean alone",
+            "Squared error, against\nthe drug's mean alone",
             (0, 1.5),
             {"error_ratio": ours, "error_ratio_poorer": poorer},
         ),
-        ("Measurements\nin the interval", (0.7, 1), {"coverage": ours, "coverage_poorer": poorer}),
+        (
+            f"Measurements in\nthe {level * 100:g}% interval",
+            (max(level - 0.25, 0), 1),
+            {"coverage": ours, "coverage_poorer": poorer},
+        ),
     ]
     with themed(8, 1.9 + 0.27 * len(metrics)) as figure:
         row, handles = figure.subplots(1, 3, sharey=True, gridspec_kw={"wspace": 0.1}), {}
@@ -87,7 +91,8 @@ def validation_plot(metrics: pd.DataFrame, title: str) -> Figure:
             axes.grid(axis="y")
         row[0].set_yticks(line, metrics["name"])
         row[1].axvline(1, color=MUTED, linewidth=0.8)
-        row[2].set_xticks([0.7, 0.8, 0.9, 1], ["70%", "80%", "90%", "100%"])
+        row[2].axvline(level, color=MUTED, linewidth=0.8)
+        row[2].xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         figure.legend(handles=list(handles.values()), loc="outside lower center", ncols=3)
         _title(figure, title)
     return figure

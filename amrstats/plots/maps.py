@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from PIL import Image
 
-from amrstats.checks import as_numbers, check_choice, check_columns, first_rows
+from amrstats.checks import as_numbers, check_choice, check_columns, first_rows, listed
 from amrstats.errors import InputError, warn
 from amrstats.plots.atlas import Atlas, own_atlas, place_keys, world
 from amrstats.plots.map_figure import (
@@ -248,7 +248,7 @@ def _locate(labels: pd.Series, boundaries: Any, key: str | None) -> tuple[Atlas,
         )
     absent = np.array([not place or place not in atlas.rings for place in keys], dtype=bool)
     if absent.any():
-        warn(f"Not drawn, as the map has no such place: {first_rows(labels[absent], 10)}.")
+        warn(f"Not drawn, as the map has no such place: {listed(labels[absent], 10)}.")
     return atlas, np.where(absent, "", keys)
 
 

@@ -91,3 +91,18 @@ def test_a_real_file_of_five_countries(shared, tmp_path, method):
     table = pd.read_csv(tmp_path / "estimates.csv")
     assert table["iso3"].nunique() == 217
     assert table.eval("0 <= lower <= estimate <= upper <= 1").all()
+
+
+def test_a_rerun_keeps_no_old_scores_and_names_its_own_profiles(file, tmp_path):
+    out, small, bank = tmp_path / "out", tmp_path / "small.csv", tmp_path / "bank.csv"
+    assert run(file, "--out", out, "--column", "tested=Hits") == 0
+    assert len(pd.read_csv(out / "validation.csv")) == 1
+    small.write_text("country,year,pathogen,antibiotic,tested,resistant\nKenya,2020,A,x,50,5\n")
+    bank.write_text("iso3,year,a,b\nKEN,2019,,\nKEN,2020,1,5\nFRA,2019,2,4\nPER,2020,3,9\n")
+
+    assert run(small, "--out", out, "--worldbank", bank) == 0
+
+    assert pd.read_csv(out / "validation.csv").empty
+    page = (out / "report.html").read_text(encoding="utf-8")
+    assert "bank.csv: read 2 indicator(s)" in page
+    assert "1 country-years have no value of their own" in page

@@ -85,3 +85,18 @@ def test_too_few_countries_cannot_be_validated_and_the_report_says_so(counts, tm
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "could not be tested" in page
     assert "not extended to the world" in page
+
+
+def test_the_report_says_how_much_lies_beyond_its_test(world, tmp_path):
+    europe = amr.datasets.countries().query("subregion.str.contains('Europe')")["iso3"]
+    rows = world().query("pathogen == 'B' and year == 2019").merge(europe)
+    fitted = amr.estimate_prevalence(rows[COLUMNS])
+    fitted.validate(repeats=1)
+
+    fitted.report(tmp_path / "report.html")
+
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    far = fitted.table.query("extrapolated")
+    assert f"{len(far)} of {217 - len(rows)} are extrapolated" in page
+    assert f"intervals {far.eval('100 * (upper - lower)').mean():.0f} points wide" in page
+    assert "A trend needs more than one measured year" in page

@@ -50,14 +50,18 @@ def command(
     else:
         typer.echo("No file was given, so this is the simulated example.", err=True)
         table = amr.datasets.example_counts()
-    components = amr.worldbank_components(amr.read_worldbank(worldbank)) if worldbank else None
-    if boundaries:
-        # A fault in the polygons should show now, not after the validation.
-        amr.choropleth(table.drop_duplicates("iso3"), "tested", boundaries=boundaries)
+    components, notes = None, []
+    if worldbank:
+        panel = amr.read_worldbank(worldbank)
+        components = amr.worldbank_components(panel)
+        notes = [*panel.attrs["notes"], *components.notes, f"The profiles are {components}."]
 
     with output_folder(out, inputs=inputs) as folder:
         estimates = amr.estimate_prevalence(table, components, method, span, level=level, seed=seed)
+        estimates.notes += notes
         typer.echo(f"{estimates}.")
+        # A fault in the polygons, or a place without one, should show before the validation.
+        amr.choropleth(estimates.table.drop_duplicates("iso3"), "estimate", boundaries=boundaries)
         write_estimates(
             estimates,
             folder,
