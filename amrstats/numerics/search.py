@@ -103,7 +103,8 @@ def _first_guess(likelihood: Likelihood) -> np.ndarray:
     if n.max() == 1 and not likelihood.q:
         # Single isolates say little each, so spread them about their overall share.
         share = (y.sum() + 0.5) / (len(y) + 1)
-        eta = link.forward(share) + (y - share) * 2 * (link.forward(0.75) - link.forward(0.25))
+        middle, low, high = link.forward(np.array([share, 0.25, 0.75]))
+        eta = middle + (y - share) * 2 * (high - low)
     beta = (eta - problem.offset) @ problem.design @ back
     if not likelihood.q:
         return beta
