@@ -127,7 +127,7 @@ class MapFigure:
             # One path for each colour and texture: every hatching is slow, and large in an SVG.
             fills: dict[str, list[Path]] = defaultdict(list)
             textures: dict[tuple[int, str], list[Path]] = defaultdict(list)
-            measured = []
+            measured, plain = [], []
             for key, path in shapes.items():
                 level, kind = looks.get(key, (-1, PLAIN))
                 fills[scale.colours[level] if level >= 0 else NO_DATA].append(path)
@@ -135,12 +135,18 @@ class MapFigure:
                     textures[kind, scale.inks[level]].append(path)
                 elif kind == MEASURED:
                     measured.append(path)
+                else:
+                    plain.append(path)
             for colour, paths in fills.items():
                 _add(axes, paths, {"facecolor": colour, "linewidth": 0})
             for texture, paths in textures.items():
                 _add(axes, paths, _texture(*texture) | {"fill": False, "linewidth": 0})
-            for paths, kind in [(list(shapes.values()), PLAIN), (measured, MEASURED)]:
-                _add(axes, paths, outline(kind, marker=shapes is self.markers))
+            marker = shapes is self.markers
+            _add(axes, list(shapes.values()) if marker else plain, outline(PLAIN, marker=marker))
+            # On land, a border takes its texture's ink: a dark one is lost between dark fills.
+            for (_, ink), paths in [] if marker else textures.items():
+                _add(axes, paths, outline(PLAIN, marker=False) | {"edgecolor": ink})
+            _add(axes, measured, outline(MEASURED, marker=marker))
 
     def pixels(self, dpi: int) -> np.ndarray:
         """Draw the page as RGBA. What never changes is drawn once, and then copied."""

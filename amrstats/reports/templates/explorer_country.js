@@ -82,6 +82,7 @@ const showCountry = () => {
   focused = data.places.indexOf(code);
   $(".profile h3").textContent = data.names[code];
   $(".latest tbody").replaceChildren(...layers.flatMap(latestRow));
+  $(".latest .caption").textContent = `Latest estimates (${$(".latest tbody").rows.length})`;
   showHistory();
 };
 

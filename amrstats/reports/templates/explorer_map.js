@@ -56,6 +56,9 @@ const drawMap = () => {
     const row = rowOf(shape.dataset.code);
     const [level, kind] = row === undefined ? [-1, 0] : [rows[name][row], rows.kind[row]];
     shape.style.fill = paintOf(`fill_${name}_${level}_${kind}`, scale, level, kind);
+    // On land, a border takes its texture's ink: a dark one is lost between dark fills.
+    const textured = shape.tagName !== "circle" && (kind === ESTIMATED || kind === EXTRAPOLATED);
+    shape.style.stroke = textured ? scale.inks[level] ?? "" : "";
     shape.classList.toggle("measured", kind === MEASURED);
     if (kind === MEASURED) shape.parentNode.append(shape); // its border goes over its neighbours'
   }
