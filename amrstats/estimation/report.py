@@ -54,7 +54,10 @@ def build_report(estimates: "Estimates", n_jobs: int | None) -> Report:
         if estimates.selection is not None:
             shown = estimates.selection.drop(columns=["aic", "few_countries"])
             method.table(
-                shown, "The model chosen for each pathogen", formats={"bhattacharyya": ".2g"}
+                shown,
+                "The model chosen for each pathogen",
+                formats={"bhattacharyya": ".2g"},
+                labels={name: name.replace("_", " ") for name in shown},
             )
     return report
 
@@ -127,20 +130,21 @@ def _validation(section: Section, validation: Validation) -> None:
         "countries": "Countries",
         "q2": "q²",
         "q2_drug_only": "q², drug alone",
-        "r2": "Squared correlation",
+        "r2": "r²",
         "coverage": "Coverage",
         "q2_poorer": "q², poorer",
         "coverage_poorer": "Coverage, poorer",
         "slope": "Slope",
         "bias": "Bias",
         "belt_p_value": "Belt's p",
-        "moran_measured": "Moran's I, measured",
-        "moran_estimated": "Moran's I, estimated",
+        "moran_measured": "Moran, measured",
+        "moran_estimated": "Moran, estimated",
     }
     section.figure(validation.plot(), "Each pathogen's scores in countries left out of the fit.")
     section.paragraph(
         "q² is the share of variance explained. Differences between drugs earn much of it, so "
-        "compare it with the drug alone. A slope under 1 means that estimates are too extreme, "
+        "compare it with the drug alone; r² is the squared correlation. "
+        "A slope under 1 means that estimates are too extreme, "
         "and a negative bias (in logits) that they are too high. Moran's I is the likeness of "
         "neighbouring countries. A small p from the belt is evidence of miscalibration."
     )
@@ -176,7 +180,7 @@ def _trends(section: Section, estimates: "Estimates", pairs: list[Pair]) -> None
     )
     table = pd.DataFrame(rows)
     if (table["From"] == table["To"]).all():
-        section.paragraph("A trend needs more than one measured year, so this is the level alone.")
+        section.paragraph("With one year for each pair, this is a level and no trend.")
         table = table.drop(columns=["From", "Then", "Interval then"]).rename(columns={"To": "year"})
     section.table(
         table,

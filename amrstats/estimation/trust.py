@@ -65,6 +65,10 @@ def describe_trust(
                 f"In that harder test, the mean did better for {'; '.join(failed)}. For these, "
                 "look at an extrapolated country's interval, not at its estimate."
             )
+        if narrow := list(metrics["name"][metrics["coverage_poorer"] < level - _SHORTFALL]):
+            section.warning(
+                f"In that harder test, the intervals were too narrow for {'; '.join(narrow)}."
+            )
     else:
         section.warning(
             "These data do not have enough of both richer and poorer countries to show how "

@@ -99,4 +99,4 @@ def test_the_report_says_how_much_lies_beyond_its_test(world, tmp_path):
     far = fitted.table.query("extrapolated")
     assert f"{len(far)} of {217 - len(rows)} are extrapolated" in page
     assert f"intervals {far.eval('100 * (upper - lower)').mean():.0f} points wide" in page
-    assert "A trend needs more than one measured year" in page
+    assert "a level and no trend" in page
