@@ -9,8 +9,8 @@ from amrstats.reference.geography import centroids
 
 _REACH_KM = 3000
 # Poorer countries report from fewer hospitals, and stray further from what is expected of them.
-_OWN_VARIANCE = {"High income": 0.5, "Lower middle income": 3.0, "Low income": 4.5}
-_USUAL_VARIANCE = 1.5
+_OWN_VARIANCE = {"High income": 0.5, "Upper middle income": 1.5, "Low income": 4.5}
+_OTHER_VARIANCE = 3.0  # lower-middle income, and the unclassified, such as Ethiopia
 
 
 def mean_profiles(survey: Survey) -> np.ndarray:
@@ -43,7 +43,7 @@ def similarities(survey: Survey) -> np.ndarray:
     np.fill_diagonal(distance, 1)
     facts = country_table().loc[places]
     region = facts["region"].to_numpy(dtype=object)
-    own = [_OWN_VARIANCE.get(income, _USUAL_VARIANCE) for income in facts["income"]]
+    own = [_OWN_VARIANCE.get(income, _OTHER_VARIANCE) for income in facts["income"]]
     return np.stack([linear, near, distance, region[:, None] == region, np.diag(own)])
 
 
