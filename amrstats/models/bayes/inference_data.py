@@ -42,7 +42,8 @@ def to_arviz(fit: "BayesianRegression", sample: Sample | None) -> Any:
     else:
         variables["rho"] = special.expit(draws.dispersion.ravel()), []
     variables |= {"sd": (draws.sd.flatten(), []), "effect": (draws.effects.copy(), ["group"])}
-    groups = {"prior" if fit.settings.prior_only else "posterior": dataset(**variables)}
+    kind = "prior" if fit.settings.prior_only else "posterior"
+    groups: dict[str, Any] = {kind: dataset(**variables)}
     if draws.statistics:
         flat: dict[str, Any] = {name: (a.flatten(), []) for name, a in draws.statistics.items()}
         groups["sample_stats"] = dataset(**flat)

@@ -83,8 +83,8 @@ def _same_rows(fits: object, data: pd.DataFrame | None) -> list[Problem]:
                 "Compare other fits by their aic, or with anova."
             )
         problems.append(this := fit.sample(data).problem)
-        counts = [(p.events, p.trials, p.weights) for p in (problems[0], this)]
-        if not np.array_equal(*counts):
+        first, counts = [(p.events, p.trials, p.weights) for p in (problems[0], this)]
+        if not np.array_equal(first, counts):
             raise InputError(
                 f"{name!r} and {next(iter(fits))!r} were not fitted to the same rows in the same "
                 f"order ({len(this.events):,} and {len(problems[0].events):,} rows). Leave out "

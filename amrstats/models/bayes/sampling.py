@@ -45,7 +45,9 @@ class Density(Op):
     def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
         return [cotangents[0] * outputs[1], grad_not_implemented(self, 1, inputs[1])]
 
-    L_op = pullback  # its name under PyMC 5
+    def L_op(self, inputs: Any, outputs: Any, output_grads: Any) -> list[Any]:
+        """PyMC 5's name for `pullback`."""
+        return self.pullback(inputs, outputs, output_grads)
 
 
 @numba.njit
@@ -62,7 +64,7 @@ def _for_numba(op: Density, **_: Any) -> Callable[..., Any]:
 def build_model(packed: np.ndarray, size: int) -> pm.Model:
     with pm.Model() as model:
         point, data = pm.Flat("point", shape=size), pm.Data("target", packed)
-        pm.Potential("density", Density()(point, data)[0])
+        pm.Potential("density", Density().make_node(point, data).outputs[0])
     return model
 
 

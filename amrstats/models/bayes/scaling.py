@@ -78,7 +78,7 @@ def standardise(design: Design, matrix: np.ndarray, weights: np.ndarray) -> Scal
             if lower[term] == {*base} and len(base) <= 1:
                 total = matrix[:, own].sum(axis=1)
                 unit = min(unit, size(total - shares @ total) or unit)
-            sizes = dict.fromkeys(sizes, unit)
+            sizes = dict.fromkeys(sizes, float(unit))
         for j, unit in (units | sizes).items():
             columns[:, j] /= unit
             back[:, j] /= unit
