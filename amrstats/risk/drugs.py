@@ -22,7 +22,7 @@ from amrstats.reference.sir import INTERMEDIATE, as_resistant
 from amrstats.risk.cohort import MIN_OF_EACH, TooFewError
 from amrstats.risk.model import RiskModel, as_rows, risk_model
 from amrstats.risk.names import read_name
-from amrstats.risk.results import drug_columns, drug_names, is_long, organisms_of
+from amrstats.risk.results import drug_columns, drug_names, is_long, is_result, organisms_of
 from amrstats.storage import PathLike
 
 MIN_TESTED = 30
@@ -247,14 +247,9 @@ def _by_drug(
             "The isolates need the columns 'antibiotic' and 'sir', as from read_isolates, or a "
             "column of results per drug, named in drugs=."
         )
-    tests = [c for c in isolates if len(str(c)) < 60 and _is_test(c)]
+    tests = [c for c in isolates if len(str(c)) < 60 and is_result(c)]
     terms = _without(terms, list(dict.fromkeys([*columns, *tests])), isolates)
     return {drug: (isolates, isolates[column], terms) for column, drug in columns.items()}
-
-
-def _is_test(column: Any) -> bool:
-    name = read_name(column)
-    return bool(name.drug) and not name.earlier and not name.stem
 
 
 def _without(terms: str, reported: list[Any], isolates: pd.DataFrame) -> str:

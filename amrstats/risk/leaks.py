@@ -105,6 +105,8 @@ def _judge(column: Column, y: np.ndarray, outcome: Name) -> tuple[str | None, fl
     name, known = read_name(column.term.name), ~np.isnan(column.values)
     values, look = _as_scale(column, y)
     auc = _strength(values, y)
+    if look != "other":  # MICs and zones in one column run in opposite directions
+        auc = max(auc, _strength(_by_value(values, y, 20), y))
     if _is_own_test(name, outcome):
         graded = len(set(values[known])) > 2
         plainly = name.test and graded and (name.drug or name.stem)
@@ -115,9 +117,10 @@ def _judge(column: Column, y: np.ndarray, outcome: Name) -> tuple[str | None, fl
     if _strength(known.astype(float), y) >= 0.995:
         return "is filled in for one outcome only", auc
     other_drug = bool(name.drug and outcome.drug and name.drug != outcome.drug)
+    local_code = outcome.drug and len(name.stem) == 1 and len(name.stem[0]) == 3  # as in cfx_mic
     if other_drug or name.earlier:
         look = "other"
-    elif name.outcome or (name.test and name.drug in (None, outcome.drug)):
+    elif name.outcome or (name.test and name.drug in (None, outcome.drug) and not local_code):
         look = "named"
     elif name.test or (name.drug and look == "MIC"):  # perhaps another drug's
         look = "call"
@@ -149,7 +152,7 @@ def _as_scale(column: Column, y: np.ndarray) -> tuple[np.ndarray, str]:
     for reading in (calls, steps):
         scale[known] = reading[codes]
         if known.any() and np.mean(~np.isnan(scale[known])) >= 0.8:
-            look = "call" if reading is calls else _look(2 ** scale[~np.isnan(scale)])
+            look = "call" if reading is calls else _look((2 ** scale[~np.isnan(scale)]).round(8))
             return scale, look
     # Each row gets the share resistant among the other rows with its label.
     others, resistant = np.bincount(codes)[codes] - 1, np.bincount(codes, y[known])[codes]
@@ -158,11 +161,21 @@ def _as_scale(column: Column, y: np.ndarray) -> tuple[np.ndarray, str]:
     informed = ~np.isnan(scale)
     exact = informed.sum() >= known.sum() / 2 and np.array_equal(scale[informed], y[informed])
     if not exact:  # leaving a row out mirrors its outcome within a label, so keep it in
-        scale[known] = np.where(others >= 9, resistant / (others + 1), y.mean())
+        scale = _by_value(values, y, 10)
     return scale, "other"
 
 
+def _by_value(values: np.ndarray, y: np.ndarray, least: int) -> np.ndarray:
+    """Return the share resistant at each row's value; overall, for a value that is rare."""
+    known, shares = ~np.isnan(values), np.full(len(values), np.nan)
+    _, codes, rows = np.unique(values[known], return_inverse=True, return_counts=True)
+    shares[known] = np.where(rows >= least, np.bincount(codes, y[known]) / rows, y.mean())[codes]
+    return shares
+
+
 def _step(text: str) -> float:
+    if text.isdecimal() and 0 < int(text[:9]) <= 80:  # may be a zone, and so is not rounded up
+        return float(np.log2(int(text)))
     reading = read_mic(text)
     return reading.low if np.isfinite(reading.low) else reading.high
 
@@ -177,6 +190,9 @@ def _look(values: np.ndarray) -> str:
         counted = whole and {3, 5} <= set(distinct)
         if np.mean(np.abs(steps - steps.round()) < 0.1) >= 0.8 and not counted:
             return "MIC"
+        zones = (values >= 6) & (values <= 50) & (values == values.round())
+        if distinct[0] < 1 and np.mean(zones | (np.abs(steps - steps.round()) < 0.1)) >= 0.9:
+            return "scale"
     if whole and distinct[0] >= 0 and distinct[-1] <= 6:
         return "other"  # a count, as of mutations
     stepped = np.abs(distinct - distinct.round()).max() < 0.1

@@ -14,7 +14,9 @@ _TEST = re.compile(
 _TEST_OF_DRUG = re.compile(
     r"dis[ck]|diameter|dilution|ris|sr|rs|ast|pheno(type)?|call|[ne][dme]\d*"
 )
-_OUTCOME = re.compile(r"res|resist\w*|sensitiv\w*|result|outcome|label|target|pheno(type)?|call")
+_OUTCOME = re.compile(
+    r"res|resist\w*|sensitiv\w*|result|outcome|label|target|measurement|pheno(type)?|call"
+)
 _FILLER = re.compile(
     r"log\d*|ln|\d+|mm|mg|ug|ml|l|r|s|i|n|ns|is|res|resistant|resistance|sensitive|sensitivity|non"
     r"|results?|value|raw|text|num|numeric|sign|comparison|category|class|status|flag|binary|bin"

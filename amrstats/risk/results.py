@@ -11,7 +11,7 @@ from amrstats.proportions.inputs import as_names
 from amrstats.reference.names import as_antibiotics, as_organisms
 from amrstats.reference.sir import as_resistant
 from amrstats.risk.columns import ORGANISM_COLUMNS
-from amrstats.risk.names import read_name
+from amrstats.risk.names import read_name, words_of
 
 
 def is_long(isolates: pd.DataFrame) -> bool:
@@ -23,7 +23,7 @@ def drug_columns(isolates: pd.DataFrame, drugs: Any = None) -> dict[Any, str]:
     if chosen := as_names("drugs=", drugs):
         check_columns(isolates, *chosen)
     else:
-        named = [c for c in isolates if len(str(c)) < 60 and read_name(c).drug]
+        named = [c for c in isolates if len(str(c)) < 60 and is_result(c)]
         chosen = [c for c in named if _holds_results(isolates[c])]
     found = {column: read_name(column).drug or str(column) for column in chosen}
     if len(set(found.values())) < len(found):
@@ -31,10 +31,17 @@ def drug_columns(isolates: pd.DataFrame, drugs: Any = None) -> dict[Any, str]:
     return found
 
 
+def is_result(column: Any) -> bool:
+    """Is this named for one drug's test, like `CIP`, or with a local code, like `cfx_sr`?"""
+    name = read_name(column)
+    if name.drug:
+        return not (name.earlier or name.stem)
+    return not name.earlier and len(name.stem) == 1 and words_of(column)[-1] in ("sr", "sir", "mic")
+
+
 def _holds_results(values: pd.Series) -> bool:
-    name = read_name(values.name)
     try:
-        return not (name.earlier or name.stem or np.isnan(as_resistant(values)).all())
+        return not np.isnan(as_resistant(values)).all()
     except InputError:
         return False
 

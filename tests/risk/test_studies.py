@@ -75,3 +75,20 @@ def test_shuffled_outcomes_score_as_chance(shared, metadata):
     data["azm_sr"] = np.random.default_rng(1).permutation(data["azm_sr"])
     auc = amr.risk_model("azm_sr ~ .", data).validation.metrics.loc["auc", "estimate"]
     assert auc == pytest.approx(0.5, abs=0.04)
+
+
+def test_klebsiella_measurements_are_refused_and_mutations_kept(shared, quick):
+    folder = shared / "data/isolates/klebsiella"
+    genes = pd.read_csv(folder / "TableS5_genotypes_validation.tsv", sep="\t")
+    results = folder / "TableS6_phenotype_metadata_validation.tsv"
+    data = genes.merge(pd.read_csv(results, sep="\t", encoding="latin1"), on="strain")
+    data = data.assign(resistant=data["Resistance.phenotype"], v=data["Measurement"])
+    for leak in ("Measurement", "v"):  # MICs and zones, mixed
+        with pytest.raises(amr.InputError, match=f"'{leak}'"):
+            quick(data, f"resistant ~ ST + {leak}")
+    model = quick(data, "resistant ~ ST + Flq_mutations + Flq_acquired")
+    assert model.columns == ["ST", "Flq_mutations", "Flq_acquired"]
+
+
+def test_a_drug_with_a_local_code_is_not_passed_over(metadata):
+    assert "cfx_sr" in set(amr.explore(metadata).co_resistance["antibiotic"])
