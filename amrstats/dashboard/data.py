@@ -11,11 +11,14 @@ import pandas as pd
 import amrstats as amr
 from amrstats.errors import InputError
 from amrstats.lab.coded import has_measurements
+from amrstats.readers.count_layouts import SPELLINGS
 from amrstats.readers.files import split_path
+from amrstats.readers.table import header_key
 from amrstats.reference.breakpoints import DEFAULT_GUIDELINE, one_guideline, packaged_breakpoints
 from amrstats.storage import PathLike
 
 Result = TypeVar("Result")
+_DENOMINATORS = set(map(header_key, SPELLINGS["tested"])) - {"n", "total", "isolates"}
 
 
 class Memory:
@@ -65,7 +68,8 @@ class Data:
 
     def with_files(self, paths: Sequence[PathLike], dayfirst: bool | None = None) -> "Data":
         """Read counts and laboratory results. Each replaces its own kind, and all the example."""
-        counts, isolates = [], []
+        counts: list[tuple[PathLike, Source]] = []
+        isolates: list[tuple[PathLike, Source]] = []
         for path in paths:
             source = Source(split_path(path)[0].name, self._read(path, dayfirst))
             (isolates if "sir" in source.table else counts).append((path, source))
@@ -90,7 +94,7 @@ class Data:
         except InputError as error:
             as_counts = str(error)
         try:
-            return amr.read_isolates(
+            isolates = amr.read_isolates(
                 path, columns=self.columns, dayfirst=dayfirst, codes=self.codes
             )
         except InputError as error:
@@ -99,6 +103,10 @@ class Data:
             raise InputError(
                 f"As surveillance counts: {as_counts}\nAs laboratory results: {error}"
             ) from None
+        # Faulty counts can pass for a laboratory's file, with their percentages taken for zones.
+        if not _DENOMINATORS.isdisjoint(map(header_key, isolates.columns)):
+            raise InputError(as_counts)
+        return isolates
 
     def with_breakpoints(self, path: PathLike) -> "Data":
         table = amr.read_breakpoints(path, codes=self.codes)

@@ -27,6 +27,7 @@ _LABELS = {
 
 
 def call(view: View, data: Data) -> None:
+    view.simulated = False  # The MIC is the visitor's own, whatever else is open.
     limits = data.limits
     organisms = levels(data.isolates.table["organism"]) if data.isolates else []
     organism = view.text("organism", "Organism", "Escherichia coli", organisms)

@@ -49,20 +49,29 @@ def mapped(view: View, data: Data) -> None:
     _country(view, estimates, pair, asked.get("place", ""))
 
     if estimates.survey.is_extended(pair):
-        trend = estimates.trend(*pair[:2], "income", specimen=pair.specimen)
-        view.heading("Trend by income class")
-        view.show_figure(
-            "income-trend",
-            trend.plot,
-            "Each country counts by its population. Where few people live in measured countries, "
-            f"a trend is mostly the model's. {estimates.caution(pair)}",
-        )
-        view.offer_table("Its figures", "income-trend", trend.table, SHARES)
+        # Drawn once: a change of year or country leaves it as it is.
+        part = _source(data).keep(pair, lambda: _trend(estimates, pair))
+        view.blocks += part.blocks
+        view.files |= part.files
     view.heading("How far to trust these estimates")
     describe_trust(view, estimates.validation, estimates.level)
     if estimates.validation is not None:
         view.offer_table("The validation", "validation", estimates.validation.metrics)
     view.notes("Notes on the estimates", estimates.notes)
+
+
+def _trend(estimates: "Estimates", pair: Pair) -> View:
+    view = View("", {}, estimates.simulated)
+    trend = estimates.trend(*pair[:2], "income", specimen=pair.specimen)
+    view.heading("Trend by income class")
+    view.show_figure(
+        "income-trend",
+        trend.plot,
+        "Each country counts by its population. Where few people live in measured countries, "
+        f"a trend is mostly the model's. {estimates.caution(pair)}",
+    )
+    view.offer_table("Its figures", "income-trend", trend.table, SHARES)
+    return view
 
 
 def _country(view: View, estimates: "Estimates", pair: Pair, iso3: str) -> None:
@@ -81,8 +90,12 @@ def _country(view: View, estimates: "Estimates", pair: Pair, iso3: str) -> None:
         )
 
 
+def _source(data: Data) -> Source:
+    return data.counts or data.called()
+
+
 def _estimates(data: Data) -> "Estimates":
-    source = data.counts or data.called()
+    source = _source(data)
 
     def fit() -> "Estimates":
         estimates = amr.estimate_prevalence(source.table if data.counts else _counted(source))

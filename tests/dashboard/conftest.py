@@ -63,7 +63,8 @@ def visit(browser):
         page.on("request", lambda request: request.url.startswith(own) or faults.append(request))
         page.on("console", lambda line: "Security Policy" in line.text and faults.append(line))
         page.goto(address)
-        page.wait_for_selector("#explore[aria-busy=false] .result > *")
+        for panel in "sources", "explore":
+            page.wait_for_selector(f"#{panel}[aria-busy=false] .result > *")
         return page
 
     yield open_tab

@@ -59,3 +59,11 @@ def test_one_visitors_breakpoints_do_not_change_anothers_calls(tmp_path):
     pd.DataFrame(limits).assign(guideline="EUCAST 2025").to_csv(tmp_path / "own.csv", index=False)
     own = start.with_breakpoints(tmp_path / "own.csv")
     assert [data.called().table["sir"].iloc[0] for data in (start, own, start)] == ["S", "R", "S"]
+
+
+def test_faulty_counts_are_not_taken_for_a_laboratorys_zones(tmp_path):
+    counts = {"Country": "Kenya", "Year": "last", "Organism": "E. coli", "Antimicrobial": "CIP"}
+    table = pd.DataFrame(counts | {"IsolatesTested": [100, 90], "value": [23, 27]})
+    assert amr.read_isolates(table)["zone"].notna().all()
+    with pytest.raises(amr.InputError, match="last"):
+        opened(tmp_path, table)

@@ -68,7 +68,7 @@ const show = ({ panel: name, serial, controls, values, html, simulated }) => {
   // Unlike innerHTML, a fragment runs the map's script.
   result.replaceChildren(document.createRange().createContextualFragment(html));
   startTables(result);
-  document.querySelector(".simulated").hidden = !simulated;
+  if (panel === panels.sources) document.querySelector(".simulated").hidden = !simulated;
   showWork(working);
   panel.ariaBusy = false;
   // The map rewrites its headings whenever its pair, year or country changes.
@@ -115,7 +115,11 @@ const download = async (panel, name) => {
 for (const panel of Object.values(panels)) {
   const [form] = partsOf(panel);
   form.addEventListener("submit", (event) => event.preventDefault());
-  form.addEventListener("input", () => (panel === panels.sources ? forget() : ask(panel)));
+  form.addEventListener("input", () => {
+    problem.textContent = "";
+    if (panel === panels.sources) forget();
+    else ask(panel);
+  });
   panel.addEventListener("click", ({ target }) => {
     if (target.dataset.file && panel.ariaBusy !== "true") download(panel, target.dataset.file);
   });
