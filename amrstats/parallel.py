@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TypeVar
 
 from rich.console import Console
@@ -64,7 +64,9 @@ def parallel_map(
     items = list(items)
     results = []
     with progress(label, len(items)) as advance:
-        tasks = (delayed(_run)(function, item) for item in items)
+        # joblib would scatter large arguments to one Dask worker, and hang if that worker died.
+        # Bound into the task, they stay with the scheduler.
+        tasks = (delayed(partial(_run, function, item))() for item in items)
         for result in Parallel(n_jobs=n_jobs, return_as="generator")(tasks):
             results.append(result)
             advance()
@@ -72,5 +74,8 @@ def parallel_map(
 
 
 def _run(function: Callable[[Item], Result], item: Item) -> Result:
-    with one_thread():
+    from joblib import parallel_config
+
+    # The workers are busy already, so a task runs its own parts itself.
+    with one_thread(), parallel_config("sequential"):
         return function(item)

@@ -6,11 +6,11 @@ import pandas as pd
 import pytest
 
 import amrstats as amr
-from amrstats.storage import Saved, atomic_path, output_folder
+from amrstats.storage import Output, Saved, atomic_path
 
 
 def write(folder, files, **options):
-    with output_folder(folder, **options) as scratch:
+    with Output(folder, ["a.txt", "maps/"], **options).writing() as scratch:
         for name, text in files.items():
             (scratch / name).parent.mkdir(exist_ok=True)
             (scratch / name).write_text(text)

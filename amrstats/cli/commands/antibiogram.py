@@ -58,9 +58,11 @@ def command(
     from amrstats.lab.first import RULES
     from amrstats.lab.interpretation import interpret_isolates
     from amrstats.readers.isolates import read_isolates
-    from amrstats.storage import output_folder
+    from amrstats.storage import Output
 
     check_choice("--rule", rule, [*RULES, "all"])
+    names = ["report.html", "antibiogram.xlsx", "antibiogram.csv", "antibiogram.png"]
+    output = Output(out, names, input_paths(file, breakpoints))
     codes = pairs("--code", code)
     table = lab.chosen_guideline(guideline, breakpoints, codes)
     isolates = read_isolates(
@@ -95,8 +97,8 @@ def command(
         minimum=minimum,
         mrsa=mrsa,
     )
-    with output_folder(out, inputs=input_paths(file, breakpoints)) as folder:
-        for name in ("report.html", "antibiogram.xlsx", "antibiogram.csv", "antibiogram.png"):
+    with output.writing() as folder:
+        for name in names:
             result.write(folder / name)
     typer.echo(f"{result}\nSee {out / 'report.html'}")
 

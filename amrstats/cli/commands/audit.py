@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
+from amrstats.cli.options import input_paths
+
 
 def command(
     file: Annotated[str, typer.Argument(help="A table of held-out predictions.")],
@@ -30,9 +32,10 @@ def command(
     from amrstats.evaluation.report import write_audit
     from amrstats.evaluation.scores import evaluate
     from amrstats.proportions.files import UserTable
-    from amrstats.readers.files import split_path
-    from amrstats.storage import output_folder
+    from amrstats.storage import Output
 
+    names = ["report.html", "metrics.csv", "by_group.csv", "gaps.csv", "audit/"]
+    output = Output(out, names, input_paths(file))
     given = UserTable(file, [by, cluster])
     data, notes = given.data, given.notes
     results, scores = data[given.column(truth, "truth")], data[given.column(score, "score")]
@@ -51,7 +54,7 @@ def command(
     except InputError as reason:
         remedy = None
         notes.append(f"No thresholds by group were set. {reason}")
-    with output_folder(out, inputs=[split_path(file)[0]]) as folder:
+    with output.writing() as folder:
         subtitle = f"{scores.name} against {results.name} by {groups.name}, {given.source}"
         write_audit(
             folder, evaluation, audit, remedy, subtitle=subtitle, notes=list(dict.fromkeys(notes))

@@ -41,10 +41,11 @@ def command(
     import amrstats as amr
     from amrstats.checks import check_choice
     from amrstats.estimation.output import MAP_FORMATS, write_estimates
-    from amrstats.storage import output_folder
+    from amrstats.storage import Output
 
     check_choice("--map-format", map_format, MAP_FORMATS)
     span, inputs = _span(years), input_paths(*counts or [], *worldbank or [], boundaries)
+    output = Output(out, ["report.html", "estimates.csv", "validation.csv", "maps/"], inputs)
     if counts:
         table = amr.read_counts(counts, columns=pairs("--column", column))
     else:
@@ -56,7 +57,7 @@ def command(
         components = amr.worldbank_components(panel)
         notes = [*panel.attrs["notes"], *components.notes, f"The profiles are {components}."]
 
-    with output_folder(out, inputs=inputs) as folder:
+    with output.writing() as folder:
         estimates = amr.estimate_prevalence(table, components, method, span, level=level, seed=seed)
         estimates.notes += notes
         typer.echo(f"{estimates}.")

@@ -30,11 +30,12 @@ def command(
     """Download World Bank indicators or WHO GLASS counts, for `amrstats estimate`."""
     from amrstats.readers.downloads import fetch_glass, fetch_worldbank
     from amrstats.reports.csv import write_csv
-    from amrstats.storage import output_folder
+    from amrstats.storage import Output
 
     out = out or Path(f"{source}.csv")
     if out.suffix.lower() not in {".csv", ".parquet"}:
         raise InputError(f"--out {out} must name a .csv or .parquet file.")
+    output = Output(out.parent, [out.name])
     if source is Publisher.worldbank:
         table = fetch_worldbank(indicators or None, refresh=refresh, cache=cache, url=url)
     elif indicators:
@@ -42,7 +43,7 @@ def command(
     else:
         table = fetch_glass(refresh=refresh, cache=cache, url=url)
 
-    with output_folder(out.parent) as scratch:
+    with output.writing() as scratch:
         if out.suffix.lower() == ".csv":
             write_csv(table, scratch / out.name)
         else:

@@ -26,8 +26,9 @@ def command(
     from amrstats.lab.interpretation import interpret_isolates
     from amrstats.readers.isolates import read_isolates
     from amrstats.reports.csv import write_csv
-    from amrstats.storage import output_folder
+    from amrstats.storage import Output
 
+    output = Output(out, ["interpreted.csv", "summary.csv"], input_paths(file, breakpoints))
     codes = pairs("--code", code)
     table = lab.chosen_guideline(guideline, breakpoints, codes)
     isolates = read_isolates(
@@ -42,7 +43,7 @@ def command(
     rows = interpret_isolates(isolates, table, site=site)
     keys = ["organism", "antibiotic", "breakpoint", "reason", "reported", "sir"]
     summary = rows.groupby(keys, observed=True, dropna=False).size().reset_index(name="results")
-    with output_folder(out, inputs=input_paths(file, breakpoints)) as folder:
+    with output.writing() as folder:
         write_csv(rows, folder / "interpreted.csv")
         write_csv(summary, folder / "summary.csv")
     calls = rows["sir"].value_counts(sort=False)

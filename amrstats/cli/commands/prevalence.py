@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
+from amrstats.cli.options import input_paths
+
 
 def command(
     file: Annotated[str, typer.Argument(help="A table of isolates or of counts.")],
@@ -48,10 +50,10 @@ def command(
     from amrstats.proportions.files import UserTable
     from amrstats.proportions.printing import as_text
     from amrstats.proportions.report import comparisons, write_prevalence
-    from amrstats.readers.files import split_path
-    from amrstats.storage import output_folder
+    from amrstats.storage import Output
 
     check_choice("correction", correction, CORRECTIONS)
+    output = Output(out, ["report.html", "prevalence.csv", "prevalence/"], input_paths(file))
     text = [outcome or "resistant", "sir", trials or "tested", *(by or []), cluster, standardise]
     given = UserTable(file, text)
     outcome, trials = given.results(outcome, trials)
@@ -73,7 +75,7 @@ def command(
         compared = comparisons(
             data, outcome, groups, reference, notes, strata=strata, correction=correction, **options
         )
-    with output_folder(out, inputs=[split_path(file)[0]]) as folder:
+    with output.writing() as folder:
         subtitle = f"Column {outcome} of {given.source}"
         write_prevalence(folder, table, compared, subtitle=subtitle, notes=notes)
     typer.echo(as_text({"Prevalence": table}, f"See {out / 'report.html'}"))

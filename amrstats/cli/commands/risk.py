@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from amrstats.cli.options import input_paths
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -43,18 +45,21 @@ def command(
 ) -> None:
     """Train a model of the risk of resistance and write its card, or predict with one."""
     from amrstats.errors import InputError
-    from amrstats.readers.files import split_path
     from amrstats.readers.table import read_data
-    from amrstats.storage import output_folder
+    from amrstats.storage import Output
 
     if formula and model:
         raise InputError("Give --formula to train or --model to predict, and not both.")
     cut = float(threshold) if re.fullmatch(r"\d*\.?\d+", threshold) else threshold
+    if model:
+        names = ["predictions.csv", "ranking.csv"]
+    else:
+        names = ["model.amr", "metrics.csv", "held_out.csv", "model_card.html", "model_cards/"]
+    output = Output(out, names, input_paths(file, unitigs, model and str(model)))
     data = read_data(file)
     if unitigs:
         data = _joined(data, unitigs)
-    inputs = [split_path(path)[0] for path in (file, unitigs, model) if path]
-    with output_folder(out, inputs=inputs) as folder:
+    with output.writing() as folder:
         if model:
             summary = _predict(folder, model, data, _columns(data, by))
         else:
