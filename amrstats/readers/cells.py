@@ -14,6 +14,9 @@ from amrstats.checks import as_counts, as_numbers, first_rows
 from amrstats.errors import InputError
 
 _NOT_AVAILABLE = ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "\\N"]
+# As a spreadsheet writes its error cells into a text file.
+_NOT_AVAILABLE += ["#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"]
+_WORLD_REGIONS = "^(EU|ASIA|APAC|EMEA|LATAM|MENA)$"
 _NO_NUMBER = pa.array(
     [*_NOT_AVAILABLE, "", "na", "n.a.", "N.A.", "None", "-", "–", "—", ".", "..", "...", "…", "?"]
 )
@@ -70,8 +73,9 @@ def typed(values: pd.Series) -> pd.Series:
         truth = np.where(_matches(distinct, "(?i)^true$"), 1.0, 0.0)
         flags = _spread(np.where(distinct.is_null(), np.nan, truth), codes, values)
         return flags if flags.hasnans else flags.astype(bool)
-    # Among two-letter codes, NA is Namibia or North America.
-    markers = _NOT_AVAILABLE[1:] if _matches(given, "^[A-Z]{2}$").all() else _NOT_AVAILABLE
+    # Among the codes of countries or regions, NA is Namibia or North America.
+    places = _matches(given, "^[A-Z]{2}$").all() or _matches(given, _WORLD_REGIONS).any()
+    markers = _NOT_AVAILABLE[1:] if places else _NOT_AVAILABLE
     return as_text(values.cat.remove_categories(values.cat.categories.intersection(markers)))
 
 
@@ -119,10 +123,16 @@ def _read(values: pd.Series, codes: np.ndarray, text: pa.Array, whole: bool) -> 
 
     elsewhere = values.attrs.get("decimal")
     separator = values.attrs.get("separator")
-    if whole and separator != ";" and elsewhere != "," and _matches(text, r"^\d+$").any():
+    if whole and separator != ";" and elsewhere != ",":
+        doubtful = _matches(text, r"^[1-9]\d{0,2}\.\d{3}$")
         # Among bare counts, 2.000 is as likely two thousand as two, and both are whole.
-        doubtful = _matches(text, r"^[1-9]\d{0,2}\.000$")
-        if doubtful.any():
+        if not _matches(text, r"^\d+$").any():
+            doubtful &= ~_matches(text, "000$")
+        # 4.100 is settled where another cell, such as 1.204.100 or 12,5, shows the marks.
+        if (
+            doubtful.any()
+            and not (_matches(text, _WITH_COMMA) & ~_matches(text, _WITH_POINT)).any()
+        ):
             refuse(doubtful, *_AMBIGUOUS)
     # Semicolons part the cells in the lands where a point marks thousands.
     if elsewhere == "." or not (elsewhere or separator == ";"):

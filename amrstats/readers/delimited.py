@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from itertools import islice, zip_longest
 
@@ -16,7 +17,7 @@ from amrstats.readers.files import Source, check_shape
 from amrstats.readers.grid import HEAD_ROWS, Body, Column, Row, is_numeric, tidy_row
 
 # In order of preference. A few accented letters are too little to choose among all code pages.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _HEAD_CHARACTERS = 1 << 20
 _BLOCK_BYTES = 8 << 20
 _UNEVEN_BATCH = 20_000
@@ -35,6 +36,14 @@ class DelimitedText:
         if len(start) >= _HEAD_CHARACTERS - 1 and len(lines) > 1:
             lines.pop()
         _check_is_table(self.name, start)
+        self.notes = []
+        if self._encoding == "cp1252":
+            word = re.search(r"\w{0,20}[^\x00-\x7f]\w{0,20}", start)
+            self.notes.append(
+                f"{self.name} is not UTF-8, and was read as Windows-1252"
+                f"{f', as in {word[0]!r}' if word else ''}. If its letters are wrong, save it "
+                "as CSV in UTF-8."
+            )
         self.separator = _separator(lines, spaces=".csv" not in self.name.lower())
         self.head, self._ends = _parse(lines, self.separator)
         check_shape(self.name, self._line_count, max(map(len, self.head), default=0))
@@ -140,7 +149,9 @@ def _survey(source: Source) -> tuple[str, int]:
             sample = chunk
     matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False)
     if not matches:
-        raise InputError(f"{source.name} is not text that can be read. Save it as CSV in UTF-8.")
+        raise InputError(
+            f"{source.name} is not UTF-8, UTF-16 or Windows-1252 text. Save it as CSV in UTF-8."
+        )
     return min((match.encoding for match in matches), key=_ENCODINGS.index), lines
 
 

@@ -23,7 +23,7 @@ _MOST_GAPS = 200
 _NUMBER = re.compile(r"[-+<>=≤≥ ]*[.,]?\d[\d.,:/ eE+%-]*")
 _PROSE = re.compile(r"[#*†©]|(?i:notes?|sources?)\b|[^:]*[^\W\d]:( |$)|(\S+ +){3}\S")
 _TOTAL = re.compile(r"(grand |overall )?totals?:?|sum|gesamt|summe", re.IGNORECASE)
-_UNDERLINE = re.compile(r":?-+:?|={2,}|\([^\d)]+\)|\[[^\d\]]+\]|%|mg/[lL]|[uµμ]g/m[lL]|mm")
+_UNDERLINE = re.compile(r":?-+:?|={2,}|\([^\d)]+\)|\[[^\d\]]+\]|[%$€£]|mg/[lL]|[uµμ]g/m[lL]|mm|kg")
 _SPACE = " \t\r\n\x00\x1a\u00a0\u202f\u200b\ufeff"
 
 
@@ -34,7 +34,20 @@ def header_key(name: object) -> str:
 
 
 def tidy_row(cells: Sequence[str]) -> Row:
-    return [cell.strip(_SPACE) for cell in cells]
+    return [(cell if cell.isascii() else _composed(cell)).strip(_SPACE) for cell in cells]
+
+
+def _composed(cell: str) -> str:
+    """Spell alike what looks alike: a Mac's separate accents, and a web page's no-break spaces."""
+    return unicodedata.normalize("NFC", cell).replace("\u00a0", " ")
+
+
+def _one_form(cells: pa.Array) -> pa.Array:
+    other = pc.invert(pc.string_is_ascii(cells))
+    if not pc.any(other).as_py():
+        return cells
+    composed = [_composed(cell) for cell in cells.filter(other).to_pylist()]
+    return pc.replace_with_mask(cells, other, pa.array(composed, cells.type))
 
 
 @dataclass(frozen=True)
@@ -50,11 +63,12 @@ class Column:
             cells = cells.dictionary_encode()
         encoded = cells.combine_chunks()
         codes = encoded.indices.fill_null(-1).to_numpy()
-        values = pc.utf8_trim(encoded.dictionary, _SPACE)
+        text = _one_form(encoded.dictionary)
+        values = pc.utf8_trim(text, _SPACE)
         recode = np.arange(len(values))
         if not values.equals(encoded.dictionary):
             # A quote after a space, as in `a, "b"`, is not read as one by Arrow.
-            unquoted = pc.replace_substring_regex(encoded.dictionary, '^ +"(.*)" *$', r"\1")
+            unquoted = pc.replace_substring_regex(text, '^ +"(.*)" *$', r"\1")
             merged = pc.utf8_trim(unquoted, _SPACE).dictionary_encode()
             values, recode = merged.dictionary, merged.indices.to_numpy()
         given = pc.binary_length(values).to_numpy() > 0

@@ -238,7 +238,8 @@ def _frame(page: _Page, at: int, test: HeaderTest | None, categorical: bool) -> 
             columns[name] = column.to_pandas(keep, categorical)
     table = pd.DataFrame(columns, pd.Index(np.flatnonzero(keep) + first_row), copy=False)
     table.attrs = {"source": page.name, "notes": notes, "separator": page.separator}
-    if page.separator:
+    if isinstance(page, DelimitedText):
+        notes += page.notes
         table.attrs["decimal"] = decimal_mark(chain.from_iterable(page.head[at + 1 :]))
     if repeated := [title for title, count in seen.items() if count > 1]:
         table.attrs["repeated_columns"] = repeated
