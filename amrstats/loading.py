@@ -17,7 +17,17 @@ _RESTORERS = {
 
 
 def load(path: PathLike) -> Any:
-    """Open a saved fit, model or set of components. No code in the file is run."""
+    """Open a saved fit, model or set of components. No code in the file is run.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> fit = amr.bbglm("resistant ~ year", amr.datasets.example_counts(), trials="tested")
+    >>> with TemporaryDirectory() as folder:
+    ...     fit.save(f"{folder}/trend.amr")
+    ...     amr.load(f"{folder}/trend.amr").formula
+    'resistant ~ year'
+    """
     saved = Saved.read(path)
     if saved.kind not in _RESTORERS:
         raise InputError(f"{path} holds a {saved.kind!r}, which is unknown here. Upgrade amrstats.")
