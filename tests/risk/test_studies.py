@@ -63,7 +63,7 @@ def test_the_amr_uti_recipe_runs_on_a_simulated_copy(cohort, tmp_path, monkeypat
     keys.assign(**features).to_csv(tmp_path / "all_uti_features.csv", index=False)
     keys.assign(**labels)[::-1].to_csv(tmp_path / "all_uti_resist_labels.csv", index=False)
     page = (Path(__file__).parents[2] / "docs/risk-history.md").read_text(encoding="utf-8")
-    recipe = re.search(r"## AMR-UTI.*?```python\n(.*?)```", page, re.S)[1]
+    recipe = re.search(r"## AMR-UTI.*?```py\n(.*?)```", page, re.S)[1]
     monkeypatch.chdir(tmp_path)
     exec(recipe.replace("budget=20", "budget=1, folds=2"), names := {"amr": amr, "pd": pd})
     assert set(names["model"].columns) == set(features)
