@@ -10,6 +10,7 @@ import pandas as pd
 from amrstats.checks import first_rows, listed
 from amrstats.errors import InputError, warn
 from amrstats.readers.cells import typed
+from amrstats.readers.count_layouts import SPELLINGS
 from amrstats.readers.dates import parse_dates
 from amrstats.readers.isolate_columns import DESCRIPTIVE, IDENTIFIERS, LONG, ROLES
 from amrstats.readers.isolate_long import long_layout
@@ -23,6 +24,8 @@ from amrstats.reference.vocabulary import Codes, combined, distinct, occurrence,
 from amrstats.storage import PathLike
 
 _OURS = {*DESCRIPTIVE, "zone", "dose"}
+# The words left out may head a row's number, or an isolate's.
+_DENOMINATORS = set(map(header_key, SPELLINGS["tested"])) - {"n", "total", "isolates"}
 _MOST_NAMES, _SAMPLE = 2_000, 5_000
 _BLANKS = ["NA", "N/A", "n/a", "NULL", "null", "NaN", "nan", "-", "?", "."]
 # A stand-in for a patient's number would merge everyone who lacks one.
@@ -70,6 +73,7 @@ def read_isolates(
     """
     table = _table(path, columns)
     roles = _roles(table, columns)
+    _refuse_counts(table, roles)
     notes = list(table.attrs["notes"])
     if "antibiotic" in roles:
         layout = long_layout(table, roles, codes)
@@ -107,7 +111,8 @@ def read_isolates(
     isolates = pd.DataFrame(result, copy=False)
     isolates.attrs = {"source": source, "notes": notes + organism_notes + layout.notes}
     isolates.attrs["columns"] = {header_key(roles[r]): r for r in DESCRIPTIVE if r in roles}
-    if isinstance(path, pd.DataFrame) and path.attrs.get("simulated"):
+    marked = "simulated" in isolates and isolates["simulated"].isin([True]).all()
+    if marked or (isinstance(path, pd.DataFrame) and path.attrs.get("simulated")):
         isolates.attrs["simulated"] = True
     for note in isolates.attrs["notes"]:
         warn(note)
@@ -164,6 +169,22 @@ def _roles(table: pd.DataFrame, columns: Mapping[str, str] | None) -> dict[str, 
     if "antibiotic" not in roles and (source := find_column(table, "source")):
         roles.setdefault("specimen", source)  # as in ATLAS
     return roles
+
+
+def _refuse_counts(table: pd.DataFrame, roles: dict[str, str]) -> None:
+    """Percentages would pass for zones. A row that names a patient or an isolate is no count."""
+    if roles.keys() & {"patient", "isolate", "specimen_id"}:
+        return
+    for name in table.columns.difference(list(roles.values()), sort=False):
+        if header_key(name) not in _DENOMINATORS:
+            continue
+        # A laboratory's "Tested" is a date, or yes and no.
+        cells = table[name].cat.categories.astype(str).str.replace("[, ]", "", regex=True)
+        if (pd.to_numeric(cells, errors="coerce") > 1).any():
+            raise InputError(
+                f"{table.attrs['source']} holds counts, not single isolates: {name!r} is a number "
+                "tested. Use read_counts(), or rename that column if it is not."
+            )
 
 
 def _only_column(table: pd.DataFrame, roles: dict[str, str], match: Match) -> str | None:

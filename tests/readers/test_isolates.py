@@ -93,6 +93,30 @@ def test_unmarked_zones_among_mics_are_refused(read, text):
         read(text)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Organism,Antimicrobial,IsolatesTested,value\neco,CIP,463,23\neco,GEN,519,27",
+        'organism,drug,tested,value\neco,CIP,"1,463",23\neco,GEN,"2,519",27',
+        "organism,N tested,CIP,GEN\neco,463,23,27\nkpn,90,19,31",
+    ],
+)
+def test_percentages_of_counts_are_not_taken_for_zones(read, text):
+    with pytest.raises(amr.InputError, match=r"holds counts.*read_counts"):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "organism,Tested,CIP\neco,2024-01-14,R\nkpn,2024-01-15,S",
+        "patient,organism,Tested,CIP\na,eco,20240114,R\nb,kpn,20240115,S",
+    ],
+)
+def test_a_date_of_testing_is_no_number_tested(read, text):
+    assert read(text)["sir"].tolist() == ["R", "S"]
+
+
 def test_zones_under_the_name_mic_are_refused(read):
     for text in ["organism,CIP MIC\neco,22\neco,25", "organism,drug,MIC\neco,CIP,22\neco,GEN,25"]:
         with pytest.raises(amr.InputError, match="look like disk zones"):
