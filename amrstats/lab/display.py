@@ -90,7 +90,7 @@ def key(result: "Antibiogram") -> str:
     )
 
 
-def _common(result: "Antibiogram") -> pd.DataFrame:
+def common_rows(result: "Antibiogram") -> pd.DataFrame:
     """Return the rows of organisms that have enough isolates, or all if none has."""
     table = result.table
     enough = table["isolates"] >= result.minimum
@@ -107,20 +107,20 @@ def as_text(result: "Antibiogram", table: pd.DataFrame | None = None) -> pd.Data
 
 def summary(result: "Antibiogram") -> str:
     simulated = " (simulated data)" if result.simulated else ""
-    text = as_text(result, _common(result)).to_string(max_rows=40, max_cols=8)
+    text = as_text(result, common_rows(result)).to_string(max_rows=40, max_cols=8)
     return f"{title(result)}; the number tested in brackets{simulated}\n{text}\n{key(result)}"
 
 
 def fragment(result: "Antibiogram") -> str:
     simulated = " (simulated data)" if result.simulated else ""
-    table = as_text(result, _common(result)).to_html(max_rows=MOST_DRAWN)
+    table = as_text(result, common_rows(result)).to_html(max_rows=MOST_DRAWN)
     return f"<p>{title(result)}{simulated}</p>{table}<p>{key(result)}</p>"
 
 
 def draw(result: "Antibiogram") -> "Figure":
     from amrstats.plots.heatmaps import share_heatmap
 
-    grid = Grid(result, _common(result))
+    grid = Grid(result, common_rows(result))
     labels = grid.labels()
     rows = np.sort(np.argsort(-grid.rows["isolates"].to_numpy(), kind="stable")[:MOST_DRAWN])
     drugs = np.sort(np.argsort(-grid.tested[rows].sum(axis=0), kind="stable")[:MOST_DRAWN])
@@ -152,7 +152,7 @@ def write_page(result: "Antibiogram", path: PathLike) -> None:
     from amrstats.plots.heatmaps import share_colours
     from amrstats.reports.page import Report
 
-    table, common = result.table, _common(result)
+    table, common = result.table, common_rows(result)
     report = Report("Antibiogram", title(result), simulated=result.simulated)
     groups = common.groupby(result.by, dropna=False, sort=False) if result.by else [((), common)]
     section = report.section("Shares susceptible")
