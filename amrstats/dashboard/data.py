@@ -11,14 +11,12 @@ import pandas as pd
 import amrstats as amr
 from amrstats.errors import InputError
 from amrstats.lab.coded import has_measurements
-from amrstats.readers.count_layouts import SPELLINGS
+from amrstats.lab.guidelines import check_zone_limits
 from amrstats.readers.files import split_path
-from amrstats.readers.table import header_key
 from amrstats.reference.breakpoints import DEFAULT_GUIDELINE, one_guideline, packaged_breakpoints
 from amrstats.storage import PathLike
 
 Result = TypeVar("Result")
-_DENOMINATORS = set(map(header_key, SPELLINGS["tested"])) - {"n", "total", "isolates"}
 
 
 class Memory:
@@ -67,7 +65,10 @@ class Data:
         )
 
     def with_files(self, paths: Sequence[PathLike], dayfirst: bool | None = None) -> "Data":
-        """Read counts and laboratory results. Each replaces its own kind, and all the example."""
+        """Read counts and laboratory results. Each replaces its own kind.
+
+        Simulated and real tables are not left open together, since one notice covers all pages.
+        """
         counts: list[tuple[PathLike, Source]] = []
         isolates: list[tuple[PathLike, Source]] = []
         for path in paths:
@@ -78,8 +79,9 @@ class Data:
                 "Give one file of laboratory results at a time: two files may use the same "
                 "number for different patients."
             )
-        data = replace(self, simulated=False, calls=Memory())
-        if self.simulated:
+        simulated = any(source.table.attrs.get("simulated") for _, source in counts + isolates)
+        data = replace(self, simulated=simulated, calls=Memory())
+        if self.simulated or simulated:
             data = replace(data, counts=None, isolates=None)
         if len(counts) > 1:
             joined = amr.read_counts([path for path, _ in counts], columns=self.columns)
@@ -94,7 +96,7 @@ class Data:
         except InputError as error:
             as_counts = str(error)
         try:
-            isolates = amr.read_isolates(
+            return amr.read_isolates(
                 path, columns=self.columns, dayfirst=dayfirst, codes=self.codes
             )
         except InputError as error:
@@ -103,10 +105,6 @@ class Data:
             raise InputError(
                 f"As surveillance counts: {as_counts}\nAs laboratory results: {error}"
             ) from None
-        # Faulty counts can pass for a laboratory's file, with their percentages taken for zones.
-        if not _DENOMINATORS.isdisjoint(map(header_key, isolates.columns)):
-            raise InputError(as_counts)
-        return isolates
 
     def with_breakpoints(self, path: PathLike) -> "Data":
         table = amr.read_breakpoints(path, codes=self.codes)
@@ -153,11 +151,6 @@ class Data:
         if own.table["sir"].notna().any():
             return own
         found = self.interpreted()
-        if "zone" in found.table:
-            uncalled = found.table["zone"].notna() & found.table["sir"].isna()
-            if uncalled.mean() > 0.5 and not (self.limits["method"] == "disk").any():
-                raise InputError(
-                    f"Most results in {own.name} are disk zones, for which {self.guideline} has "
-                    "no limits here. Upload breakpoints that have them, such as WHONET's."
-                )
+        remedy = "Upload breakpoints that have them, such as WHONET's."
+        check_zone_limits(found.table, self.limits, remedy)
         return found

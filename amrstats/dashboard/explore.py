@@ -1,6 +1,5 @@
 """The Explore page: measured trends, and the antibiogram."""
 
-import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -12,8 +11,10 @@ from amrstats.dashboard.data import Data
 from amrstats.dashboard.view import DRAWING, SHARES, View
 from amrstats.errors import InputError
 from amrstats.lab import display
+from amrstats.lab.guidelines import usual_intermediate
 from amrstats.plots.heatmaps import share_colours
 from amrstats.plots.yearly import yearly_plot
+from amrstats.reference.breakpoints import DEFAULT_GUIDELINE
 from amrstats.reports.names import alphabetical
 
 _LABELS = {
@@ -27,8 +28,9 @@ _LABELS = {
     "upper": "Upper limit",
     "few": "Under 30 tested",
 }
+_NEGLIGIBLE = 0.05
 _NOTHING = "No result matches these choices. Widen them."
-_NEW_I = re.compile(r"(?i)EUCAST\D*20(19|[2-9]\d)")
+_COUNTED = {"resistant": "Not susceptible", "susceptible": "Susceptible", "drop": "Left out"}
 
 
 def explore(view: View, data: Data) -> None:
@@ -52,6 +54,18 @@ def choose(view: View, name: str, label: str, values: pd.Series) -> str:
     return view.select(name, label, levels(values), default=values.value_counts().idxmax())
 
 
+def warn_of_gaps(view: View, isolates: pd.DataFrame, repeats: str) -> None:
+    """Say what the file lacks that changes its figures. `repeats` is the cost of no patient."""
+    nameless = isolates["patient"].isna().mean() if "patient" in isolates else 1
+    if nameless > _NEGLIGIBLE:
+        view.warning(f"{nameless:.0%} of these results name no patient. {repeats}")
+    if (uncalled := isolates["sir"].isna().mean()) > _NEGLIGIBLE:
+        view.warning(
+            f"{uncalled:.0%} of these results have no call, and are left out. The Interpret page "
+            "gives a file with the guideline's calls, or the reason for none."
+        )
+
+
 def _counts(view: View, counts: pd.DataFrame) -> None:
     rows, names = counts, []
     # Specimens are never pooled: two files may count the same isolates under different ones.
@@ -60,7 +74,8 @@ def _counts(view: View, counts: pd.DataFrame) -> None:
             names.append(choose(view, label.lower(), label, rows[name]))
             rows = rows[rows[name] == names[-1]]
     kept, scope = _filter(view, counts, counts["year"], ["country"])
-    _trend(view, rows[kept[rows.index]], ", ".join(names + scope), "")
+    basis = "Resistant as the file counts it: some sources, such as ResistanceMap, include I. "
+    _trend(view, rows[kept[rows.index]], ", ".join(names + scope), basis)
 
 
 def _isolates(view: View, data: Data) -> None:
@@ -71,18 +86,21 @@ def _isolates(view: View, data: Data) -> None:
     drug = choose(view, "drug", "Drug", isolates["antibiotic"][called & own])
     kept, scope = _filter(view, isolates, _years(isolates), ["country", "specimen"])
     guideline = isolates.attrs.get("guideline")
-    counted = view.select(
-        "intermediate",
-        "In the antibiogram, I is",
-        {"resistant": "Not susceptible", "susceptible": "Susceptible", "drop": "Left out"},
-        # The example's calls are EUCAST's.
-        default="susceptible" if data.simulated or _NEW_I.search(guideline or "") else "resistant",
+    # The example's calls are EUCAST's.
+    usual = usual_intermediate(DEFAULT_GUIDELINE if data.simulated else guideline)
+    # A blank choice, so that the default follows a change of guideline.
+    blank = f"Default: {_COUNTED[usual].lower()}"
+    counted = (
+        view.select("intermediate", "In the antibiogram, I is", _COUNTED, blank=blank) or usual
     )
     if not (kept & called).any():
         raise InputError(_NOTHING)
 
     calls = f"{guideline}'s calls" if guideline else "the laboratory's own calls"
-    basis = f"R among first isolates, by {calls}. "
+    basis = f"R, not I, by {calls}. "
+    if isolates.filter(["patient"]).notna().any(axis=None):
+        basis += "Each patient's first isolate of a year is counted. "
+    warn_of_gaps(view, isolates[kept], "All are counted, so repeats may inflate resistance.")
     title = ", ".join([organism, drug, *scope])
     if (kept & own & called & (isolates["antibiotic"] == drug)).any():
         # Under another name, so that a country that is not known keeps its isolates.
@@ -138,6 +156,8 @@ def _trend(view: View, counts: pd.DataFrame, title: str, basis: str) -> None:
         if pooled
         else "."
     )
+    if pooled and by:
+        _warn_of_thin_years(view, trend)
     plot = yearly_plot if by else amr.forest_plot
     view.show_figure("trend", lambda: plot(trend, title=view.titled(title)), caption)
     tables = {"trend": (trend, "By year" if by else "All isolates")}
@@ -149,11 +169,20 @@ def _trend(view: View, counts: pd.DataFrame, title: str, basis: str) -> None:
     view.notes("Notes on the trend", [*counts.attrs.get("notes", []), *trend.attrs["notes"]])
 
 
+def _warn_of_thin_years(view: View, trend: pd.DataFrame) -> None:
+    most = trend["clusters"].max()
+    if len(thin := trend["year"][trend["clusters"] < most / 2]):
+        view.warning(
+            f"Up to {most} countries report in a year, but under half as many in "
+            f"{', '.join(map(str, thin))}. A rise or fall there may only be a change in who "
+            "reports. Choose one country, or see the Map page's trend."
+        )
+
+
 def _antibiogram(view: View, isolates: pd.DataFrame, intermediate: str, scope: list[str]) -> None:
     view.heading(", ".join(["Antibiogram", *scope]))
     result = amr.antibiogram(isolates, intermediate=intermediate)
-    common = result.table[result.table["isolates"] >= result.minimum]
-    grid = display.Grid(result, common if len(common) else None)
+    grid = display.Grid(result, display.common_rows(result))
     view.paragraph(
         f"{display.title(result)}, and under it the number tested. {display.key(result)} The "
         "downloads also hold the intervals and the rarer organisms."

@@ -4,6 +4,7 @@ import amrstats as amr
 from amrstats.dashboard.data import Data
 from amrstats.dashboard.explore import levels
 from amrstats.dashboard.view import View
+from amrstats.lab.guidelines import calls_by_breakpoint
 from amrstats.reference.expected import is_expected_resistant
 from amrstats.reference.sites import SITES
 
@@ -18,11 +19,11 @@ _MEANINGS = {
 _LABELS = {
     "organism": "Organism",
     "antibiotic": "Drug",
+    "sir": "Call",
+    "reported": "Laboratory's call",
+    "results": "Results",
     "breakpoint": "Breakpoint used",
     "reason": "Remark",
-    "reported": "Laboratory's call",
-    "sir": "Call",
-    "results": "Results",
 }
 
 
@@ -59,13 +60,13 @@ def calls(view: View, data: Data) -> None:
     rows = source.table
     view.paragraph(
         f"{len(rows):,} results from {source.name}, by {data.guideline}. Each row's specimen "
-        "chooses its site."
+        "chooses its site. Where the guideline gives no definite call, the laboratory's own is "
+        "kept. Repeat isolates are included, so these counts are no measure of resistance."
     )
     counts = rows["sir"].value_counts(sort=False)
     counts = {str(name): int(n) for name, n in counts.items() if n}
     view.headlines(counts | {"No call": int(rows["sir"].isna().sum())})
     view.offer_table("The interpreted file", "interpreted", rows)
-    keys = ["organism", "antibiotic", "breakpoint", "reason", "reported", "sir"]
-    summary = rows.groupby(keys, observed=True, dropna=False).size().reset_index(name="results")
+    summary = calls_by_breakpoint(rows)[list(_LABELS)]
     view.show_table("summary", summary, "Calls by breakpoint", labels=_LABELS)
     view.notes("Notes on the calls", rows.attrs["notes"])

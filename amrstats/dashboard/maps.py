@@ -8,7 +8,7 @@ import amrstats as amr
 from amrstats.dashboard.data import Data, Source
 from amrstats.dashboard.view import SHARES, View
 from amrstats.errors import InputError
-from amrstats.estimation.report import _maps
+from amrstats.estimation.report import add_maps
 from amrstats.estimation.survey import Pair
 from amrstats.estimation.trust import describe_trust
 from amrstats.estimation.validation import scorable
@@ -23,9 +23,7 @@ _WHOLE = dict.fromkeys(["tested", "resistant", "last_measured"], "Int64")
 
 def atlas(view: View, data: Data) -> None:
     """Every pair and year is sent at once, so that the browser recolours the map by itself."""
-    estimates = _estimates(data)
-    survey = estimates.survey
-    _maps(view, estimates, max(survey.pairs, key=lambda pair: survey.measured(pair).sum()))
+    add_maps(view, _estimates(data))
 
 
 def mapped(view: View, data: Data) -> None:
@@ -54,7 +52,7 @@ def mapped(view: View, data: Data) -> None:
         view.blocks += part.blocks
         view.files |= part.files
     view.heading("How far to trust these estimates")
-    describe_trust(view, estimates.validation, estimates.level)
+    describe_trust(view, estimates.validation, estimates.level, estimates.table)
     if estimates.validation is not None:
         view.offer_table("The validation", "validation", estimates.validation.metrics)
     view.notes("Notes on the estimates", estimates.notes)

@@ -4,9 +4,10 @@ import pandas as pd
 
 import amrstats as amr
 from amrstats.dashboard.data import Data
-from amrstats.dashboard.explore import choose
+from amrstats.dashboard.explore import choose, warn_of_gaps
 from amrstats.dashboard.view import View
 from amrstats.errors import InputError
+from amrstats.lab.antibiograms import ROUTINE
 
 # The formula is made of these names alone, never of anything that the browser sends.
 DETAILS = ("age", "sex", "specimen", "ward", "country")
@@ -14,12 +15,13 @@ _LABELS = {
     "rank": "Rank",
     "antibiotic": "Drug",
     "risk": "Risk of R",
+    "caution": "Caution",
     "basis": "Basis",
     "tested": "Tested",
+    "resistant": "Resistant",
     "auc": "Held-out AUC",
     "lower": "AUC, lower",
     "upper": "AUC, upper",
-    "caution": "Caution",
 }
 
 
@@ -47,6 +49,13 @@ def predict(view: View, data: Data) -> None:
     scores = ["auc", "lower", "upper"]
     table[scores] = table[scores].astype(float).where(table["basis"] == "model")
     table["caution"] = _cautions(table, rows, patient)
+    own = source.table[source.table["organism"] == organism]
+    warn_of_gaps(view, own, "Repeat cultures may inflate both the risks and the AUCs.")
+    if weak := (table["lower"] <= 0.5).sum():
+        view.warning(
+            f"Not shown to beat guessing: {weak} of {table['auc'].count()} models. For those "
+            "drugs, a risk that changes with the patient's details may be chance."
+        )
     described = ", ".join(f"{name} {view.values[name]}" for name in details)
     shown = table[list(_LABELS)].reset_index(drop=True)
     view.table(
@@ -60,25 +69,31 @@ def predict(view: View, data: Data) -> None:
     view.paragraph(
         f"Each drug has a logistic model, trained on {source.name} and scored on isolates held "
         "out from it, with a 95% interval. An AUC of 0.5 is guessing, and 1 is perfect. A drug "
-        "with too few of either result for a model gets its prevalence."
+        "with too few of either result for a model gets its prevalence, with half an isolate added "
+        "to each side, so that no risk is 0. I does not count as R. Repeat cultures are included, "
+        "so risks can differ from the shares on the Explore page."
     )
-    view.notes("Notes on the models", models.notes)
+    # The page shows risks, and makes no calls at a threshold.
+    view.notes("Notes on the models", [note for note in models.notes if "threshold" not in note])
 
 
 def _cautions(table: pd.DataFrame, rows: pd.DataFrame, patient: dict[str, object]) -> list[str]:
-    """Say where a model is weak, or is asked about isolates of a kind that it never saw."""
+    """Say where a model is weak, or has not seen all kinds of isolate."""
     tested = {
         name: set(rows["antibiotic"][rows[name].astype(str) == value])
         for name, value in patient.items()
         if isinstance(value, str)
     }
-    cautions = []
-    for drug, basis, lower in table[["antibiotic", "basis", "lower"]].itertuples(index=False):
+    cautions, isolates = [], rows["isolate"].nunique()
+    columns = ["antibiotic", "basis", "lower", "tested"]
+    for drug, basis, lower, count in table[columns].itertuples(index=False):
         found = ["not shown to beat guessing"] if lower <= 0.5 else []
         if basis in ("model", "prevalence"):
             found += [
                 f"never tested for this {name}" for name in tested if drug not in tested[name]
             ]
+            if count < ROUTINE * isolates:
+                found.append(f"tested in only {count / isolates:.0%} of isolates")
         cautions.append("; ".join(found))
     return cautions
 

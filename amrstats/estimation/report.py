@@ -35,7 +35,7 @@ def build_report(estimates: "Estimates", n_jobs: int | None) -> Report:
         describe_trust(
             report.section("How far to trust these estimates"), validation, estimates.level, latest
         )
-        _maps(report.section("Maps and country pages"), estimates, pairs[0])
+        add_maps(report.section("Maps and country pages"), estimates)
         _table(report.section("Table of estimates"), estimates, latest)
         _data(report.section("Data and coverage"), estimates)
         if validation is not None:
@@ -62,7 +62,8 @@ def build_report(estimates: "Estimates", n_jobs: int | None) -> Report:
     return report
 
 
-def _maps(section: Section, estimates: "Estimates", first: Pair) -> None:
+def add_maps(section: Section, estimates: "Estimates") -> None:
+    """Add the map of every pair and year, open on the best-measured pair."""
     survey, table = estimates.survey, estimates.table
     section.paragraph(
         "A measured country has its own count in that year. An extrapolated estimate is for a "
@@ -77,7 +78,7 @@ def _maps(section: Section, estimates: "Estimates", first: Pair) -> None:
         table.assign(layer=layer),
         cautions={str(pair): estimates.caution(pair) for pair in survey.pairs},
         years={str(pair): estimates.map_year(pair) for pair in survey.pairs},
-        first=str(first),
+        first=str(max(survey.pairs, key=lambda pair: survey.measured(pair).sum())),
         simulated=estimates.simulated,
     )
 

@@ -30,7 +30,7 @@ def _describe_reach(section: Section, table: pd.DataFrame) -> None:
 
 
 def describe_trust(
-    section: Section, validation: Validation | None, level: float, table: pd.DataFrame | None = None
+    section: Section, validation: Validation | None, level: float, table: pd.DataFrame
 ) -> None:
     """`table` has the estimates that the reader is shown."""
     if validation is None:
@@ -49,8 +49,7 @@ def describe_trust(
         f"pathogen and drug. The {level * 100:g}% intervals held {overall['coverage']:.0%} of the "
         f"measurements, and were {100 * overall['width']:.0f} points wide on average."
     )
-    if table is not None:
-        _describe_reach(section, table)
+    _describe_reach(section, table)
     if poorer := int(overall["countries_poorer"]):
         section.paragraph(
             "Countries without surveillance are mostly poorer than those with it, so a harder "

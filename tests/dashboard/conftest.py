@@ -69,6 +69,8 @@ def visit(browser):
 
     yield open_tab
     for page in pages:
+        if not page.is_closed() and "amrstats has a fault" in page.content():
+            faults.append("a panel failed")
         page.close()
     assert faults == []
 

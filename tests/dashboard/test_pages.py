@@ -148,8 +148,8 @@ def test_a_whonet_file_gives_the_antibiogram_and_the_drugs_in_order(page, shared
     assert {"model", "prevalence"} <= set(ranked["basis"])
     for line, row in zip(shown, ranked.itertuples(), strict=True):
         assert line[2] == ("–" if np.isnan(row.risk) else f"{row.risk:.1%}")
-        assert line[5] == (f"{row.auc:.2f}" if row.basis == "model" else "–")
-        assert ("guessing" in line[8]) == (row.basis == "model" and row.lower <= 0.5)
+        assert line[7] == (f"{row.auc:.2f}" if row.basis == "model" else "–")
+        assert ("guessing" in line[3]) == (row.basis == "model" and row.lower <= 0.5)
     saved = pd.read_csv(download(page, "predict", "ranking.csv"))
     np.testing.assert_allclose(saved["risk"], ranked["risk"], rtol=1e-6)
     assert "Type the age" in choose(page, "predict", age="old").inner_text()

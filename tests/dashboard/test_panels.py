@@ -24,7 +24,7 @@ def test_every_download_on_offer_is_written(visit, tmp_path):
     asked = {"mic": "1", "layer": "Escherichia coli, Ciprofloxacin", "year": 2022, "place": "KEN"}
     starts = {".png": b"\x89PNG", ".svg": b"<?xml", ".pdf": b"%PDF", ".xlsx": b"PK"}
     for panel in "explore", "mapped", "call", "calls", "predict":
-        visit.answer(panel, asked)
+        assert "has a fault" not in visit.answer(panel, asked)["html"]
         assert visit.files[panel]
         for name, write in visit.files[panel].items():
             if not name.endswith(".pdf") or name == "trend.pdf":
@@ -61,9 +61,52 @@ def test_one_visitors_breakpoints_do_not_change_anothers_calls(tmp_path):
     assert [data.called().table["sir"].iloc[0] for data in (start, own, start)] == ["S", "R", "S"]
 
 
+def test_how_i_counts_follows_the_guideline_until_it_is_chosen(tmp_path):
+    visit = opened(tmp_path, pd.DataFrame({"organism": "eco", "CRO_NM": ["2"] * 40}))
+    asked = visit.answer("explore", {})["values"]
+    for guideline, share in ("EUCAST 2019", 1), ("EUCAST 2018", 0):
+        visit.answer("explore", asked | {"guideline": guideline})
+        visit.files["explore"]["antibiogram.csv"](tmp_path / "shares.csv")
+        assert pd.read_csv(tmp_path / "shares.csv")["estimate"].tolist() == [share]
+
+
+def test_missing_patients_and_calls_are_pointed_out(tmp_path):
+    table = pd.DataFrame({"organism": "eco", "ward": ["a", "b"] * 20, "AMP": "R"})
+    whole = opened(tmp_path, table.assign(patient=range(1, 41)))
+    lacking = opened(tmp_path, table.assign(CIP_NM="0.25"))
+    for panel in "explore", "predict":
+        for words in "100% of these results name no patient", "50% of these results have no call":
+            assert words in lacking.answer(panel, {})["html"]
+        assert 'class="warning"' not in whole.answer(panel, {})["html"]
+
+
+def test_a_drug_tested_in_few_isolates_carries_a_caution(tmp_path):
+    table = pd.DataFrame({"organism": "eco", "ward": ["a", "b"] * 50, "CIP": "S"})
+    visit = opened(tmp_path, table.assign(MEM=["R"] * 40 + [None] * 60))
+    visit.answer("predict", {})
+    visit.files["predict"]["ranking.csv"](tmp_path / "ranking.csv")
+    cautions = pd.read_csv(tmp_path / "ranking.csv", keep_default_na=False)["caution"]
+    assert cautions.tolist() == ["", "tested in only 40% of isolates"]
+
+
+def test_years_in_which_few_countries_report_are_named(tmp_path):
+    counts = {"country": ["Kenya", "Peru", "Spain", "Peru"], "year": [2020, 2020, 2020, 2021]}
+    table = pd.DataFrame(counts).assign(pathogen="eco", antibiotic="CIP", tested=50, resistant=9)
+    visit = opened(tmp_path, table)
+    assert "half as many in 2021." in visit.answer("explore", {})["html"]
+    assert "half as many" not in visit.answer("explore", {"country": "Peru"})["html"]
+
+
+def test_the_example_stays_simulated_when_it_is_downloaded_and_uploaded(visit, tmp_path):
+    example = app.Visit(app.Data().with_example())
+    example.answer("calls", {})
+    example.files["calls"]["interpreted-simulated.csv"](tmp_path / "again.csv")
+    assert not visit.data.simulated
+    assert visit.data.with_files([tmp_path / "again.csv"]).simulated
+
+
 def test_faulty_counts_are_not_taken_for_a_laboratorys_zones(tmp_path):
     counts = {"Country": "Kenya", "Year": "last", "Organism": "E. coli", "Antimicrobial": "CIP"}
     table = pd.DataFrame(counts | {"IsolatesTested": [100, 90], "value": [23, 27]})
-    assert amr.read_isolates(table)["zone"].notna().all()
     with pytest.raises(amr.InputError, match="last"):
         opened(tmp_path, table)
