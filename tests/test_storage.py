@@ -1,5 +1,6 @@
 import json
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -83,3 +84,38 @@ def test_a_pickled_array_is_refused(tmp_path):
         np.save(member, np.array([{}]), allow_pickle=True)
     with pytest.raises(amr.InputError, match="allow_pickle"):
         amr.load(tmp_path / "f")
+
+
+def test_a_file_that_this_run_no_longer_makes_does_not_stay_beside_it(tmp_path):
+    write(tmp_path, {"a.txt": "1", "maps/old.txt": "1"})
+    write(tmp_path, {"b.txt": "2"})
+    assert contents(tmp_path) == {"b.txt": "2"}
+
+
+def test_a_file_where_a_subfolder_belongs_is_refused_at_once(tmp_path):
+    (tmp_path / "maps").write_text("hers")
+    with pytest.raises(amr.InputError, match="did not write"):
+        Output(tmp_path, ["maps/"])
+    with pytest.raises(amr.InputError, match="is a file"):
+        Output(tmp_path / "maps" / "deeper", [])
+
+
+def test_ctrl_c_among_the_moves_never_mixes_two_runs(tmp_path, monkeypatch):
+    write(tmp_path, {"a.txt": "1", "b.txt": "1"})
+    move = Path.replace
+
+    def replace(draft, target):
+        move(draft, target)
+        if target.name == "a.txt":
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Path, "replace", replace)
+    write(tmp_path, {"a.txt": "2", "b.txt": "2"})
+    assert contents(tmp_path) == {"a.txt": "2", "b.txt": "2"}
+
+
+def test_the_scratch_folder_of_a_live_run_is_left_alone(tmp_path):
+    with atomic_path(tmp_path / "slow.txt") as draft:
+        draft.write_text("1")
+        write(tmp_path, {"a.txt": "2"})
+    assert contents(tmp_path) == {"slow.txt": "1", "a.txt": "2"}
