@@ -21,7 +21,7 @@ exclude_patterns = ["conf.py", "benchmarks/*"]
 myst_heading_anchors = 3
 
 default_role = "code"
-smartquotes = False  # Docstrings quote text that readers will type.
+smartquotes_action = "D"  # Dashes only: docstrings quote text that readers will type.
 autodoc_typehints = "none"
 autodoc_member_order = "bysource"
 # Several attributes may share a line, as parameters do.
@@ -51,8 +51,9 @@ KernelManager.transport_encryption.default_value = "auto"
 # Otherwise the theme's colour schemes turn on every library's INFO messages.
 logging.basicConfig(level=logging.WARNING)
 
+for generated in "api", "vignettes":
+    shutil.rmtree(HERE / generated, ignore_errors=True)
 # Sphinx reads only what is under docs/.
-shutil.rmtree(HERE / "vignettes", ignore_errors=True)
 shutil.copytree(
     HERE.parent / "vignettes", HERE / "vignettes", ignore=shutil.ignore_patterns("[._]*")
 )

@@ -106,7 +106,7 @@ by_ward = amr.wisca(blood, ["ceftriaxone", "ceftriaxone + amikacin"], by="ward")
 amr.forest_plot(by_ward.sort_values(["regimen", "estimate"]), title="Cover by ward (simulated)")
 
 # %% tags=["remove-cell"]
-# The manual's build fails here if the output stops bearing out the text.
+# These check the text against the example's output. Delete this cell if you change the data.
 assert calls["sir"].tolist() == ["S", "I", "R", "NI"]
 assert first["estimate"] > every["estimate"] + 0.03
 covered = cover.set_index("regimen")["estimate"]

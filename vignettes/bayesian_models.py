@@ -113,7 +113,7 @@ over = (fit.predict_draws(next_year) > 0.25).sum()
 over.quantile([0.025, 0.5, 0.975]).astype(int).to_frame("countries")
 
 # %% tags=["remove-cell"]
-# The manual's build fails here if the output stops bearing out the text.
+# These check the text against the example's output. Delete this cell if you change the data.
 assert fit.diagnostics["max_rhat"] < 1.01 and fit.diagnostics["divergences"] == 0
 assert 4 < -loo.loc["no trend", "elpd_diff"] / loo.loc["no trend", "se_diff"] < 6
 assert 0.4 < near.loc["Botswana", "probability"] < 0.65 < 0.95 < near.loc["Colombia", "probability"]

@@ -88,7 +88,7 @@ coverage = estimates.coverage().set_index(["pathogen", "antibiotic"])
 coverage[["measured", "population_measured", "population_covered"]].round(3)
 
 # %% tags=["remove-cell"]
-# The manual's build fails here if the output stops bearing out the text.
+# These check the text against the example's output. Delete this cell if you change the data.
 kenya, tanzania = latest.loc["Kenya"], latest.loc["Tanzania"]
 assert abs(kenya[["estimate", "lower", "upper"]] - [0.52, 0.3, 0.75]).max() < 0.05
 assert 2.5 < (kenya["upper"] - kenya["lower"]) / (tanzania["upper"] - tanzania["lower"]) < 3.5

@@ -114,7 +114,7 @@ new = pd.DataFrame({"country": ["Germany", "Kenya"], "year": 2023})
 new.join(fit.predict(new, interval="prevalence")).round(3)
 
 # %% tags=["remove-cell"]
-# The manual's build fails here if the output stops bearing out the text.
+# These check the text against the example's output. Delete this cell if you change the data.
 ratio = trends.set_index("model")
 assert ratio["odds_ratio"].round(2).tolist()[::2] == [1.05, 1.11]
 assert (ratio["lower"].iloc[2:] < 1.105).all() and (ratio["upper"].iloc[2:] > 1.105).all()

@@ -75,9 +75,10 @@ at_25 = audit.by_group.query("threshold == 0.25").set_index("group")
 at_25[["positives", "missed", "sensitivity", "specificity"]].round(2)
 
 # %% [markdown]
-# **No: at 25%, the model misses 7 in 10 resistant isolates in Europe, and almost none in South
-# Asia.** It has learnt that Europe is safer, so few Europeans reach the threshold. South Asia pays
-# in another way: nearly all its susceptible isolates are flagged too.
+# **The model does not serve the regions equally. At 25%, it misses 7 in 10 resistant isolates in
+# Europe, and almost none in South Asia.** It has learnt that Europe is safer, so few Europeans
+# reach the threshold. South Asia pays in another way: nearly all its susceptible isolates are
+# flagged too.
 #
 # ## Is the model without region fair?
 
@@ -100,7 +101,7 @@ remedy = audit.equalise(0.25)
 remedy
 
 # %% tags=["remove-cell"]
-# The manual's build fails here if the output stops bearing out the text.
+# These check the text against the example's output. Delete this cell if you change the data.
 assert comparison.pairwise["significant"].sum() == 3
 assert gain[["auc_a", "auc_b"]].round(2).iloc[0].tolist() == [0.69, 0.65]
 assert (audit.verdict, blind_audit.verdict) == ("unfair", "too few cases to tell")

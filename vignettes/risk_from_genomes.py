@@ -120,7 +120,7 @@ auc = pd.DataFrame({name: fit.validation.metrics.loc["auc"] for name, fit in fit
 auc.rename_axis(columns="AUC").round(2)
 
 # %% tags=["remove-cell"]
-# The manual's build fails here if the output stops bearing out the text.
+# These check the text against the example's output. Delete this cell if you change the data.
 assert models.table["auc"].iloc[:3].between(0.65, 0.75).all()
 assert (models.table["auc"] - models.table["logistic_auc"]).max() < 0.01
 assert why.importance.index[:2].tolist() == ["marker_a", "marker_b"]

@@ -113,7 +113,7 @@ print(f"Ciprofloxacin for everyone: {later['resistant'].mean():.0%} are resistan
 print(f"Only below a risk of 20%: {kept.mean():.0%} still get it, and {failing:.0%} are resistant.")
 
 # %% tags=["remove-cell"]
-# The manual's build fails here if the output stops bearing out the text.
+# These check the text against the example's output. Delete this cell if you change the data.
 assert known.iloc[:, 2:].sum(axis=1).tolist() == [0, 1, 2]
 assert abs(model.validation.metrics.loc["auc", "estimate"] - 0.68) < 0.006
 assert (ablation.table["p_adjusted"].iloc[1:] < 0.05).tolist() == [True, True, False, False]

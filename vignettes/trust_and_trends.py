@@ -100,7 +100,7 @@ best = priorities.best(5)
 best.round(3)
 
 # %% tags=["remove-cell"]
-# The manual's build fails here if the output stops bearing out the text.
+# These check the text against the example's output. Delete this cell if you change the data.
 passed = metrics.drop("Streptococcus pneumoniae")
 assert metrics["beats_mean"].tolist() == [True] * 4 + [False]
 assert (passed["error_ratio"] < 0.5).all() and (metrics["mae_poorer"] > metrics["mae"]).all()
