@@ -93,7 +93,7 @@ def _cautions(table: pd.DataFrame, rows: pd.DataFrame, patient: dict[str, object
                 f"never tested for this {name}" for name in tested if drug not in tested[name]
             ]
             if count < ROUTINE * isolates:
-                found.append(f"tested in only {count / isolates:.0%} of isolates")
+                found.append(f"tested in only {100 * count // isolates}% of isolates")
         cautions.append("; ".join(found))
     return cautions
 
