@@ -33,8 +33,10 @@ def load(path: PathLike) -> Any:
         raise InputError(f"{path} holds a {saved.kind!r}, which is unknown here. Upgrade amrstats.")
     restore = resolve_name(_RESTORERS[saved.kind])
     try:
-        return restore(saved)
+        result = restore(saved)
+        repr(result)  # damage should show now, while the file can still be named
+        return result
     except InputError:
         raise
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
+    except Exception as error:  # a member may hold anything, and fail in any way
         raise InputError(f"{path} is damaged ({error!r}). Save it again.") from error

@@ -116,9 +116,13 @@ class Components:
 
 
 def restore(saved: Saved) -> Components:
-    settings, arrays = saved.settings, saved.arrays
+    settings, arrays, scores = saved.settings, saved.arrays, saved.tables["scores"]
+    p, k = len(settings["indicators"]), len(arrays["explained"])
+    shapes = arrays["loadings"].shape, arrays["overlap"].shape, arrays["scaling"].shape[:2]
+    if shapes != ((p, k), (k, k), (2, p)) or list(scores) != ["iso3", "year", *_names(k)]:
+        raise ValueError("the arrays and scores do not fit the indicators")
     return Components(
-        saved.tables["scores"],
+        scores,
         _explained(arrays["explained"]),
         pd.Series(settings["dropped"], name="reason", dtype=str).rename_axis("indicator"),
         settings["notes"],

@@ -79,6 +79,14 @@ def typed(values: pd.Series) -> pd.Series:
     return as_text(values.cat.remove_categories(values.cat.categories.intersection(markers)))
 
 
+def stray_words(values: pd.Series) -> pd.Series:
+    """Return the few cells, such as ">90", that keep a column of numbers from being one."""
+    codes, distinct = _distinct(values)
+    numbers = _matches(distinct, f"{_WITH_POINT}|{_WITH_COMMA}")
+    words = distinct.is_valid().to_numpy(zero_copy_only=False) & ~numbers
+    return values[np.append(words & (10 * words.sum() <= numbers.sum()), False)[codes]]
+
+
 def holds_no_numbers(values: pd.Series) -> bool:
     """Tell a column of words from one of numbers, which may be empty or have a few bad cells."""
     if pd.api.types.is_numeric_dtype(values):

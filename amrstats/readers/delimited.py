@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections import Counter
 from itertools import islice, zip_longest
 
@@ -12,6 +11,7 @@ import pyarrow.compute as pc
 from charset_normalizer import from_bytes
 from pyarrow import csv as arrow_csv
 
+from amrstats.checks import listed
 from amrstats.errors import InputError
 from amrstats.readers.files import Source, check_shape
 from amrstats.readers.grid import HEAD_ROWS, Body, Column, Row, is_numeric, tidy_row
@@ -38,11 +38,12 @@ class DelimitedText:
         _check_is_table(self.name, start)
         self.notes = []
         if self._encoding == "cp1252":
-            word = re.search(r"\w{0,20}[^\x00-\x7f]\w{0,20}", start)
+            # Letters and not words, since notes reach reports and a word may be a patient's name.
+            letters = sorted(letter for letter in set(start) if not letter.isascii())
+            found = f", with the characters {listed(letters)}" if letters else ""
             self.notes.append(
-                f"{self.name} is not UTF-8, and was read as Windows-1252"
-                f"{f', as in {word[0]!r}' if word else ''}. If its letters are wrong, save it "
-                "as CSV in UTF-8."
+                f"{self.name} is not UTF-8, and was read as Windows-1252{found}. If its letters "
+                "are wrong, save it as CSV in UTF-8."
             )
         self.separator = _separator(lines, spaces=".csv" not in self.name.lower())
         self.head, self._ends = _parse(lines, self.separator)

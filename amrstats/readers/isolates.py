@@ -276,6 +276,18 @@ def _other(cells: pd.Series) -> Any:
     return _without(cells, cells.cat.categories[values.isna()].tolist()).array
 
 
+def _strains(organisms: pd.Series) -> pd.Categorical:
+    """Tell a specimen's "E. coli #2" from its "E. coli", but not from its "Escherichia coli"."""
+
+    def strain(text: str) -> str:
+        genus, _, species = (organism_name(text) or text).casefold().partition(" ")
+        written = re.sub(r"[\s.]", "", text.casefold())
+        return genus + species if species and written == genus[0] + species else written
+
+    codes, texts = distinct(organisms)
+    return relabelled(codes, [strain(text) for text in texts])
+
+
 def _isolates(
     table: pd.DataFrame, roles: dict[str, str], about: dict[str, Any], drugs: np.ndarray | None
 ) -> pd.Categorical:
@@ -287,8 +299,7 @@ def _isolates(
         if is_spare and pd.Series(identifiers["row_id"].codes).is_unique:
             del identifiers["row_id"]  # it numbers results, not isolates
         if identifiers or "patient" in about:
-            # "E. coli #2" is another isolate than the specimen's "E. coli".
-            written = [table[roles["organism"]].array] if "organism" in roles else []
+            written = [_strains(table[roles["organism"]])] if "organism" in roles else []
             numbers = _gather(list(identifiers.values()), about, drugs, written)
     count = int(numbers.max()) + 1
     for role, names in identifiers.items():

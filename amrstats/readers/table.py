@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from amrstats.checks import check_choice, listed, suggestion
-from amrstats.errors import InputError
-from amrstats.readers.cells import as_text, decimal_mark, parse_numbers, typed
+from amrstats.checks import check_choice, first_rows, listed, suggestion
+from amrstats.errors import InputError, warn
+from amrstats.readers.cells import as_text, decimal_mark, parse_numbers, stray_words, typed
 from amrstats.readers.delimited import DelimitedText
 from amrstats.readers.files import (
     Source,
@@ -116,9 +116,16 @@ def read_data(
             return cells
         if header_key(cells.name) in texts:
             return as_text(cells)
-        return (
-            parse_numbers(cells, whole=True) if header_key(cells.name) in counts else typed(cells)
-        )
+        if header_key(cells.name) in counts:
+            return parse_numbers(cells, whole=True)
+        values = typed(cells)
+        if values.dtype.kind == "O" and len(stray := stray_words(cells)):
+            # Not a note: those reach reports, and the column may be of patients' numbers.
+            warn(
+                f"Column {cells.name!r} was read as labels, not numbers, because of "
+                f"{first_rows(stray)}. If it holds numbers, correct or empty these cells."
+            )
+        return values
 
     data = pd.DataFrame({name: convert(cells) for name, cells in table.items()}, copy=False)
     data.attrs = table.attrs

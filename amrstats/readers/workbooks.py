@@ -53,7 +53,9 @@ def sheets(source: Source, only: str | None) -> list[Sheet]:
     found = []
     for name in names:
         sheet = book.get_sheet_by_name(name, load_merged_cells=is_excel)
-        check_shape(source.name, sheet.height, sheet.width)
+        bottom, right = sheet.end or (0, 0)
+        check_shape(source.name, bottom + 1, right + 1)
+        _check_cells(source.name, bottom + 1, right + 1)
         label = f"{source.name}::{name}" if len(book.sheet_names) > 1 else source.name
         rows = sheet.to_python(skip_empty_area=False)
         # A cell merged down a column, such as a country over its years, belongs to each row.
@@ -77,12 +79,16 @@ def _check_extent(name: str, content: IO[bytes]) -> None:
             if corner is None:
                 continue
             width = sum((letter - 64) * 26**i for i, letter in enumerate(corner[1][::-1]))
-            if width * int(corner[2]) > MAX_SHEET_CELLS:
-                raise InputError(
-                    f"A sheet of {name} reaches to cell {(corner[1] + corner[2]).decode()}; the "
-                    f"limit is {MAX_SHEET_CELLS:,} cells. Delete the rows and columns outside "
-                    "the table, or save it as CSV."
-                )
+            _check_cells(name, int(corner[2]), width)
+
+
+def _check_cells(name: str, rows: int, columns: int) -> None:
+    if rows * columns > MAX_SHEET_CELLS:
+        raise InputError(
+            f"A sheet of {name} reaches to row {rows:,} and column {columns:,}; the limit is "
+            f"{MAX_SHEET_CELLS:,} cells. Delete the rows and columns outside the table, or save "
+            "it as CSV."
+        )
 
 
 def _text(cell: object) -> str:

@@ -327,3 +327,9 @@ def test_real_files_have_the_totals_of_a_plain_count(shared, file, calls, mics, 
     assert table["mic"].notna().sum() == filled(mics)
     assert (table["zone"].notna().sum() if "zone" in table else 0) == filled(zones)
     assert not any("Unknown organisms" in note for note in table.attrs["notes"])
+
+
+def test_one_isolate_stays_one_however_its_organism_is_spelt(read):
+    rows = "A,E. coli,CIP,S\nA,ESCHERICHIA  COLI,MEM,R\nA,E. coli #2,GEN,S\n"
+    first, second, third = read(f"specimen id,organism,antibiotic,sir\n{rows}")["isolate"]
+    assert first == second != third

@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import amrstats as amr
+from amrstats.errors import DataWarning
 from amrstats.readers import delimited, files
 from amrstats.readers.table import find_column, match_columns, read_data, read_table
 
@@ -228,7 +229,7 @@ def test_a_stray_cell_far_away_is_refused_before_it_takes_memory(tmp_path):
     book = openpyxl.Workbook()
     book.active["A1"], book.active["ZZ100000"] = "a", "x"
     book.save(tmp_path / "far.xlsx")
-    with pytest.raises(amr.InputError, match="ZZ100000"):
+    with pytest.raises(amr.InputError, match="row 100,000 and column 702"):
         read_table(tmp_path / "far.xlsx")
 
 
@@ -288,3 +289,31 @@ def test_any_bytes_give_a_table_or_a_clear_refusal(tmp_path_factory, content):
     with contextlib.suppress(amr.InputError):
         data = read_data(path)
         assert data.columns.is_unique and data.index.is_monotonic_increasing
+
+
+@pytest.mark.parametrize(
+    ("labels", "kept"),
+    [("EU ASIA", True), ("EU eu", True), ("PE KE", True), ("POS NEG", False), ("M F", False)],
+)
+def test_na_is_a_place_only_among_places(save, labels, kept):
+    data = read_data(save(text([["x", "n"], *([x, 1] for x in ["NA", *labels.split()])])))
+    assert data["x"].notna().tolist() == [kept, True, True]
+
+
+def test_labels_that_look_alike_are_one(save):
+    content = "ward,n\nRéa 2,1\nRe\u0301a 2,2\nRéa\u00a02,3\n"
+    assert read_table(save(content))["ward"].tolist() == ["Réa 2"] * 3
+
+
+def test_what_keeps_a_column_from_being_numbers(save):
+    rows = [["age", "cost"], ["-", "$"], *([20 + i, i] for i in range(12)), [">90", "#DIV/0!"]]
+    with pytest.warns(DataWarning, match="'age' was read as labels.* row 15: '>90'"):
+        assert read_data(save(text(rows)))["cost"].sum() == 66
+
+
+def test_the_code_page_that_was_assumed_is_said(save):
+    notes = read_table(save("city,n\nМосква,1\n".encode("cp1251"))).attrs["notes"]
+    assert "read as Windows-1252, with the characters 'Ì', 'à'" in notes[0]
+    assert not read_table(save("city,n\nМосква,1\n")).attrs["notes"]
+    with pytest.raises(amr.InputError, match="Save it as CSV in UTF-8"):
+        read_table(save("city,n\nMünster,1\n".encode("cp850")))

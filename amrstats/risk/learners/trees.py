@@ -68,7 +68,11 @@ class XGBoost(Learner):
     def restore(self, arrays: Arrays, settings: Settings, columns: int) -> None:
         import xgboost
 
-        self.booster = xgboost.Booster({"nthread": 1}, model_file=bytearray(arrays["trees"]))
+        trees = bytearray(arrays["trees"])
+        # Given no bytes, XGBoost ends the process.
+        if not (trees.startswith(b"{") and trees.endswith(b"}")):
+            raise ValueError("the trees are not XGBoost's")
+        self.booster = xgboost.Booster({"nthread": 1}, model_file=trees)
 
 
 class Forest(XGBoost):
