@@ -1,6 +1,7 @@
 """What every fitted model can do, however it was estimated."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Container
 from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -174,9 +175,8 @@ class Fit(ABC):
     def _rows(self, new: pd.DataFrame, population: bool) -> Rows:
         rows = self.spec.rows(new)
         if population:
-            rows = rows._replace(groups=np.full(len(rows.groups), -1))
-        elif self.spec.group is not None and self.spec.group not in new:
-            warn(f"There is no column {self.spec.group!r}, so every row is taken as a new group.")
+            return rows._replace(groups=np.full(len(rows.groups), -1))
+        warn_if_ungrouped(self.spec, new.columns)
         return rows
 
     @abstractmethod
@@ -306,6 +306,11 @@ def rows_of(problem: Problem, *, population: bool = False) -> Rows:
     return Rows(
         np.ones(count, bool), problem.design, problem.offset, groups, np.zeros(count, np.uint64)
     )
+
+
+def warn_if_ungrouped(spec: Specification, columns: Container[Any]) -> None:
+    if spec.group is not None and spec.group not in columns:
+        warn(f"There is no column {spec.group!r}, so all rows are taken to be of one new group.")
 
 
 def check_fit(fit: object, kind: type = Fit) -> None:

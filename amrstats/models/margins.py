@@ -10,7 +10,7 @@ import pandas as pd
 
 from amrstats.checks import as_numbers, check_columns, check_level
 from amrstats.errors import InputError, warn
-from amrstats.models.fits import Fit, check_fit
+from amrstats.models.fits import Fit, check_fit, warn_if_ungrouped
 from amrstats.models.formula import columns_of, complete_rows
 from amrstats.models.formula.design import levels_of, positions
 
@@ -89,6 +89,7 @@ def marginal_means(
     size = np.ones(len(table)) if weights is None else as_numbers(table[weights])
     if (size < 0).any():
         raise InputError(f"Column {weights!r} must not be negative.")
+    warn_if_ungrouped(spec, [*table, *at])
     grid = [_values(fit, table, name, at) for name in varied]
     groups = list(_groups(table, split))
     if prod(map(len, grid)) * len(groups) > MAX_COMBINATIONS:

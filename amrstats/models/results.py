@@ -1,6 +1,6 @@
 """The result of `bbglm` and `logistic`."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from amrstats.errors import InputError
 from amrstats.models.fits import Fit, Totals, rows_of
 from amrstats.models.specification import Rows, Sample, Specification
 from amrstats.models.summary import Summary, summarise
+from amrstats.numerics.averages import average_on_link
 from amrstats.numerics.basis import undetermined
 from amrstats.numerics.intervals import normal_quantile
 from amrstats.numerics.links import LINKS
@@ -275,14 +276,24 @@ class Regression(Fit):
     def average(self, rows: Rows, weights: np.ndarray, level: float) -> tuple[float, float, float]:
         link, shares = LINKS[self.spec.link], weights / weights.sum()
         centre, loadings, variance = self._expansion(rows)
-        estimate, mean = shares @ link.inverse(self.linear(rows)), shares @ link.inverse(centre)
-        slopes = shares * link.slope(centre)
-        by_group = np.bincount(rows.groups % len(variance), slopes, len(variance))
-        se = np.sqrt(np.sum((slopes @ loadings) ** 2) + variance @ by_group**2)
+        known, z = rows.groups >= 0, normal_quantile(level)
+        unseen = np.where(known, -1, np.unique(rows.keys, return_inverse=True)[1])
+        average = partial(
+            average_on_link, shares=shares, groups=unseen, sd=self.estimate.sd, link=link, z=z
+        )
+        middle, reach, slopes, by_sd = average(centre)
+        errors, root = slopes @ loadings, self.estimate.root
+        errors[: root.shape[1]] += by_sd * root[-1]
+        by_group = np.bincount(rows.groups[known], slopes[known], len(variance))
         # The delta method, on the link scale so that the limits stay within 0 and 1.
-        middle = link.forward(np.clip([mean], 1e-15, 1 - 1e-15))
-        lower, upper = mean_interval(middle, se / link.slope(middle), self.spec.link, level)
-        return estimate, np.minimum(lower[0], estimate), np.maximum(upper[0], estimate)
+        se = np.sqrt(errors @ errors + variance @ by_group**2)
+        lower, upper = link.inverse(middle + np.hypot(z * se, reach) * [-1, 1])
+        eta = self.linear(rows)
+        if self.re_sd and not known.all():
+            estimate = link.inverse(middle if np.array_equal(eta, centre) else average(eta).median)
+        else:
+            estimate = shares @ link.inverse(eta)
+        return estimate, np.minimum(lower, estimate), np.maximum(upper, estimate)
 
     def rho_at(self, dispersion: np.ndarray) -> np.ndarray:
         unknown = undetermined(dispersion, self.estimate.dispersion_null)

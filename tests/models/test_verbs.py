@@ -131,6 +131,30 @@ def test_the_mean_of_like_rows_is_their_prediction(country, panel):
     assert_allclose(found, fit.predict(pd.DataFrame(at), "confidence"))
 
 
+@pytest.mark.parametrize("link", ["logit", "cloglog"])
+@pytest.mark.parametrize("countries", [1, 3, 60])
+def test_each_unseen_country_has_an_effect_of_its_own(countries, link, panel):
+    fit, rng = bb("pc1 + (1 | country)", panel, link=link), np.random.default_rng(1)
+    place = np.arange(120) % countries
+    new = pd.DataFrame({"country": [f"n{i}" for i in place], "pc1": rng.normal(-6, 1, 120)})
+    coef = rng.multivariate_normal(fit.params, fit.cov_params(), 20_000)
+    # As in `predict`, the SD's own error does not widen the interval of one country.
+    sd = rng.normal(fit.re_sd, np.linalg.norm(fit.estimate.root[-1]) * (countries > 3), (20_000, 1))
+    effects = sd * rng.standard_normal((20_000, countries))[:, place]
+    eta = coef[:, :1] + coef[:, 1:] * new["pc1"].to_numpy() + effects
+    mu = special.expit(eta) if link == "logit" else -np.expm1(-np.exp(eta))
+    expected = np.quantile(mu.mean(axis=1), [0.5, 0.025, 0.975])
+    assert_allclose(amr.marginal_means(fit, data=new).iloc[0], expected, rtol=0.03)
+    assert_frame_equal(amr.marginal_means(fit, data=new[::-1]), amr.marginal_means(fit, data=new))
+
+
+def test_rows_without_their_group_are_one_new_group(panel):
+    fit = bb("pc1 + (1 | country)", panel)
+    with pytest.warns(amr.DataWarning, match="one new group"):
+        found = amr.marginal_means(fit, data=panel[["pc1"]])
+    assert_frame_equal(found, amr.marginal_means(fit, data=panel.assign(country="new")))
+
+
 @pytest.mark.parametrize("select", [False, True])
 @pytest.mark.parametrize("random", ["", " + (1 | country)"])
 def test_held_out_predictions_are_those_of_plain_refits(select, random, panel):
