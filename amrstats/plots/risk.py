@@ -64,10 +64,14 @@ def contributions_plot(values: pd.DataFrame, data: pd.DataFrame) -> Figure:
     return figure
 
 
+def _plain(value: object) -> object:
+    return value.date() if isinstance(value, pd.Timestamp) else value
+
+
 def waterfall_plot(table: pd.DataFrame, base: float, top: int) -> Figure:
     """Draw the steps from the base to one risk. `table` has `value` and `contribution`."""
     labels = [
-        _short(name) + ("" if str(value) == "" else f" = {_short(value, 16)}")
+        _short(name) + ("" if str(value) == "" else f" = {_short(_plain(value), 16)}")
         for name, value in table["value"].astype(object).fillna("missing").head(top).items()
     ]
     steps = table["contribution"].to_numpy()

@@ -12,7 +12,8 @@ from amrstats.reports.page import Report, Section
 from amrstats.risk.explanation import explain
 from amrstats.risk.exploring import explore
 from amrstats.risk.model import RiskModel
-from amrstats.risk.validation import Validation, areas
+from amrstats.risk.scoring import Scorer
+from amrstats.risk.validation import Validation
 
 NOT_A_DEVICE = (
     "This model is for research. It is not a medical device, and must not be used to choose or "
@@ -61,6 +62,8 @@ def write_card(
             "The model's own threshold finds under half of the resistant isolates, so here a risk "
             "at or above the training prevalence is called resistant."
         )
+    if model.roles.time is not None and "fold" in predictions:
+        predictions = predictions.rename(columns={"fold": "period"})
     for name in by or _usual_groups(data):
         _add_group(section, predictions, data[name], _patients(model, data))
     if not (by or _usual_groups(data)):
@@ -90,7 +93,7 @@ def _add_data(
         f"{model.roles.intermediate}."
     )
     gaps = explore(data[model.columns]).missingness.head(200)
-    labels = {"column": "Predictor", "share": "Share missing"}
+    labels = {"column": "Predictor", "missing": "Missing", "share": "Share missing"}
     section.table(gaps, "The predictors with most gaps first", percent=["share"], labels=labels)
 
 
@@ -120,7 +123,7 @@ def _add_validation(section: Section, model: RiskModel, validation: Validation) 
         formats=three | {"p_value": ".2g"},
         labels=labels,
     )
-    section.figure(validation.plot("roc"), "Held-out discrimination.")
+    section.figure(validation.plot("roc"), "Held-out discrimination, with all folds pooled.")
     section.table(validation.metrics.dropna(how="all"), "All measures", formats=three)
     if validation.three_classes is not None:
         section.table(validation.three_classes.metrics, "As S, I and R", formats=three)
@@ -134,6 +137,11 @@ def _usual_groups(data: pd.DataFrame) -> list[Any]:
 
 def _patients(model: RiskModel, data: pd.DataFrame) -> pd.Series | None:
     return next((data[name] for name in model.patients if name in data), None)
+
+
+def _auc(rows: pd.DataFrame) -> float:
+    period = rows["period"].to_numpy() if "period" in rows else None
+    return Scorer(rows["resistant"].to_numpy(), period=period).auc(rows["risk"].to_numpy())
 
 
 def _add_group(
@@ -150,10 +158,7 @@ def _add_group(
     except InputError as reason:
         section.paragraph(str(reason))
         return
-    own = {
-        name: (areas(part["resistant"].to_numpy(), part["risk"].to_numpy())[0], part["risk"].mean())
-        for name, part in rows.groupby(groups)
-    }
+    own = {name: (_auc(part), part["risk"].mean()) for name, part in rows.groupby(groups)}
     shares = ["sensitivity", "lower", "upper", "specificity"]
     table = audit.by_group[["group", "positives", "negatives", *shares]].copy()
     table[["auc", "mean_risk"]] = [own.get(name, (np.nan, np.nan)) for name in table["group"]]

@@ -1,6 +1,5 @@
 """`compare_learners` and `ablate`: several models on the same folds, with paired tests."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -11,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 from amrstats.checks import check_choice, listed, suggestion
-from amrstats.errors import DataWarning, InputError
-from amrstats.evaluation.scores import evaluate
+from amrstats.errors import InputError
 from amrstats.numerics.multiplicity import adjust
 from amrstats.proportions.inputs import Notes, as_names
 from amrstats.proportions.printing import as_text
@@ -22,7 +20,7 @@ from amrstats.risk.learners import OWN, learner_of
 from amrstats.risk.learners.wrapped import USUAL
 from amrstats.risk.predictors import Predictors, Raw
 from amrstats.risk.training import Recipe
-from amrstats.risk.validation import Plan, held_out, paired
+from amrstats.risk.validation import Plan, held_out
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -73,7 +71,7 @@ class _Contest:
             formula, data, self.notes, intermediate=intermediate, **roles
         )
         self.plan = Plan.of(self.cohort, found, folds, repeats, options.get("seed", 0))
-        self.cluster = self.plan.clusters(self.cohort)
+        self.scorer = self.plan.scorer(self.cohort)
         self.risks: dict[str, np.ndarray] = {}
         self.seconds: dict[str, float] = {}
 
@@ -88,16 +86,16 @@ class _Contest:
         return predictions
 
     def result(self, label: str, reference: str | None) -> Comparison:
-        y = self.truth.to_numpy()
+        orders = {name: self.scorer.order(name, risk) for name, risk in self.risks.items()}
         table = pd.DataFrame.from_dict(
-            {name: self._scores(y, name) for name in self.risks}, orient="index"
+            {name: self._scores(name) for name in self.risks}, orient="index"
         )
         if reference is None:
             table = table.sort_values("auc", ascending=False, kind="stable")
             reference = table.index[0]
         tests = pd.DataFrame.from_dict(
             {
-                name: paired(y, self._order(name), self._order(reference), self.cluster)
+                name: self.scorer.paired(orders[name], orders[reference])
                 for name in table.index.drop(reference)
             },
             orient="index",
@@ -110,19 +108,10 @@ class _Contest:
         table = table.rename_axis(label).reset_index()
         return Comparison(table, predictions, reference, self.plan.scheme, list(self.notes))
 
-    def _order(self, name: str) -> np.ndarray:
-        """One guess for everyone ranks nobody, whatever it was in each fold."""
-        risk = self.risks[name]
-        return np.zeros(len(risk)) if name == "majority" else risk
-
-    def _scores(self, y: np.ndarray, name: str) -> dict[str, float]:
-        with warnings.catch_warnings(action="ignore", category=DataWarning):
-            metrics = evaluate(y, self._order(name), cluster=self.cluster, n_resamples=100).metrics
-        return dict(zip(("auc", "lower", "upper"), metrics.loc["auc"], strict=True)) | {
-            "auprc": metrics.loc["auprc", "estimate"],
-            "brier": np.mean((self.risks[name] - y) ** 2),
-            "accuracy": np.mean((self.risks[name] >= 0.5) == y),
-        }
+    def _scores(self, name: str) -> dict[str, float]:
+        scores = self.scorer.scores(name, self.risks[name])
+        lower, upper = self.scorer.limits(self.scorer.order(name, self.risks[name]))
+        return {"auc": scores["auc"], "lower": lower, "upper": upper} | scores
 
 
 def compare_learners(

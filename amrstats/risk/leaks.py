@@ -15,11 +15,21 @@ from amrstats.checks import listed
 from amrstats.errors import InputError
 from amrstats.numerics.roc import Ranking
 from amrstats.proportions.inputs import Notes
+from amrstats.reference.antibiotics import antibiotic_class
 from amrstats.reference.mic import read_mic
 from amrstats.reference.sir import CALLS, call_of
-from amrstats.risk.columns import ORGANISM_COLUMNS, as_floats
-from amrstats.risk.names import Name, is_genetic, is_identifier, is_unit, read_name, words_of
+from amrstats.risk.columns import ORGANISM_COLUMNS, as_floats, as_labels, kind_of
+from amrstats.risk.names import (
+    Name,
+    is_genetic,
+    is_identifier,
+    is_personal,
+    read_name,
+    says_result,
+    words_of,
+)
 from amrstats.risk.predictors import Predictor, Predictors, Raw
+from amrstats.risk.results import is_result
 
 # The AUC, alone, from which a column of each look is refused.
 _LIMITS = {"named": 0.75, "MIC": 0.8, "call": 0.93, "scale": 0.97, "number": 0.99, "other": 1.0}
@@ -34,7 +44,7 @@ _LOOKS = {
 _REMARKABLE = 0.95
 _LEAST_OF_EACH, _LEAST_ROWS = 5, 20
 _AMOUNTS = {"length", "size", "count", "reads", "cost", "total", "bases", "time", "days", "date"}
-_PLACES = {"ward", "hospital", "site", "clinic", "centre", "center", "icd", "diagnosis", "zip"}
+PLACES = {"ward", "hospital", "site", "clinic", "centre", "center", "icd", "diagnosis", "zip"}
 
 
 class Column(NamedTuple):
@@ -118,9 +128,11 @@ def _judge(column: Column, y: np.ndarray, outcome: Name) -> tuple[str | None, fl
         return "is filled in for one outcome only", auc
     other_drug = bool(name.drug and outcome.drug and name.drug != outcome.drug)
     local_code = outcome.drug and len(name.stem) == 1 and len(name.stem[0]) == 3  # as in cfx_mic
+    like_test = look in ("call", "MIC", "scale") or says_result(column.term.name)
+    own = name.outcome or (like_test and _names_the_drug(name, outcome))
     if other_drug or name.earlier:
         look = "other"
-    elif name.outcome or (name.test and name.drug in (None, outcome.drug) and not local_code):
+    elif own or (name.test and name.drug in (None, outcome.drug) and not local_code):
         look = "named"
     elif name.test or (name.drug and look == "MIC"):  # perhaps another drug's
         look = "call"
@@ -129,6 +141,29 @@ def _judge(column: Column, y: np.ndarray, outcome: Name) -> tuple[str | None, fl
     if auc < _LIMITS[look] - 1e-9:
         return None, auc
     return f"{_LOOKS['named' if name.test else look]} (AUC {auc:.3f})", auc
+
+
+def _names_the_drug(name: Name, outcome: Name) -> bool:
+    """Is the outcome's drug, or its class, in this name, whatever else is?"""
+    if not outcome.drug:
+        return False
+    group = (antibiotic_class(outcome.drug) or "").casefold()
+    return name.drug == outcome.drug or any(len(word) > 6 and word in group for word in name.stem)
+
+
+def panel_columns(data: pd.DataFrame, outcome: Name) -> list[Any]:
+    """Find other drugs' results, which the laboratory reports together with the outcome."""
+    named = [c for c in data if len(str(c)) < 60 and is_result(c) and not is_genetic(c)]
+    others = [c for c in named if not _is_own_test(read_name(c), outcome)]
+    return [c for c in others if says_result(c) or not read_name(c).drug or _are_tests(data[c])]
+
+
+def _are_tests(values: pd.Series) -> bool:
+    """Tell calls and MICs from a flag or a count of doses under the same drug's name."""
+    if kind_of(values) == "number":
+        return _look(as_floats(values.dropna())) == "MIC"
+    labels = [text for text in as_labels(values)[1][:2000] if text]
+    return 2 * sum(bool(call_of(text) or np.isfinite(_step(text))) for text in labels) > len(labels)
 
 
 def _is_own_test(name: Name, outcome: Name) -> bool:
@@ -174,6 +209,7 @@ def _by_value(values: np.ndarray, y: np.ndarray, least: int) -> np.ndarray:
 
 
 def _step(text: str) -> float:
+    text = text.removesuffix("mm").strip()
     if text.isdecimal() and 0 < int(text[:9]) <= 80:  # may be a zone, and so is not rounded up
         return float(np.log2(int(text)))
     reading = read_mic(text)
@@ -218,14 +254,14 @@ def _identifier(column: Column, data: pd.DataFrame) -> str | None:
     if count < 10 or column.term.kind == "date":
         return None
     words = set(words_of(name))
-    if is_unit(name) or (is_identifier(name) and count >= max(20, rows / 20)):
+    if is_personal(name) or (is_identifier(name) and count >= max(20, rows / 20)):
         return "is an identifier"
     if rows < 30 or is_genetic(name):
         return None
     if column.labels is not None:
         shapes = {re.sub(r"\d", "0", label) for label in column.labels if label}
         serial = len({shape.rstrip("0") for shape in shapes}) == 1 and "00" in max(shapes, key=len)
-        repeated = serial and count >= max(50, rows / 20) and not words & _PLACES
+        repeated = serial and count >= max(50, rows / 20) and not words & PLACES
         found = count >= 0.7 * rows or repeated
     else:
         whole = np.array_equal(distinct, distinct.round()) and not words & _AMOUNTS

@@ -16,6 +16,7 @@ from amrstats.risk.columns import as_labels
 from amrstats.risk.learners import Settings
 from amrstats.risk.names import is_unit
 from amrstats.risk.predictors import Predictors, Raw
+from amrstats.risk.scoring import Scorer
 from amrstats.risk.training import Recipe
 from amrstats.risk.validation import Plan, Trained, Validation, held_out, judge, summary
 from amrstats.storage import PathLike
@@ -98,7 +99,9 @@ class RiskModel:
         predictions = self.trained.predictions(cohort)
         folds = pd.DataFrame([summary(self.trained, predictions)])
         cluster = cohort.groups if cohort.groups is not None and cohort.groups.any() else None
-        return judge("an outside cohort", predictions, folds, cluster, seed, notes)
+        return judge(
+            "an outside cohort", predictions, folds, Scorer(cohort.y, cluster), seed, notes
+        )
 
     def fine_tune(
         self,
@@ -258,7 +261,7 @@ def _build(
     if not len(used[0]):
         raise InputError("No predictor varies among the rows with a result. Add other columns.")
     predictions, folds = held_out(cohort, recipe, plan, n_jobs)
-    validation = judge(plan.scheme, predictions, folds, plan.clusters(cohort), recipe.seed, notes)
+    validation = judge(plan.scheme, predictions, folds, plan.scorer(cohort), recipe.seed, notes)
     needed = np.unique(np.concatenate(used)).tolist()
     return RiskModel(
         roles,

@@ -12,7 +12,7 @@ _TEST = re.compile(
 )
 # These name a test only beside a drug: AST is also a liver enzyme. NM and ND10 are WHONET's.
 _TEST_OF_DRUG = re.compile(
-    r"dis[ck]|diameter|dilution|ris|sr|rs|ast|pheno(type)?|call|[ne][dme]\d*"
+    r"dis[ck]|diameter|dilution|ris|sr|rs|ast|pheno(type)?|call|n?wt|[ne][dme]\d*"
 )
 _OUTCOME = re.compile(
     r"res|resist\w*|sensitiv\w*|result|outcome|label|target|measurement|pheno(type)?|call"
@@ -25,7 +25,7 @@ _FILLER = re.compile(
 )
 _EARLIER = re.compile(
     r"prior|prev|previous|previously|past|last|history|hist|earlier|before|lag\d*|pressure"
-    r"|exposure|exposed|\d+d|days?"
+    r"|exposure|exposed|\d+d|days?|predicted|prediction"
 )
 _GENETIC = re.compile(
     r"^[ACGTN]{9}|(?<![A-Za-z])(?:[a-z]{3}[A-Z](?![a-z])|[A-Z]\d{2,4}[A-Z*](?![a-z]))"
@@ -39,7 +39,11 @@ _SAMPLE = r"(isolate|sample|specimen|strain|episode|encounter|visit|admission|ha
 _NUMBER = r"(id|identifier|no|nr|num|number|code|key|name|ref)"
 _UNIT = re.compile(
     rf"(anon|study)?({_PERSON}{_NUMBER}?|{_NUMBER}{_PERSON}|{_SAMPLE}(id|identifier)|isolate"
-    r"|mrn|pid|hn|nhs(no|number)|hospital(no|number)|medicalrecord(no|number))"
+    r"|identification(no|number)|mrn|pid|hn|nhs(no|number)|hospital(no|number)|medicalrecord(no|number))"
+)
+_PERSONAL = re.compile(
+    rf"{_PERSON}?((sur|fore|first|last|full|given|family)?name|initials|address|email|nhs"
+    rf"|(tele)?phone{_NUMBER}?)"
 )
 _IDENTIFIER = re.compile(
     rf"{_SAMPLE}{_NUMBER}?|\w*(accession|barcode|biosample|uuid|guid)\w*|index|row{_NUMBER}?"
@@ -99,12 +103,22 @@ def is_genetic(name: object) -> bool:
     return not (parts.test or parts.outcome or result)
 
 
+def says_result(name: object) -> bool:
+    """Has this a word like `mic` or `resistant`?"""
+    return read_name(name).test or any(map(_OUTCOME.fullmatch, words_of(name)))
+
+
 def is_unit(name: object) -> bool:
     """Does this name the patient, or the isolate, that several rows may share?"""
     return _UNIT.fullmatch("".join(words_of(name))) is not None
 
 
+def is_personal(name: object) -> bool:
+    """Would this column's values tell who a patient is?"""
+    return is_unit(name) or _PERSONAL.fullmatch("".join(words_of(name))) is not None
+
+
 def is_identifier(name: object) -> bool:
     words = words_of(name)
     named = "id" in words[:1] + words[-1:] or "identifier" in words
-    return named or is_unit(name) or _IDENTIFIER.fullmatch("".join(words)) is not None
+    return named or is_personal(name) or _IDENTIFIER.fullmatch("".join(words)) is not None

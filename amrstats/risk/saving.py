@@ -14,7 +14,7 @@ from amrstats.risk.drugs import RiskModels
 from amrstats.risk.encoding import Encoder
 from amrstats.risk.learners import OWN, learner_of
 from amrstats.risk.model import RiskModel
-from amrstats.risk.names import is_unit
+from amrstats.risk.names import is_personal
 from amrstats.risk.predictors import Predictor, Predictors, Raw
 from amrstats.risk.training import Pipeline
 from amrstats.risk.validation import Trained, Validation
@@ -28,7 +28,7 @@ _TABLES = ("metrics", "baselines", "folds")
 def pack(model: RiskModel) -> Saved:
     terms = model.predictors.terms
     labelled = {terms[term].name for term in model.trained.main.encoder.places}
-    if people := sorted(filter(is_unit, labelled)):
+    if people := sorted(filter(is_personal, labelled)):
         raise InputError(
             f"The model holds the values of {listed(people)}, and a saved file may name no "
             "patient or isolate. Train it without this predictor."

@@ -11,7 +11,6 @@ from scipy import special
 
 from amrstats.checks import check_whole, listed
 from amrstats.errors import DataWarning, InputError
-from amrstats.evaluation.auc import compare_auc
 from amrstats.evaluation.scores import Evaluation, evaluate
 from amrstats.parallel import one_thread, parallel_map
 from amrstats.proportions.inputs import Notes
@@ -19,6 +18,7 @@ from amrstats.proportions.printing import as_text
 from amrstats.risk.cohort import Cohort, Roles, Split
 from amrstats.risk.learners.linear import Logistic
 from amrstats.risk.predictors import Raw
+from amrstats.risk.scoring import Scorer
 from amrstats.risk.training import Pipeline, Recipe, areas, train
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ _OF_CALLS = [
     *("sensitivity", "specificity", "ppv", "npv", "f1", "accuracy", "very_major_error"),
     *("major_error", "balanced_accuracy", "mcc"),
 ]
+_NOTABLE = 0.025
 _HEADLINES = ["auc", "auprc", "brier", "calibration_slope", *_OF_CALLS[:2], "accuracy"]
 
 
@@ -75,7 +76,8 @@ class Validation:
 
     Attributes
     ----------
-    metrics : estimate, lower, upper, indexed by metric, as from `evaluate`
+    metrics : estimate, lower, upper, indexed by metric, as from `evaluate`; in time, the AUC
+        compares isolates of one period
     baselines : the model beside a plain logistic model and the majority guess
     folds : each fold's size, choice of learner, threshold and AUC
     predictions : resistant, risk, call, logistic, majority, fold and repeat, on the data's index
@@ -130,19 +132,23 @@ class Plan(NamedTuple):
             )
         parts = [f"{len(rounds[0])} folds" + f", {repeats} times" * (repeats > 1)]
         parts += [f"forward in {roles.time!r}"] * (roles.time is not None)
-        parts += [f"grouped by {listed(roles.groups)}"] * bool(roles.groups)
+        if cohort.groups is not None:
+            parts.append(f"grouped by {listed(roles.groups) if roles.groups else 'equal rows'}")
         return cls(", ".join(parts if parts[1:] else [*parts, "stratified"]), splits)
 
     @property
     def tested(self) -> np.ndarray:
         return np.concatenate([split.test for *_, split in self.splits])
 
-    def clusters(self, cohort: Cohort) -> np.ndarray | None:
-        """Return what to resample: groups, or the repeats of one row, in `held_out`'s order."""
-        rows = np.sort(self.tested)
+    def scorer(self, cohort: Cohort) -> Scorer:
+        """Score rows in `held_out`'s order, resampling groups, or the repeats of one row."""
+        order = np.argsort(self.tested, kind="stable")
+        rows = self.tested[order]
+        cluster = rows if self.splits[-1][0] else None
         if cohort.groups is not None and len(np.unique(cohort.groups[rows])) > 1:
-            return cohort.groups[rows]
-        return rows if self.splits[-1][0] else None
+            cluster = cohort.groups[rows]
+        fold = np.concatenate([np.full(len(split.test), k) for _, k, split in self.splits])
+        return Scorer(cohort.y[rows], cluster, None if cohort.time is None else fold[order])
 
 
 def held_out(
@@ -182,23 +188,36 @@ def judge(
     scheme: str,
     predictions: pd.DataFrame,
     folds: pd.DataFrame,
-    cluster: np.ndarray | None,
+    scorer: Scorer,
     seed: int,
     notes: Notes,
 ) -> Validation:
     """Score held-out predictions. Each call was made at a threshold set without its row."""
     y, risk = predictions["resistant"].to_numpy(), predictions["risk"].to_numpy()
-    score = partial(evaluate, cluster=cluster, seed=seed)
+    score = partial(evaluate, cluster=scorer.cluster, seed=seed)
     with one_thread():
         of_risks = score(y, risk)
         with warnings.catch_warnings(action="ignore", category=DataWarning):
             of_calls = score(y, predictions["call"].to_numpy(), n_resamples=400)
-            baselines = _baselines(predictions, cluster)
+            baselines = _baselines(predictions, scorer)
             three = None
             if "result" in predictions:
                 three = score(predictions["result"], predictions[["S", "I", "R"]])
     metrics = of_risks.metrics.copy()
     metrics.loc[_OF_CALLS] = of_calls.metrics.loc[_OF_CALLS]
+    if scorer.period is not None:
+        pooled, within = metrics.loc["auc", "estimate"], scorer.auc(risk)
+        metrics.loc["auc"] = [within, *scorer.limits(risk)]
+        if pooled > within + _NOTABLE:
+            notes.add(
+                "The AUC compares isolates of one period. The curves and other measures pool the "
+                f"periods (AUC {pooled:.2f}), and so gain from the trend over time."
+            )
+    elif (within := folds["auc"].mean()) > metrics.loc["auc", "estimate"] + 2 * _NOTABLE:
+        notes.append(
+            f"Within folds the AUC averages {within:.2f}. Pooled it is lower, since the models "
+            "misjudge how common resistance is in the rows that they have not seen."
+        )
     evaluation = replace(of_risks, metrics=metrics, confusion=of_calls.confusion, threshold=None)
     notes += of_risks.notes
     _remark(metrics, folds, notes)
@@ -206,30 +225,13 @@ def judge(
     return Validation(scheme, metrics, baselines, folds, kept, predictions, evaluation, three)
 
 
-def paired(
-    y: np.ndarray, risk: np.ndarray, other: np.ndarray, cluster: np.ndarray | None
-) -> dict[str, float]:
-    """Return the difference in AUC with its limits and p-value; NaN if it cannot be tested."""
-    columns = ["difference", "lower", "upper", "p_value"]
-    try:
-        with warnings.catch_warnings(action="ignore", category=DataWarning):
-            return compare_auc(y, risk, other, cluster=cluster).iloc[0][columns].to_dict()
-    except InputError:
-        return dict.fromkeys(columns, np.nan)
-
-
-def _baselines(predictions: pd.DataFrame, cluster: np.ndarray | None) -> pd.DataFrame:
-    y, risk = predictions["resistant"].to_numpy(), predictions["risk"].to_numpy()
-    rows = {}
-    for name in ("model", "logistic", "majority"):
-        theirs = risk if name == "model" else predictions[name].to_numpy()
-        # One guess for everyone ranks nobody, whatever it was in each fold.
-        order = np.zeros(len(y)) if name == "majority" else theirs
-        rows[name] = dict(zip(("auc", "auprc"), areas(y, order), strict=True)) | {
-            "brier": np.mean((theirs - y) ** 2),
-            "accuracy": np.mean((theirs >= 0.5) == y),
-            "p_value": np.nan if name == "model" else paired(y, risk, order, cluster)["p_value"],
-        }
+def _baselines(predictions: pd.DataFrame, scorer: Scorer) -> pd.DataFrame:
+    risk = predictions["risk"].to_numpy()
+    rows = {"model": scorer.scores("model", risk)}
+    for name in ("logistic", "majority"):
+        theirs = predictions[name].to_numpy()
+        test = scorer.paired(risk, scorer.order(name, theirs))
+        rows[name] = scorer.scores(name, theirs) | {"p_value": test["p_value"]}
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("predictor")
 
 
@@ -241,6 +243,12 @@ def _remark(metrics: pd.DataFrame, folds: pd.DataFrame, notes: Notes) -> None:
         notes.add("The AUC's interval reaches 0.5: this model is not shown to beat guessing.")
     if estimate["auc"] > 0.999:
         notes.add("The model is all but perfect. Check that no columns together give the answer.")
+    shift, lower, upper = metrics.loc["calibration_intercept"]
+    if abs(shift) > 0.25 and lower * upper > 0:
+        notes.add(
+            f"The held-out risks are too {'low' if shift > 0 else 'high'} on the whole "
+            f"(calibration intercept {shift:.2f}). Train on recent, local data before using them."
+        )
     if estimate["sensitivity"] < 0.5:
         notes.append(
             f"The calls find {estimate['sensitivity']:.0%} of resistant isolates. To find more, "

@@ -53,8 +53,17 @@ LEAKS = [
     ("resistant", "cipR", Y),
     ("resistant", "v13", np.where(np.arange(N) % 2, MIC, 19 - 2 * STEP)),
     ("resistant", "Measurement", blurred(np.where(np.arange(N) % 2, MIC, 19 - 2 * STEP), 0.3)),
+    ("cip_sr", "cip_halo", blurred(20 - 2 * STEP, 0.15)),
+    ("cip_sr", "cip_vitek2", np.where(flipped(0.1), "R", "S")),
+    ("cip_sr", "cip_wt", np.where(flipped(0.1), "NWT", "WT")),
+    ("cip_sr", "cip_res_clsi_m100", flipped(0.1)),
+    ("cip_sr", "fluoroquinolone_resistance", flipped(0.1)),
+    ("cip_sr", "fq_mic", MIC),
+    ("resistant", "cip_mic", blurred(MIC, 0.05)),
+    ("resistant", "v14", [f"{20 - 2 * step} mm" for step in blurred(STEP, 0.02)]),
     ("resistant", "Sample_ID", rng.permutation(N) * 7),
     ("resistant", "patient_id", rng.integers(0, 150, N)),
+    ("resistant", "Last name", ["x" * i for i in rng.integers(1, 19, N)]),
     ("resistant", "MRN", rng.integers(0, 150, N).astype(str)),
     ("resistant", "Unnamed: 0", np.arange(N)),
     ("resistant", "w1", rng.permutation(N) + 1000),
@@ -75,7 +84,6 @@ REAL = [
     ("resistant", "biomarker", Y * 2.5 + rng.normal(size=N)),
     ("cip_sr", "prior_cip_result", np.where(flipped(0.03), "R", "S")),
     ("cip_sr", "cip_last_90d", flipped(0.1)),
-    ("cip_sr", "levofloxacin_mic", blurred(MIC, 0.05)),
     ("cip_sr", "ciprofloxacin", flipped(0.4)),
     ("resistant", "ST", [f"ST{i}" for i in rng.integers(100, 400, N)]),
     ("resistant", "hospital_id", rng.integers(0, 25, N)),
@@ -84,7 +92,9 @@ REAL = [
     ("resistant", "ED", flipped(0.1)),
     ("resistant", "x_1", flipped(0.02)),
     ("resistant", "OXA-48", Y),
-    ("cip_sr", "cfx_mic", blurred(MIC, 0.35)),
+    ("cip_sr", "meropenem", rng.integers(0, 15, N)),
+    ("cip_sr", "cip_prescribed", flipped(0.1)),
+    ("cip_sr", "cipro_prediction", np.where(flipped(0.05), "R", "S")),
     ("resistant", "weight", rng.normal(70, 10, N)),
     ("resistant", "zone", rng.choice(["north", "south", "east"], N)),
     ("resistant", "patient", rng.choice(["Inpatient", "Outpatient"], N)),
@@ -111,6 +121,23 @@ def test_a_real_predictor_passes(outcome, name, values):
 def test_a_leak_inside_a_term(formula):
     with pytest.raises(amr.InputError, match="'v'"):
         check("y", "v", MIC, formula)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("levofloxacin_mic", blurred(MIC, 0.05)),
+        ("Levofloxacin", blurred(MIC, 0.05)),
+        ("cfx_mic", blurred(MIC, 0.35)),
+        ("MFX", np.where(flipped(0.02), "R", "S")),
+        ("gentamicin_resistant", flipped(0.2)),
+    ],
+)
+def test_the_rest_of_the_panel_enters_only_by_name(name, values):
+    with pytest.warns(amr.DataWarning, match=f"The dot leaves out '{name}'"):
+        assert check("cip_sr", name, values)[1].columns == ["age"]
+    with pytest.warns(amr.DataWarning, match=f"only once '{name}' has been reported"):
+        assert name in check("cip_sr", name, values, f"cip_sr ~ . + {name}")[1].columns
 
 
 def test_the_patient_column_is_a_group_and_never_a_predictor(quick, tmp_path):
