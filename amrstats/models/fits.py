@@ -313,6 +313,13 @@ def warn_if_ungrouped(spec: Specification, columns: Container[Any]) -> None:
         warn(f"There is no column {spec.group!r}, so all rows are taken to be of one new group.")
 
 
+def check_coverage(level: float) -> None:
+    """statsmodels' `conf_int` takes alpha, so its users may write 0.05."""
+    check_level(level)
+    if level < 0.5:
+        raise InputError(f"level={level} is the coverage, not alpha. Write level={1 - level}.")
+
+
 def check_fit(fit: object, kind: type = Fit) -> None:
     if not isinstance(fit, kind):
         bayesian = " For Bayesian fits, use compare_loo or a Horseshoe." * isinstance(fit, Fit)

@@ -9,7 +9,7 @@ from scipy import special
 
 from amrstats.checks import check_choice, check_level
 from amrstats.errors import InputError
-from amrstats.models.fits import Fit, Totals, rows_of
+from amrstats.models.fits import Fit, Totals, check_coverage, rows_of
 from amrstats.models.specification import Rows, Sample, Specification
 from amrstats.models.summary import Summary, summarise
 from amrstats.numerics.averages import average_on_link
@@ -136,10 +136,8 @@ class Regression(Fit):
 
         "auto" profiles under Firth's correction and for separated terms, where Wald's fails.
         """
-        check_level(level)
+        check_coverage(level)
         check_choice("method", method, ("auto", "wald", "profile"))
-        if level < 0.5:
-            raise InputError(f"level={level} is the coverage, not alpha. Write level={1 - level}.")
         if method == "profile" and self.spec.cluster is not None:
             raise InputError('A profile ignores clusters. Use method="wald".')
         half = normal_quantile(level) * self.bse.to_numpy()
@@ -290,7 +288,8 @@ class Regression(Fit):
         lower, upper = link.inverse(middle + np.hypot(z * se, reach) * [-1, 1])
         eta = self.linear(rows)
         if self.re_sd and not known.all():
-            estimate = link.inverse(middle if np.array_equal(eta, centre) else average(eta).median)
+            median = middle if np.array_equal(eta, centre) else average(eta).median
+            estimate = float(link.inverse(np.array(median)))
         else:
             estimate = shares @ link.inverse(eta)
         return estimate, np.minimum(lower, estimate), np.maximum(upper, estimate)

@@ -241,7 +241,7 @@ def _weights(column: pd.Series, *, whole: bool) -> np.ndarray:
         raise InputError(
             f"Column {column.name!r} must hold frequency weights: how many times each row "
             f"occurs, 0 or more. Found {first_rows(column[bad])}. Sampling weights need cluster= "
-            "too, or the standard errors would be wrong."
+            "too, in bbglm or logistic, or the standard errors would be wrong."
         )
     return weights
 

@@ -49,13 +49,17 @@ def to_arviz(fit: "BayesianRegression", sample: Sample | None) -> Any:
         groups["sample_stats"] = dataset(**flat)
     if sample is not None:
         problem = sample.problem
-        counts = {"resistant": problem.events, "tested": problem.trials}
-        groups["observed_data"] = xr.Dataset({k: ("row", v.astype(int)) for k, v in counts.items()})
+        groups["observed_data"] = xr.Dataset({"resistant": ("row", problem.events.astype(int))})
+        groups["constant_data"] = xr.Dataset({"tested": ("row", problem.trials.astype(int))})
         # ArviZ would count a weighted row once.
         small = len(problem.events) * len(draws.coef) <= _MOST_CELLS
-        if small and spec.weights is None and not fit.settings.prior_only:
-            each = np.hstack([values.T for _, values in log_likelihoods(draws, problem)])
-            groups["log_likelihood"] = dataset(resistant=(each, ["row"]))
+        if small and spec.weights is None:
+            seed = fit.settings.seed
+            made = fit.replicate(sample, draws, np.random.default_rng([seed, 1]), seed)
+            groups[f"{kind}_predictive"] = dataset(resistant=(made.T, ["row"]))
+            if not fit.settings.prior_only:
+                each = np.hstack([values.T for _, values in log_likelihoods(draws, problem)])
+                groups["log_likelihood"] = dataset(resistant=(each, ["row"]))
     if az.__version__.startswith("0."):
         return az.InferenceData(**groups)
     return xr.DataTree.from_dict(groups)

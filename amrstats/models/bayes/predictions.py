@@ -12,7 +12,7 @@ from amrstats.models.bayes import pointwise
 from amrstats.models.bayes.pointwise import quantiles
 from amrstats.models.bayes.posterior import Draws, Settings
 from amrstats.models.fits import INTERVALS, Fit, rows_of
-from amrstats.models.specification import Rows
+from amrstats.models.specification import Rows, Sample
 from amrstats.numerics.links import LINKS
 from amrstats.numerics.predictive import draw_counts, draw_prevalence
 
@@ -152,15 +152,23 @@ class PosteriorFit(Fit):
         check_whole("n", n)
         check_whole("seed", seed, 0)
         sample, rng = self.sample(data, same=False), np.random.default_rng(seed)
-        problem, total = sample.problem, len(self.draws.coef)
+        total = len(self.draws.coef)
         draws = self.draws.at(rng.choice(total, n, replace=n > total))
+        counts = self.replicate(sample, draws, rng, seed)
+        return pd.DataFrame(counts, sample.index, [f"sim_{i + 1}" for i in range(n)])
+
+    def replicate(
+        self, sample: Sample, draws: Draws, rng: np.random.Generator, seed: int
+    ) -> np.ndarray:
+        """Return a column of counts for each of these draws. `seed` is for new groups' effects."""
+        problem = sample.problem
         rows = rows_of(problem)._replace(keys=self.spec.rows(sample.data[sample.used]).keys)
-        counts = np.empty((len(problem.events), n), np.int64)
+        counts = np.empty((len(problem.events), len(draws.coef)), np.int64)
         for run, eta in pointwise.predictors(draws, rows, seed):
             rho = pointwise.rho_draws(draws, problem.dispersion[run])
             mu = LINKS[self.spec.link].inverse(eta)
             counts[run] = draw_counts(problem.trials[run, None], mu, rho, rng)
-        return pd.DataFrame(counts, sample.index, [f"sim_{i + 1}" for i in range(n)])
+        return counts
 
 
 def _hull(limits: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:

@@ -26,10 +26,12 @@ Chosen = Mapping[str | tuple[str, ...], Distribution]
 
 _EFFECT_SD = 2.5
 _GROUP_SD = HalfNormal(1.5)
-# 95% of this prior puts rho between 0.001 and 0.7.
-_DISPERSION = Normal(-3, 2), Normal(0, 1)
+# 95% of this prior puts rho between 0.001 and 0.7. Two drugs may differ by much of that range.
+_DISPERSION = Normal(-3, 2), Normal(0, 2)
 # A t with this many degrees of freedom is normal to nine digits, so one formula serves both.
 _NORMAL_DF = 1e12
+# A prior all but fixes another coefficient if it leaves it this many times less room than its own.
+_TIGHTER = 10
 
 
 class Block(NamedTuple):
@@ -107,23 +109,31 @@ def _bare(name: object) -> str:
     return text[1:-1] if text.startswith("(") and text.endswith(")") else text
 
 
+def _parts(name: object) -> list[str]:
+    """a:b and b:a are one term."""
+    return sorted(_bare(name).split(":"))
+
+
 def _by_column(
     argument: str, design: Design, chosen: dict[Any, Distribution]
 ) -> dict[int, Distribution]:
-    """A coefficient's own name outranks its term's, and that a prefix such as "pc*"."""
+    """A coefficient's own name outranks its term's, that a prefix, and "pc1*" outranks "pc*"."""
     terms = {":".join(term) or "Intercept": span for term, span in design.slices.items()}
-    ranked: list[tuple[int, int, Distribution]] = []
+    ranked: list[tuple[tuple[int, int], int, Distribution]] = []
     for key, prior in chosen.items():
         if isinstance(prior, HalfNormal):
-            raise InputError(f"HalfNormal is for the model's (1 | group) term, not for {key!r}.")
+            raise InputError(
+                f"HalfNormal is for the SD of the model's random intercept, not for {key!r}. "
+                'Name that as the formula does: priors={"(1 | country)": amr.HalfNormal(1)}.'
+            )
         for name in key if isinstance(key, tuple) else (key,):
-            text = _bare(name)
-            found = [(2, j) for j, column in enumerate(design.names) if _bare(column) == text]
+            text, parts = _bare(name), _parts(name)
+            found = [(2, j) for j, column in enumerate(design.names) if _parts(column) == parts]
             for term, span in terms.items():
-                if _bare(term) == text:
+                if _parts(term) == parts:
                     found += [(1, j) for j in span]
-                elif text.endswith("*") and term != "Intercept" and term.startswith(text[:-1]):
-                    found += [(0, j) for j in span]
+                elif text.endswith("*") and term != "Intercept":
+                    found += [(0, j) for j in span if _bare(design.names[j]).startswith(text[:-1])]
             if not found:
                 raise InputError(
                     f"{argument}= names {name!r}, which is not in the model."
@@ -131,7 +141,7 @@ def _by_column(
                     f"{listed(terms, 20) or 'none'}. A prior for rho goes in dispersion_priors=, "
                     'as "Intercept", on the logit scale.'
                 )
-            ranked += [(rank, j, prior) for rank, j in found]
+            ranked += [((rank, len(text)), j, prior) for rank, j in found]
     return {j: prior for _, j, prior in sorted(ranked, key=lambda item: item[0])}
 
 
@@ -156,6 +166,27 @@ def _block(
             loadings[j], meanings[j] = back[j], "as written"
         lines.append((name, repr(prior), meanings[j], j not in given))
     return Block(back, loadings, values[0], values[1], values[2], values[3] > 0), lines
+
+
+def side_effects(spec: Specification, priors: Priors) -> list[str]:
+    """Say where a prior on one coefficient all but fixes another.
+
+    With a raw year the intercept is the level in year 0, so to hold it is to hold the trend.
+    """
+    notes = []
+    for design, block in ((spec.mean, priors.mean), (spec.dispersion, priors.dispersion)):
+        names, size = np.array(design.names), np.abs(block.loadings)
+        own = np.minimum(block.scale / size.diagonal(), _EFFECT_SD)
+        slack = np.hypot(block.scale, _EFFECT_SD * size.diagonal())
+        where = " of logit(rho)" if design is spec.dispersion else ""
+        for name, held in zip(names, size * own > _TIGHTER * slack[:, None], strict=True):
+            if held.any():
+                notes.append(
+                    f"The prior on {str(name)!r}{where} all but fixes {listed(names[held])} too, "
+                    "because it applies where the predictors are 0, far from the data. Centre "
+                    "them, as in I(year - 2020), or leave that prior to its default."
+                )
+    return notes
 
 
 def draw_priors(priors: Priors, groups: int, count: int, rng: np.random.Generator) -> Draws:

@@ -8,7 +8,7 @@ import pandas as pd
 from amrstats.checks import check_whole, listed
 from amrstats.errors import InputError, warn
 from amrstats.models.bayes.posterior import Draws, Settings, complaint, diagnose, worth_repeating
-from amrstats.models.bayes.priors import Chosen, Priors, assign_priors, draw_priors
+from amrstats.models.bayes.priors import Chosen, Priors, assign_priors, draw_priors, side_effects
 from amrstats.models.bayes.results import BayesianRegression
 from amrstats.models.fits import Totals
 from amrstats.models.notes import levels_within, warnings_about_rows
@@ -149,7 +149,7 @@ def _estimate(
         check_whole("n_jobs", n_jobs)
     with one_thread():
         priors, table = assign_priors(spec, problem, chosen, dispersion)
-    notes = warnings_about_rows(spec, sample)
+    notes = warnings_about_rows(spec, sample) + side_effects(spec, priors)
     if settings.prior_only:
         count, rng = settings.chains * settings.draws, np.random.default_rng(settings.seed)
         samples: Iterable[Draws] = [draw_priors(priors, groups, count, rng)]
@@ -158,7 +158,8 @@ def _estimate(
 
         samples = attempts(problem, priors, groups, settings, n_jobs=n_jobs)
     for draws in samples:
-        if not worth_repeating(diagnostics := diagnose(draws, settings.chains)):
+        diagnostics = diagnose(_with_centred(draws, priors), settings.chains)
+        if not worth_repeating(diagnostics):
             break
     for note in filter(None, [complaint(diagnostics, settings), *notes]):
         warn(note)
@@ -175,6 +176,19 @@ def _estimate(
         notes=notes,
         sample=sample,
     )
+
+
+def _with_centred(draws: Draws, priors: Priors) -> Draws:
+    """Add the standardised coefficients that are more than a multiple of those as written.
+
+    With a raw year and its square, the intercept and both slopes follow the bend alone. Chains
+    could disagree on the level and the trend, and no R-hat of theirs would show it.
+    """
+    coef, dispersion = (
+        np.hstack([values, np.linalg.solve(back, values.T).T[:, (back != 0).sum(axis=1) > 1]])
+        for values, back in zip(draws[:2], (priors.mean.back, priors.dispersion.back), strict=True)
+    )
+    return draws._replace(coef=coef, dispersion=dispersion)
 
 
 def _checked(settings: Settings, parameters: int) -> Settings:

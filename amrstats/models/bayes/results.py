@@ -13,7 +13,7 @@ from amrstats.models.bayes.posterior import Draws, Settings, complaint
 from amrstats.models.bayes.predictions import PosteriorFit
 from amrstats.models.bayes.priors import Priors
 from amrstats.models.bayes.summary import summarise
-from amrstats.models.fits import Totals, rows_of
+from amrstats.models.fits import Totals, check_coverage, rows_of
 from amrstats.models.specification import Sample, Specification
 from amrstats.models.summary import Summary
 from amrstats.numerics.likelihood import Problem
@@ -95,9 +95,7 @@ class BayesianRegression(PosteriorFit):
 
     def conf_int(self, level: float = 0.95) -> pd.DataFrame:
         """Return each coefficient's equal-tailed credible interval, as `lower` and `upper`."""
-        check_level(level)
-        if level < 0.5:
-            raise InputError(f"level={level} is the coverage, not alpha. Write level={1 - level}.")
+        check_coverage(level)
         return self.tidy(level=level).set_index("term").rename_axis(None)[["lower", "upper"]]
 
     @property

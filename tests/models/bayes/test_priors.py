@@ -41,6 +41,19 @@ def test_a_raw_year_may_bend(terms):
     assert_allclose(fit.predict(), mu, atol=0.005)
 
 
+def test_drugs_may_differ_widely_in_rho():
+    rng, size = np.random.default_rng(0), np.repeat([200, 2], 30)
+    data = pd.DataFrame({"drug": np.repeat(["a", "b"], 30), "tested": 300})
+    data["resistant"] = rng.binomial(300, rng.beta(0.3 * size, 0.7 * size))
+    ours, free = (
+        fit("resistant ~ drug", data, "tested", dispersion="~ drug")
+        .tidy(component="dispersion")
+        .iloc[1]
+        for fit in (amr.bayes_bbglm, amr.bbglm)
+    )
+    assert abs(ours["estimate"] - free["estimate"]) < free["std_error"]
+
+
 def test_slopes_without_their_main_effects_are_not_held_at_zero(counts):
     fit = prior("antibiotic:year", counts)
     assert (fit.bse.iloc[1:] > 1 / counts["year"].std()).all()
@@ -60,7 +73,8 @@ def test_a_users_prior_is_on_the_scale_she_wrote(counts):
         "antibiotic[T.gentamicin]": amr.StudentT(30, -2, 0.1),
         "(1 | country)": amr.HalfNormal(0.3),
     }
-    fit = prior("antibiotic + year + I(year**2) + (1 | country)", counts, priors=priors)
+    with pytest.warns(amr.DataWarning, match="all but fixes"):
+        fit = prior("antibiotic + year + I(year**2) + (1 | country)", counts, priors=priors)
     names = ["Intercept", "I(year ** 2)", "antibiotic[T.gentamicin]"]
     assert_allclose(fit.params[names], [-40, 1e-5, -2], rtol=0.02)
     assert_allclose(fit.bse[names], [3, 2e-6, 0.1035], rtol=0.05)
@@ -72,9 +86,42 @@ def test_a_users_prior_is_on_the_scale_she_wrote(counts):
 
 def test_priors_on_every_raw_coefficient_sample_cleanly(counts):
     priors = dict.fromkeys(["Intercept", "year", "I(year**2)"], amr.Normal(0, 5))
-    fit = amr.bayes_bbglm("resistant ~ year + I(year**2)", counts, "tested", priors=priors)
+    with pytest.warns(amr.DataWarning, match="all but fixes"):
+        fit = amr.bayes_bbglm("resistant ~ year + I(year**2)", counts, "tested", priors=priors)
     assert fit.converged
     assert fit.bse["Intercept"] == pytest.approx(5, rel=0.08)
+
+
+@pytest.mark.parametrize(
+    ("terms", "key", "held"),
+    [
+        ("{}", "Intercept", "'year'"),
+        ("{0} + I({0}**2)", "{}", "'I(year ** 2)'"),
+        ("antibiotic * {}", "antibiotic", "'antibiotic[T.gentamicin]:year'"),
+    ],
+)
+def test_a_prior_in_year_0_is_said_to_fix_the_trend(counts, terms, key, held):
+    def fit(year):
+        return prior(terms.format(year), counts, priors={key.format(year): amr.Normal(0, 1)})
+
+    with pytest.warns(amr.DataWarning, match="all but fixes"):
+        assert any(f"fixes {held} too" in note for note in fit("year").notes)
+    assert not fit("I(year - 2020)").notes
+
+
+def test_a_prior_in_year_0_is_said_to_fix_the_dispersions_trend(counts):
+    with pytest.warns(amr.DataWarning, match=r"of logit\(rho\) all but fixes 'year'"):
+        prior("1", counts, dispersion="~ year", dispersion_priors={"Intercept": amr.Normal(-4, 1)})
+
+
+def test_the_most_specific_key_wins_in_any_order(counts):
+    keys = {"year:pc1": 1, "antibiotic[T.g*": 2, "pc*": 3, "*": 4}
+    expected = {"pc1:year": 1, "antibiotic[T.gentamicin]": 2, "pc1": 3, "year": 4}
+    for order in (keys, reversed(keys)):
+        priors = {key: amr.Normal(keys[key], 1e4) for key in order}
+        stated = prior("antibiotic + pc1 * year", counts, priors=priors).priors.set_index("term")
+        for term, mean in expected.items():
+            assert stated.loc[term, "prior"] == repr(amr.Normal(mean, 1e4))
 
 
 def test_the_horseshoe_keeps_signals_and_shrinks_noise():

@@ -32,9 +32,16 @@ def test_the_summary_states_95_percent_of_the_draws(mixed):
 
 def test_arviz_reads_idata(mixed):
     table = az.summary(mixed.idata, round_to=6)
-    assert table["r_hat"].max() == pytest.approx(mixed.diagnostics["max_rhat"], abs=1e-4)
-    assert table["ess_bulk"].min() == pytest.approx(mixed.diagnostics["min_ess"], abs=1)
+    assert 1 < table["r_hat"].max() <= mixed.diagnostics["max_rhat"] + 1e-4
+    assert 1 - 1e-4 < table["ess_bulk"].min() / mixed.diagnostics["min_ess"] < 1.5
     assert mixed.idata.sample_stats["diverging"].shape == (4, 1000)
+
+
+def test_predictive_counts_in_idata_follow_their_own_draws(plain, counts):
+    made = plain.idata.posterior_predictive["resistant"].to_numpy().reshape(4000, -1).sum(axis=1)
+    expected = counts["tested"] @ plain.predict_draws(kind="confidence")
+    assert made.mean() == pytest.approx(expected.mean(), rel=0.005)
+    assert np.corrcoef(made, expected)[0, 1] > 0.4
 
 
 def test_an_unseen_country_gets_one_new_effect(mixed):

@@ -131,6 +131,18 @@ def test_chains_that_disagree_or_stick_or_diverge_are_poor():
     assert "3 draw(s) diverged" in verdict(good, 3)
 
 
+def test_a_raw_year_does_not_hide_chains_that_disagree_on_the_level(counts, monkeypatch):
+    def fit(**options):
+        return amr.bayes_bbglm("resistant ~ year + I(year**2)", counts, "tested", **options)
+
+    draws = fit(prior_only=True).draws
+    draws.coef[:1000, 0] += 10
+    assert diagnose(draws, 4)["max_rhat"] < 1.01
+    monkeypatch.setattr(sampling, "attempts", lambda *_, **__: [draws])
+    with pytest.warns(amr.DataWarning, match="chains disagree"):
+        assert not fit().converged
+
+
 def test_divergences_bring_shorter_steps(counts, monkeypatch):
     data = counts[:40].assign(resistant=0)
     monkeypatch.setattr(sampling, "_TARGETS", (0.05,))
