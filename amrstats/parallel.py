@@ -64,7 +64,7 @@ def parallel_map(
     items = list(items)
     results = []
     with progress(label, len(items)) as advance:
-        # joblib would scatter large arguments to one Dask worker, and hang if that worker died.
+        # joblib would scatter large arguments to one Dask worker, and fail if that worker died.
         # Bound into the task, they stay with the scheduler.
         tasks = (delayed(partial(_run, function, item))() for item in items)
         for result in Parallel(n_jobs=n_jobs, return_as="generator")(tasks):

@@ -117,9 +117,10 @@ def reading(name: str) -> Iterator[None]:
     """Turn the failure to unpack or parse a file into an `InputError`."""
     try:
         yield
-    except (InputError, MemoryError, PermissionError):
+    except (InputError, MemoryError, PermissionError, KeyboardInterrupt, SystemExit):
         raise
-    except Exception as error:  # zlib, zipfile, calamine and Arrow each fail in their own way
+    # zlib, zipfile and Arrow each fail in their own way, and calamine's panic is no Exception.
+    except BaseException as error:
         raise InputError(
             f"{name} could not be read ({str(error)[:200]}). It may be damaged, cut short or "
             "protected by a password. Download it again, or save it as CSV in UTF-8."

@@ -151,6 +151,8 @@ def join_panels(panels: list[pd.DataFrame], notes: list[str]) -> pd.DataFrame:
                     "Each was taken from the first file that has it."
                 ]
             )
+    if taken := [name for name in panel.index.names if name in panel]:
+        raise InputError(f"An indicator is named {taken[0]!r}, as the rows' key is. Rename it.")
     panel = panel.sort_index()
     # A copy joins the columns into one block; pandas is slow with a thousand.
     panel = (panel if len(panels) == 1 else panel.copy()).reset_index()

@@ -6,6 +6,7 @@ import pytest
 
 import amrstats as amr
 from amrstats.cli import main
+from amrstats.storage import Output
 
 pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
 
@@ -77,11 +78,12 @@ def test_a_users_file_gives_the_librarys_numbers(file, tmp_path):
     ],
 )
 def test_bad_input_exits_with_2_and_leaves_earlier_output(file, tmp_path, capsys, options, message):
-    (tmp_path / "out").mkdir()
-    (tmp_path / "out" / "estimates.csv").write_text("mine")
+    with Output(tmp_path / "out", []).writing() as folder:
+        (folder / "estimates.csv").write_text("earlier")
+    before = {path: path.read_text() for path in (tmp_path / "out").iterdir()}
     assert run(file, "--out", tmp_path / "out", *options) == 2
     assert message in capsys.readouterr().err
-    assert [path.read_text() for path in (tmp_path / "out").iterdir()] == ["mine"]
+    assert {path: path.read_text() for path in (tmp_path / "out").iterdir()} == before
 
 
 @pytest.mark.parametrize("method", ["hierarchical", "stepwise"])

@@ -65,3 +65,11 @@ def test_a_damaged_workbook_is_read_or_refused(name, tmp_path):
         (tmp_path / name).write_bytes(content[:at] + rest)
         with suppress(amr.InputError):
             assert read_table(tmp_path / name).index.is_unique
+
+
+def test_damage_at_which_calamine_panics_is_refused(tmp_path):
+    content = bytearray((FOLDER / "table.xls").read_bytes())
+    content[2168] = 146
+    (tmp_path / "a.xls").write_bytes(content)
+    with pytest.raises(amr.InputError, match="damaged"):
+        read_table(tmp_path / "a.xls")
