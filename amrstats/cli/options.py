@@ -13,7 +13,7 @@ def pairs(option: str, given: list[str] | None) -> dict[str, str]:
     return {key.strip(): value.strip() for key, _, value in parts}
 
 
-def input_paths(*files: str | None) -> list[Path]:
+def input_paths(*files: str | Path | None) -> list[Path]:
     from amrstats.readers.files import split_path
 
     return [split_path(file)[0] for file in files if file]
