@@ -46,6 +46,6 @@ from .risk.comparison import ablate as ablate
 from .risk.comparison import compare_learners as compare_learners
 from .risk.drugs import risk_models as risk_models
 from .risk.explanation import explain as explain
-from .risk.exploring import explore as explore
+from .risk.exploring import describe_isolates as describe_isolates
 from .risk.history import history_features as history_features
 from .risk.model import risk_model as risk_model

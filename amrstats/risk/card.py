@@ -10,7 +10,7 @@ from amrstats.errors import InputError
 from amrstats.evaluation.fairness import fairness_audit
 from amrstats.reports.page import Report, Section
 from amrstats.risk.explanation import explain
-from amrstats.risk.exploring import explore
+from amrstats.risk.exploring import describe_isolates
 from amrstats.risk.model import RiskModel
 from amrstats.risk.scoring import Scorer
 from amrstats.risk.validation import Validation
@@ -92,7 +92,7 @@ def _add_data(
         f"File: {source}. Outcome: {model.roles.outcome}; intermediate results, if any: "
         f"{model.roles.intermediate}."
     )
-    gaps = explore(data[model.columns]).missingness.head(200)
+    gaps = describe_isolates(data[model.columns]).missingness.head(200)
     labels = {"column": "Predictor", "missing": "Missing", "share": "Share missing"}
     section.table(gaps, "The predictors with most gaps first", percent=["share"], labels=labels)
 

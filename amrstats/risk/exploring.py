@@ -1,4 +1,4 @@
-"""`explore`: a look at the data before any model."""
+"""`describe_isolates`: a look at the data before any model."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -162,7 +162,7 @@ class Exploration:
         return as_text({title: self.missingness.head(10)}, f"Tables: {', '.join(KINDS)}.")
 
 
-def explore(
+def describe_isolates(
     data: pd.DataFrame,
     *,
     time: str | None = None,
@@ -190,7 +190,7 @@ def explore(
 
     Examples
     --------
-    >>> found = amr.explore(pd.DataFrame({"CIP": list("RRSS"), "GEN": list("RSSS")}))
+    >>> found = amr.describe_isolates(pd.DataFrame({"CIP": list("RRSS"), "GEN": list("RSSS")}))
     >>> found.co_resistance["estimate"].tolist()
     [0.5, 1.0]
     """

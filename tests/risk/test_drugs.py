@@ -64,7 +64,7 @@ def test_a_named_mic_is_refused(long):
 def test_exploring_agrees_with_plain_counts(wide, long):
     cip, amp = wide["CIP"] == "R", wide["AMP"] == "R"
     for data in (wide, long):
-        found = amr.explore(data)
+        found = amr.describe_isolates(data)
         pair = found.co_resistance.set_index(["antibiotic", "other"]).loc[
             "Ciprofloxacin", "Ampicillin"
         ]
@@ -79,4 +79,4 @@ def test_exploring_agrees_with_plain_counts(wide, long):
     assert len(found.plot("over_time").axes) == 3
     assert all(found.plot(kind).axes for kind in ("missingness", "co_resistance", "by_place"))
     with pytest.raises(amr.InputError, match="no MICs"):
-        amr.explore(wide).plot("mic")
+        amr.describe_isolates(wide).plot("mic")

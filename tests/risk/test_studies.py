@@ -91,4 +91,4 @@ def test_klebsiella_measurements_are_refused_and_mutations_kept(shared, quick):
 
 
 def test_a_drug_with_a_local_code_is_not_passed_over(metadata):
-    assert "cfx_sr" in set(amr.explore(metadata).co_resistance["antibiotic"])
+    assert "cfx_sr" in set(amr.describe_isolates(metadata).co_resistance["antibiotic"])

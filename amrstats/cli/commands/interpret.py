@@ -23,6 +23,7 @@ def command(
     """Interpret MICs and zones, and show the breakpoint used for each."""
     from amrstats.errors import InputError
     from amrstats.lab.coded import has_measurements
+    from amrstats.lab.guidelines import calls_by_breakpoint
     from amrstats.lab.interpretation import interpret_isolates
     from amrstats.readers.isolates import read_isolates
     from amrstats.reports.csv import write_csv
@@ -41,11 +42,9 @@ def command(
     if not has_measurements(isolates):
         raise InputError(f"{isolates.attrs['source']} holds calls, but no MICs or zones.")
     rows = interpret_isolates(isolates, table, site=site)
-    keys = ["organism", "antibiotic", "breakpoint", "reason", "reported", "sir"]
-    summary = rows.groupby(keys, observed=True, dropna=False).size().reset_index(name="results")
     with output.writing() as folder:
         write_csv(rows, folder / "interpreted.csv")
-        write_csv(summary, folder / "summary.csv")
+        write_csv(calls_by_breakpoint(rows), folder / "summary.csv")
     calls = rows["sir"].value_counts(sort=False)
     counted = [f"{count:,} {call}" for call, count in calls.items() if count]
     typer.echo(
