@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import socket
 from operator import attrgetter
 from pathlib import Path
 
@@ -28,12 +29,18 @@ def read(path):
     return path.read_text(encoding="utf-8")
 
 
+def refuse_network(*_, **__):
+    pytest.fail("An example reached for the network. Fence it as `py`.")
+
+
 @pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if BLOCK.search(read(page))], ids=attrgetter("name")
 )
 def test_a_pages_code_runs_in_order(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(socket, "getaddrinfo", refuse_network)
+    monkeypatch.setattr(socket.socket, "connect", refuse_network)
     text = read(page)
     names = {} if page.name == "README.md" else {"amr": amr, "np": np, "pd": pd}
     for block in BLOCK.finditer(text):
