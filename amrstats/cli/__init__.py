@@ -16,7 +16,13 @@ import typer
 from amrstats.cli import commands
 from amrstats.errors import DataWarning, InputError
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+# Plain help: drawing it with rich takes longer than all the rest of starting up.
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
 
 
 def _show_version(asked: bool) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from amrstats.checks import check_level, check_whole, listed
+from amrstats.checks import check_level, check_whole, is_simulated, listed
 from amrstats.errors import InputError
 from amrstats.evaluation.inputs import (
     Sample,
@@ -64,6 +64,7 @@ class FairnessAudit:
     intermediate: str
     notes: list[str]
     _rows: GroupedSample
+    simulated: bool = False
 
     @property
     def verdict(self) -> str:
@@ -89,8 +90,9 @@ class FairnessAudit:
     def plot(self) -> "Figure":
         """Draw each group's sensitivity, and the largest gap beside the tolerance."""
         from amrstats.plots.fairness import fairness_plot
+        from amrstats.plots.theme import marked
 
-        return fairness_plot(self.by_group, self.gaps, self.tolerance)
+        return marked(fairness_plot(self.by_group, self.gaps, self.tolerance), self.simulated)
 
     def __repr__(self) -> str:
         shown = ["threshold", "sensitivity", "gap", "lower", "upper", "p_value", "worst"]
@@ -202,7 +204,15 @@ def fairness_audit(
         )
     anova, representation = _anova(rows), _representation(rows, tables[0], burden)
     return FairnessAudit(
-        by_group, gaps, anova, representation, float(tolerance), intermediate, list(notes), rows
+        by_group,
+        gaps,
+        anova,
+        representation,
+        float(tolerance),
+        intermediate,
+        list(notes),
+        rows,
+        is_simulated(truth, score, groups),
     )
 
 

@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from amrstats.checks import as_numbers, check_choice, check_level, check_whole, first_rows, listed
+from amrstats.checks import (
+    as_numbers,
+    check_choice,
+    check_level,
+    check_whole,
+    first_rows,
+    is_simulated,
+    listed,
+)
 from amrstats.errors import InputError
 from amrstats.evaluation import curves
 from amrstats.evaluation.inputs import (
@@ -56,6 +64,7 @@ class Evaluation:
     intermediate: str | None
     notes: list[str]
     _resistance: Sample
+    simulated: bool = False
 
     @cached_property
     def roc(self) -> pd.DataFrame:
@@ -79,15 +88,16 @@ class Evaluation:
         By default, each curve that the scores allow; for calls, the confusion matrix.
         """
         from amrstats.plots.performance import confusion_plot, curves_plot
+        from amrstats.plots.theme import marked
 
         check_choice("kind", kind, (None, *CURVES, "confusion"))
         score = self._resistance.score
         if kind == "confusion" or (kind is None and are_calls(score)):
             if self.confusion is None:
                 raise InputError("A confusion matrix needs calls. Pass threshold= to evaluate.")
-            return confusion_plot(self.confusion)
+            return marked(confusion_plot(self.confusion), self.simulated)
         kinds = [kind] if kind else CURVES if are_probabilities(score) else CURVES[:2]
-        return curves_plot({name: getattr(self, name) for name in kinds})
+        return marked(curves_plot({name: getattr(self, name) for name in kinds}), self.simulated)
 
     def __repr__(self) -> str:
         title = f"{self.n:,} isolates, {self.positives:,} resistant; {self.level:.0%} intervals"
@@ -143,6 +153,7 @@ def evaluate(
     check_whole("seed", seed, 0)
     if threshold is not None:
         check_threshold("threshold=", threshold)
+    simulated = is_simulated(truth, score)
     given, notes = side_by_side(truth=truth, score=score, cluster=cluster), Notes()
     truth, score, cluster = given["truth"], given["score"], given.get("cluster")
 
@@ -179,6 +190,7 @@ def evaluate(
         intermediate,
         list(notes),
         Sample(resistant, sample.scores[-1:], sample.cluster, sample.kept),
+        simulated,
     )
 
 

@@ -8,7 +8,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from amrstats.checks import as_counts, check_choice, check_columns, check_level, check_whole
+from amrstats.checks import (
+    as_counts,
+    check_choice,
+    check_columns,
+    check_level,
+    check_whole,
+    is_simulated,
+)
 from amrstats.errors import InputError, warn
 from amrstats.models.formula import columns_of, quoted
 from amrstats.models.specification import Rows, Sample, Specification
@@ -279,6 +286,11 @@ class Fit(ABC):
         self, kind: str = "diagnostics", by: Any = None, *, data: pd.DataFrame | None = None
     ) -> "Figure":
         """Draw "diagnostics", "coefficients", or the "effect" of one or two columns `by`."""
+        from amrstats.plots.theme import marked
+
+        return marked(self._draw(kind, by, data), self.spec.simulated or is_simulated(data))
+
+    def _draw(self, kind: str, by: Any, data: pd.DataFrame | None) -> "Figure":
         from amrstats.models.margins import marginal_means
         from amrstats.plots import regression as plots
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from amrstats.checks import as_numbers, check_choice, check_columns, first_rows
+from amrstats.checks import as_numbers, check_choice, check_columns, first_rows, is_simulated
 from amrstats.errors import InputError
 from amrstats.models.formula import Design, Evaluator, Formula, columns_of, complete_rows, parse
 from amrstats.models.formula.design import levels_of, positions
@@ -73,6 +73,7 @@ class Specification:
     intermediate: str = "susceptible"
     state: dict[str, Any] = field(default_factory=dict)
     quadrature: bool = False
+    simulated: bool = False
 
     @property
     def formula(self) -> str:
@@ -223,6 +224,7 @@ def specify(
         penalty=penalty,
         firth=firth,
         intermediate=intermediate,
+        simulated=is_simulated(data),
     )
     observed = spec._observe(data)
     rows = Evaluator(data, observed.used, spec.state, learn=True)

@@ -5,9 +5,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from amrstats.checks import check_columns
+from amrstats.checks import check_columns, is_simulated
 from amrstats.errors import InputError
-from amrstats.plots.theme import COLOURS, MUTED, as_percent, themed
+from amrstats.plots.theme import COLOURS, MUTED, as_percent, marked, themed
 
 MOST_LINES = 300
 _LONGEST_LABEL = 60
@@ -75,7 +75,7 @@ def forest_plot(table: pd.DataFrame, value: str = "estimate", *, title: str = ""
         figures.set_yticks(lines, _figures(table, limits, "{:.2f}" if ratio else "{:.1%}"))
         figures.tick_params(length=0, pad=7)
         figures.spines["right"].set_visible(False)
-    return figure
+    return marked(figure, is_simulated(table))
 
 
 def _labels(table: pd.DataFrame, value: str) -> list[str]:

@@ -85,12 +85,16 @@ def waterfall_plot(table: pd.DataFrame, base: float, top: int) -> Figure:
         axes = figure.subplots()
         axes.use_sticky_edges = False
         colours = [COLOURS[int(step > 0)] for step in steps]
-        bars = axes.barh(lines, steps, left=ends - steps, color=colours)
-        axes.bar_label(bars, [f"{step:+.2f}" for step in steps], padding=3, size=8)
+        axes.barh(lines, steps, left=ends - steps, color=colours)
+        # In a column of their own, the figures can meet neither a line nor a bar.
+        figures = axes.secondary_yaxis("right")
+        figures.set_yticks(lines, [f"{step:+.2f}" for step in steps])
+        figures.tick_params(length=0, pad=7)
+        figures.spines["right"].set_visible(False)
         axes.axvline(base, color=MUTED, linewidth=0.8, linestyle=":")
         axes.axvline(ends[-1], color=INK, linewidth=0.8)
         axes.set_yticks(lines, labels)
-        axes.margins(x=0.15)
+        axes.margins(x=0.05)
         title = f"From {special.expit(base):.1%} to a risk of {special.expit(ends[-1]):.1%}"
         axes.set(title=title, xlabel="Log-odds", ylim=(len(steps) - 0.4, -0.6))
     return figure

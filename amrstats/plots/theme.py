@@ -68,6 +68,16 @@ def themed(width: float = 6.5, height: float = 4.0) -> Iterator[Figure]:
         yield ThemedFigure(figsize=(width, height), layout="constrained")
 
 
+def marked(figure: Figure, simulated: bool) -> Figure:
+    """Head a figure with "Simulated data" if it shows any, above the title that it may have."""
+    if simulated:
+        heading = f"Simulated data\n{figure.get_suptitle()}".strip()
+        figure.set_figheight(figure.get_figheight() + 0.25)
+        with mpl.rc_context(_STYLE):
+            figure.suptitle(heading, x=0.01, ha="left")
+    return figure
+
+
 def as_percent(axes: Axes, which: str = "y") -> None:
     """Label the "x", "y" or "xy" axes, which hold proportions, as percentages."""
     for name in which:

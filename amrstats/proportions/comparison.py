@@ -13,6 +13,7 @@ from amrstats.checks import (
     check_columns,
     check_level,
     check_whole,
+    is_simulated,
     listed,
     suggestion,
 )
@@ -202,6 +203,9 @@ def compare_groups(
     tables = _tables(found, correction, level, several=outcomes != [outcome])
     if strata and not lone.any() and (apart := tables["pairwise"]["p_value"].isna().sum()):
         notes.add(f"{apart:,} pair(s) share no stratum of {listed(strata)}, and are not compared.")
+    if is_simulated(data):
+        for frame in tables.values():
+            frame.attrs["simulated"] = True
     return GroupComparison(
         groups=tables["groups"],
         overall=tables["overall"],

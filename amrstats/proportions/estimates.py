@@ -14,6 +14,7 @@ from amrstats.checks import (
     check_level,
     check_whole,
     first_rows,
+    is_simulated,
     listed,
 )
 from amrstats.errors import InputError
@@ -143,6 +144,8 @@ def prevalence(
         raise InputError(f"The result has its own column {listed(taken)}. Rename yours for by=.")
     table = pd.concat([groups, pd.DataFrame(columns)], axis=1)
     table.attrs = {"level": level, "intermediate": intermediate, "notes": list(notes)}
+    if is_simulated(data):
+        table.attrs["simulated"] = True
     return table
 
 

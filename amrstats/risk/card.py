@@ -35,7 +35,7 @@ def write_card(
     """Write the page. `data` has a distinct index, on which the validation's predictions lie."""
     assert validation.predictions is not None
     data = data.loc[validation.predictions.index.unique()]
-    report = Report("Model card", model.roles.formula[:200], bool(data.attrs.get("simulated")))
+    report = Report("Model card", model.roles.formula[:200], model.roles.on(data).simulated)
     section = report.section("Intended use")
     section.warning(NOT_A_DEVICE)
     section.paragraph(
@@ -89,7 +89,7 @@ def _add_data(
         }
     )
     section.paragraph(
-        f"File: {source}. Outcome: {model.roles.outcome}; intermediate results, if any: "
+        f"File: {source}. Outcome: {model.roles.outcome_name}; intermediate results, if any: "
         f"{model.roles.intermediate}."
     )
     gaps = describe_isolates(data[model.columns]).missingness.head(200)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from amrstats.checks import check_choice, check_columns, first_rows, listed
+from amrstats.checks import check_choice, check_columns, first_rows, is_simulated, listed
 from amrstats.errors import InputError
 from amrstats.models.formula import Evaluator, Term, columns_of, complete_rows, parse, quoted
 from amrstats.numerics.folds import make_folds
@@ -42,6 +42,17 @@ class Roles:
     intermediate: str
     groups: list[Any]
     time: Any
+    simulated: bool = False
+
+    @property
+    def outcome_name(self) -> str:
+        """The outcome as a message names it: a column without the formula's quoting."""
+        columns = columns_of(self.outcome)
+        return next((str(c) for c in columns if quoted(c) == self.outcome), self.outcome)
+
+    def on(self, data: pd.DataFrame) -> "Roles":
+        """Return these roles, marked as simulated if further rows are."""
+        return replace(self, simulated=self.simulated or is_simulated(data))
 
 
 @dataclass(frozen=True)
@@ -142,7 +153,9 @@ def prepare(
             notes.add(f"The scores hold only once {listed(named)} has been reported.")
     if not terms:
         raise InputError("The formula has no predictors. Add some, or use prevalence().")
-    roles = Roles(formula, parsed.response[0], intermediate, groups + shared, time)
+    roles = Roles(
+        formula, parsed.response[0], intermediate, groups + shared, time, is_simulated(data)
+    )
     data = with_outcome(roles, data, notes)
     predictors = Predictors.learn(terms, data)
     cohort = cohort_of(roles, predictors, data, notes)
@@ -219,10 +232,10 @@ def with_outcome(roles: Roles, data: pd.DataFrame, notes: Notes) -> pd.DataFrame
     rule = "susceptible" if roles.intermediate == "separate" else roles.intermediate
     known = ~np.isnan(_outcome(roles, data, rule))
     if not known.any():
-        raise TooFewError(f"No row has a result in {roles.outcome}. Check the column.")
+        raise TooFewError(f"No row has a result in {roles.outcome_name}. Check the column.")
     if known.all():
         return data
-    notes.add(f"{np.sum(~known):,} row(s) without a result in {roles.outcome} were left out.")
+    notes.add(f"{np.sum(~known):,} row(s) without a result in {roles.outcome_name} were left out.")
     return data[known]
 
 
@@ -276,7 +289,7 @@ def check_enough(cohort: Cohort, roles: Roles, notes: Notes) -> None:
         classes["intermediate"] = cohort.middle == 1
         classes["susceptible"] = cohort.middle + cohort.y == 0
     word, rarest = min(classes.items(), key=lambda item: item[1].sum())
-    count = f"Only {rarest.sum():,} of {len(rarest):,} isolates are {word} in {roles.outcome}"
+    count = f"Only {rarest.sum():,} of {len(rarest):,} isolates are {word} in {roles.outcome_name}"
     if rarest.sum() < MIN_OF_EACH:
         raise TooFewError(
             f"{count}: too few to train a model, or to tell whether it works. At least "

@@ -46,12 +46,14 @@ class Comparison:
     reference: str
     scheme: str
     notes: list[str]
+    simulated: bool = False
 
     def plot(self) -> "Figure":
         """Draw each model's AUC, and its difference from the reference."""
         from amrstats.plots.risk import comparison_plot
+        from amrstats.plots.theme import marked
 
-        return comparison_plot(self.table, self.reference)
+        return marked(comparison_plot(self.table, self.reference), self.simulated)
 
     def __repr__(self) -> str:
         shown = self.table.drop(columns=["difference_lower", "difference_upper", "p_value"])
@@ -70,6 +72,7 @@ class _Contest:
         found, self.predictors, self.cohort = prepare(
             formula, data, self.notes, intermediate=intermediate, **roles
         )
+        self.simulated = found.simulated
         self.plan = Plan.of(self.cohort, found, folds, repeats, options.get("seed", 0))
         self.scorer = self.plan.scorer(self.cohort)
         self.risks: dict[str, np.ndarray] = {}
@@ -106,7 +109,9 @@ class _Contest:
         table["seconds"] = pd.Series(self.seconds)
         predictions = self.truth.to_frame().assign(**self.risks)
         table = table.rename_axis(label).reset_index()
-        return Comparison(table, predictions, reference, self.plan.scheme, list(self.notes))
+        return Comparison(
+            table, predictions, reference, self.plan.scheme, list(self.notes), self.simulated
+        )
 
     def _scores(self, name: str) -> dict[str, float]:
         scores = self.scorer.scores(name, self.risks[name])

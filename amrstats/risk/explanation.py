@@ -35,6 +35,7 @@ class Explanation:
     risk: pd.Series
     data: pd.DataFrame
     scale: str = "log-odds"
+    simulated: bool = False
 
     @property
     def importance(self) -> pd.Series:
@@ -52,11 +53,14 @@ class Explanation:
     def plot(self, label: Any = None, *, top: int = 15) -> "Figure":
         """Draw the most important columns; given a row's label, the steps to that row's risk."""
         from amrstats.plots.risk import contributions_plot, waterfall_plot
+        from amrstats.plots.theme import marked
 
         if label is None and len(self.values) > 1:
             names = self.importance.index[:top]
-            return contributions_plot(self.values[names], self.data.reindex(columns=names))
-        return waterfall_plot(self.patient(label), self.base, top)
+            figure = contributions_plot(self.values[names], self.data.reindex(columns=names))
+        else:
+            figure = waterfall_plot(self.patient(label), self.base, top)
+        return marked(figure, self.simulated)
 
     def _position(self, label: Any) -> int:
         if label is None and len(self.values) == 1:
@@ -126,6 +130,7 @@ def explain(model: RiskModel, data: Any, *, seed: int = 0) -> Explanation:
         float(pipeline.intercept + pipeline.slope * base),
         pd.Series(risk, data.index, name="risk"),
         data[predictors.columns],
+        simulated=model.roles.on(data).simulated,
     )
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from amrstats.checks import check_choice, check_columns
+from amrstats.checks import check_choice, check_columns, is_simulated
 from amrstats.errors import InputError
 from amrstats.models.formula import complete_rows
 from amrstats.numerics.intervals import share
@@ -151,11 +151,12 @@ class Exploration:
     def plot(self, kind: str = "missingness") -> "Figure":
         """Draw "missingness", "co_resistance", "mic", "over_time" or "by_place"."""
         from amrstats.plots import exploring
+        from amrstats.plots.theme import marked
 
         check_choice("kind", kind, KINDS)
         if (table := getattr(self, kind)).empty:
             raise InputError(f"The table {kind!r} is empty, so there is nothing to draw.")
-        return getattr(exploring, f"{kind}_plot")(table)
+        return marked(getattr(exploring, f"{kind}_plot")(table), is_simulated(self.data))
 
     def __repr__(self) -> str:
         title = f"{len(self.data):,} rows; the emptiest columns"

@@ -87,7 +87,7 @@ class RiskModel:
         notes = Notes()
         check_columns(other)
         groups = [name for name in self.roles.groups if name in other]
-        roles = replace(self.roles, groups=groups, time=None)
+        roles = replace(self.roles.on(other), groups=groups, time=None)
         other = with_outcome(roles, other, notes)
         for name, seen in self.patients.items():
             if name in other and (both := seen.intersection(as_labels(other[name])[1]) - {""}):
@@ -100,7 +100,13 @@ class RiskModel:
         folds = pd.DataFrame([summary(self.trained, predictions)])
         cluster = cohort.groups if cohort.groups is not None and cohort.groups.any() else None
         return judge(
-            "an outside cohort", predictions, folds, Scorer(cohort.y, cluster), seed, notes
+            "an outside cohort",
+            predictions,
+            folds,
+            Scorer(cohort.y, cluster),
+            seed,
+            notes,
+            roles.simulated,
         )
 
     def fine_tune(
@@ -120,7 +126,7 @@ class RiskModel:
                 "others, call risk_model on the old and new rows together."
             )
         check_whole("epochs", epochs)
-        roles, notes = self.roles, Notes()
+        roles, notes = self.roles.on(data), Notes()
         check_columns(data, *roles.groups, *([] if roles.time is None else [roles.time]))
         data = with_outcome(roles, data, notes)
         cohort = cohort_of(roles, self.predictors, data, notes)
@@ -239,7 +245,7 @@ def risk_model(
     )
     if allow:
         notes.append(f"The guard against leaks was lifted for {allow!r}.")
-    if data.attrs.get("simulated"):
+    if roles.simulated:
         notes.append("The data are simulated.")
     plan = Plan.of(cohort, roles, folds, repeats, seed)
     return _build(roles, predictors, cohort, data, recipe, plan, n_jobs, notes)
@@ -261,7 +267,9 @@ def _build(
     if not len(used[0]):
         raise InputError("No predictor varies among the rows with a result. Add other columns.")
     predictions, folds = held_out(cohort, recipe, plan, n_jobs)
-    validation = judge(plan.scheme, predictions, folds, plan.scorer(cohort), recipe.seed, notes)
+    validation = judge(
+        plan.scheme, predictions, folds, plan.scorer(cohort), recipe.seed, notes, roles.simulated
+    )
     needed = np.unique(np.concatenate(used)).tolist()
     return RiskModel(
         roles,

@@ -191,6 +191,7 @@ def judge(
     scorer: Scorer,
     seed: int,
     notes: Notes,
+    simulated: bool,
 ) -> Validation:
     """Score held-out predictions. Each call was made at a threshold set without its row."""
     y, risk = predictions["resistant"].to_numpy(), predictions["risk"].to_numpy()
@@ -203,6 +204,7 @@ def judge(
             three = None
             if "result" in predictions:
                 three = score(predictions["result"], predictions[["S", "I", "R"]])
+                three = replace(three, simulated=simulated)
     metrics = of_risks.metrics.copy()
     metrics.loc[_OF_CALLS] = of_calls.metrics.loc[_OF_CALLS]
     if scorer.period is not None:
@@ -218,7 +220,9 @@ def judge(
             f"Within folds the AUC averages {within:.2f}. Pooled it is lower, since the models "
             "misjudge how common resistance is in the rows that they have not seen."
         )
-    evaluation = replace(of_risks, metrics=metrics, confusion=of_calls.confusion, threshold=None)
+    evaluation = replace(
+        of_risks, metrics=metrics, confusion=of_calls.confusion, threshold=None, simulated=simulated
+    )
     notes += of_risks.notes
     _remark(metrics, folds, notes)
     kept = list(dict.fromkeys(notes))

@@ -80,3 +80,10 @@ def test_exploring_agrees_with_plain_counts(wide, long):
     assert all(found.plot(kind).axes for kind in ("missingness", "co_resistance", "by_place"))
     with pytest.raises(amr.InputError, match="no MICs"):
         amr.describe_isolates(wide).plot("mic")
+
+
+def test_notes_name_a_column_without_the_quoting_of_formulas(wide):
+    data = wide.assign(GEN=np.where(np.arange(500) % 20, "S", "R"))
+    notes = "\n".join(amr.risk_models("~ year", data, **QUICK).notes)
+    assert "Q(" not in notes
+    assert "are resistant in Gentamicin result, so" in notes

@@ -211,6 +211,9 @@ class BayesianRegression(PosteriorFit):
         "forest" and "groups" show the posterior of the coefficients and of the random effects,
         and "trace" the chains; `by` chooses among them, as in "pc*". "check" draws `check()`.
         """
+        return super().plot(kind, by, data=data)
+
+    def _draw(self, kind: str, by: Any, data: pd.DataFrame | None) -> "Figure":
         from amrstats.plots import posterior as plots
 
         check_choice("kind", kind, PLOTS)
@@ -236,7 +239,7 @@ class BayesianRegression(PosteriorFit):
             table = pd.DataFrame(draws.coef, columns=spec.mean.names)
             shown = [name for name in spec.mean.names if name != "Intercept"] or spec.mean.names
             return plots.posterior_forest(_chosen(table, by, shown), spec.link)
-        return super().plot(kind, by, data=data)
+        return super()._draw(kind, by, data)
 
     def save(self, path: PathLike) -> None:
         """Write the draws, without the rows, for `amr.load`."""

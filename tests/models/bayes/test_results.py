@@ -1,3 +1,5 @@
+import copy
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -181,3 +183,10 @@ def test_plots_show_the_draws(mixed):
     assert_allclose(mixed.plot("check").axes[1].lines[0].get_xdata(), mixed.check()["observed"])
     with pytest.raises(amr.InputError, match="Did you mean 'pc1'"):
         mixed.plot("trace", "pc")
+
+
+@pytest.mark.parametrize("kind", ["trace", "forest", "groups", "check", "coefficients"])
+def test_plots_of_simulated_data_say_so_once(mixed, kind):
+    fit = copy.copy(mixed)
+    fit.spec = replace(mixed.spec, simulated=True)
+    assert fit.plot(kind).get_suptitle() == "Simulated data"
