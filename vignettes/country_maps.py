@@ -42,7 +42,7 @@ profiled = amr.add_components(rows.query("year == 2023"))
 profiled["quarter"] = pd.qcut(profiled["pc1"], 4, ["Richest", "Second", "Third", "Poorest"])
 
 steps = amr.prevalence(profiled, "resistant", trials="tested", by="quarter", cluster="iso3")
-amr.forest_plot(steps, title="Resistance by quarter of the first component (simulated)")
+amr.forest_plot(steps, title="Resistance by quarter of the first component")
 
 # %% [markdown]
 # ## Estimate every country

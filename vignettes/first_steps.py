@@ -25,7 +25,7 @@ rows.head()
 
 # %%
 crude = amr.prevalence(rows, "resistant", trials="tested", by="year", cluster="country")
-amr.forest_plot(crude, title="Resistant isolates, all countries pooled (simulated)")
+amr.forest_plot(crude, title="Resistant isolates, all countries pooled")
 
 # %% [markdown]
 # The share goes from 8% to 14%, with a dip in 2020. Look at the denominators: they jump in 2016,

@@ -25,7 +25,7 @@ cipro = cipro.assign(region=amr.country_codes(cipro["country"]).map(regions))
 # %%
 ecoli = cipro.query("organism == 'Escherichia coli'")
 by_region = amr.prevalence(ecoli, "sir", by="region")
-amr.forest_plot(by_region, title="Ciprofloxacin-resistant E. coli (simulated)")
+amr.forest_plot(by_region, title="Ciprofloxacin-resistant E. coli")
 
 # %%
 comparison = amr.compare_groups(ecoli, "sir", by="region", reference="Europe & Central Asia")
