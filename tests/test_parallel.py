@@ -70,9 +70,11 @@ def client(tmp_path_factory):
 
 
 def on_cluster(client, job):
-    with joblib.parallel_config("dask"), distributed.get_task_stream(client) as stream:
+    # A count, since older task streams go by the workers' clocks and can miss a short job.
+    before = client.cluster.scheduler.n_tasks
+    with joblib.parallel_config("dask"):
         result = job()
-    assert len(stream.data) > 1
+    assert client.cluster.scheduler.n_tasks - before > 1
     return result
 
 
