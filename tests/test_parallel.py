@@ -70,7 +70,8 @@ def client(tmp_path_factory):
 
 
 def on_cluster(client, job):
-    # A count, since older task streams go by the workers' clocks and can miss a short job.
+    # An earlier test may have killed a worker, and with one left joblib would run the job here.
+    client.wait_for_workers(2)
     before = client.cluster.scheduler.n_tasks
     with joblib.parallel_config("dask"):
         result = job()
