@@ -101,7 +101,12 @@ def read_tables(
 
 
 def read_data(
-    path: PathLike, *, text: Collection[str] = (), whole: Collection[str] = ()
+    path: PathLike,
+    *,
+    only: Collection[str] | None = None,
+    text: Collection[str] = (),
+    whole: Collection[str] = (),
+    categorical: bool = False,
 ) -> pd.DataFrame:
     """Read any table, with numbers as numbers and true or false as such.
 
@@ -109,13 +114,17 @@ def read_data(
     "1,234" can be read. Names that the table does not have are ignored.
     """
     table = read_table(path, categorical=True, keep_types=True)
+    if only is not None:
+        wanted = set(map(header_key, only))
+        table.attrs["header"] = list(table.columns)
+        table = table[[name for name in table if header_key(name) in wanted]]
     texts, counts = set(map(header_key, text)), set(map(header_key, whole))
 
     def convert(cells: pd.Series) -> pd.Series:
         if not isinstance(cells.dtype, pd.CategoricalDtype):
             return cells
         if header_key(cells.name) in texts:
-            return as_text(cells)
+            return cells if categorical else as_text(cells)
         if header_key(cells.name) in counts:
             return parse_numbers(cells, whole=True)
         values = typed(cells)
@@ -125,9 +134,10 @@ def read_data(
                 f"Column {cells.name!r} was read as labels, not numbers, because of "
                 f"{first_rows(stray)}. If it holds numbers, correct or empty these cells."
             )
-        return values
+        return values.astype("category") if categorical and values.dtype.kind == "O" else values
 
-    data = pd.DataFrame({name: convert(cells) for name, cells in table.items()}, copy=False)
+    columns = {name: convert(cells) for name, cells in table.items()}
+    data = pd.DataFrame(columns, table.index, copy=False)
     data.attrs = table.attrs
     warned(data.attrs["notes"])
     return data
