@@ -5,8 +5,8 @@ log-likelihood and the priors make a normal distribution, and the sampler's poin
 it in standard units. So there is no funnel, whether the data say much of a group or little. The
 expansion sets only the coordinates: the density is exact.
 
-A point holds the coefficients' coordinates, the groups', the log SD if there are groups, the
-horseshoe's global and local log scales if there is one, and then any spare standard normals.
+A point holds the coefficients' coordinates, the groups', the log SD if there are groups, and
+the horseshoe's global and local log scales if there is one.
 
 The gradient is written out, in loops, because one such function serves every model and compiles
 in a fraction of the time that PyTensor takes over each model's graph.
@@ -24,7 +24,7 @@ _LOGIT, _PROBIT = LINK_CODES["logit"], LINK_CODES["probit"]
 _LEAST_RHO = 1e-8
 _TINY = 1e-250
 
-_compiled = njit(cache=True, error_model="numpy")
+_compiled = njit(cache=True, error_model="numpy", nogil=True)
 # Sums in any order can use the processor's vector instructions.
 _summing = njit(cache=True, error_model="numpy", fastmath={"reassoc", "contract"})
 
@@ -224,16 +224,10 @@ def evaluate(
     group_scale, log_global, slab = at.constants[2], at.constants[3], at.constants[4]
     at_sd = k + groups
     at_global = at_sd + min(groups, 1)
-    spare = at_global + shrunk + min(shrunk, 1)
     value, gradient = 0.0, np.zeros(len(point))
-    for i in range(at_global, len(point)):
-        x = point[i]
-        if i < spare:  # half-Cauchy, on the log scale
-            value -= abs(x) + math.log(1 + math.exp(-2 * abs(x)))
-            gradient[i] = -math.tanh(x)
-        else:
-            value -= x * x / 2
-            gradient[i] = -x
+    for i in range(at_global, len(point)):  # half-Cauchy, on the log scale
+        value -= abs(point[i]) + math.log(1 + math.exp(-2 * abs(point[i])))
+        gradient[i] = -math.tanh(point[i])
 
     sd = at.constants[1] * math.exp(point[at_sd]) if groups else 1.0
     precisions, scale = np.zeros(shrunk), at.scale.copy()

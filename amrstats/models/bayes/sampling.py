@@ -1,20 +1,19 @@
 """The PyMC model, and its draws by nutpie's No-U-Turn sampler."""
 
 from collections.abc import Callable, Iterator
-from functools import lru_cache
 from typing import Any
 
-import numba
 import numpy as np
 import nutpie
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from joblib import effective_n_jobs
+from nutpie.compiled_pyfunc import from_pyfunc
+from pytensor.compile.mode import Mode
 from pytensor.gradient import grad_not_implemented
 from pytensor.graph.basic import Apply
 from pytensor.graph.op import Op
-from pytensor.link.numba.dispatch import numba_funcify
 from rich.console import Console
 
 from amrstats.models.bayes.density import evaluate
@@ -24,9 +23,6 @@ from amrstats.models.bayes.priors import Priors
 from amrstats.numerics.likelihood import Problem
 from amrstats.parallel import one_thread, progress
 
-# Compiling takes longer than most sampling, and fixes the number of coordinates. Spare standard
-# normals round that number up, so that a model with other terms or rows reuses the code.
-_COORDINATES = 64
 _TARGETS = 0.8, 0.95, 0.99
 _STATISTICS = "diverging", "energy", "step_size", "n_steps"
 
@@ -40,7 +36,8 @@ class Density(Op):
         return Apply(self, inputs, [pt.dscalar(), inputs[0].type()])
 
     def perform(self, node: Apply, inputs: Any, outputs: Any) -> None:
-        outputs[0][0], outputs[1][0] = _value_and_gradient.py_func(*inputs)
+        value, outputs[1][0], *_ = evaluate(*inputs, True)
+        outputs[0][0] = np.array(value)
 
     def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
         return [cotangents[0] * outputs[1], grad_not_implemented(self, 1, inputs[1])]
@@ -50,17 +47,6 @@ class Density(Op):
         return self.pullback(inputs, outputs, output_grads)
 
 
-@numba.njit
-def _value_and_gradient(point: np.ndarray, packed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    found = evaluate(np.ascontiguousarray(point), np.ascontiguousarray(packed), np.bool_(True))
-    return np.array(found[0]), found[1]
-
-
-@numba_funcify.register(Density)
-def _for_numba(op: Density, **_: Any) -> Callable[..., Any]:
-    return _value_and_gradient
-
-
 def build_model(packed: np.ndarray, size: int) -> pm.Model:
     with pm.Model() as model:
         point, data = pm.Flat("point", shape=size), pm.Data("target", packed)
@@ -68,11 +54,34 @@ def build_model(packed: np.ndarray, size: int) -> pm.Model:
     return model
 
 
-@lru_cache(maxsize=16)
-def _compiled(size: int) -> Any:
-    # Only the density is worth compiling, and Numba does that: no C compiler is needed.
-    with pytensor.config.change_flags(cxx="", mode="FAST_COMPILE"):
-        return nutpie.compile_pymc_model(build_model(np.zeros(2), size), freeze_model=False)
+def _for_nutpie(model: pm.Model, size: int) -> Any:
+    """Let nutpie call the model through Python, as it calls JAX.
+
+    `compile_pymc_model` would spend five seconds in every process on wrappers that Numba cannot
+    cache. The density is compiled already, and releases the GIL.
+    """
+    (point,), logp = model.value_vars, model.logp()
+    outputs = [logp, pytensor.grad(logp, point)]
+    function = pytensor.function([point], outputs, mode=Mode("py", "fast_run"), trust_input=True)
+
+    def for_one_chain() -> Callable[[np.ndarray], tuple[float, np.ndarray]]:
+        own = function.copy()  # a function keeps its inputs and outputs in itself
+
+        def value_and_gradient(at: np.ndarray) -> tuple[float, np.ndarray]:
+            value, gradient = own(at)
+            return float(value), gradient
+
+        return value_and_gradient
+
+    return from_pyfunc(
+        size,
+        for_one_chain,
+        lambda *_: lambda at: {"point": at},
+        [np.dtype(float)],
+        [(size,)],
+        ["point"],
+        make_initial_point_fn=lambda seed: np.random.default_rng(seed).uniform(-1, 1, size),
+    )
 
 
 def attempts(
@@ -87,9 +96,12 @@ def attempts(
     """Yield a sample of the posterior, and on request others, each with shorter steps."""
     with one_thread():
         target = expand(problem, priors, groups)
-    size, packed = -(-target.size // _COORDINATES) * _COORDINATES, target.packed()
+    size, packed = target.size, target.packed()
     with progress(None if quiet else "Compiling the model"):
-        compiled = _compiled(size).with_data(target=packed)
+        evaluate(np.zeros(size), packed, False)  # from Numba's cache, after the first time
+    # No C compiler is needed.
+    with pytensor.config.change_flags(cxx=""):
+        compiled = _for_nutpie(build_model(packed, size), size)
     for target_accept in _TARGETS:
         trace = _run(compiled, settings, target_accept, n_jobs, quiet)
         points = np.array(trace["posterior"]["point"].to_numpy().reshape(-1, size), order="C")

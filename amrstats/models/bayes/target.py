@@ -46,7 +46,7 @@ class Target(NamedTuple):
     def packed(self) -> np.ndarray:
         """Join the arrays, after each one's start, end and shape.
 
-        nutpie takes a third of a second longer to compile for every separate array.
+        One array is a single input to the PyMC model, and quick for Numba to take at each call.
         """
         ends = 4 * len(self) + np.cumsum([array.size for array in self])
         header = [

@@ -89,9 +89,8 @@ def test_the_density_is_the_models_and_so_is_its_gradient(
 
     points = np.random.default_rng(1).normal(0, 0.7, (4, target.size))
     assert np.ptp([evaluate(point, packed, True)[0] - by_hand(point) for point in points]) < 1e-4
-    spare = np.r_[points[0], 0.3, -1]
-    numeric = slopes(lambda point: evaluate(point, packed, True)[0], spare, 1e-4)
-    assert_allclose(evaluate(spare, packed, True)[1], numeric, atol=1e-5)
+    numeric = slopes(lambda point: evaluate(point, packed, True)[0], points[0], 1e-4)
+    assert_allclose(evaluate(points[0], packed, True)[1], numeric, atol=1e-5)
 
 
 def test_pymc_sees_the_same_density(counts):
