@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from markupsafe import Markup
 
+from amrstats.dashboard.wording import for_visitors
 from amrstats.reports.csv import write_csv
 from amrstats.reports.excel import Sheet, write_excel
 from amrstats.reports.page import Section
@@ -67,7 +68,7 @@ class View(Section):
 
     def notes(self, summary: str, notes: Iterable[str]) -> None:
         """Add a list that opens on a click."""
-        if inner := Section("").bullets(dict.fromkeys(notes)).blocks:
+        if inner := Section("").bullets(dict.fromkeys(map(for_visitors, notes))).blocks:
             self._add("<details><summary>{}</summary>{}</details>", summary, inner[0])
 
     def offer(self, label: str, stem: str, suffixes: Iterable[str], write: Writer) -> None:

@@ -1,5 +1,7 @@
 """The panels, without a browser."""
 
+import re
+
 import pandas as pd
 import pytest
 
@@ -110,3 +112,36 @@ def test_faulty_counts_are_not_taken_for_a_laboratorys_zones(tmp_path):
     table = pd.DataFrame(counts | {"IsolatesTested": [100, 90], "value": [23, 27]})
     with pytest.raises(amr.InputError, match="last"):
         opened(tmp_path, table)
+
+
+PYTHON = re.compile(r"[a-z]=|\w\(\)|--[a-z]|::|\b[a-z]+_[a-z]+\b|/tmp")
+COUNTS = {"country": ["Kenya"] * 2, "year": [2020, 2021], "pathogen": "eco", "antibiotic": "CIP"}
+LONG = {"organism": ["eco"] * 2, "antibiotic": "CIP"}
+
+
+@pytest.mark.parametrize(
+    ("table", "advice"),
+    [
+        ({"bug": ["eco"], "CIP": "R"}, "a column headed 'organism'"),
+        ({"organism": ["eco"], "x": "note"}, "a column headed 'antibiotic'"),
+        (LONG | {"x": "?"}, "Head the results 'sir', 'mic' or 'zone'"),
+        (LONG | {"sir": "R", "date": ["01/02/2024", "03/04/2024"]}, "Dates in an upload"),
+        (COUNTS | {"percent resistant": [20, 30]}, "a column headed 'tested'"),
+        (COUNTS | {"tested": 50, "percent resistant": [0.2, 0.3]}, "with a % sign"),
+    ],
+)
+def test_a_refused_upload_says_what_a_visitor_can_do(tmp_path, table, advice):
+    with pytest.raises(amr.InputError) as refusal:
+        opened(tmp_path, pd.DataFrame(table))
+    said = app.for_visitors(str(refusal.value))
+    assert advice in said
+    assert not PYTHON.search(said)
+
+
+def test_notes_and_warnings_hold_no_python(tmp_path):
+    table = {"organism": ["pae"] * 40 + ["zzq"], "patient": range(41), "CIP": "I", "QQZ": "R"}
+    visit = opened(tmp_path, pd.DataFrame(table).assign(ward="a", country="Atlantis"))
+    said = " ".join(visit.answer(panel, {"mic": "1"})["html"] for panel in app.PANELS)
+    said = re.sub(r"<[^>]*>", "", said)
+    assert "Write their full names" in said
+    assert not PYTHON.findall(said)
