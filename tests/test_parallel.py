@@ -40,8 +40,9 @@ def bootstrap():
 
 def tuning():
     patients = amr.datasets.example_patients().head(300)
-    options = {"learner": "logistic", "folds": 2, "tune": "grid", "budget": 2}
-    return amr.risk_model("resistant ~ age", patients, **options).validation.predictions
+    options = {"learner": "xgboost", "folds": 2, "tune": "grid", "budget": 2}
+    model = amr.risk_model("resistant ~ age", patients, **options)
+    return model.validation.predictions.assign(final=model.predict(patients))
 
 
 def per_drug():
@@ -50,12 +51,18 @@ def per_drug():
     return amr.risk_models("~ age", isolates, **options).table
 
 
+def leaderboard():
+    patients = amr.datasets.example_patients().head(300)
+    return amr.compare_learners("resistant ~ age", patients, learners="lda", folds=2).predictions
+
+
 JOBS = {
     "cross_validate": cross_validation,
     "stepwise": partial(countries, "stepwise"),
     "bootstrap": bootstrap,
     "tuning": tuning,
     "per drug": per_drug,
+    "leaderboard": leaderboard,
 }
 
 
@@ -111,6 +118,11 @@ def test_a_validation_outlives_a_worker(client, tmp_path):
 @pytest.mark.parametrize("name", JOBS)
 def test_a_cluster_gives_the_numbers_of_one_core(client, name):
     pd.testing.assert_frame_equal(on_cluster(client, JOBS[name]), JOBS[name](), check_exact=True)
+
+
+def test_no_risk_model_is_trained_on_the_users_computer(client):
+    with mock.patch("amrstats.risk.validation.train", side_effect=AssertionError):
+        assert on_cluster(client, per_drug)["auc"].count() == 2
 
 
 def test_a_refusal_on_a_worker_reaches_the_caller(client):

@@ -11,14 +11,10 @@ from amrstats.evaluation.fairness import fairness_audit
 from amrstats.reports.page import Report, Section
 from amrstats.risk.explanation import explain
 from amrstats.risk.exploring import describe_isolates
-from amrstats.risk.model import RiskModel
+from amrstats.risk.model import NOT_A_DEVICE, RiskModel
 from amrstats.risk.scoring import Scorer
 from amrstats.risk.validation import Validation
 
-NOT_A_DEVICE = (
-    "This model is for research. It is not a medical device, and must not be used to choose or "
-    "withhold a patient's treatment."
-)
 _EXPLAINED_ROWS, _MOST_GROUPS = 200, 40
 _USUAL_GROUPS = ("sex", "gender", "ward", "hospital", "region", "continent", "country")
 

@@ -1,27 +1,23 @@
 """The rows that a model learns from, and the ways to split them."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from amrstats.checks import check_choice, check_columns, first_rows, is_simulated, listed
+from amrstats.checks import first_rows, is_simulated, listed
 from amrstats.errors import InputError
-from amrstats.models.formula import Evaluator, Term, columns_of, complete_rows, parse, quoted
+from amrstats.models.formula import Evaluator, columns_of, complete_rows, quoted
 from amrstats.numerics.folds import make_folds
-from amrstats.proportions.inputs import Notes, as_names
-from amrstats.reference.antibiotics import antibiotic_name
-from amrstats.reference.sir import INTERMEDIATE, as_resistant
+from amrstats.proportions.inputs import Notes
+from amrstats.reference.sir import as_resistant
 from amrstats.risk.columns import as_days, as_floats, as_labels, kind_of
-from amrstats.risk.leaks import PLACES, guard, panel_columns
-from amrstats.risk.names import Name, is_identifier, is_unit, read_name, words_of
-from amrstats.risk.predictors import Predictors, Raw
+from amrstats.risk.names import is_unit
+from amrstats.risk.predictors import Raw
 
 MIN_OF_EACH = 10
 _STEADY = 50
-_LEAST_UNITS = 10
 
 
 class TooFewError(InputError):
@@ -53,6 +49,10 @@ class Roles:
     def on(self, data: pd.DataFrame) -> "Roles":
         """Return these roles, marked as simulated if further rows are."""
         return replace(self, simulated=self.simulated or is_simulated(data))
+
+    def patients(self, data: pd.DataFrame) -> dict[Any, set[str]]:
+        """Return the values of the groups that name patients or isolates."""
+        return {n: set(as_labels(data[n])[1]) for n in self.groups if is_unit(n) and n in data}
 
 
 @dataclass(frozen=True)
@@ -108,115 +108,6 @@ class Cohort:
         return splits
 
 
-def prepare(
-    formula: str,
-    data: pd.DataFrame,
-    notes: Notes,
-    *,
-    groups: Any = None,
-    time: Any = None,
-    allow: Any = None,
-    intermediate: str = "susceptible",
-) -> tuple[Roles, Predictors, Cohort]:
-    """Read the formula and the data, and refuse leaks."""
-    check_choice("intermediate", intermediate, (*INTERMEDIATE, "separate"))
-    groups, allow = as_names("groups=", groups), as_names("allow=", allow)
-    check_columns(data, *groups, *allow, *([] if time is None else [time]))
-    if not data.columns.is_unique:
-        check_columns(data, *data.columns[data.columns.duplicated()])
-    shared = [name for name in _shared_units(data) if name not in groups + allow]
-    if not groups and not shared:
-        shared = [name for name in _other_identifier(data) if name not in allow]
-    reserved = [*groups, time, *({"patient"} & set(shared))]
-    parsed = parse(formula, data.columns, reserved)
-    if len(parsed.response) != 1 or parsed.group or parsed.offsets:
-        raise InputError(
-            'A risk model takes one row per isolate and a formula like "resistant ~ age + ward", '
-            "without cbind(), offset() or (1 | group). To hold groups out, use groups=."
-        )
-    sources = columns_of(parsed.response[0])
-    if not sources:
-        raise InputError("The left side of the formula must name the column of results.")
-    outcome = _outcome_name(sources[0], data)
-    panel = [name for name in panel_columns(data, outcome) if name not in sources + allow]
-    terms, aside = [term for term in parsed.terms if term], []
-    if panel:
-        offered = _columns(terms)
-        terms = [term for term in parse(formula, data.columns, reserved + panel).terms if term]
-        used = _columns(terms)
-        if aside := [name for name in panel if name in offered - used]:
-            notes.add(
-                f"The dot leaves out {listed(aside)}: the laboratory reports these with the "
-                "outcome. Name one in the formula if it is known earlier."
-            )
-        if named := [name for name in panel if name in used]:
-            notes.add(f"The scores hold only once {listed(named)} has been reported.")
-    if not terms:
-        raise InputError("The formula has no predictors. Add some, or use prevalence().")
-    roles = Roles(
-        formula, parsed.response[0], intermediate, groups + shared, time, is_simulated(data)
-    )
-    data = with_outcome(roles, data, notes)
-    predictors = Predictors.learn(terms, data)
-    cohort = cohort_of(roles, predictors, data, notes)
-    check_enough(cohort, roles, notes)
-    # Unless both drugs are known, one of these may be the outcome's own test.
-    if doubtful := [name for name in aside if not (outcome.drug and read_name(name).drug)]:
-        _guard_columns(doubtful, data, cohort.y, outcome, allow, Notes())
-    _guard(roles, predictors, cohort, data, outcome, allow, notes)
-    if cohort.groups is None and (copies := _copies(cohort.raw)) is not None:
-        cohort = replace(cohort, groups=copies)
-        notes.add(
-            f"{len(copies) - copies.max() - 1:,} row(s) repeat another's measurements exactly. "
-            "Such rows stay on one side of every split."
-        )
-    if shared:
-        notes.add(f"Rows that share a value of {listed(shared)} stay on one side of every split.")
-    return roles, predictors, cohort
-
-
-def _shared_units(data: pd.DataFrame) -> list[Any]:
-    """Find the columns, or index levels, that name patients or isolates with several rows."""
-    names = [n for n in dict.fromkeys([*data.columns, *data.index.names]) if len(str(n)) < 30]
-    found = {name: values_of(data, name).dropna() for name in names if is_unit(name)}
-    return [name for name, ids in found.items() if _LEAST_UNITS <= ids.nunique() < len(ids)]
-
-
-def _other_identifier(data: pd.DataFrame) -> list[Any]:
-    """Find the column like `ID` or `strain` that has the fewest values, but as many as patients."""
-    names = [n for n in dict.fromkeys([*data.columns, *data.index.names]) if len(str(n)) < 30]
-    counts = {}
-    for name in filter(is_identifier, names):
-        ids = values_of(data, name).dropna()
-        if max(20, len(ids) / 20) <= ids.nunique() < len(ids) and not PLACES & set(words_of(name)):
-            counts[name] = ids.nunique()
-    return sorted(counts, key=counts.__getitem__)[:1]
-
-
-def _copies(raw: Raw) -> np.ndarray | None:
-    """Number the distinct rows, if many are repeated although finely measured.
-
-    Repeats of one patient, or rows oversampled beforehand, would otherwise be learnt by heart.
-    """
-    ordered = np.sort(raw.numbers[:: len(raw.numbers) // 500 + 1], axis=0)
-    if np.sum((ordered[1:] > ordered[:-1]).sum(axis=0) >= 20) < 3:
-        return None
-    table = pd.DataFrame(np.column_stack([raw.numbers, *(c for c, _ in raw.labels.values())]))
-    codes = pd.factorize(pd.util.hash_pandas_object(table, index=False))[0]
-    return codes if codes.max() < 0.95 * len(codes) else None
-
-
-def _columns(terms: list[Term]) -> set[Any]:
-    return set(columns_of(*(factor for term in terms for factor in term)))
-
-
-def _outcome_name(column: Any, data: pd.DataFrame) -> Name:
-    name = read_name(column)
-    if name.drug is None and "antibiotic" in data and data["antibiotic"].nunique() == 1:
-        return Name(antibiotic_name(str(data["antibiotic"].dropna().iloc[0])), (), True, False)
-    return name
-
-
 def values_of(data: pd.DataFrame, name: Any) -> pd.Series:
     return data[name] if name in data else data.index.get_level_values(name).to_series()
 
@@ -239,14 +130,14 @@ def with_outcome(roles: Roles, data: pd.DataFrame, notes: Notes) -> pd.DataFrame
     return data[known]
 
 
-def cohort_of(roles: Roles, predictors: Predictors, data: pd.DataFrame, notes: Notes) -> Cohort:
+def cohort_of(roles: Roles, raw: Raw, data: pd.DataFrame, notes: Notes) -> Cohort:
     """Make arrays of rows that all have an outcome."""
     separate = roles.intermediate == "separate"
     y = _outcome(roles, data, "susceptible" if separate else roles.intermediate)
     middle = _outcome(roles, data, "resistant") - y if separate else None
     groups = _linked([values_of(data, name) for name in roles.groups], notes)
     time = None if roles.time is None else _moments(data[roles.time])
-    return Cohort(predictors.read(data), y, groups, time, middle, data.index)
+    return Cohort(raw, y, groups, time, middle, data.index)
 
 
 def _moments(values: pd.Series) -> np.ndarray:
@@ -303,33 +194,3 @@ def check_enough(cohort: Cohort, roles: Roles, notes: Notes) -> None:
         )
     if rarest.sum() < _STEADY:
         notes.add(f"{count}, so the scores are unsteady. Read their intervals.")
-
-
-def _guard_columns(
-    names: Collection[Any],
-    data: pd.DataFrame,
-    y: np.ndarray,
-    outcome: Name,
-    allow: Collection[Any],
-    notes: Notes,
-) -> None:
-    plain = Predictors.learn([(quoted(name),) for name in names], data)
-    guard(plain, plain.read(data), data, y, outcome, allow, notes)
-
-
-def _guard(
-    roles: Roles,
-    predictors: Predictors,
-    cohort: Cohort,
-    data: pd.DataFrame,
-    outcome: Name,
-    allow: Collection[Any],
-    notes: Notes,
-) -> None:
-    sources = columns_of(roles.outcome)
-    if used := [name for name in sources if name in predictors.columns and name not in allow]:
-        raise InputError(f"The outcome is computed from {listed(used)}. Take it out of the terms.")
-    # A spline or a product can blur a leak, so the columns inside it are judged too.
-    if inside := dict.fromkeys(c for t in predictors.terms if t.factors for c in t.columns):
-        _guard_columns(inside, data, cohort.y, outcome, allow, notes)
-    guard(predictors, cohort.raw, data, cohort.y, outcome, allow, notes)

@@ -1,18 +1,20 @@
 """One column of a user's table as numbers, days or labels."""
 
 import re
+from collections.abc import Iterable, Mapping
 from numbers import Real
 
 import numpy as np
 import pandas as pd
 
-from amrstats.checks import as_numbers, first_rows
-from amrstats.errors import InputError
+from amrstats.checks import as_numbers, first_rows, listed, suggestion
+from amrstats.errors import InputError, warn
 from amrstats.readers.dates import parse_dates
 from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.organisms import organism_name
 
 _DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}(?![\d.])|\d\d?[-/. ]?[a-z]{3,9}[-/. ]?\d\d")
+_IDLE = re.compile(r"\s*(\.(?!\d)|[,;](?=:|$))")
 _FEW_ROWS = 16
 ORGANISM_COLUMNS = ("organism", "pathogen", "species")
 _VOCABULARIES = dict.fromkeys(ORGANISM_COLUMNS, organism_name) | {"antibiotic": antibiotic_name}
@@ -27,6 +29,28 @@ def label_of(value: object) -> str:
     if isinstance(value, Real) and not isinstance(value, bool) and float(value).is_integer():
         return str(int(value))  # type: ignore[call-overload]
     return str(value).casefold()
+
+
+def level_of(label: str) -> str:
+    """Drop the punctuation that tells no level from another. Signs, hyphens and decimals stay.
+
+    >>> [level_of(label) for label in ("i.c.u.", "st. mary_2,", "n39.0", "a-", ".")]
+    ['icu', 'st mary 2', 'n39.0', 'a-', '.']
+    """
+    return " ".join(_IDLE.sub("", label).replace("_", " ").split()) or label
+
+
+def place_in(places: Mapping[str, int], label: str) -> int:
+    """Return the place of a label's level, or -1. A saved level may have its punctuation."""
+    return places[label] if label in places else places.get(level_of(label), -1)
+
+
+def warn_of_unknown(name: str, places: Mapping[str, int], labels: Iterable[str]) -> None:
+    if unknown := [label for label in labels if label and place_in(places, label) < 0]:
+        warn(
+            f"In {name!r}, the model has learnt nothing about {listed(unknown)}; such rows count "
+            f"as none of the known levels.{suggestion(unknown[0], places)}"
+        )
 
 
 def as_labels(values: pd.Series) -> tuple[np.ndarray, list[str]]:

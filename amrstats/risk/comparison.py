@@ -1,8 +1,10 @@
 """`compare_learners` and `ablate`: several models on the same folds, with paired tests."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from functools import partial
+from operator import call
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
@@ -12,21 +14,24 @@ import pandas as pd
 from amrstats.checks import check_choice, listed, suggestion
 from amrstats.errors import InputError
 from amrstats.numerics.multiplicity import adjust
-from amrstats.proportions.inputs import Notes, as_names
+from amrstats.parallel import parallel_map
+from amrstats.proportions.inputs import as_names
 from amrstats.proportions.printing import as_text
 from amrstats.reference.sir import INTERMEDIATE
-from amrstats.risk.cohort import Cohort, prepare
+from amrstats.risk.cohort import Cohort, Split
 from amrstats.risk.learners import OWN, learner_of
 from amrstats.risk.learners.wrapped import USUAL
 from amrstats.risk.predictors import Predictors, Raw
-from amrstats.risk.training import Recipe
-from amrstats.risk.validation import Plan, held_out
+from amrstats.risk.study import Study
+from amrstats.risk.training import Pipeline, Recipe, plain_logistic, train
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # Kernels and neighbours grow with the square of the rows.
 _QUADRATIC, _MOST_FOR_QUADRATIC = ("svm", "nearest_neighbours"), 10_000
+
+Trainer = Callable[[Cohort], Pipeline]
 
 
 @dataclass(frozen=True, repr=False)
@@ -60,33 +65,32 @@ class Comparison:
         return as_text({f"{self.scheme}; differences from {self.reference!r}": shown}, *self.notes)
 
 
+def _held_out(trainer: Trainer, cohort: Cohort, split: Split) -> tuple[np.ndarray, float]:
+    start = perf_counter()
+    risk = trainer(cohort.rows(split.train)).risk(cohort.raw.rows(split.test))
+    return risk, perf_counter() - start
+
+
 class _Contest:
-    """One cohort and one set of folds, on which models are entered one by one."""
+    """Models on one study's rows and splits."""
 
     def __init__(self, formula: str, data: pd.DataFrame, options: dict[str, Any]) -> None:
-        roles = {k: options.pop(k) for k in ("groups", "time", "allow") if k in options}
-        intermediate = options.pop("intermediate", "susceptible")
-        check_choice("intermediate", intermediate, INTERMEDIATE)
-        folds, repeats = options.pop("folds", 5), options.pop("repeats", 1)
-        self.n_jobs, self.options, self.notes = options.pop("n_jobs", None), options, Notes()
-        found, self.predictors, self.cohort = prepare(
-            formula, data, self.notes, intermediate=intermediate, **roles
-        )
-        self.simulated = found.simulated
-        self.plan = Plan.of(self.cohort, found, folds, repeats, options.get("seed", 0))
-        self.scorer = self.plan.scorer(self.cohort)
+        check_choice("intermediate", options.get("intermediate", "susceptible"), INTERMEDIATE)
+        self.n_jobs = options.pop("n_jobs", None)
+        self.study = Study.of(formula, data, **options)
+        self.scorer = self.study.plan.scorer(self.study.cohort)
         self.risks: dict[str, np.ndarray] = {}
         self.seconds: dict[str, float] = {}
 
-    def enter(self, name: str, recipe: Recipe, cohort: Cohort | None = None) -> pd.DataFrame:
-        start = perf_counter()
-        predictions = held_out(cohort or self.cohort, recipe, self.plan, self.n_jobs)[0]
-        self.risks[name], self.seconds[name] = (
-            predictions["risk"].to_numpy(),
-            perf_counter() - start,
-        )
-        self.truth = predictions["resistant"]
-        return predictions
+    def run(self, entries: Mapping[str, Trainer]) -> None:
+        """Train each entry on each split, as tasks of one map."""
+        cohort, plan = self.study.cohort, self.study.plan
+        splits = [split for *_, split in plan.splits]
+        tasks = [partial(_held_out, each, cohort, s) for each in entries.values() for s in splits]
+        done = iter(parallel_map(call, tasks, n_jobs=self.n_jobs, label="Validating"))
+        for name in entries:
+            risks, seconds = zip(*(next(done) for _ in splits), strict=True)
+            self.risks[name], self.seconds[name] = np.concatenate(risks)[plan.order], sum(seconds)
 
     def result(self, label: str, reference: str | None) -> Comparison:
         orders = {name: self.scorer.order(name, risk) for name, risk in self.risks.items()}
@@ -107,10 +111,16 @@ class _Contest:
         table = table.join(tests.rename(columns={k: f"difference_{k}" for k in ("lower", "upper")}))
         table.loc[reference, "difference"] = 0.0
         table["seconds"] = pd.Series(self.seconds)
-        predictions = self.truth.to_frame().assign(**self.risks)
-        table = table.rename_axis(label).reset_index()
+        cohort, plan = self.study.cohort, self.study.plan
+        rows = plan.tested[plan.order]
+        predictions = pd.DataFrame({"resistant": cohort.y[rows].astype(int)}, cohort.index[rows])
         return Comparison(
-            table, predictions, reference, self.plan.scheme, list(self.notes), self.simulated
+            table.rename_axis(label).reset_index(),
+            predictions.assign(**self.risks),
+            reference,
+            plan.scheme,
+            list(self.study.notes),
+            self.study.roles.simulated,
         )
 
     def _scores(self, name: str) -> dict[str, float]:
@@ -146,27 +156,35 @@ def compare_learners(
     >>> sorted(board.table["learner"])
     ['lda', 'majority', 'plain logistic']
     """
+    # These are checked against each learner in turn.
+    tuning = {name: options.pop(name) for name in ("settings", "tune", "grid") if name in options}
     contest = _Contest(formula, data, options)
+    cohort, plan, notes = contest.study.cohort, contest.study.plan, contest.study.notes
+    if "learner" in options:
+        raise InputError("Name the learners to compare in learners=.")
     if learners is None:
         learners = [name for name in (*OWN, *USUAL) if learner_of(name).installed]
-        if len(contest.cohort.y) > _MOST_FOR_QUADRATIC:
+        if len(cohort.y) > _MOST_FOR_QUADRATIC:
             learners = [name for name in learners if name not in _QUADRATIC]
-            contest.notes.append(f"{listed(_QUADRATIC)} are slow on so many rows, and left out.")
-    recipes = {}
+            notes.append(f"{listed(_QUADRATIC)} are slow on so many rows, and left out.")
+    entries: dict[str, Trainer] = {}
     for name, choice in _labelled(learners).items():
-        own = dict(options)
+        own = dict(tuning)
         if isinstance(choice, str) and choice in USUAL and not own.get("grid"):
             own.pop("tune", None)  # these come with no values to search
-        recipes[name] = Recipe(choice, **own)
-    for name, recipe in recipes.items():
-        predictions = contest.enter(name, recipe)
-    contest.risks["plain logistic"] = predictions["logistic"].to_numpy()
-    contest.risks["majority"] = predictions["majority"].to_numpy()
-    contest.notes.append(
+        entries[name] = partial(train, recipe=replace(contest.study.recipe, learner=choice, **own))
+    contest.run(entries | {"plain logistic": partial(_plain, contest.study.recipe)})
+    guesses = [np.full(len(split.test), cohort.y[split.train].mean()) for *_, split in plan.splits]
+    contest.risks["majority"] = np.concatenate(guesses)[plan.order]
+    notes.append(
         "The best of many scores flatters. For an honest one, pass the list as learner= to "
         "risk_model, which chooses inside each fold."
     )
     return contest.result("learner", None)
+
+
+def _plain(recipe: Recipe, cohort: Cohort) -> Pipeline:
+    return plain_logistic(cohort, recipe.encoder(cohort))
 
 
 def _labelled(learners: Any) -> dict[str, Any]:
@@ -211,17 +229,25 @@ def ablate(formula: str, data: pd.DataFrame, feature_groups: Any, **options: Any
     if not feature_groups or {"nothing", "resistant", "majority"} & set(feature_groups):
         raise InputError('Give feature_groups as in {"history": ["prior_*"], "age": ["age"]}.')
     contest = _Contest(formula, data, options)
-    dropped = {
-        str(label): _terms_using(contest.predictors, as_names("feature_groups", names))
+    predictors, recipe = contest.study.predictors, contest.study.recipe
+    dropped: dict[str, list[int]] = {"nothing": []} | {
+        str(label): _terms_using(predictors, as_names("feature_groups", names))
         for label, names in feature_groups.items()
     }
-    recipe, raw = Recipe(**options), contest.cohort.raw
-    contest.enter("nothing", recipe)
-    for label, terms in dropped.items():
-        numbers = raw.numbers[:, ~np.isin(contest.predictors.term_of, terms)]
-        labels = {term: value for term, value in raw.labels.items() if term not in terms}
-        contest.enter(label, recipe, replace(contest.cohort, raw=Raw(numbers, labels)))
+    contest.run(
+        {
+            label: partial(_without, np.isin(predictors.term_of, terms), terms, recipe)
+            for label, terms in dropped.items()
+        }
+    )
     return contest.result("dropped", "nothing")
+
+
+def _without(numbers: np.ndarray, terms: list[int], recipe: Recipe, cohort: Cohort) -> Pipeline:
+    """Train with these terms blanked. An encoder takes no column that never varies."""
+    labels = {term: value for term, value in cohort.raw.labels.items() if term not in terms}
+    raw = Raw(np.where(numbers, 0, cohort.raw.numbers), labels)
+    return train(replace(cohort, raw=raw), recipe)
 
 
 def _terms_using(predictors: Predictors, patterns: list[Any]) -> list[int]:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,7 +13,6 @@ import pandas as pd
 from amrstats.checks import check_choice, check_columns, listed, suggestion
 from amrstats.errors import DataWarning, InputError
 from amrstats.models.formula import columns_of, parse, quoted
-from amrstats.parallel import progress
 from amrstats.proportions.inputs import Notes, as_names
 from amrstats.proportions.printing import as_text
 from amrstats.reference.antibiotics import antibiotic_name
@@ -20,12 +20,15 @@ from amrstats.reference.expected import is_expected_resistant
 from amrstats.reference.organisms import organism_name
 from amrstats.reference.sir import INTERMEDIATE, as_resistant
 from amrstats.risk.cohort import MIN_OF_EACH, TooFewError
-from amrstats.risk.model import RiskModel, as_rows, risk_model
+from amrstats.risk.model import RiskModel, as_rows, build
 from amrstats.risk.names import read_name
 from amrstats.risk.results import drug_columns, drug_names, is_long, is_result, organisms_of
+from amrstats.risk.study import Study
+from amrstats.risk.training import Recipe
 from amrstats.storage import PathLike
 
 MIN_TESTED = 30
+_CELLS_AT_ONCE = 100_000_000
 # What the laboratory reports with the result, which a dot must not take in.
 _REPORTED = ("isolate", "antibiotic", "sir", "mic", "zone", "dose")
 _OUTCOME = "resistant"
@@ -137,8 +140,7 @@ def _counts_for(counts: dict[str, tuple[int, int]], organism: str) -> tuple[int,
 
 def _organisms(data: pd.DataFrame, default: str | None) -> np.ndarray:
     found = organisms_of(data)
-    found = np.full(len(data), "", object) if found is None else found
-    return np.where(found == "", default or "", found)
+    return np.array([name or default or "" for name in found.categories], object)[found.codes]
 
 
 def _expected(organisms: np.ndarray, drug: str) -> np.ndarray:
@@ -193,29 +195,37 @@ def risk_models(
         )
     if organism is not None and not (organism := organism_name(organism)):
         raise InputError('organism= is not a known organism. Write it as in "Escherichia coli".')
-    notes, models, counts = Notes(), {}, []
+    notes, counts, n_jobs = Notes(), [], options.pop("n_jobs", None)
+    models: dict[str, RiskModel] = {}
+    waiting: dict[str, Study] = {}
     parts = _by_drug(isolates, drugs, right)
-    with progress("Training a model per drug", len(parts)) as advance:
-        for drug, (rows, results, terms) in parts.items():
-            y, names = as_resistant(results, intermediate), _organisms(rows, organism)
-            if corrected := np.count_nonzero(wrong := _expected(names, drug) & (y == 0)):
-                notes.append(f"{drug}: {corrected:,} result(s) became R, by expected resistance.")
-            y[wrong] = 1
-            known = ~np.isnan(y)
-            tally = pd.Series(y[known]).groupby(names[known]).agg(["size", "sum"]).astype(int)
-            counts += [(drug, *row) for row in tally.itertuples()]
-            # The outcome is named for its drug, so that the guard knows that drug's MIC.
-            outcome = f"{drug} result"
-            data = rows.assign(**{outcome: y})[known]
-            try:
-                with warnings.catch_warnings(action="ignore", category=DataWarning):
-                    models[drug] = risk_model(f"{quoted(outcome)} ~ {terms}", data, **options)
-            except TooFewError:
-                notes.add(
-                    f"{drug} has no model: {np.nansum(y):,.0f} of {known.sum():,} are resistant. "
-                    f"Its risk is the prevalence, where at least {MIN_TESTED} were tested."
-                )
-            advance()
+    if "learner" in options:
+        Recipe(options["learner"]).say_if_unsavable(notes)
+    for number, (drug, (rows, results, terms)) in enumerate(parts.items(), 1):
+        y, names = as_resistant(results, intermediate), _organisms(rows, organism)
+        if corrected := np.count_nonzero(wrong := _expected(names, drug) & (y == 0)):
+            notes.append(f"{drug}: {corrected:,} result(s) became R, by expected resistance.")
+        y[wrong] = 1
+        known = ~np.isnan(y)
+        tally = pd.Series(y[known]).groupby(names[known]).agg(["size", "sum"]).astype(int)
+        counts += [(drug, *row) for row in tally.itertuples()]
+        # The outcome is named for its drug, so that the guard knows that drug's MIC.
+        outcome = f"{drug} result"
+        data = rows.assign(**{outcome: y})[known]
+        try:
+            with _quietly():
+                waiting[drug] = Study.of(f"{quoted(outcome)} ~ {terms}", data, **options)
+        except TooFewError:
+            notes.add(
+                f"{drug} has no model: {np.nansum(y):,.0f} of {known.sum():,} are resistant. "
+                f"Its risk is the prevalence, where at least {MIN_TESTED} were tested."
+            )
+        # The drugs share the workers, but each holds a copy of the predictors until it is done.
+        cells = sum(study.cohort.raw.numbers.size for study in waiting.values())
+        if cells > _CELLS_AT_ONCE or number == len(parts):
+            with _quietly():
+                models |= zip(waiting, build(list(waiting.values()), n_jobs), strict=True)
+            waiting = {}
     remarks: dict[str, list[str]] = {}
     for drug, model in models.items():
         for note in model.validation.notes:
@@ -228,6 +238,11 @@ def risk_models(
     if len(species := set(table["organism"]) - {""}) == 1:
         organism = organism or species.pop()
     return RiskModels(models, table, organism, list(notes))
+
+
+def _quietly() -> AbstractContextManager[Any]:
+    """Hold back each model's warnings, which become notes that name their drugs."""
+    return warnings.catch_warnings(action="ignore", category=DataWarning)
 
 
 def _by_drug(

@@ -1,10 +1,12 @@
 """Imputing, winsorising, scaling, coding and screening, all learnt from training rows alone."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from amrstats.risk.columns import level_of, place_in
 from amrstats.risk.predictors import Raw
 
 MIN_LEVEL_ROWS = 3
@@ -81,7 +83,7 @@ class Encoder:
         design[:, n : n + k] = np.isnan(raw.numbers[:, self.gaps])
         for term, place_of in self.places.items():
             codes, labels = raw.labels[term]
-            places = np.array([place_of.get(label, -1) for label in labels], np.intp)[codes]
+            places = np.array([place_in(place_of, label) for label in labels], np.intp)[codes]
             rows = np.flatnonzero(places >= 0)
             design[rows, places[rows]] = 1
         return design
@@ -101,10 +103,12 @@ class Encoder:
 def _common_levels(raw: Raw) -> list[tuple[int, str]]:
     levels = []
     for term, (codes, labels) in raw.labels.items():
-        counts = np.bincount(codes, minlength=len(labels))
-        common = np.flatnonzero((counts >= MIN_LEVEL_ROWS) & (counts < len(codes)))
-        ranked = sorted((-counts[code], labels[code]) for code in common)[:MAX_LEVELS]
-        levels += sorted((term, label) for _, label in ranked)
+        counts: Counter[str] = Counter()
+        for label, count in zip(labels, np.bincount(codes).tolist(), strict=False):
+            if count:
+                counts[level_of(label)] += count
+        common = [(-n, level) for level, n in counts.items() if MIN_LEVEL_ROWS <= n < len(codes)]
+        levels += sorted((term, level) for _, level in sorted(common)[:MAX_LEVELS])
     return levels
 
 

@@ -111,17 +111,19 @@ def explain(model: RiskModel, data: Any, *, seed: int = 0) -> Explanation:
     labels = [term.name if term.columns[1:] else term.columns[0] for term in owners]
     owner, names = pd.factorize(np.array(labels, object))
     with one_thread():
-        score, parts = pipeline.learner.score(x), pipeline.learner.contributions(x)
-        if parts is None:
+        score, shares = pipeline.learner.score(x), pipeline.learner.contributions(x)
+        if shares is None:
             values, base = _sampled(pipeline.learner, x, model.reference, owner, seed)
         else:
-            values, base = np.add.reduceat(*_grouped(parts[:, :-1], owner), axis=1), parts[0, -1]
+            values, base = _summed(shares[0], owner), shares[1]
     gap = score - base - values.sum(axis=1)
     if np.abs(gap).max() > 1e-2 * max(np.abs(score).max(), 1):
         raise InputError(f"The contributions of {model.learner} do not add up to its scores.")
-    # Libraries round to single precision; the largest contribution takes up the difference.
-    values[np.arange(len(x)), np.abs(values).argmax(axis=1)] += gap
-    table = pd.DataFrame(pipeline.slope * values, data.index, list(names))
+    # Some libraries round to single precision; the largest contribution takes up the difference.
+    rounded = np.flatnonzero(np.abs(gap) > 1e-12)
+    values[rounded, np.abs(values[rounded]).argmax(axis=1)] += gap[rounded]
+    values *= pipeline.slope
+    table = pd.DataFrame(values, data.index, list(names), copy=False)
     plain = [term.columns[0] for term in predictors.terms if not term.columns[1:]]
     table = table.reindex(columns=list(dict.fromkeys([*plain, *names])), fill_value=0.0)
     risk = special.expit(pipeline.intercept + pipeline.slope * score)
@@ -134,9 +136,12 @@ def explain(model: RiskModel, data: Any, *, seed: int = 0) -> Explanation:
     )
 
 
-def _grouped(parts: np.ndarray, owner: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    order = np.argsort(owner, kind="stable")
-    return parts[:, order], np.unique(owner[order], return_index=True)[1]
+def _summed(parts: np.ndarray, owner: np.ndarray) -> np.ndarray:
+    """Add up the design's columns that come from one of the user's."""
+    values = np.zeros((owner.max() + 1, len(parts)))
+    for own, part in zip(owner, parts.T, strict=True):
+        values[own] += part
+    return values.T
 
 
 def _sampled(

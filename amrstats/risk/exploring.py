@@ -55,16 +55,17 @@ class Exploration:
         results = self._results
         if is_long(self.data):
             check_columns(self.data, "isolate", what="For co-resistance, the data")
-        wide = results.groupby(["isolate", "antibiotic"], observed=True)["resistant"].max()
-        wide = wide.unstack()
-        known, r = wide.notna().to_numpy(float), wide.fillna(0).to_numpy(float)
+        drug, drugs = pd.factorize(results["antibiotic"], sort=True)
+        isolate, resistant = results["isolate"].to_numpy(), results["resistant"].to_numpy() == 1
+        known, r = np.zeros((2, isolate.max(initial=0) + 1, len(drugs)))
+        known[isolate, drug] = r[isolate[resistant], drug[resistant]] = 1
         tested, first, both = known.T @ known, r.T @ known, r.T @ r
         spread = np.sqrt(first * (tested - first) * first.T * (tested - first.T))
         table = {"tested": tested, "resistant": first, "both": both}
         table = {name: counts.astype(int) for name, counts in table.items()}
         table["estimate"] = share(both, first)
         table["phi"] = (tested * both - first * first.T) / np.where(spread > 0, spread, np.nan)
-        drugs = wide.columns.astype(str)
+        drugs = drugs.astype(str)
         pairs = pd.MultiIndex.from_product([drugs, drugs], names=["antibiotic", "other"])
         found = pd.DataFrame({name: value.ravel() for name, value in table.items()}, pairs)
         return found[~np.eye(len(drugs), dtype=bool).ravel()].reset_index()
@@ -72,8 +73,7 @@ class Exploration:
     @cached_property
     def mic(self) -> pd.DataFrame:
         """The `isolates` at each `mic` as reported, by organism and drug; `step` is its log2."""
-        organisms = organisms_of(self.data)
-        rows = pd.DataFrame({"organism": "" if organisms is None else organisms}, self.data.index)
+        rows = pd.DataFrame({"organism": organisms_of(self.data)}, self.data.index)
         if is_long(self.data) and "mic" in self.data:
             parts = [
                 rows.assign(antibiotic=drug_names(self.data).array, mic=self.data["mic"].array)
@@ -90,6 +90,7 @@ class Exploration:
             for part in parts
         )
         readings = [read_mic(value) for value in counts["mic"]]
+        counts["organism"] = counts["organism"].astype(str)
         counts["mic"] = [reading.text for reading in readings]
         counts["step"] = [r.low if np.isfinite(r.low) else r.high for r in readings]
         counts = counts.groupby([*keys, "step", "mic"], observed=True)["isolates"].sum()
@@ -106,7 +107,7 @@ class Exploration:
         """The share resistant to each drug in each `year`, as from `prevalence`."""
         values = self._column("time", self.time, ("year", "date"))
         if kind_of(values) == "date":
-            values = pd.Series(pd.to_datetime(as_days(values), unit="D").year).astype("Int64")
+            values = _years(values)
         return self._shares("year", values).dropna(subset="year")
 
     @cached_property
@@ -134,14 +135,15 @@ class Exploration:
         data, row = self.data, np.arange(len(self.data))
         if is_long(data):
             isolate = pd.factorize(data["isolate"])[0] if "isolate" in data else row
-            isolate = np.where(isolate < 0, -1 - row, isolate)
+            lacking = np.flatnonzero(isolate < 0)
+            isolate[lacking] = isolate.max() + 1 + np.arange(len(lacking))
             parts = [(isolate, drug_names(data).array, data["sir"])]
         else:
             parts = [(row, drug, data[c]) for c, drug in drug_columns(data, self.drugs).items()]
         if not parts:
             raise InputError("The data have no S/I/R results. Name their columns in drugs=.")
         tables = [
-            pd.DataFrame({"row": row, "isolate": isolate, "antibiotic": drug}).assign(
+            pd.DataFrame({"row": row, "isolate": isolate, "antibiotic": drug}, copy=False).assign(
                 resistant=as_resistant(calls, self.intermediate)
             )
             for isolate, drug, calls in parts
@@ -161,6 +163,12 @@ class Exploration:
     def __repr__(self) -> str:
         title = f"{len(self.data):,} rows; the emptiest columns"
         return as_text({title: self.missingness.head(10)}, f"Tables: {', '.join(KINDS)}.")
+
+
+def _years(dates: pd.Series) -> pd.Series:
+    codes, days = pd.factorize(as_days(dates))
+    years = pd.array(pd.to_datetime(days, unit="D").year, "Int64")
+    return pd.Series(years.take(codes, allow_fill=True))
 
 
 def describe_isolates(

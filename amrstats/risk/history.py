@@ -13,10 +13,12 @@ import pandas as pd
 
 from amrstats.checks import check_choice, check_columns, check_whole, first_rows
 from amrstats.errors import InputError
+from amrstats.numerics.intervals import share
 from amrstats.proportions.inputs import Notes
 from amrstats.reference.antibiotics import antibiotic_class, antibiotic_name
 from amrstats.reference.organisms import organism_name
 from amrstats.reference.sir import as_resistant
+from amrstats.risk.columns import level_of
 from amrstats.risk.records import SPELLINGS, Labels, Records, antibiotic_in, respelled
 
 MAX_CELLS = 2_000_000_000
@@ -33,13 +35,19 @@ class _Timeline:
         order = np.argsort(keys, kind="stable")
         self.keys, self.place = keys[order], np.argsort(order)
 
-    def covered(self, owner: np.ndarray, first: np.ndarray, last: np.ndarray) -> np.ndarray:
-        """Count, for each specimen, its owner's runs of days that include its day."""
-        real, size = first <= last, len(self.keys) + 1
-        opens = self.keys.searchsorted(_key(owner[real], first[real]), "left")
-        closes = self.keys.searchsorted(_key(owner[real], last[real]), "right")
-        steps = np.bincount(opens, minlength=size) - np.bincount(closes, minlength=size)
-        return steps.cumsum()[self.place]
+    def position(self, owner: np.ndarray, day: np.ndarray) -> np.ndarray:
+        """Count the specimens that come before each owner's day."""
+        keys = _key(owner, day)
+        # Searching in order is several times as fast, sorting included.
+        order, found = np.argsort(keys), np.empty(len(keys), np.intp)
+        found[order] = self.keys.searchsorted(keys[order])
+        return found
+
+    def covered(self, opens: np.ndarray, closes: np.ndarray) -> np.ndarray:
+        """Count, for each specimen, the runs of positions that include its own."""
+        steps = np.bincount(opens, minlength=len(self.keys) + 1)
+        np.subtract.at(steps, np.maximum(opens, closes), 1)
+        return steps.cumsum(out=steps).take(self.place)
 
 
 def _key(owner: np.ndarray, day: np.ndarray) -> np.ndarray:
@@ -108,16 +116,16 @@ class _History:
                 f"{len(labels[1]):,} kinds of {kind} would make over {MAX_CELLS:,} cells, the "
                 "limit. Gather them into broader groups, or use fewer windows."
             )
-        for name, rows in _by_label(labels, np.flatnonzero(patient >= 0)):
-            flags = {
-                f"prior_{kind}_{name}_{window}d": (
-                    self.timeline.covered(patient[rows], first[rows], day[rows] + window) > 0
-                ).view(np.int8)
-                for window in self.windows
-            }
-            # Or else a later record could add a column, and so be seen.
-            if any(flag.any() for flag in flags.values()):
-                self.features |= flags
+        ours = np.flatnonzero((patient >= 0) & (labels[0] >= 0))
+        patient, day, position = patient[ours], day[ours], self.timeline.position
+        opens = position(patient, first[ours])
+        closes = {window: position(patient, day + window + 1) for window in self.windows}
+        seen = np.flatnonzero(opens < closes[self.windows[-1]])
+        for name, rows in _by_label((labels[0][ours], labels[1]), seen):
+            # A label that no specimen sees gets no column, or else a later record could be seen.
+            for window in self.windows if len(rows) else []:
+                runs = self.timeline.covered(opens[rows], closes[window][rows])
+                self.features[f"prior_{kind}_{name}_{window}d"] = (runs > 0).view(np.int8)
 
     def add_results(self, results: Records, lag: int, intermediate: str) -> None:
         patient, day, known = self.read(results, REPORTING_DAYS)
@@ -174,31 +182,33 @@ class _History:
         patient, sample = results.labels("patient")[0], results.labels("specimen")[0]
         # One patient's results of one day and specimen type are one specimen, R if any is.
         unit = _joint([np.where(patient < 0, -1 - np.arange(len(day)), patient), day, sample])
+        tested = np.flatnonzero(~np.isnan(resistant + day) & (drugs[0] >= 0))
         first = np.maximum(known, day + PRESSURE_DAYS[1])
-        tested = np.flatnonzero(~np.isnan(resistant + day))
-        by_drug = list(_by_label(drugs, tested[np.argsort(first[tested], kind="stable")]))
+        tested = tested[np.argsort(first[tested], kind="stable")]
         for level, names in levels.items():
             if not names and level != "overall":
                 continue
             ours, theirs = self._places(results, names + ["specimen"] * ("specimen" in both))
-            timeline, specimen = _Timeline(ours, self.day), _joint([unit, theirs])
-            for drug, rows in by_drug:
-                counts = []
-                for among in (rows[resistant[rows] == 1], rows):
-                    once = among[np.unique(specimen[among], return_index=True)[1]]
-                    last = day[once] + PRESSURE_DAYS[0]
-                    counts.append(timeline.covered(theirs[once], first[once], last))
-                if counts[1].any():
-                    share = counts[0] / np.where(counts[1], counts[1], np.nan)
-                    self.features[f"pressure_{drug}_{level}"] = share
+            timeline, specimen = _Timeline(ours, self.day), _joint([unit, theirs, drugs[0]])
+            opens, closes = np.zeros((2, len(day)), np.intp)
+            opens[tested] = timeline.position(theirs[tested], first[tested])
+            closes[tested] = timeline.position(theirs[tested], day[tested] + PRESSURE_DAYS[0] + 1)
+            found, among = (
+                _by_label(drugs, rows[~pd.Index(specimen[rows]).duplicated()])
+                for rows in (tested[resistant[tested] == 1], tested)
+            )
+            for (drug, some), (_, rows) in zip(found, among, strict=True):
+                if (total := timeline.covered(opens[rows], closes[rows])).any():
+                    count = timeline.covered(opens[some], closes[some])
+                    self.features[f"pressure_{drug}_{level}"] = share(count, total)
 
     def _places(self, results: Records, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
         """Number the places of specimens and of results alike. Unknown ones match nothing."""
         n = len(self.day)
         codes = [np.zeros(n + len(results.table), np.intp)]
         for name in names:
-            ours = self.specimens.labels(name)
-            theirs = _shared(ours, results.labels(name))
+            ours = self.specimens.labels(name, level_of)
+            theirs = _shared(ours, results.labels(name, level_of))
             codes.append(np.r_[ours[0], np.where(theirs < 0, -2, theirs)])
         place = _joint(codes)
         return place[:n], place[n:]

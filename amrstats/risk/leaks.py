@@ -6,6 +6,7 @@ susceptibility test, by name or by its values, the less strength it takes to be 
 
 import re
 from collections.abc import Collection, Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,17 +33,23 @@ from amrstats.risk.predictors import Predictor, Predictors, Raw
 from amrstats.risk.results import is_result
 
 # The AUC, alone, from which a column of each look is refused.
-_LIMITS = {"named": 0.75, "MIC": 0.8, "call": 0.93, "scale": 0.97, "number": 0.99, "other": 1.0}
+_LIMITS = {
+    **{"named": 0.75, "MIC": 0.8, "call": 0.93, "copy": 0.97},
+    **{"scale": 0.97, "number": 0.99, "other": 1.0},
+}
 _LOOKS = {
     "named": "is named like a susceptibility result and follows the outcome",
     "MIC": "holds doubling dilutions, like an MIC, and follows the outcome",
     "call": "holds S/I/R calls that follow the outcome",
+    "copy": "all but repeats the outcome, and is not named as a gene or marker",
     "scale": "looks like a zone or a log MIC, and splits the outcome at one value",
     "number": "splits the outcome at one value, as a breakpoint does",
     "other": "gives the outcome away without one error",
 }
 _REMARKABLE = 0.95
 _LEAST_OF_EACH, _LEAST_ROWS = 5, 20
+_MANY_FLAGS = 50
+_MARKER = re.compile(r"marker|locus|determinant", re.IGNORECASE)
 _AMOUNTS = {"length", "size", "count", "reads", "cost", "total", "bases", "time", "days", "date"}
 PLACES = {"ward", "hospital", "site", "clinic", "centre", "center", "icd", "diagnosis", "zip"}
 
@@ -53,6 +60,7 @@ class Column(NamedTuple):
     term: Predictor
     values: np.ndarray
     labels: list[str] | None
+    marker: bool = False  # a flag among so many that they are taken for a genotype
 
 
 def guard(
@@ -83,7 +91,8 @@ def guard(
         raise InputError(
             f"These predictors would leak the answer: {causes}{more}. Take them out of the "
             "formula (with a dot, write `~ . - name`), or give a patient's number as groups=. "
-            f"If they really are known before the laboratory reports, pass allow={shown!r}."
+            f"If they really are known before the laboratory reports, pass allow={shown!r} "
+            "(--allow on the command line)."
         )
     if strong:
         notes.add(
@@ -104,8 +113,13 @@ def _suspects(predictors: Predictors, raw: Raw, y: np.ndarray) -> Iterator[Colum
         filled.append(known / len(rows))
     apart = np.maximum(np.abs(shares[1] - shares[0]), np.abs(filled[1] - filled[0]))
     weak = flags & (apart < 2 * _LIMITS["named"] - 1)
+    # A history of flags is no genotype: its columns are named for what came earlier.
+    named = (predictors.terms[term].name for term in predictors.term_of[flags])
+    others = (name for name in named if not read_name(name).earlier)
+    genotype = len(list(islice(others, _MANY_FLAGS))) == _MANY_FLAGS
     for j in np.flatnonzero(~weak):
-        yield Column(predictors.terms[predictors.term_of[j]], x[:, j].astype(float), None)
+        term = predictors.terms[predictors.term_of[j]]
+        yield Column(term, x[:, j].astype(float), None, flags[j] and genotype)
     for i, (codes, labels) in raw.labels.items():
         known = np.array([bool(label) for label in labels])[codes]
         yield Column(predictors.terms[i], np.where(known, codes, np.nan), labels)
@@ -136,6 +150,8 @@ def _judge(column: Column, y: np.ndarray, outcome: Name) -> tuple[str | None, fl
         look = "named"
     elif name.test or (name.drug and look == "MIC"):  # perhaps another drug's
         look = "call"
+    elif look == "other" and len(np.unique(column.values[known])) <= len("SIR"):
+        look = "other" if column.marker or _MARKER.search(column.term.name) else "copy"
     if column.term.name.casefold() in (*ORGANISM_COLUMNS, "antibiotic"):
         return None, auc
     if auc < _LIMITS[look] - 1e-9:

@@ -1,26 +1,32 @@
 """`risk_model`: a calibrated risk for one isolate or patient, with its validation."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from operator import call
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from amrstats.checks import check_columns, check_whole, listed
-from amrstats.errors import InputError, warn
-from amrstats.parallel import one_thread
+from amrstats.checks import check_columns, check_whole
+from amrstats.errors import InputError
+from amrstats.parallel import parallel_map
 from amrstats.proportions.inputs import Notes
-from amrstats.risk.cohort import Cohort, Roles, check_enough, cohort_of, prepare, with_outcome
-from amrstats.risk.columns import as_labels
+from amrstats.risk.cohort import Roles, check_enough, cohort_of, with_outcome
+from amrstats.risk.columns import as_labels, warn_of_unknown
 from amrstats.risk.learners import Settings
-from amrstats.risk.names import is_unit
 from amrstats.risk.predictors import Predictors, Raw
 from amrstats.risk.scoring import Scorer
+from amrstats.risk.study import Study
 from amrstats.risk.training import Recipe
 from amrstats.risk.validation import Plan, Trained, Validation, held_out, judge, summary
 from amrstats.storage import PathLike
 
+NOT_A_DEVICE = (
+    "This model is for research. It is not a medical device, and must not be used to choose or "
+    "withhold a patient's treatment."
+)
 _REFERENCE_ROWS = 32
 
 
@@ -73,13 +79,9 @@ class RiskModel:
         return pd.Series(np.where(risk >= self.threshold, "R", "S"), risk.index, name="call")
 
     def read(self, new: pd.DataFrame) -> Raw:
-        raw = self.predictors.read(new)
+        raw = self.predictors.read(new, warn=True)
         for term, known in self.trained.main.encoder.places.items():
-            if unknown := [text for text in raw.labels[term][1] if text and text not in known]:
-                warn(
-                    f"In {self.predictors.terms[term].name!r}, the model has learnt nothing "
-                    f"about {listed(unknown)}; such rows count as none of the known levels."
-                )
+            warn_of_unknown(self.predictors.terms[term].name, known, raw.labels[term][1])
         return raw
 
     def validate(self, other: pd.DataFrame, *, seed: int = 0) -> Validation:
@@ -95,7 +97,7 @@ class RiskModel:
                     f"{len(both):,} value(s) of {name!r} were also in the training data. If they "
                     "are the same patients, leave them out: they flatter the scores."
                 )
-        cohort = cohort_of(roles, self.predictors, other, notes)
+        cohort = cohort_of(roles, self.read(other), other, notes)
         predictions = self.trained.predictions(cohort)
         folds = pd.DataFrame([summary(self.trained, predictions)])
         cluster = cohort.groups if cohort.groups is not None and cohort.groups.any() else None
@@ -129,12 +131,13 @@ class RiskModel:
         roles, notes = self.roles.on(data), Notes()
         check_columns(data, *roles.groups, *([] if roles.time is None else [roles.time]))
         data = with_outcome(roles, data, notes)
-        cohort = cohort_of(roles, self.predictors, data, notes)
+        cohort = cohort_of(roles, self.read(data), data, notes)
         check_enough(cohort, roles, notes)
         settings = self.settings | {"epochs": epochs, "learning_rate": learning_rate}
         recipe = Recipe(settings=settings, seed=seed, start=self.trained.main)
         plan = Plan.of(cohort, roles, folds, 1, seed)
-        return _build(roles, self.predictors, cohort, data, recipe, plan, n_jobs, notes)
+        study = Study(roles, self.predictors, cohort, recipe, plan, roles.patients(data), notes)
+        return build([study], n_jobs)[0]
 
     def save(self, path: PathLike) -> None:
         """Write the model for `amr.load`, without pickle, rows or identifiers."""
@@ -193,8 +196,8 @@ def risk_model(
         One row per isolate, with a 0/1 or S/I/R outcome. Predictors may have gaps.
     learner : str, classifier or list of these, default "auto"
         "logistic", "random_forest", "xgboost", "mlp", "catboost", "tabnet", "tabnet_pretrained"
-        or a scikit-learn classifier. Of several, the simplest that does as well as the best is
-        chosen inside each fold; "auto" is logistic or XGBoost.
+        or a scikit-learn classifier, which cannot be saved. Of several, the simplest that does as
+        well as the best is chosen inside each fold; "auto" is logistic or XGBoost.
     groups : str or list of str, optional
         Columns, such as the country, whose rows stay on one side of every split. A column of
         patient numbers is found by its name.
@@ -235,38 +238,34 @@ def risk_model(
     >>> model.predict(data).between(0, 1).all().item()
     True
     """
-    recipe = Recipe(
-        *(learner, settings, tune, grid, budget, metric, threshold),
-        *(oversample, winsorise, max_features, seed),
-    )
-    notes = Notes()
-    roles, predictors, cohort = prepare(
-        formula, data, notes, groups=groups, time=time, allow=allow, intermediate=intermediate
-    )
-    if allow:
-        notes.append(f"The guard against leaks was lifted for {allow!r}.")
-    if roles.simulated:
-        notes.append("The data are simulated.")
-    plan = Plan.of(cohort, roles, folds, repeats, seed)
-    return _build(roles, predictors, cohort, data, recipe, plan, n_jobs, notes)
+    options: dict[str, Any] = {
+        **{"groups": groups, "time": time, "allow": allow, "intermediate": intermediate},
+        **{"learner": learner, "settings": settings, "tune": tune, "grid": grid, "budget": budget},
+        **{"metric": metric, "threshold": threshold, "oversample": oversample, "seed": seed},
+        **{"winsorise": winsorise, "max_features": max_features},
+    }
+    study = Study.of(formula, data, folds=folds, repeats=repeats, **options)
+    study.recipe.say_if_unsavable(study.notes)
+    return build([study], n_jobs)[0]
 
 
-def _build(
-    roles: Roles,
-    predictors: Predictors,
-    cohort: Cohort,
-    data: pd.DataFrame,
-    recipe: Recipe,
-    plan: Plan,
-    n_jobs: int | None,
-    notes: Notes,
-) -> RiskModel:
-    with one_thread():
-        trained = Trained.on(cohort, recipe)
+def build(studies: Sequence[Study], n_jobs: int | None) -> list[RiskModel]:
+    """Train and validate. All the final models and folds are tasks of one map."""
+    tasks: list[partial[Any]] = []
+    for study in studies:
+        tasks.append(partial(Trained.on, study.cohort, study.recipe))
+        tasks += [partial(held_out, study.cohort, study.recipe, *s) for s in study.plan.splits]
+    done = iter(parallel_map(call, tasks, n_jobs=n_jobs, label="Training and validating"))
+    return [_assembled(study, done) for study in studies]
+
+
+def _assembled(study: Study, done: Iterator[Any]) -> RiskModel:
+    roles, predictors, cohort, recipe, plan, patients, notes = study
+    trained = next(done)
+    predictions, folds = plan.gathered([next(done) for _ in plan.splits])
     used = [p.encoder.terms(predictors.term_of) for p in (trained.main, trained.middle) if p]
     if not len(used[0]):
         raise InputError("No predictor varies among the rows with a result. Add other columns.")
-    predictions, folds = held_out(cohort, recipe, plan, n_jobs)
     validation = judge(
         plan.scheme, predictions, folds, plan.scorer(cohort), recipe.seed, notes, roles.simulated
     )
@@ -278,7 +277,7 @@ def _build(
         validation,
         len(cohort.y),
         _reference(trained.main.encoder(cohort.raw), used[0], recipe.seed),
-        {n: set(as_labels(data[n])[1]) for n in roles.groups if is_unit(n) and n in data},
+        patients,
     )
 
 

@@ -13,7 +13,15 @@ from amrstats.checks import check_columns
 from amrstats.errors import InputError
 from amrstats.models.formula import Evaluator, Term, columns_of, complete_rows
 from amrstats.models.formula.transforms import Categories
-from amrstats.risk.columns import as_days, as_floats, as_labels, kind_of
+from amrstats.risk.columns import (
+    as_days,
+    as_floats,
+    as_labels,
+    kind_of,
+    level_of,
+    place_in,
+    warn_of_unknown,
+)
 
 MAX_CELLS = 500_000_000
 MAX_CROSSED_LEVELS = 200
@@ -94,7 +102,7 @@ class Predictors:
         names = [self.terms[i].columns[0] for i in block]
         return names, self.term_of.searchsorted(block), [i for i in self._needed if i not in plain]
 
-    def read(self, data: pd.DataFrame) -> Raw:
+    def read(self, data: pd.DataFrame, warn: bool = False) -> Raw:
         if len(data) * len(self.term_of) > MAX_CELLS:
             raise InputError(
                 f"{len(data):,} rows by {len(self.term_of):,} predictors is over the limit of "
@@ -108,7 +116,7 @@ class Predictors:
         for i in others:
             term = self.terms[i]
             check_columns(data, *term.columns)
-            value = self._derive(term, data) if term.factors else data[term.columns[0]]
+            value = self._derive(term, data, warn=warn) if term.factors else data[term.columns[0]]
             if term.kind == "label":
                 labels[i] = as_labels(value)
             else:
@@ -117,7 +125,9 @@ class Predictors:
                 numbers[:, start : start + term.width] = value
         return Raw(numbers, labels)
 
-    def _derive(self, term: Predictor, data: pd.DataFrame, learn: bool = False) -> Any:
+    def _derive(
+        self, term: Predictor, data: pd.DataFrame, learn: bool = False, warn: bool = False
+    ) -> Any:
         """Compute a transform or interaction: a Series of labels, or a matrix."""
         known = complete_rows(data, term.columns)[0]
         if not known.any() and not learn:
@@ -139,10 +149,15 @@ class Predictors:
             joined[known] = [":".join(parts) for parts in zip(*texts, strict=True)]
             if not numeric:
                 return joined
+            codes, names = as_labels(joined[known])
             if learn:
-                counts = joined[known].value_counts()
+                counts = pd.Series(np.array(list(map(level_of, names)))[codes]).value_counts()
                 term.levels = sorted(counts[counts > 1].index[:MAX_CROSSED_LEVELS])
-            dummies = joined[known].to_numpy()[:, None] == np.array(term.levels, object)
+            places = {level: place for place, level in enumerate(term.levels or [])}
+            if warn:
+                warn_of_unknown(term.name, places, names)
+            found = np.array([place_in(places, name) for name in names])[codes]
+            dummies = found[:, None] == np.arange(len(places))
             product = (product[:, :, None] * dummies[:, None, :]).reshape(len(product), -1)
         full = np.full((len(data), product.shape[1]), np.nan)
         full[known] = product

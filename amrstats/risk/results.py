@@ -50,10 +50,10 @@ def drug_names(isolates: pd.DataFrame) -> pd.Series:
     return pd.Series(as_antibiotics(isolates["antibiotic"])[0], isolates.index)
 
 
-def organisms_of(isolates: pd.DataFrame) -> np.ndarray | None:
-    """Return each row's organism, "" where it is missing, or None without such a column."""
+def organisms_of(isolates: pd.DataFrame) -> pd.Categorical:
+    """Return each row's organism; "" where it is missing, or if no column names it."""
     for column in isolates.columns:
         if isinstance(column, str) and column.casefold() in ORGANISM_COLUMNS:
             names = as_organisms(isolates[column])[0]
-            return np.append(names.categories.to_numpy(object), "")[names.codes]
-    return None
+            return names.set_categories(sorted({"", *names.categories})).fillna("")
+    return pd.Categorical.from_codes(np.zeros(len(isolates), np.int8), pd.Index([""]))

@@ -66,6 +66,8 @@ def _as_json(value: Any) -> Any:
 
 def restore(saved: Saved) -> RiskModel:
     settings = saved.settings
+    if not all(np.isfinite(array).all() for array in saved.arrays.values()):
+        raise ValueError("an array has gaps")
     terms = [Predictor(**term) for term in settings["terms"]]
     roles = Roles(**settings["roles"])
     columns_of(roles.outcome, *(factor for term in terms for factor in term.factors))
@@ -99,7 +101,9 @@ def _pipeline(saved: Saved, name: str, blank: Raw) -> Pipeline:
     learner.require()
     learner.restore(_within("learner", arrays), settings["settings"], len(encoder.centre))
     pipeline = Pipeline(encoder, learner, settings["settings"], *map(float, settings["line"]))
-    pipeline.risk(blank)  # damage shows now, and the first patient does not wait for a warm-up
+    # Damage shows now, and the first patient does not wait for a warm-up.
+    if not np.isfinite(pipeline.log_odds(blank) + pipeline.threshold).all():
+        raise ValueError("the model gives no risk")
     return pipeline
 
 

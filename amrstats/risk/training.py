@@ -1,6 +1,6 @@
 """Everything that is learnt or chosen, from one set of training rows and nothing else."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any, NamedTuple
@@ -10,8 +10,9 @@ from scipy import special
 
 from amrstats.checks import check_choice, check_whole, listed, suggestion
 from amrstats.errors import InputError
-from amrstats.numerics.calibration import recalibrate
+from amrstats.numerics.regression import Problem, fit
 from amrstats.numerics.roc import Ranking
+from amrstats.proportions.inputs import Notes
 from amrstats.risk.cohort import Cohort
 from amrstats.risk.encoding import Encoder
 from amrstats.risk.learners import AUTO, OWN, Learner, Settings, learner_of
@@ -22,6 +23,9 @@ from amrstats.risk.tuning import search
 INNER_FOLDS = 3
 # A model with no skill keeps its order but gives nearly the prevalence; it is never flipped.
 _LEAST_SLOPE = 0.01
+
+# From settings to a trained learner, and what to add to its scores to undo oversampling.
+Fitter = Callable[[Settings], tuple[Learner, float]]
 
 
 @dataclass
@@ -105,32 +109,43 @@ class Recipe:
         if self.tune and not self.grid and not all(each.grid for each in self.learners):
             raise InputError("To tune a scikit-learn classifier, give the values to try in grid=.")
 
+    def say_if_unsavable(self, notes: Notes) -> None:
+        if foreign := [learner.name for learner in self.learners if learner.name not in OWN]:
+            notes.add(
+                f"A model of {listed(foreign)} cannot be saved, since only pickle could store it. "
+                f"These learners can: {listed(OWN, 10)}."
+            )
+
     def encoder(self, cohort: Cohort) -> Encoder:
         if self.start:
             return self.start.encoder
         return Encoder.learn(cohort.raw, cohort.y, self.winsorise, self.max_features)
 
-    def fit(
-        self, learner: Learner, settings: Settings, x: np.ndarray, y: np.ndarray
-    ) -> tuple[Learner, float]:
-        """Return the trained learner, and what to add to its scores to undo oversampling."""
+    def fitter(self, learner: Learner, x: np.ndarray, y: np.ndarray) -> Fitter:
+        """Prepare the rows once, for however many settings are tried on them."""
         if y.min() == y.max() or not x.shape[1]:
             prevalence = (y.sum() + 0.5) / (len(y) + 1)
-            return Logistic.of(np.r_[np.zeros(x.shape[1]), special.logit(prevalence)]), 0.0
+            guess = Logistic.of(np.r_[np.zeros(x.shape[1]), special.logit(prevalence)])
+            return lambda _: (guess, 0.0)
         shift = 0.0
         if self.oversample:
             rare = np.flatnonzero(y == (y.mean() < 0.5))
             copies = np.random.default_rng(self.seed).choice(rare, len(y) - 2 * len(rare))
             shift = float(special.logit(y.mean()))
             x, y = np.r_[x, x[copies]], np.r_[y, y[copies]]
-        try:
-            return learner.fit(x, y, settings, self.seed), shift
-        except (InputError, MemoryError):
-            raise
-        except Exception as error:  # each library has its own error for a bad setting
-            raise InputError(
-                f"{learner.name} could not be trained with {settings}: {str(error)[:300]}"
-            ) from error
+        rows = learner.prepared(x, y)
+
+        def trained(settings: Settings) -> tuple[Learner, float]:
+            try:
+                return learner.fit(rows, y, settings, self.seed), shift
+            except (InputError, MemoryError):
+                raise
+            except Exception as error:  # each library has its own error for a bad setting
+                raise InputError(
+                    f"{learner.name} could not be trained with {settings}: {str(error)[:300]}"
+                ) from error
+
+        return trained
 
 
 class Trial(NamedTuple):
@@ -156,9 +171,16 @@ def train(cohort: Cohort, recipe: Recipe) -> Pipeline:
     else:  # too few groups or dates to split again, so nothing can be chosen
         learner, intercept, slope, threshold = recipe.learners[0], 0.0, 1.0, cohort.y.mean()
         settings = {**learner.defaults, **(recipe.settings or {})}
-    fitted, shift = recipe.fit(learner, settings, x, cohort.y)
+    fitted, shift = recipe.fitter(learner, x, cohort.y)(settings)
     threshold = float(threshold if recipe.threshold == "balanced" else recipe.threshold)
     return Pipeline(encoder, fitted, settings, intercept + slope * shift, slope, threshold)
+
+
+def plain_logistic(cohort: Cohort, encoder: Encoder) -> Pipeline:
+    """Train the baseline: barely penalised, with nothing chosen or calibrated."""
+    settings = {"penalty": 1 / len(cohort.y), "lasso": False}
+    fitted = Recipe("logistic").fitter(Logistic(), encoder(cohort.raw), cohort.y)(settings)[0]
+    return Pipeline(encoder, fitted, settings, 0.0, 1.0, 0.5)
 
 
 class _InnerFolds:
@@ -178,9 +200,10 @@ class _InnerFolds:
     def tuned(self, learner: Learner, shape: tuple[int, ...]) -> Trial:
         recipe, trials = self.recipe, []
         fixed = dict(recipe.settings or {})
+        fitters = [recipe.fitter(learner, x, y) for x, y, _ in self.folds]
 
         def loss(settings: Settings) -> float:
-            trials.append(self._trial(learner, {**learner.defaults, **fixed, **settings}))
+            trials.append(self._trial(learner, fitters, {**learner.defaults, **fixed, **settings}))
             return trials[-1].loss
 
         if recipe.tune or recipe.grid:
@@ -198,10 +221,10 @@ class _InnerFolds:
         """Return the standard error of their sum, with each group as one observation."""
         return float(np.linalg.norm(np.bincount(self.units, differences - differences.mean())))
 
-    def _trial(self, learner: Learner, settings: Settings) -> Trial:
+    def _trial(self, learner: Learner, fitters: list[Fitter], settings: Settings) -> Trial:
         scores = []
-        for x, y, held_out in self.folds:
-            fitted, shift = self.recipe.fit(learner, settings, x, y)
+        for fitter, (*_, held_out) in zip(fitters, self.folds, strict=True):
+            fitted, shift = fitter(settings)
             scores.append(fitted.score(held_out) + shift)
         score = np.concatenate(scores)
         intercept, slope = _platt(score, self.y)
@@ -234,14 +257,11 @@ def _platt(score: np.ndarray, y: np.ndarray) -> tuple[float, float]:
     """Recalibrate with Platt's (1999) softened outcomes, which keep a perfect split finite."""
     positives, negatives = y.sum(), len(y) - y.sum()
     target = np.where(y == 1, (positives + 1) / (positives + 2), 1 / (negatives + 2))
-    shrink = max(np.abs(score).max() / 15, 1)  # so that no score is lost to rounding as a risk
-    line = recalibrate(
-        np.tile(special.expit(score / shrink), 2),
-        np.repeat([1.0, 0.0], len(y)),
-        weights=np.r_[target, 1 - target],
-    )
-    if line.slope.estimate > _LEAST_SLOPE:
-        return line.intercept.estimate, line.slope.estimate / shrink
+    shrink = max(np.abs(score).max() / 15, 1)  # an SVM's scores have any scale
+    # Softened outcomes need no row of each kind: the likelihood takes a share as it is.
+    line = fit(Problem.of(np.c_[np.ones(len(y)), score / shrink], target, overdispersed=False))
+    if line.converged and not line.aliased.any() and line.coef[1] > _LEAST_SLOPE:
+        return float(line.coef[0]), float(line.coef[1] / shrink)
     slope = _LEAST_SLOPE / shrink
     return float(special.logit(y.mean()) - slope * score.mean()), float(slope)
 

@@ -1,6 +1,7 @@
 """Held-out predictions, and their scores beside two baselines."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -12,14 +13,13 @@ from scipy import special
 from amrstats.checks import check_whole, listed
 from amrstats.errors import DataWarning, InputError
 from amrstats.evaluation.scores import Evaluation, evaluate
-from amrstats.parallel import one_thread, parallel_map
+from amrstats.parallel import one_thread
 from amrstats.proportions.inputs import Notes
 from amrstats.proportions.printing import as_text
 from amrstats.risk.cohort import Cohort, Roles, Split
-from amrstats.risk.learners.linear import Logistic
 from amrstats.risk.predictors import Raw
 from amrstats.risk.scoring import Scorer
-from amrstats.risk.training import Pipeline, Recipe, areas, train
+from amrstats.risk.training import Pipeline, Recipe, areas, plain_logistic, train
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -30,6 +30,8 @@ _OF_CALLS = [
 ]
 _NOTABLE = 0.025
 _HEADLINES = ["auc", "auprc", "brier", "calibration_slope", *_OF_CALLS[:2], "accuracy"]
+
+Fold = tuple[pd.DataFrame, dict[str, Any]]
 
 
 class Trained(NamedTuple):
@@ -44,9 +46,7 @@ class Trained(NamedTuple):
     def on(cls, cohort: Cohort, recipe: Recipe) -> "Trained":
         main = train(cohort, recipe)
         middle = None if cohort.middle is None else train(cohort.of_middle(), recipe)
-        settings = {"penalty": 1 / len(cohort.y), "lasso": False}
-        fitted = Recipe("logistic").fit(Logistic(), settings, main.encoder(cohort.raw), cohort.y)[0]
-        plain = Pipeline(main.encoder, fitted, settings, 0.0, 1.0, 0.5)
+        plain = plain_logistic(cohort, main.encoder)
         return cls(main, middle, plain, float(cohort.y.mean()))
 
     def classes(self, raw: Raw) -> dict[str, np.ndarray]:
@@ -140,9 +140,14 @@ class Plan(NamedTuple):
     def tested(self) -> np.ndarray:
         return np.concatenate([split.test for *_, split in self.splits])
 
+    @property
+    def order(self) -> np.ndarray:
+        """What puts the splits' held-out rows, end to end, in the data's order."""
+        return np.argsort(self.tested, kind="stable")
+
     def scorer(self, cohort: Cohort) -> Scorer:
-        """Score rows in `held_out`'s order, resampling groups, or the repeats of one row."""
-        order = np.argsort(self.tested, kind="stable")
+        """Score held-out rows in the data's order, resampling groups, or the repeats of one row."""
+        order = self.order
         rows = self.tested[order]
         cluster = rows if self.splits[-1][0] else None
         if cohort.groups is not None and len(np.unique(cohort.groups[rows])) > 1:
@@ -150,22 +155,14 @@ class Plan(NamedTuple):
         fold = np.concatenate([np.full(len(split.test), k) for _, k, split in self.splits])
         return Scorer(cohort.y[rows], cluster, None if cohort.time is None else fold[order])
 
-
-def held_out(
-    cohort: Cohort, recipe: Recipe, plan: Plan, n_jobs: int | None
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Run the whole recipe in each fold. Return the predictions, in row order, and the folds."""
-    task = partial(_one_fold, cohort, recipe)
-    found = parallel_map(task, plan.splits, n_jobs=n_jobs, label="Validating")
-    predictions = pd.concat([table for table, _ in found])
-    order = np.argsort(plan.tested, kind="stable")
-    return predictions.iloc[order], pd.DataFrame([fold for _, fold in found])
+    def gathered(self, folds: Sequence[Fold]) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Return the splits' predictions, in the data's order, and a row for each split."""
+        tables, summaries = zip(*folds, strict=True)
+        return pd.concat(tables).iloc[self.order], pd.DataFrame(summaries)
 
 
-def _one_fold(
-    cohort: Cohort, recipe: Recipe, task: tuple[int, int, Split]
-) -> tuple[pd.DataFrame, dict[str, Any]]:
-    repeat, fold, split = task
+def held_out(cohort: Cohort, recipe: Recipe, repeat: int, fold: int, split: Split) -> Fold:
+    """Run the whole recipe on one split."""
     trained = Trained.on(cohort.rows(split.train), recipe)
     table = trained.predictions(cohort.rows(split.test)).assign(fold=fold, repeat=repeat)
     return table, {"repeat": repeat, "fold": fold, "trained": len(split.train)} | summary(

@@ -4,7 +4,7 @@ import pytest
 
 import amrstats as amr
 from amrstats.proportions.inputs import Notes
-from amrstats.risk.cohort import prepare
+from amrstats.risk.study import prepare
 
 pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
 N = 600
@@ -61,6 +61,8 @@ LEAKS = [
     ("cip_sr", "fq_mic", MIC),
     ("resistant", "cip_mic", blurred(MIC, 0.05)),
     ("resistant", "v14", [f"{20 - 2 * step} mm" for step in blurred(STEP, 0.02)]),
+    ("resistant", "v15", np.where(np.arange(N) % 50, Y, 1 - Y)),
+    ("cip_sr", "switched", np.where(np.where(np.arange(N) % 50, Y, 1 - Y), "no", "yes")),
     ("resistant", "Sample_ID", rng.permutation(N) * 7),
     ("resistant", "patient_id", rng.integers(0, 150, N)),
     ("resistant", "Last name", ["x" * i for i in rng.integers(1, 19, N)]),
@@ -90,7 +92,7 @@ REAL = [
     ("resistant", "genome_length", rng.integers(4_000_000, 5_000_000, N)),
     ("resistant", "AST", rng.integers(10, 200, N)),
     ("resistant", "ED", flipped(0.1)),
-    ("resistant", "x_1", flipped(0.02)),
+    ("resistant", "x_1", flipped(0.05)),
     ("resistant", "OXA-48", Y),
     ("cip_sr", "meropenem", rng.integers(0, 15, N)),
     ("cip_sr", "cip_prescribed", flipped(0.1)),
@@ -140,9 +142,17 @@ def test_the_rest_of_the_panel_enters_only_by_name(name, values):
         assert name in check("cip_sr", name, values, f"cip_sr ~ . + {name}")[1].columns
 
 
+@pytest.mark.parametrize(("stem", "refused"), [("u", False), ("prior_event", True)])
+def test_a_near_copy_passes_only_within_a_genotype(stem, refused):
+    data = pd.DataFrame({f"{stem}_{i}": flipped(0.5) for i in range(60)})
+    data = data.assign(y=Y, u_60=np.where(np.arange(N) % 50, Y, 1 - Y))
+    with pytest.raises(amr.InputError) if refused else pytest.warns(match="'u_60' alone"):
+        prepare("y ~ .", data, Notes())
+
+
 def test_the_patient_column_is_a_group_and_never_a_predictor(quick, tmp_path):
     patients = rng.integers(0, 100, N).astype(str).astype(object) + "x"
-    roles, predictors, _ = check("y", "patient", patients)
+    roles, predictors, *_ = check("y", "patient", patients)
     assert (roles.groups, predictors.columns) == (["patient"], ["age"])
     with pytest.raises(amr.InputError, match="'patient' is an identifier"):
         check("y", "patient", patients, "y ~ age + patient")

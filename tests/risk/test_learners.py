@@ -59,7 +59,8 @@ def test_each_learner_trains_predicts_explains_saves_and_loads(name, quick, coho
 @pytest.mark.parametrize("classifier", [SVC(), LogisticRegression(class_weight="balanced")])
 def test_any_classifier_is_calibrated_and_explained(classifier, quick, cohort, tmp_path):
     data = cohort(base=-2.2)
-    model = quick(data, learner=classifier)
+    with pytest.warns(amr.DataWarning, match="cannot be saved"):
+        model = quick(data, learner=classifier)
     assert model.predict(data).mean() == pytest.approx(data["resistant"].mean(), abs=0.03)
     why = amr.explain(model, data.head(5))
     assert np.allclose(why.base + why.values.sum(axis=1), logit(model.predict(data.head(5))))

@@ -1,18 +1,20 @@
 import subprocess
 import sys
+import warnings
 
 import joblib
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import amrstats as amr
 from amrstats.risk.columns import kind_of
 from amrstats.risk.encoding import Encoder
 from amrstats.risk.predictors import Raw
-from amrstats.risk.training import balanced_threshold
+from amrstats.risk.training import _platt, balanced_threshold
 
 pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
 
@@ -281,3 +283,36 @@ def test_workers_change_no_number(quick, cohort, model):
     with joblib.parallel_config("threading"):
         other = quick(cohort(), n_jobs=2)
     pd.testing.assert_frame_equal(other.validation.predictions, model.validation.predictions)
+
+
+@pytest.mark.parametrize("formula", ["resistant ~ age + ward", "resistant ~ age:ward + ward:sex"])
+def test_stray_punctuation_makes_no_other_level(quick, cohort, formula):
+    data = cohort().assign(sex=["F", "M"] * 250)
+    typed = data.assign(ward=data["ward"] + np.resize(["", ".", " ."], 500))
+    clean = quick(data, formula)
+    with warnings.catch_warnings(action="error"):
+        pd.testing.assert_series_equal(clean.predict(typed), clean.predict(data))
+    pd.testing.assert_series_equal(quick(typed, formula).predict(data), clean.predict(data))
+
+
+@pytest.mark.parametrize("formula", ["resistant ~ age + ward", "resistant ~ age:ward"])
+def test_an_unknown_level_is_named_with_the_nearest(quick, cohort, formula):
+    model, new = quick(cohort(), formula), cohort().replace("Surgical", "Surgicl")
+    for use in model.predict, model.validate:
+        with pytest.warns(amr.DataWarning, match="'surgicl'.*Did you mean 'surgical'"):
+            use(new)
+
+
+def test_platts_line_is_that_of_softened_outcomes():
+    rng = np.random.default_rng(0)
+    score = rng.normal(0, 10, 200)
+    y = (rng.random(200) < 1 / (1 + np.exp(-score / 5))).astype(float)
+    soft = np.where(y == 1, (y.sum() + 1) / (y.sum() + 2), 1 / (202 - y.sum()))
+    plain = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-10)
+    plain.fit(np.tile(score, 2)[:, None], np.repeat([1, 0], 200), np.r_[soft, 1 - soft])
+    assert _platt(score, y) == pytest.approx((plain.intercept_[0], plain.coef_[0, 0]))
+
+
+def test_a_mistyped_option_is_named(cohort):
+    with pytest.raises(amr.InputError, match="Did you mean 'groups'"):
+        amr.compare_learners("resistant ~ .", cohort(), group="ward")

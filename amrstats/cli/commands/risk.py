@@ -44,12 +44,17 @@ def command(
     jobs: Annotated[int | None, typer.Option(help="Folds to run side by side.")] = None,
 ) -> None:
     """Train a model of the risk of resistance and write its card, or predict with one."""
+    from amrstats.checks import listed
     from amrstats.errors import InputError
     from amrstats.readers.table import read_data
+    from amrstats.risk.learners import OWN
+    from amrstats.risk.learners.wrapped import USUAL
     from amrstats.storage import Output
 
     if formula and model:
         raise InputError("Give --formula to train or --model to predict, and not both.")
+    if learner in USUAL:
+        raise InputError(f"A model of {learner} cannot be saved. Use one of {listed(OWN, 10)}.")
     cut = float(threshold) if re.fullmatch(r"\d*\.?\d+", threshold) else threshold
     if model:
         names = ["predictions.csv", "ranking.csv"]
@@ -120,9 +125,9 @@ def _distinct(data: "pd.DataFrame") -> "pd.DataFrame":
 def _train(folder: Path, formula: str, data: "pd.DataFrame", by: list[str], options: Any) -> str:
     from amrstats.reports.csv import write_csv
     from amrstats.reports.names import file_names
-    from amrstats.risk.card import NOT_A_DEVICE, write_card
+    from amrstats.risk.card import write_card
     from amrstats.risk.drugs import risk_models
-    from amrstats.risk.model import risk_model
+    from amrstats.risk.model import NOT_A_DEVICE, risk_model
 
     data = _distinct(_respelled(data, re.findall(r"\b[^\W\d]\w*\b(?!\()", formula)))
     source = data.attrs["source"]
@@ -150,9 +155,8 @@ def _predict(folder: Path, path: Path, data: "pd.DataFrame", by: list[str]) -> s
     from amrstats.loading import load
     from amrstats.models.formula import columns_of, complete_rows
     from amrstats.reports.csv import write_csv
-    from amrstats.risk.card import NOT_A_DEVICE, write_card
     from amrstats.risk.drugs import RiskModels
-    from amrstats.risk.model import RiskModel
+    from amrstats.risk.model import NOT_A_DEVICE, RiskModel
     from amrstats.risk.names import is_identifier
 
     model, data = load(path), _distinct(data)
@@ -174,6 +178,8 @@ def _predict(folder: Path, path: Path, data: "pd.DataFrame", by: list[str]) -> s
         or data[complete_rows(data, outcome)[0]][outcome].nunique().max() < 2
     ):
         return summary
+    from amrstats.risk.card import write_card
+
     validation = model.validate(data)
     write_csv(validation.metrics, folder / "outside_metrics.csv")
     card = folder / "outside_card.html"

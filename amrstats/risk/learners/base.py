@@ -17,6 +17,7 @@ WIDE = 100  # columns
 
 Settings = dict[str, Any]
 Arrays = dict[str, np.ndarray]
+Shares = tuple[np.ndarray, float]
 
 
 class Learner(ABC):
@@ -46,14 +47,18 @@ class Learner(ABC):
         """Return the settings to choose among without tuning, the simplest first."""
         return [{}]
 
+    def prepared(self, x: np.ndarray, y: np.ndarray) -> Any:
+        """Return the rows as `fit` takes them, which serve for any settings."""
+        return x
+
     @abstractmethod
-    def fit(self, x: np.ndarray, y: np.ndarray, settings: Settings, seed: int) -> "Learner": ...
+    def fit(self, x: Any, y: np.ndarray, settings: Settings, seed: int) -> "Learner": ...
 
     @abstractmethod
     def score(self, x: np.ndarray) -> np.ndarray: ...
 
-    def contributions(self, x: np.ndarray) -> np.ndarray | None:
-        """Return each column's SHAP value and, last, the base; None if the library has none."""
+    def contributions(self, x: np.ndarray) -> Shares | None:
+        """Return each column's SHAP values, and the base; None if the library has none."""
         return None
 
     @abstractmethod

@@ -4,7 +4,7 @@ from types import MappingProxyType
 
 import numpy as np
 
-from amrstats.risk.learners.base import WIDE, Arrays, Learner, Settings, quietly
+from amrstats.risk.learners.base import WIDE, Arrays, Learner, Settings, Shares, quietly
 
 
 class Logistic(Learner):
@@ -24,6 +24,7 @@ class Logistic(Learner):
         return [*lassos, *({"penalty": 2 * weight**2 / rows} for weight in weights)]
 
     def fit(self, x: np.ndarray, y: np.ndarray, settings: Settings, seed: int) -> "Logistic":
+        from sklearn import config_context
         from sklearn.linear_model import LogisticRegression
 
         model = LogisticRegression(C=1 / (settings["penalty"] * len(y)), random_state=seed)
@@ -35,7 +36,7 @@ class Logistic(Learner):
             x = x.astype(float)
         else:
             model.set_params(max_iter=300)
-        with quietly():
+        with quietly(), config_context(assume_finite=True):
             model.fit(x, y)
         return self.of(np.r_[model.coef_[0], model.intercept_])
 
@@ -48,9 +49,9 @@ class Logistic(Learner):
     def score(self, x: np.ndarray) -> np.ndarray:
         return x @ self.coef[:-1] + self.coef[-1]
 
-    def contributions(self, x: np.ndarray) -> np.ndarray:
+    def contributions(self, x: np.ndarray) -> Shares:
         # The design is centred, so each product is already a departure from the mean.
-        return np.c_[x, np.ones(len(x))] * self.coef
+        return x * self.coef[:-1], self.coef[-1]
 
     def arrays(self) -> Arrays:
         return {"coef": self.coef}

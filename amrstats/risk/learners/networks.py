@@ -100,14 +100,15 @@ class TabNet(Learner):
         import torch
         from pytorch_tabnet import TabNetClassifier
 
+        # The network is built before its weights are checked, so its size must suit theirs.
+        weights = sum(array.size for array in arrays.values())
+        if settings["steps"] > len(arrays) or settings["steps"] * settings["width"] ** 2 > weights:
+            raise ValueError("the settings are not those of the weights")
         with _own_torch():
             model = TabNetClassifier(**_shape(settings, 0), input_dim=columns, output_dim=2)
             model.virtual_batch_size = 8192  # once trained, the size changes only the speed
             model._set_network()
-        try:
-            model.network.load_state_dict({k: torch.tensor(v) for k, v in arrays.items()})
-        except RuntimeError as error:
-            raise ValueError(error) from error
+        model.network.load_state_dict({k: torch.tensor(v) for k, v in arrays.items()})
         self.network = model.network.eval()
 
 

@@ -1,5 +1,6 @@
 """Boosted trees and the random forest, kept in their libraries' own data formats."""
 
+import json
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from amrstats.risk.learners.base import WIDE, Arrays, Learner, Settings, log_odds
+from amrstats.risk.learners.base import WIDE, Arrays, Learner, Settings, Shares, log_odds
+from amrstats.risk.learners.tree_files import catboost_json, xgboost_json
 
 _MANY_ROWS = 10_000
 
@@ -29,6 +31,7 @@ class XGBoost(Learner):
     grid: Mapping[str, list[Any]] = MappingProxyType(
         {"max_depth": [2, 4, 7], "learning_rate": [0.03, 0.08, 0.2], "n_estimators": [120, 300]}
     )
+    objective = "binary:logistic"
     booster: Any
 
     def candidates(self, rows: int, columns: int) -> list[Settings]:
@@ -39,28 +42,36 @@ class XGBoost(Learner):
             return [shallow, *deep]
         return [{"max_depth": 2, "min_child_weight": 5, "n_estimators": 80}, *(deep or [{}])]
 
-    def fit(self, x: np.ndarray, y: np.ndarray, settings: Settings, seed: int) -> "XGBoost":
+    def prepared(self, x: np.ndarray, y: np.ndarray) -> Any:
         import xgboost
 
-        options, rounds = self._options(dict(settings), x.shape[1])
+        return xgboost.QuantileDMatrix(x, y, max_bin=64, nthread=1)
+
+    def fit(self, x: Any, y: np.ndarray, settings: Settings, seed: int) -> "XGBoost":
+        import xgboost
+
+        options, rounds = self._options(dict(settings), x.num_col())
         # One thread gives the same trees on every machine; folds run side by side instead.
         options |= {"seed": seed, "nthread": 1, "max_bin": 64, "base_score": float(y.mean())}
         fitted = type(self)()
-        rows = xgboost.QuantileDMatrix(x, y, max_bin=64, nthread=1)
-        fitted.booster = xgboost.train(options, rows, rounds)
+        # xgboost.train's callbacks cost as much as a small tree.
+        fitted.booster = xgboost.Booster(options | {"objective": self.objective}, [x])
+        for number in range(rounds):
+            fitted.booster.update(x, number)
         return fitted
 
     def _options(self, settings: Settings, columns: int) -> tuple[Settings, int]:
         rounds = settings.pop("n_estimators")
-        return settings | {"objective": "binary:logistic"}, rounds
+        return settings, rounds
 
     def score(self, x: np.ndarray) -> np.ndarray:
         return self.booster.inplace_predict(x, predict_type="margin").astype(float)
 
-    def contributions(self, x: np.ndarray) -> np.ndarray:
+    def contributions(self, x: np.ndarray) -> Shares:
         import xgboost
 
-        return self.booster.predict(xgboost.DMatrix(x, nthread=1), pred_contribs=True).astype(float)
+        parts = self.booster.predict(xgboost.DMatrix(x, nthread=1), pred_contribs=True)
+        return parts[:, :-1].astype(float), float(parts[0, -1])
 
     def arrays(self) -> Arrays:
         return {"trees": np.frombuffer(self.booster.save_raw("ubj"), np.uint8)}
@@ -68,17 +79,15 @@ class XGBoost(Learner):
     def restore(self, arrays: Arrays, settings: Settings, columns: int) -> None:
         import xgboost
 
-        trees = bytearray(arrays["trees"])
-        # Given no bytes, XGBoost ends the process.
-        if not (trees.startswith(b"{") and trees.endswith(b"}")):
-            raise ValueError("the trees are not XGBoost's")
-        self.booster = xgboost.Booster({"nthread": 1}, model_file=trees)
+        trees = json.dumps(xgboost_json(arrays["trees"].tobytes(), columns, self.objective))
+        self.booster = xgboost.Booster({"nthread": 1}, model_file=bytearray(trees.encode()))
 
 
 class Forest(XGBoost):
     """XGBoost's random forest: unboosted trees on subsamples, whose leaves are shares."""
 
     name = "random_forest"
+    objective = "reg:squarederror"
     defaults = MappingProxyType({"n_estimators": 150, "max_depth": 10, "min_child_weight": 3})
     grid = MappingProxyType({"max_depth": [5, 10, 16], "min_child_weight": [1, 3, 10, 30]})
 
@@ -87,7 +96,6 @@ class Forest(XGBoost):
 
     def _options(self, settings: Settings, columns: int) -> tuple[Settings, int]:
         forest = {
-            "objective": "reg:squarederror",
             "num_parallel_tree": settings.pop("n_estimators"),
             "learning_rate": 1,
             "reg_lambda": 0,
@@ -99,13 +107,13 @@ class Forest(XGBoost):
     def score(self, x: np.ndarray) -> np.ndarray:
         return log_odds(super().score(x))
 
-    def contributions(self, x: np.ndarray) -> np.ndarray:
+    def contributions(self, x: np.ndarray) -> Shares:
         """The trees share out a risk; each row's shares are stretched to its log-odds."""
-        parts = super().contributions(x)
-        base, change = parts[:, -1], parts[:, :-1].sum(axis=1)
+        parts, base = super().contributions(x)
+        change = parts.sum(axis=1)
         step = np.where(np.abs(change) < 1e-6, 1e-6, change)
-        stretch = (log_odds(base + step) - log_odds(base)) / step
-        return np.c_[parts[:, :-1] * stretch[:, None], log_odds(base)]
+        origin = float(log_odds(np.array(base)))
+        return parts * ((log_odds(base + step) - origin) / step)[:, None], origin
 
 
 class CatBoost(Learner):
@@ -135,10 +143,11 @@ class CatBoost(Learner):
         # CatBoost makes the array that it is given read-only.
         return self.model.predict(x.view(), prediction_type="RawFormulaVal", thread_count=1)
 
-    def contributions(self, x: np.ndarray) -> np.ndarray:
+    def contributions(self, x: np.ndarray) -> Shares:
         from catboost import Pool
 
-        return self.model.get_feature_importance(Pool(x), type="ShapValues", thread_count=1)
+        parts = self.model.get_feature_importance(Pool(x), type="ShapValues", thread_count=1)
+        return parts[:, :-1], float(parts[0, -1])
 
     def arrays(self) -> Arrays:
         with tempfile.TemporaryDirectory() as folder:
@@ -146,9 +155,9 @@ class CatBoost(Learner):
             return {"trees": np.fromfile(file, np.uint8)}
 
     def restore(self, arrays: Arrays, settings: Settings, columns: int) -> None:
-        from catboost import CatBoostClassifier, CatBoostError
+        from catboost import CatBoostClassifier
 
-        try:
-            self.model = CatBoostClassifier().load_model(blob=arrays["trees"].tobytes())
-        except CatBoostError as error:
-            raise ValueError(error) from error
+        trees = json.dumps(catboost_json(arrays["trees"].tobytes(), columns))
+        with tempfile.TemporaryDirectory() as folder:
+            (file := Path(folder, "trees.json")).write_text(trees)
+            self.model = CatBoostClassifier().load_model(str(file), "json")

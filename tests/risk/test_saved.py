@@ -1,0 +1,69 @@
+"""Files of format 1, from simulated rows, and what happens when they are altered."""
+
+import random
+import struct
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import amrstats as amr
+from amrstats.storage import Saved
+
+pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
+FOLDER, TREES = Path(__file__).parent / "saved", "main/learner/trees"
+NEW = pd.DataFrame({"age": [25, 55, 85], "ward": ["ICU", "ICU.", "St. Mary"]})
+# The risks, and the first row's contribution of age, before each model was saved.
+BEFORE = {
+    "logistic": ([0.1384893, 0.5298362, 0.5159715], -0.6462934),
+    "random_forest": ([0.1962844, 0.4843789, 0.452196], -0.3978488),
+    "xgboost": ([0.2697086, 0.4471311, 0.4181487], -0.1432856),
+    "catboost": ([0.2072359, 0.5602614, 0.4306662], -0.3903997),
+}
+
+
+def file_of(name):
+    if name == "catboost":
+        pytest.importorskip(name)
+    return FOLDER / f"{name}.amr"
+
+
+@pytest.mark.parametrize("name", BEFORE)
+def test_a_file_predicts_and_explains_as_its_model_did(name, tmp_path):
+    amr.load(file_of(name)).save(tmp_path / "again.amr")
+    for model in map(amr.load, [file_of(name), tmp_path / "again.amr"]):
+        assert model.predict(NEW).tolist() == pytest.approx(BEFORE[name][0], abs=1e-6)
+        assert amr.explain(model, NEW).values["age"][0] == pytest.approx(BEFORE[name][1], abs=1e-6)
+
+
+@pytest.mark.parametrize("name", ["xgboost", "random_forest", "catboost"])
+def test_altered_trees_give_risks_or_a_refusal(name, monkeypatch):
+    saved, rng, refused = Saved.read(file_of(name)), random.Random(0), 0
+    whole = saved.arrays[TREES].copy()
+    monkeypatch.setattr(Saved, "read", lambda _: saved)
+    # Indices are mostly zero bytes, and text has none.
+    places = np.flatnonzero(whole == 0)
+    for _ in range(100):
+        saved.arrays[TREES] = trees = whole.copy()
+        trees[rng.choice(places) - rng.randrange(2)] = rng.choice([1, 2, 100, 127, 128, 255])
+        try:
+            assert amr.explain(amr.load("altered"), NEW).risk.between(0, 1).all()
+        except amr.InputError:
+            refused += 1
+    assert 5 < refused < 95
+
+
+@pytest.mark.parametrize(
+    ("array", "value"),
+    [("left_children", 0), ("left_children", 10**9), ("right_children", -5), ("split_indices", 99)],
+)
+def test_a_node_that_points_astray_is_refused(array, value, tmp_path):
+    saved = Saved.read(file_of("xgboost"))
+    trees = bytearray(saved.arrays[TREES])
+    root = trees.index(array.encode()) + len(array + "[$l#L") + 8
+    struct.pack_into(">i", trees, root, value)
+    saved.arrays[TREES] = np.frombuffer(trees, np.uint8)
+    saved.write(tmp_path / "altered.amr")
+    with pytest.raises(amr.InputError, match="trees are malformed"):
+        amr.load(tmp_path / "altered.amr")
