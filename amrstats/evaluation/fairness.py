@@ -22,6 +22,7 @@ from amrstats.evaluation.inputs import (
 )
 from amrstats.evaluation.rates import GroupedSample
 from amrstats.evaluation.remedy import GroupThresholds, equalise
+from amrstats.numerics.clustered import ClusteredGroups
 from amrstats.numerics.contingency import Outcome
 from amrstats.numerics.intervals import share
 from amrstats.numerics.multiplicity import adjust
@@ -264,9 +265,7 @@ def _equal_means(rows: GroupedSample, kept: np.ndarray) -> Outcome:
     if min(df, df2) < 1 or np.ptp(scores.events) == 0:
         return Outcome("none")
     if scores.cluster is not None:
-        from amrstats.numerics.clustered import ClusteredGroups  # scipy.sparse is slow to import
-
-        return ClusteredGroups(scores, np.zeros_like(scores.group)).overall()
+        return ClusteredGroups(scores, np.zeros_like(scores.group), scores.df).overall()
     between = scores.n @ (scores.estimate - scores.events.mean()) ** 2 / df
     within = np.sum((scores.events - scores.estimate[scores.group]) ** 2) / df2
     statistic = between / within if within else np.inf

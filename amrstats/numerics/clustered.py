@@ -1,8 +1,9 @@
 """Tests that groups have one mean, when rows in a cluster are alike."""
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 
+from amrstats.numerics.codes import cells
 from amrstats.numerics.contingency import Outcome
 from amrstats.numerics.intervals import normal_quantile, share
 from amrstats.numerics.shares import Shares, t_quantile
@@ -13,15 +14,14 @@ class ClusteredGroups:
 
     A cluster may lie within one group, as a hospital in a region, or span several, as a hospital
     over years. Every group needs two clusters or more. `rows.events` may be any totals.
-    Where clusters do not vary at all, the p-value is NaN.
+    `df` is each group's `Shares.df`. Where clusters do not vary at all, the p-value is NaN.
     """
 
-    def __init__(self, rows: Shares, stratum: np.ndarray) -> None:
+    def __init__(self, rows: Shares, stratum: np.ndarray, df: np.ndarray) -> None:
         assert rows.cluster is not None
-        self.rows, self.stratum = rows, stratum
-        self.cluster = np.unique(rows.cluster, return_inverse=True)[1]
-        sizes = np.zeros((stratum.max() + 1, rows.n_groups))
-        np.add.at(sizes, (stratum, rows.group), rows.trials)
+        self.rows, self.stratum, self.df = rows, stratum, df
+        self.cluster = cells([rows.cluster])[0]
+        sizes = rows.by_stratum(stratum, rows.trials)
         self.mix = np.nan_to_num(share(sizes, sizes.sum(1, keepdims=True)))
 
         means = share(np.bincount(stratum, rows.events), sizes.sum(1))[stratum]
@@ -32,13 +32,16 @@ class ClusteredGroups:
         # A group with no events, or only events, shows no spread: use what equal means imply.
         self.fitted = np.where(((rows.k == 0) | (rows.k == rows.n))[rows.group], means, fitted)
 
-        unit = np.unique(self.cluster * rows.n_groups + rows.group, return_inverse=True)[1]
-        leverage = np.bincount(unit, rows.trials)[unit] / rows.n[rows.group]
+        self.unit, first = cells([self.cluster, rows.group])
+        self.unit_group = rows.group[first]
+        leverage = np.bincount(self.unit, rows.trials)[self.unit] / rows.n[rows.group]
         # Residuals are too small by this much, as each cluster pulls its own group's mean.
         self.residual = (rows.events - self.fitted * rows.trials) / np.sqrt(1 - leverage)
 
     def overall(self) -> Outcome:
         """Rao and Scott's second-order test, with Satterthwaite's degrees of freedom."""
+        from scipy import sparse  # slow to import
+
         by_group, by_stratum = (
             sparse.csr_array((self.residual, (self.cluster, codes)))
             for codes in (self.rows.group, self.stratum)
@@ -78,7 +81,6 @@ class ClusteredGroups:
         """
         found = [self.cluster.max()]
         for values in (self.residual, self.rows.trials):
-            parts = sparse.csr_array((weight * values, (self.cluster, self.rows.group)))
-            variances = parts.power(2).sum(0)
-            found.append(share(variances.sum() ** 2, np.sum(variances**2 / self.rows.df)))
+            variances = np.bincount(self.unit_group, np.bincount(self.unit, weight * values) ** 2)
+            found.append(share(variances.sum() ** 2, np.sum(variances**2 / self.df)))
         return float(np.nanmin(found))

@@ -21,12 +21,12 @@ def cells(columns: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     sizes, rows = _sizes(columns), len(columns[0])
     span, bits = prod(sizes), rows.bit_length()
     if span << bits >= 2**63:
-        # Numbering the columns, and then their pairs, makes room for the rows' own numbers.
-        key = np.zeros(rows, np.intp)
-        for codes in columns:
-            key = key * rows + np.unique(codes, return_inverse=True)[1]
-            _, first, key = np.unique(key, return_index=True, return_inverse=True)
-        return key, first
+        if len(columns) == 1:
+            _, first, cell = np.unique(columns[0], return_index=True, return_inverse=True)
+            return cell, first
+        # Numbering only those that occur, a column at a time, keeps the keys within 64 bits.
+        left, right = (cells(part)[0] for part in (columns[:-1], columns[-1:]))
+        return cells([left * (right.max(initial=0) + 1) + right])
     key = _key(columns, sizes)
     if span <= _ROOM * rows:
         first = np.full(span, rows, np.min_scalar_type(rows))

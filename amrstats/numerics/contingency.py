@@ -1,76 +1,89 @@
 """Tests that groups have one rate. Counts are (strata, groups) arrays: `k` events of `n`.
 
-Every stratum holds two isolates or more.
+A stratum holds two isolates or more, or none. All but the exact tests and the trend also take a
+stack of such tables.
 """
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
-from amrstats.numerics.intervals import share
 from amrstats.numerics.shares import FEW
 
 MOST_TABLES = 300_000  # enumerated by the exact test; beyond this they are sampled
 _ENOUGH = 1000  # extreme tables: a p-value is then known to 3% of itself
 _TIE = 1e-7  # tables that differ by no more than rounding are equally extreme
+_CHI_SQUARED = np.array(
+    [
+        *("Pearson chi-squared", "Yates chi-squared"),
+        *("Cochran-Mantel-Haenszel", "Cochran-Mantel-Haenszel, Yates"),
+    ],
+    object,
+)
 
 
 class Outcome(NamedTuple):
-    """What a test found. `df2` is the denominator's, for an F test."""
+    """What a test found, or arrays of that. `df2` is the denominator's, for an F test."""
 
-    test: str
-    statistic: float = np.nan
-    df: float = np.nan
-    df2: float = np.nan
-    p_value: float = np.nan
+    test: Any
+    statistic: Any = np.nan
+    df: Any = np.nan
+    df2: Any = np.nan
+    p_value: Any = np.nan
 
 
 def log_choose(n: np.ndarray | float, k: np.ndarray | float) -> np.ndarray:
     return special.gammaln(n + 1) - special.gammaln(k + 1) - special.gammaln(n - k + 1)
 
 
+def n_strata(n: np.ndarray) -> np.ndarray:
+    return np.count_nonzero(n.sum(-1), axis=-1)
+
+
 def expected(k: np.ndarray, n: np.ndarray) -> np.ndarray:
     """Return each group's events if every stratum had one rate."""
-    return (k.sum(1) / n.sum(1)) @ n
+    return np.vecdot((k.sum(-1) / np.maximum(n.sum(-1), 1))[..., None], n, axis=-2)
 
 
-def is_sparse(k: np.ndarray, n: np.ndarray) -> bool:
+def is_sparse(k: np.ndarray, n: np.ndarray) -> np.ndarray:
     """Apply Cochran's rule, or with strata Mantel and Fleiss's, which extends it."""
-    events, total = k.sum(1, keepdims=True), n.sum(1, keepdims=True)
+    events, total = k.sum(-1, keepdims=True), n.sum(-1, keepdims=True)
     centre = expected(k, n)
-    least, most = np.maximum(0, events - (total - n)).sum(0), np.minimum(n, events).sum(0)
-    return bool(np.minimum(centre - least, most - centre).min() < FEW)
+    least, most = np.maximum(0, events - (total - n)).sum(-2), np.minimum(n, events).sum(-2)
+    return np.any((np.minimum(centre - least, most - centre) < FEW) & n.any(-2), axis=-1)
 
 
 def _covariance(k: np.ndarray, n: np.ndarray) -> np.ndarray:
     # Pearson's and Armitage's tests divide by N; across strata N - 1 keeps small ones unbiased.
-    events, total = k.sum(1), n.sum(1)
-    scale = events * (total - events) / (total**2 * (total - (len(k) > 1)))
-    return np.diag((scale * total) @ n) - (n.T * scale) @ n
+    events, total = k.sum(-1, keepdims=True), n.sum(-1, keepdims=True)
+    divisor = total**2 * (total - (n_strata(n) > 1)[..., None, None])
+    scaled = n * events * (total - events) / np.maximum(divisor, 1)
+    covariance, diagonal = -scaled.mT @ n, np.arange(n.shape[-1])
+    covariance[..., diagonal, diagonal] = np.vecdot(scaled, total - n, axis=-2)
+    return covariance
 
 
 def chi_squared(k: np.ndarray, n: np.ndarray, *, yates: bool) -> Outcome:
     """Pearson's test, or with strata Cochran, Mantel and Haenszel's."""
-    name = "Pearson chi-squared" if len(k) == 1 else "Cochran-Mantel-Haenszel"
-    excess = k.sum(0) - expected(k, n)
-    if yates and len(excess) == 2:
-        name = "Yates chi-squared" if len(k) == 1 else f"{name}, Yates"
-        excess = np.sign(excess) * np.maximum(np.abs(excess) - 0.5, 0)
+    corrected = yates & (np.count_nonzero(n.sum(-2), axis=-1) == 2)
+    excess = k.sum(-2) - expected(k, n)
+    excess = np.sign(excess) * np.maximum(np.abs(excess) - corrected[..., None] / 2, 0)
     whitener = _whitener(_covariance(k, n))
-    statistic, df = float(np.sum((excess @ whitener) ** 2)), whitener.shape[1]
-    return Outcome(name, statistic, df, p_value=special.chdtrc(df, statistic) if df else 1.0)
+    statistic = np.sum(np.vecdot(excess[..., None], whitener, axis=-2) ** 2, axis=-1)
+    df = whitener.any(-2).sum(-1)
+    name = _CHI_SQUARED[2 * (n_strata(n) > 1) + corrected]
+    return Outcome(name, statistic, df, p_value=np.where(df, special.chdtrc(df, statistic), 1.0))
 
 
 def _whitener(covariance: np.ndarray) -> np.ndarray:
-    if len(covariance) == 2 and covariance[0, 0] > 0:  # a pair, of which there may be thousands
-        return np.array([[covariance[0, 0] ** -0.5], [0]])
+    """Return a root of the inverse, with a column of zeros for each direction that cannot vary."""
     # On the correlation scale, so that a tiny group beside a huge one keeps its dimension.
-    scale = np.nan_to_num(share(1.0, np.sqrt(np.maximum(np.diag(covariance), 0))))
-    values, vectors = np.linalg.eigh(covariance * np.outer(scale, scale))
-    kept = values > 1e-6
-    return scale[:, None] * vectors[:, kept] / np.sqrt(values[kept])
+    spread = np.sqrt(covariance.diagonal(0, -2, -1))[..., None]
+    scale = 1 / np.where(spread > 0, spread, np.inf)
+    values, vectors = np.linalg.eigh(covariance * scale * scale.mT)
+    return scale * vectors / np.sqrt(np.where(values > 1e-6, values, np.inf))[..., None, :]
 
 
 def exact(k: np.ndarray, n: np.ndarray, n_resamples: int, seed: int) -> Outcome:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from amrstats.numerics.codes import cells, tabulate
 from amrstats.numerics.intervals import (
     Limits,
     exact_interval,
@@ -28,23 +29,16 @@ def t_quantile(level: float, df: np.ndarray | float) -> np.ndarray:
     return np.where(df > 0, special.stdtrit(df, (1 + level) / 2), np.inf)
 
 
-def cluster_df(leverage: np.ndarray, group: np.ndarray, n_groups: int) -> np.ndarray:
-    """Return Bell and McCaffrey's degrees of freedom, from each cluster's share of its group.
-
-    G equal clusters give G - 1; a few large ones among many small give far fewer.
-    """
-    total = partial(np.bincount, group, minlength=n_groups)
-    ratio = share(leverage**2, 1 - leverage)
-    df = share(1.0, total(leverage**2) + total(ratio) ** 2 - total(ratio**2))
-    return np.nan_to_num(df)
-
-
 class Units(NamedTuple):
-    """What is sampled independently: clusters, or else isolates."""
+    """What is sampled independently: clusters, or else isolates. Equal ones are `copies`.
+
+    `events` and `size` are weighted, and `tested` is not.
+    """
 
     group: np.ndarray
     events: np.ndarray
     size: np.ndarray
+    tested: np.ndarray
     copies: np.ndarray
 
 
@@ -62,6 +56,13 @@ class Shares:
     def total(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.group, values, self.n_groups)
 
+    def by_stratum(self, stratum: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Return the totals as a (strata, groups) array."""
+        if not (last := stratum.max(initial=0)):
+            return self.total(values)[None]
+        cell, size = stratum * self.n_groups + self.group, (last + 1) * self.n_groups
+        return np.bincount(cell, values, size).reshape(-1, self.n_groups)
+
     @cached_property
     def k(self) -> np.ndarray:
         return self.total(self.events)
@@ -78,21 +79,34 @@ class Shares:
 
     @cached_property
     def units(self) -> Units:
-        weight = np.ones(len(self.group)) if self.weight is None else self.weight
         if self.cluster is None:
+            weight = np.ones(len(self.group)) if self.weight is None else self.weight
             units = Units(
                 np.tile(self.group, 2),
                 np.r_[weight, 0 * weight],
                 np.tile(weight, 2),
+                np.ones(2 * len(weight)),
                 np.r_[self.events, self.trials - self.events],
             )
         else:
-            width = self.cluster.max(initial=0) + 1
-            keys, unit = np.unique(self.group * width + self.cluster, return_inverse=True)
-            events, size = (np.bincount(unit, weight * x) for x in (self.events, self.trials))
-            units = Units(keys // width, events, size, np.ones(len(keys)))
+            units = self._clusters(self.cluster)
         kept = units.size * units.copies > 0
         return Units(*(column[kept] for column in units))
+
+    def _clusters(self, cluster: np.ndarray) -> Units:
+        unit, first = cells([cluster, self.group])
+        group, total, once = self.group[first], partial(np.bincount, unit), np.ones(len(first))
+        if (weight := self.weight) is not None:
+            counts = self.events * weight, self.trials * weight, self.trials * (weight > 0)
+            return Units(group, total(counts[0]), total(counts[1]), total(counts[2]), once)
+        events, size = total(self.events), total(self.trials)
+        whole = events.astype(np.int64)
+        if (whole != events).any() or whole.min(initial=0) < 0:  # totals of scores
+            return Units(group, events, size, size, once)
+        # A million patients are a few kinds, such as one resistant isolate of two.
+        (group, *kinds), copies = tabulate([group, whole, size.astype(np.int64)])
+        events, size = np.array(kinds, float)
+        return Units(group, events, size, size, copies.astype(float))
 
     @cached_property
     def _leverage(self) -> np.ndarray:
@@ -101,15 +115,21 @@ class Shares:
     def _unit_total(self, values: np.ndarray | float) -> np.ndarray:
         return np.bincount(self.units.group, self.units.copies * values, self.n_groups)
 
-    @property
+    @cached_property
     def n_units(self) -> np.ndarray:
         return self._unit_total(1.0)
 
     @cached_property
     def df(self) -> np.ndarray:
+        """Bell and McCaffrey's degrees of freedom, from each cluster's share of its group.
+
+        G equal clusters give G - 1; a few large ones among many small give far fewer.
+        """
         if self.cluster is None:
             return np.full(self.n_groups, np.inf)
-        return cluster_df(self._leverage, self.units.group, self.n_groups)
+        total, leverage = self._unit_total, self._leverage
+        ratio = share(leverage**2, 1 - leverage)
+        return np.nan_to_num(share(1.0, total(leverage**2) + total(ratio) ** 2 - total(ratio**2)))
 
     @property
     def least_size(self) -> np.ndarray:
@@ -139,10 +159,21 @@ class Shares:
         size = share(p * (1 - p), spread * share(count - 1, count))
         # No clustering is worse than copies, but weights that follow the outcome can be.
         floor = self.least_size if self.weight is None else np.fmin(size, self.least_size) * shrink
-        size = np.maximum(size * heavy_shrink, floor)
+        # An outbreak in a small cluster hardly moves the jackknife, but could strike a large one.
+        shuffled = share(p * (1 - p), self._shuffled_variance())
+        size = np.maximum(np.fmin(size * heavy_shrink, shuffled), floor)
         # With one cluster, or no events, or only events, nothing shows how alike isolates are.
         unknown = (p == 0) | (p == 1) | (count < 2)
         return np.where(unknown, self.least_size, np.fmin(size, most))
+
+    def _shuffled_variance(self) -> np.ndarray:
+        """The variance if any cluster could have had any one's rate; NaN if none has two tests."""
+        p, units, total = self.estimate, self.units, self._unit_total
+        rate, several = units.events / units.size, units.tested > 1
+        excess = (rate - p[units.group]) ** 2 - rate * (1 - rate) / np.maximum(units.tested - 1, 1)
+        between = np.clip(share(total(excess * several), total(1.0 * several)), 0, p * (1 - p))
+        squares = self._leverage**2
+        return between * total(squares) + (p * (1 - p) - between) * total(squares / units.tested)
 
     def effective_counts(self, level: float) -> tuple[np.ndarray, np.ndarray]:
         if self.cluster is None and self.weight is None:
@@ -190,7 +221,9 @@ class Shares:
             z = normal_quantile(level)
             if self.cluster is not None:
                 # Hesterberg's (2015) expansion: resamples of few clusters vary too little.
-                z = float(t_quantile(level, self.df[g])) * np.sqrt(len(rows) / (len(rows) - 1))
+                z = float(t_quantile(level, self.df[g])) * np.sqrt(
+                    copies.sum() / (copies.sum() - 1)
+                )
             limits[g] = (
                 bca_interval(draws, z, self.estimate[g], influence, copies)
                 if bca

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from math import comb
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ from amrstats.errors import InputError
 from amrstats.numerics.multiplicity import CORRECTIONS, adjust
 from amrstats.numerics.shares import Shares
 from amrstats.parallel import progress
-from amrstats.proportions.contrasts import Contrasts, Row, Settings
+from amrstats.proportions.contrasts import AT_ONCE, EFFECTS, Columns, Contrasts, Settings, joined
 from amrstats.proportions.inputs import (
     Notes,
     as_names,
@@ -69,7 +69,7 @@ class GroupComparison:
         """Draw a forest plot of "odds_ratio", "risk_ratio" or "risk_difference"."""
         from amrstats.plots.forest import forest_plot
 
-        check_choice("effect", effect, ("odds_ratio", "risk_ratio", "risk_difference"))
+        check_choice("effect", effect, EFFECTS)
         table = getattr(self, f"{effect}s").drop(columns="reference")
         title = f"{effect.replace('_', ' ').capitalize()} against {self.reference}"
         return forest_plot(table, effect, title=title)
@@ -152,9 +152,9 @@ def compare_groups(
       group  odds_ratio  lower  upper
     0     b        3.33    1.0  11.14
     """
-    if len(columns := as_names("by=", by)) != 1:
+    if len(names := as_names("by=", by)) != 1:
         raise InputError("by= must be one column. Join several into one, or adjust with strata=.")
-    by = columns[0]
+    by = names[0]
     outcomes, strata = as_names("outcome", outcome), as_names("strata=", strata)
     check_columns(data, *outcomes, by, *strata, *(c for c in (trials, cluster) if c is not None))
     check_choice("correction", correction, CORRECTIONS)
@@ -176,20 +176,28 @@ def compare_groups(
     clusters = None if cluster is None else cluster_codes(data[cluster], notes)
     settings, scores = Settings(test, yates, level, n_resamples, seed), _trend_scores(labels)
 
-    found: dict[str, list[Row]] = defaultdict(list)
+    found: dict[str, list[Columns]] = defaultdict(list)
     absent, sparse, lone = 0, False, np.zeros(len(labels), bool)
-    with progress("Comparing groups", len(outcomes)) as advance:
-        for name in outcomes:
-            events, tested, lacking = outcome_counts(data, name, trials, intermediate)
-            if tested.sum() > MOST_ISOLATES:
-                raise InputError(f"Column {trials!r} sums to a billion or more. Check its unit.")
-            one = Contrasts(Shares(events, tested, group, len(labels), clusters), stratum, settings)
+    step = max(1, AT_ONCE // max(len(data), (stratum.max() + 1) * len(labels)))
+    batches = [outcomes[start : start + step] for start in range(0, len(outcomes), step)]
+    with progress("Comparing groups", len(batches)) as advance:
+        for batch in batches:
+            counts = []
+            for name in batch:
+                events, tested, lacking = outcome_counts(data, name, trials, intermediate)
+                if tested.sum() > MOST_ISOLATES:
+                    raise InputError(
+                        f"Column {trials!r} sums to a billion or more. Check its unit."
+                    )
+                counts.append(Shares(events, tested, group, len(labels), clusters))
+                absent += int(np.count_nonzero(lacking))
+            some = Contrasts(counts, stratum, settings)
             if base is None:
-                base = int(one.usable.argmax())
-            for table, rows in _rows(one, labels.tolist(), base, scores).items():
-                found[table] += [{"outcome": name} | row for row in rows]
-            absent, sparse = absent + lacking.sum(), sparse | one.met_sparse
-            lone |= ~one.usable
+                base = int(some.usable[0].argmax())
+            for table, columns in _columns(some, base, scores).items():
+                found[table].append(columns)
+            sparse |= some.met_sparse
+            lone |= ~some.usable.all(0)
             advance()
 
     if absent:
@@ -200,7 +208,12 @@ def compare_groups(
     if sparse:
         remedy = "exact tests were used there" if test == "auto" else "prefer test='exact'"
         notes.add(f"Some expected counts are under 5, too few for the chi-squared test: {remedy}.")
-    tables = _tables(found, correction, level, several=outcomes != [outcome])
+    several = outcomes if outcomes != [outcome] else None
+    plain = pd.Index(labels.tolist(), tupleize_cols=False)
+    tables = {
+        name: _table(name, joined(parts), plain, several, correction, level)
+        for name, parts in found.items()
+    }
     if strata and not lone.any() and (apart := tables["pairwise"]["p_value"].isna().sum()):
         notes.add(f"{apart:,} pair(s) share no stratum of {listed(strata)}, and are not compared.")
     if is_simulated(data):
@@ -257,38 +270,43 @@ def _trend_scores(labels: pd.Index) -> np.ndarray | None:
     return None
 
 
-def _rows(
-    one: Contrasts, labels: list[object], base: int, scores: np.ndarray | None
-) -> dict[str, list[Row]]:
-    counts, rows = one.rows, defaultdict(list)
-    names = "group", "tested", "resistant", "estimate", "lower", "upper"
-    columns = labels, counts.n.astype(int), counts.k.astype(int), counts.estimate
-    for values in zip(*columns, *counts.interval(one.settings.level), strict=True):
-        rows["groups"].append(dict(zip(names, values, strict=True)))
-    rows["overall"] = [one.overall()._asdict()]
-    if scores is not None:
-        rows["trend"] = [one.trend(scores)._asdict()]
-    rows["pairwise"] = [
-        {"group1": labels[i], "group2": labels[j], "test": found.test, "p_value": found.p_value}
-        for i, j, found in one.pairs()
-    ]
-    for group, label in enumerate(labels):
-        if group != base:
-            for effect, row in one.against(group, base).items():
-                rows[effect].append({"group": label, "reference": labels[base]} | row)
-    return rows
+def _columns(some: Contrasts, base: int, scores: np.ndarray | None) -> dict[str, Columns]:
+    """Return each table's columns, with groups as positions."""
+    groups, times = np.arange(some.usable.shape[1]), len(some.outcomes)
+    pairs, others = np.transpose(np.triu_indices(len(groups), 1)), np.delete(groups, base)
+    against = np.c_[others, np.full_like(others, base)]
+
+    def keys(sets: np.ndarray, *names: str) -> Columns:
+        return dict(zip(names, np.tile(sets.T, times), strict=True))
+
+    tests = some.tests(pairs)
+    tables = {
+        "groups": keys(groups[:, None], "group") | some.shares(),
+        "overall": some.overall(),
+        "pairwise": keys(pairs, "group1", "group2") | {x: tests[x] for x in ("test", "p_value")},
+    }
+    for name, columns in some.against(against).items():
+        tables[name] = keys(against, "group", "reference") | columns
+    return tables if scores is None else tables | {"trend": some.trends(scores)}
 
 
-def _tables(
-    found: dict[str, list[Row]], correction: str, level: float, *, several: bool
-) -> dict[str, pd.DataFrame]:
-    tables = {name: pd.DataFrame(rows) for name, rows in found.items()}
-    for name, table in tables.items():
-        if not several:
-            del table["outcome"]
-        if name == "pairwise" or (several and "p_value" in table):
-            table["p_adjusted"] = adjusted = adjust(table["p_value"].to_numpy(), correction)
-            # An untested pair is not known to be the same.
-            table["significant"] = pd.arrays.BooleanArray(adjusted < 1 - level, np.isnan(adjusted))
-            table["family_size"] = table["p_value"].count()
-    return tables
+def _table(
+    name: str,
+    found: Columns,
+    labels: pd.Index,
+    outcomes: list[str] | None,
+    correction: str,
+    level: float,
+) -> pd.DataFrame:
+    columns: dict[str, Any] = {}
+    if outcomes:
+        rows = len(next(iter(found.values())))
+        columns["outcome"] = pd.Index(outcomes).repeat(rows // len(outcomes))
+    for key, values in found.items():
+        columns[key] = labels[values] if key.startswith(("group", "reference")) else values
+    if name == "pairwise" or (outcomes and "p_value" in found):
+        columns["p_adjusted"] = adjusted = adjust(found["p_value"], correction)
+        # An untested pair is not known to be the same.
+        columns["significant"] = pd.arrays.BooleanArray(adjusted < 1 - level, np.isnan(adjusted))
+        columns["family_size"] = np.count_nonzero(~np.isnan(adjusted))
+    return pd.DataFrame(columns, copy=False)

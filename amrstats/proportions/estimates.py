@@ -24,6 +24,7 @@ from amrstats.proportions.inputs import (
     Notes,
     as_names,
     cluster_codes,
+    condensed,
     crossed_codes,
     group_codes,
     outcome_counts,
@@ -110,8 +111,11 @@ def prevalence(
     if data.empty:
         raise InputError("The data have no rows. Check the filter that made them.")
 
-    notes = Notes()
-    events, tested, absent = outcome_counts(data, outcome, trials, intermediate)
+    notes, simulated = Notes(), is_simulated(data)
+    if trials is None and cluster is None and weights is None:
+        data, (events, tested, absent) = _as_counts(data, outcome, [*by, *others], intermediate)
+    else:
+        events, tested, absent = outcome_counts(data, outcome, trials, intermediate)
     if absent.any():
         notes.add(f"{absent.sum():,} row(s) without a result for {outcome!r} were left out.")
     group, groups = crossed_codes(data, by)
@@ -132,7 +136,7 @@ def prevalence(
         "estimate": rows.estimate,
         **_limits(rows, method, level, notes, n_resamples=n_resamples, seed=seed, n_jobs=n_jobs),
         "few": rows.n < FEWEST_TO_REPORT,
-        "missing": np.bincount(group[absent], minlength=len(groups)),
+        "missing": rows.total(absent).astype(np.int64),
     }
     if clusters is not None:
         columns["clusters"] = rows.n_units.astype(np.int64)
@@ -144,9 +148,21 @@ def prevalence(
         raise InputError(f"The result has its own column {listed(taken)}. Rename yours for by=.")
     table = pd.concat([groups, pd.DataFrame(columns)], axis=1)
     table.attrs = {"level": level, "intermediate": intermediate, "notes": list(notes)}
-    if is_simulated(data):
+    if simulated:
         table.attrs["simulated"] = True
     return table
+
+
+def _as_counts(
+    data: pd.DataFrame, outcome: str, keys: list[str], intermediate: str
+) -> tuple[pd.DataFrame, list[np.ndarray]]:
+    """Count equal isolates first, so that all the rest is done on a few rows."""
+    kinds, copies = condensed(data, [*keys, outcome])
+    try:
+        return kinds, [copies * x for x in outcome_counts(kinds, outcome, None, intermediate)]
+    except InputError:
+        outcome_counts(data, outcome, None, intermediate)  # the message names the user's rows
+        raise
 
 
 def _survey_weights(values: pd.Series, tested: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from amrstats.checks import as_resistant_of_tested, check_choice, listed
 from amrstats.errors import InputError, warn
+from amrstats.numerics.codes import cells, tabulate
 from amrstats.reference.sir import INTERMEDIATE, as_resistant
 
 MISSING = "missing"
@@ -41,27 +42,79 @@ def outcome_counts(
         events, tested = as_resistant(data[outcome], intermediate), np.ones(len(data))
     else:
         events, tested = as_resistant_of_tested(data[outcome], data[trials])
-    absent = np.isnan(events + tested)
+    absent = np.isnan(events if trials is None else events + tested)
     if absent.any():
         events, tested = np.where(absent, 0, events), np.where(absent, 0, tested)
     return events, tested, absent
 
 
+def positions(values: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    """Return each row's position among some labels, or -1 where it is missing.
+
+    The labels may include unused ones: Categoricals and small integers are codes already.
+    """
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        every = np.arange(len(values.dtype.categories))
+        labels = pd.Categorical.from_codes(every, dtype=values.dtype, validate=False)
+        return values.array.codes, pd.Index(labels)
+    if isinstance(values.dtype, np.dtype) and values.dtype.kind in "ib" and len(values):
+        numbers = values.to_numpy()
+        low, high = int(numbers.min()), int(numbers.max())
+        if high - low < len(values):
+            labels = pd.Index(np.arange(low, high + 1, dtype=np.int64).astype(values.dtype))
+            if low or values.dtype.kind == "b":
+                numbers = np.subtract(numbers, low, dtype=np.int64)
+            return numbers, labels
+    try:
+        return pd.factorize(values)
+    except TypeError as error:
+        raise _not_labels(values, error) from error
+
+
+def _not_labels(values: pd.Series, error: TypeError) -> InputError:
+    return InputError(
+        f"Column {values.name!r} must hold labels of one kind, such as text ({error})."
+    )
+
+
+def are_blank(labels: pd.Index) -> np.ndarray:
+    """Mark the labels that are empty text, or only spaces."""
+    if isinstance(labels, pd.CategoricalIndex):
+        return are_blank(labels.categories)[labels.codes]
+    if isinstance(labels.dtype, pd.StringDtype):
+        return np.asarray((labels.str.isspace() | (labels == "")), bool)
+    if labels.dtype != object:
+        return np.zeros(len(labels), bool)
+    return np.array([isinstance(v, str) and not v.strip() for v in labels.tolist()], bool)
+
+
+def condensed(data: pd.DataFrame, columns: list[str]) -> tuple[pd.DataFrame, np.ndarray]:
+    """Return the distinct rows of these columns, and how often each occurs."""
+    coded = {name: positions(data[name]) for name in columns}
+    kinds, copies = tabulate([codes for codes, _ in coded.values()])
+    rows = {
+        name: pd.Series(labels.array.take(codes, allow_fill=True), dtype=data[name].dtype)
+        for (name, (_, labels)), codes in zip(coded.items(), kinds, strict=True)
+    }
+    return pd.DataFrame(rows, copy=False), copies
+
+
 def label_codes(values: pd.Series, *, sort: bool = True) -> tuple[np.ndarray, pd.Index]:
     """Return each row's position among the labels, or -1 where its label is missing or blank."""
-    try:
-        codes, labels = pd.factorize(values, sort=sort)
-    except TypeError as error:
-        raise InputError(
-            f"Column {values.name!r} must hold labels of one kind, such as text ({error})."
-        ) from error
-    if labels.dtype.kind == "O":
-        kept = np.array([not isinstance(v, str) or bool(v.strip()) for v in labels.tolist()], bool)
-        if not kept.all():
-            codes, labels = np.r_[np.where(kept, kept.cumsum() - 1, -1), -1][codes], labels[kept]
-    elif labels.dtype.kind == "f" and ((abs(labels) < 2**53) & (labels == labels.round())).all():
+    codes, labels = positions(values)
+    used = np.zeros(len(labels) + 1, bool)
+    used[codes] = True
+    kept = np.flatnonzero(used[:-1] & ~are_blank(labels))
+    if sort:
+        try:
+            kept = kept[np.argsort(pd.factorize(labels[kept], sort=True)[0])]
+        except TypeError as error:
+            raise _not_labels(values, error) from error
+    place = np.full(len(labels) + 1, -1)
+    place[kept], labels = np.arange(len(kept)), labels[kept]
+    if labels.dtype.kind == "f" and ((abs(labels) < 2**53) & (labels == labels.round())).all():
         labels = labels.astype(np.int64)  # one missing year turns 2019 into 2019.0
-    return codes, labels
+    return place.take(codes), labels
 
 
 def group_codes(values: pd.Series) -> tuple[np.ndarray, pd.Index]:
@@ -78,14 +131,12 @@ def crossed_codes(data: pd.DataFrame, columns: list[str]) -> tuple[np.ndarray, p
     """Return each row's group, and a frame of the groups: the combinations that occur, sorted."""
     if not columns:
         return np.zeros(len(data), np.intp), pd.DataFrame(index=range(1))
-    codes, labels = group_codes(data[columns[0]])
-    groups = pd.DataFrame({columns[0]: labels})
-    for column in columns[1:]:
-        inner, labels = group_codes(data[column])
-        codes, keys = pd.factorize(codes * len(labels) + inner, sort=True)
-        groups = groups.iloc[keys // len(labels)].reset_index(drop=True)
-        groups[column] = labels[keys % len(labels)]
-    return codes, groups
+    coded = [group_codes(data[column]) for column in columns]
+    if len(columns) == 1:
+        return coded[0][0], pd.DataFrame({columns[0]: coded[0][1]})
+    group, first = cells([codes for codes, _ in coded])
+    labels = [labels[codes[first]] for codes, labels in coded]
+    return group, pd.DataFrame(dict(zip(columns, labels, strict=True)))
 
 
 def cluster_codes(values: pd.Series, notes: Notes) -> np.ndarray:

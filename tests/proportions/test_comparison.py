@@ -144,7 +144,7 @@ def test_two_groups_match_scipy_and_statsmodels_with_any_empty_cell(cells, scale
 def test_risk_ratio_intervals_cover_in_small_samples(p1, p0):
     n, coverage = np.array([[20.0, 25.0]]), 0
     for k in np.ndindex(21, 26):
-        rates = effects.adjusted_rates(np.array([k]), n, 0.95, 1, for_ratio=True)
+        rates = effects.adjusted_rates(np.array([k]), n, 0.95, np.ones(()), for_ratio=True)
         _, lower, upper = effects.risk_ratio(*rates)
         coverage += (lower <= p1 / p0 <= upper) * stats.binom.pmf(k, n, [p1, p0]).prod()
     assert 0.93 < coverage < 0.99
@@ -198,6 +198,18 @@ def test_stratified_effects_cover_when_groups_have_opposite_case_mixes(sizes, ra
     difference = np.average(p[:, 1] - p[:, 0], weights=n.prod(1) / n.sum(1))
     for table, truth in ((found.risk_ratios, ratio), (found.risk_differences, difference)):
         assert 0.92 <= ((table["lower"] <= truth) & (truth <= table["upper"])).mean() <= 0.97
+
+
+def test_tables_tested_in_small_blocks_give_the_same_results(monkeypatch):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.random((300, 3)) < [0.02, 0.3, 0.5])
+    data = data.assign(group=rng.integers(5, size=300), age=rng.integers(2, size=300))
+    whole = amr.compare_groups(data, [0, 1, 2], "group", strata="age", n_resamples=200)
+    for module in ("comparison", "contrasts"):
+        monkeypatch.setattr(f"amrstats.proportions.{module}.AT_ONCE", 25)
+    parts = amr.compare_groups(data, [0, 1, 2], "group", strata="age", n_resamples=200)
+    for name in ("groups", "overall", "pairwise", "trend", "odds_ratios", "risk_ratios"):
+        pd.testing.assert_frame_equal(getattr(parts, name), getattr(whole, name))
 
 
 def test_groups_that_share_no_stratum_are_not_compared():

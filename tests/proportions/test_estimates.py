@@ -120,6 +120,28 @@ def test_clustered_intervals_cover_92_to_97_percent(clusters, size, p, icc, meth
     assert covered(amr.prevalence(data, "k", **options), p) < 0.9
 
 
+def test_an_outbreak_in_a_small_cluster_widens_the_interval():
+    rng, runs, sites = np.random.default_rng(0), 4000, 25
+    n, struck = rng.integers(5, 100, (runs, sites)), rng.random((runs, sites)) < 0.1
+    k = rng.binomial(n, np.where(struck, 0.6, 0.05))
+    run, site = np.divmod(np.arange(n.size), sites)
+    data = pd.DataFrame({"k": k.ravel(), "n": n.ravel(), "run": run, "site": site})
+    found = amr.prevalence(data, "k", trials="n", by="run", cluster="site")
+    # Samples with no outbreak cannot show one. The jackknife alone covers 93% of the others.
+    assert covered(found[struck.any(1)], 0.105) > 0.955
+
+
+def test_a_bad_result_is_named_by_its_own_row():
+    data = pd.DataFrame({"sir": ["S"] * 6 + ["?", "R", "?"]}, range(10, 19))
+    with pytest.raises(amr.InputError, match=r"row 16: '\?', row 18"):
+        amr.prevalence(data, "sir")
+
+
+def test_unused_categories_are_neither_groups_nor_bad_results():
+    data = pd.DataFrame({"sir": list("SR?"), "ward": list("bbc")}, dtype="category").head(2)
+    assert amr.prevalence(data, "sir", by="ward")[["ward", "tested"]].values.tolist() == [["b", 2]]
+
+
 @pytest.mark.parametrize(("sites", "used"), [(19, "wilson"), (20, "bootstrap")])
 def test_few_clusters_are_not_resampled(sites, used):
     data = pd.DataFrame({"k": np.arange(sites) % 7 + 1, "n": 10, "site": range(sites)})
