@@ -1,11 +1,6 @@
-"""CPU time of maps, reports and the CSV writer on simulated data, beside geopandas and pandas.
+"""Maps, reports and the CSV writer: the cases of everything.py."""
 
-python benchmarks/maps.py
-"""
-
-import tempfile
-import time
-from pathlib import Path
+from functools import partial
 
 import geopandas as gpd
 import numpy as np
@@ -13,17 +8,16 @@ import pandas as pd
 import shapely
 from matplotlib.figure import Figure
 from scipy.special import expit
+from timing import Case, Prepared
 
+import amrstats as amr
 from amrstats.plots.atlas import world
-from amrstats.plots.maps import MapWriter, choropleth
+from amrstats.plots.maps import MapWriter
 from amrstats.reference.countries import country_table
 from amrstats.reports.csv import write_csv
-from amrstats.reports.explorer import add_explorer
-from amrstats.reports.page import Report
 
 
-def simulated(layers: int, years: int) -> pd.DataFrame:
-    rng = np.random.default_rng(0)
+def simulated(layers, rng, years=1):
     levels = {
         "layer": [f"Pair {i}" for i in range(layers)],
         "iso3": country_table().query("economy").index,
@@ -43,48 +37,72 @@ def simulated(layers: int, years: int) -> pd.DataFrame:
     )
 
 
-def main(folder: Path) -> None:
-    def timed(name, file, work, items):
-        start = time.process_time()
-        for item in items:
-            work(item, folder / file)
-        each = (time.process_time() - start) / len(items)
-        print(f"| {name} | {each:.3f} s | {(folder / file).stat().st_size / 1e6:.2f} MB |")
+def one_map(_, rng):
+    return simulated(1, rng)
 
-    maps = [rows for _, rows in simulated(20, 1).groupby("layer")]
+
+def plain_map(_, rng):
+    return simulated(1, rng)[["iso3", "estimate"]]
+
+
+def many_maps(count, rng):
+    return [rows for _, rows in simulated(count, rng).groupby("layer")]
+
+
+def districts(count, rng):
+    """Rows, and boundaries of about 120 points each."""
+    points = shapely.multipoints(rng.uniform([20, -10], [40, 10], (count, 2)))
+    cells = shapely.get_parts(shapely.voronoi_polygons(points))
+    cells = shapely.intersection(cells, shapely.box(20, -10, 40, 10))
+    rings = shapely.segmentize(cells, shapely.length(cells) / 120)
+    wavy = shapely.transform(rings, lambda xy: xy + np.sin(xy[:, ::-1] * count**0.5) / count**0.5)
+    names = pd.DataFrame({"iso3": [f"District {k}" for k in range(count)]})
+    return names.assign(estimate=rng.random(count)), gpd.GeoDataFrame(
+        names, geometry=wavy, crs=4326
+    )
+
+
+def with_land(rows):
     shapes = {k: shapely.MultiPolygon(map(shapely.Polygon, r)) for k, r in world().rings.items()}
     land = gpd.GeoDataFrame({"iso3": list(shapes)}, geometry=list(shapes.values()))
+    return rows, land[~land.is_empty]
+
+
+def geopandas(rows, land, path="map.png", height=4.3):
+    figure = Figure(figsize=(7.2, height))
+    joined = land.merge(rows, how="left")
+    joined.plot("estimate", ax=figure.subplots(), legend=True, edgecolor="k", linewidth=0.2)
+    figure.savefig(path, dpi=200)
+
+
+def world_map(what, make, path):
+    return Case(
+        f"`choropleth`, {what}", 217, "economies", make,
+        lambda rows: amr.choropleth(rows, "estimate").savefig(path),
+        {"geopandas": Prepared(with_land, lambda x: geopandas(*x, path))}, scales=(1,),
+    )  # fmt: skip
+
+
+def recoloured(maps):
     writer = MapWriter()
-
-    def peer(rows, path):
-        figure = Figure(figsize=(7.2, 4.3))
-        joined = land[~land.is_empty].merge(rows, how="left")
-        joined.plot("estimate", ax=figure.subplots(), legend=True, edgecolor="k", linewidth=0.2)
-        figure.savefig(path, dpi=200)
-
-    def fresh(rows, path):
-        choropleth(rows, "estimate", title=rows["layer"].iloc[0]).savefig(path)
-
-    def recoloured(rows, path):
-        writer.write(path, rows, "estimate", title=rows["layer"].iloc[0])
-
-    def report(rows, path):
-        page = Report("Benchmark", simulated=True)
-        add_explorer(page.section("Maps"), rows)
-        page.section("Rows").table(rows.head(15_000), percent=["estimate", "lower", "upper"])
-        page.write(path)
-
-    timed("geopandas `plot`, a PNG of the same outlines, no textures", "a.png", peer, maps[:5])
-    timed("`choropleth`, a PNG", "a.png", fresh, maps[:5])
-    timed("`MapWriter`, each of 20 PNGs", "a.png", recoloured, maps)
-    timed("`choropleth`, a PDF", "a.pdf", fresh, maps[:1])
-    timed("`choropleth`, an SVG", "a.svg", fresh, maps[:1])
-    rows = simulated(100, 25)
-    timed(f"A report: a map of {len(rows):,} rows, a table of 15,000", "a.html", report, [rows])
-    timed(f"pandas `to_csv`, {len(rows):,} rows", "a.csv", pd.DataFrame.to_csv, [rows])
-    timed(f"`write_csv`, {len(rows):,} rows", "a.csv", write_csv, [rows])
+    for rows in maps:
+        writer.write("map.png", rows, "estimate", title=rows["layer"].iloc[0])
 
 
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch))
+def own_map(given):
+    amr.choropleth(given[0], "estimate", boundaries=given[1]).savefig("map.png")
+
+
+CASES = [
+    world_map("PNG", plain_map, "map.png"),
+    world_map("PNG with textures", one_map, "map.png"),
+    world_map("PDF with textures", one_map, "map.pdf"),
+    world_map("SVG with textures", one_map, "map.svg"),
+    Case("`choropleth`, PNG of own boundaries", 300, "districts", districts, own_map,
+         {"geopandas": lambda x: geopandas(x[0], x[1].to_crs(8857), height=5.4)}),
+    Case("The PNGs of `amrstats estimate`, with textures", 10, "maps", many_maps, recoloured,
+         {"geopandas": Prepared(with_land, lambda x: [geopandas(rows, x[1]) for rows in x[0]])}),
+    Case("The commands' CSV writer, 5,425 rows a pair", 10, "pairs", partial(simulated, years=25),
+         lambda rows: write_csv(rows, "a.csv"),
+         {"pandas": lambda rows: rows.to_csv("a.csv", index=False)}),
+]  # fmt: skip

@@ -4,7 +4,6 @@ import gc
 import multiprocessing
 import os
 import resource
-import subprocess
 import sys
 import tempfile
 import time

@@ -16,13 +16,14 @@ from amrstats.reference.countries import match_countries
 from amrstats.reference.geography import centroids, outlines
 
 Box = tuple[float, float, float, float]  # left, bottom, right, top
+Rings = list[np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
 class Atlas:
     """Places on an equal-area plane. Land that belongs to no place has the key ""."""
 
-    rings: dict[str, list[np.ndarray]]
+    rings: dict[str, Rings]
     centres: dict[str, np.ndarray]
 
     @cached_property
@@ -51,7 +52,7 @@ class Atlas:
             points = _spread(points, 2.15 * radius)
         return dict(zip(small, points, strict=True))
 
-    def _mainland(self, key: str) -> list[np.ndarray]:
+    def _mainland(self, key: str) -> Rings:
         areas = self.areas[key]
         large = [r for r, a in zip(self.rings[key], areas, strict=True) if a > areas.max() / 4]
         return [self.centres[key], *large]
@@ -85,7 +86,7 @@ def world() -> Atlas:
     points, centres = outlines(), centroids()
     starts = np.flatnonzero(np.diff(points["ring"], prepend=-1))
     shapes = np.split(points[["x", "y"]].to_numpy(dtype=float), starts[1:])
-    rings: dict[str, list[np.ndarray]] = {key: [] for key in [*centres.index, ""]}
+    rings: dict[str, Rings] = {key: [] for key in [*centres.index, ""]}
     for key, ring in zip(points["iso3"].iloc[starts], shapes, strict=True):
         rings[key].append(ring)
     middles = centres[["x", "y"]].to_numpy(dtype=float)
@@ -107,18 +108,23 @@ def own_atlas(boundaries: Any, key: str | None, wanted: pd.Series) -> Atlas:
     shapes = _read(boundaries)
     keys = _feature_keys(pd.DataFrame(shapes.drop(columns=shapes.geometry.name)), key, wanted)
     flat = _equal_area(shapes.geometry.explode())
+    parts, places = flat.to_numpy(), keys[flat.index].fillna("").to_numpy(dtype=object)
+    # Holes must run against their shells, or they would be filled.
+    loops, part_of_loop = shapely.get_rings(shapely.normalize(parts), return_index=True)
+    points, loop_of_point = shapely.get_coordinates(loops, return_index=True)
     # Detail far finer than print can show would only slow the drawing and swell the file.
-    flat = flat.simplify(np.ptp(flat.total_bounds[::2]) / 20_000)
-
-    rings, centres = {}, {}
-    for place, features in flat.groupby(keys[flat.index].fillna("").to_numpy(dtype=object)):
-        parts = features.to_numpy()
-        # Holes must run against their shells, or they would be filled.
-        polygons = shapely.get_rings(shapely.normalize(parts))
-        rings[place] = [shapely.get_coordinates(ring) for ring in polygons]
-        largest = parts[shapely.area(parts).argmax()]
-        centres[place] = shapely.get_coordinates(largest.representative_point())[0]
-    return Atlas(rings, centres)
+    # Taken as lines, the rings need no repair, and none vanishes.
+    lines = shapely.linestrings(points, indices=loop_of_point)
+    lines = shapely.simplify(lines, np.ptp(points[:, 0]) / 20_000, preserve_topology=False)
+    starts = shapely.get_num_coordinates(lines).cumsum()[:-1]
+    rings: dict[str, Rings] = {place: [] for place in sorted(places)}
+    for part, ring in zip(
+        part_of_loop, np.split(shapely.get_coordinates(lines), starts), strict=True
+    ):
+        rings[places[part]].append(ring)
+    largest = pd.Series(shapely.area(parts)).groupby(places).idxmax()
+    centres = shapely.get_coordinates(shapely.point_on_surface(parts[largest]))
+    return Atlas(rings, dict(zip(largest.index, centres, strict=True)))
 
 
 def _equal_area(polygons: Any) -> Any:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
@@ -136,28 +137,21 @@ def priorities_plot(countries: pd.DataFrame, linkage: np.ndarray, title: str) ->
     with themed(10, 5.4) as figure:
         top, strip, bars = figure.subplots(3, sharex=True, height_ratios=[3, 0.5, 5])
         # SciPy puts leaf k at 10 k + 5.
-        top.plot(
-            (np.transpose(tree["icoord"]) - 5) / 10, np.transpose(tree["dcoord"]), MUTED, lw=0.6
-        )
-        top.set(ylim=(0, None), yticks=[], ylabel="Dissimilarity")
+        links = np.dstack([(np.array(tree["icoord"]) - 5) / 10, tree["dcoord"]])
+        top.add_collection(LineCollection(list(links), colors=MUTED, linewidths=0.6))
+        top.set(ylim=(0, 1.05 * links[..., 1].max() or 1), yticks=[], ylabel="Dissimilarity")
         for k, (cluster, part) in enumerate(ordered.groupby("cluster", sort=False)):
             first, last = part.index[0] - 0.5, part.index[-1] + 0.5
             bars.axvspan(first, last, color=FAINT, alpha=0.45 * (k % 2), lw=0, zorder=0)
             if len(part) > 2:
                 bars.text((first + last) / 2, -0.02, cluster, transform=bars.get_xaxis_transform(),
                           ha="center", va="top", fontsize=7)  # fmt: skip
-        strip.bar(ordered.index, np.log10(1 + ordered["tested"]), width=0.9, color=INK)
+        _bars(strip, 0, np.log10(1 + ordered["tested"]), color=INK)
         strip.set_yticks([])
         strip.set_ylabel("Isolates so\nfar (log)", rotation=0, ha="right", va="center", fontsize=7)
-        bars.bar(
-            ordered.index,
-            ordered["indirect"],
-            width=0.9,
-            color=COLOURS[0],
-            label="In other countries",
-        )
-        bars.bar(ordered.index, ordered["direct"], width=0.9, bottom=ordered["indirect"],
-                 color=COLOURS[4], label="In the country itself")  # fmt: skip
+        abroad = ordered["indirect"]
+        _bars(bars, 0, abroad, color=COLOURS[0], label="In other countries")
+        _bars(bars, abroad, ordered["total"], color=COLOURS[4], label="In the country itself")
         _name_the_tallest(bars, ordered)
         bars.set(xlim=(-1, len(ordered)), xticks=[], ylabel="Total error removed by 30 isolates")
         bars.set_ylim(0, 1.15 * ordered["total"].max() or 1)
@@ -168,6 +162,13 @@ def priorities_plot(countries: pd.DataFrame, linkage: np.ndarray, title: str) ->
         figure.legend(loc="outside lower right", ncols=2)
         _title(figure, f"Where to survey next: {title}")
     return figure
+
+
+def _bars(axes: Axes, bottom: pd.Series | float, top: pd.Series, **style: Any) -> None:
+    """Draw bars as one shape, which is far quicker than a patch for each."""
+    edges = (np.arange(len(top))[:, None] + [-0.45, 0.45, 0.5]).ravel()
+    low, high = (np.outer(y, [1, 1, np.nan]).ravel() for y in np.broadcast_arrays(bottom, top))
+    axes.fill_between(edges, low, high, linewidth=0, **style)
 
 
 def _name_the_tallest(axes: Axes, ordered: pd.DataFrame) -> None:

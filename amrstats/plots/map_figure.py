@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch, PathPatch, Rectangle
 from matplotlib.path import Path
 
-from amrstats.plots.atlas import Atlas, Box
+from amrstats.plots.atlas import Atlas, Box, Rings
 from amrstats.plots.scales import NO_DATA, Scale
 from amrstats.plots.theme import INK, MUTED, themed
 
@@ -92,8 +92,8 @@ class MapFigure:
         angles = np.linspace(0, 2 * np.pi, 21)
         circle = radius * np.column_stack([np.cos(angles), np.sin(angles)])
         markers = layout.atlas.markers(layout.places, radius)
-        self.land = {key: _path(rings) for key, rings in layout.atlas.rings.items() if rings}
-        self.markers = {key: _path([centre + circle]) for key, centre in markers.items()}
+        self.land = {key: rings for key, rings in layout.atlas.rings.items() if rings}
+        self.markers = {key: [centre + circle] for key, centre in markers.items()}
         self.texts, self.maps = {}, []
         self._drawn = (0, "")
 
@@ -125,27 +125,26 @@ class MapFigure:
             patch.remove()
         for shapes in (self.land, self.markers):
             # One path for each colour and texture: every hatching is slow, and large in an SVG.
-            fills: dict[str, list[Path]] = defaultdict(list)
-            textures: dict[tuple[int, str], list[Path]] = defaultdict(list)
-            measured, plain = [], []
-            for key, path in shapes.items():
+            fills: dict[str, Rings] = defaultdict(list)
+            textures: dict[tuple[int, str], Rings] = defaultdict(list)
+            measured, plain, marker = [], [], shapes is self.markers
+            for key, rings in shapes.items():
                 level, kind = looks.get(key, (-1, PLAIN))
-                fills[scale.colours[level] if level >= 0 else NO_DATA].append(path)
+                fills[scale.colours[level] if level >= 0 else NO_DATA] += rings
                 if kind in _HATCHES:
-                    textures[kind, scale.inks[level]].append(path)
-                elif kind == MEASURED:
-                    measured.append(path)
-                else:
-                    plain.append(path)
-            for colour, paths in fills.items():
-                _add(axes, paths, {"facecolor": colour, "linewidth": 0})
-            for texture, paths in textures.items():
-                _add(axes, paths, _texture(*texture) | {"fill": False, "linewidth": 0})
-            marker = shapes is self.markers
-            _add(axes, list(shapes.values()) if marker else plain, outline(PLAIN, marker=marker))
+                    textures[kind, scale.inks[level]] += rings
+                if kind == MEASURED:
+                    measured += rings
+                if marker or kind == PLAIN:
+                    plain += rings
+            for colour, rings in fills.items():
+                _add(axes, rings, {"facecolor": colour, "linewidth": 0})
+            for texture, rings in textures.items():
+                _add(axes, rings, _texture(*texture) | {"fill": False, "linewidth": 0})
+            _add(axes, plain, outline(PLAIN, marker=marker))
             # On land, a border takes its texture's ink: a dark one is lost between dark fills.
-            for (_, ink), paths in [] if marker else textures.items():
-                _add(axes, paths, outline(PLAIN, marker=False) | {"edgecolor": ink})
+            for (_, ink), rings in [] if marker else textures.items():
+                _add(axes, rings, outline(PLAIN, marker=False) | {"edgecolor": ink})
             _add(axes, measured, outline(MEASURED, marker=marker))
 
     def pixels(self, dpi: int) -> np.ndarray:
@@ -230,16 +229,15 @@ def _texture(kind: int, ink: str) -> dict:
     return {"hatch": _HATCHES[kind], "hatch_linewidth": HATCH_POINTS, "edgecolor": ink}
 
 
-def _add(axes: Axes, paths: list[Path], style: dict) -> None:
-    if paths:
+def _add(axes: Axes, rings: Rings, style: dict) -> None:
+    if rings:
         # Unlike add_patch, add_artist does not walk the path to update the limits.
-        whole = Path.make_compound_path(*paths)
-        axes.add_artist(PathPatch(whole, joinstyle="round", snap=False, **style))
+        axes.add_artist(PathPatch(_path(rings), joinstyle="round", snap=False, **style))
 
 
-def _path(rings: list[np.ndarray]) -> Path:
+def _path(rings: Rings) -> Path:
     ends = np.cumsum([len(ring) for ring in rings])
     codes = np.full(ends[-1], Path.LINETO)
     codes[ends - 1] = Path.CLOSEPOLY
     codes[np.r_[0, ends[:-1]]] = Path.MOVETO
-    return Path(np.vstack(rings), codes)
+    return Path(np.concatenate(rings), codes)

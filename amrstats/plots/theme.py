@@ -9,6 +9,7 @@ import matplotlib as mpl
 from cycler import cycler
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
 from matplotlib.ticker import PercentFormatter
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
@@ -37,6 +38,19 @@ _STYLE: Any = {
 }
 # Text stays editable, which journals ask for, and equal figures give equal files.
 _SAVING: Any = {"pdf.fonttype": 42, "svg.fonttype": "none", "svg.hashsalt": "amrstats"}
+_NO_LAYOUT: Any = {"figure.autolayout": False, "figure.constrained_layout.use": False}
+# For the scripts that matplotlib's own font lacks, as Linux, Windows and macOS name them.
+_OTHER_SCRIPTS = (
+    "Noto Sans CJK JP", "Noto Sans CJK SC", "Noto Sans Thai", "Noto Sans Devanagari",
+    "Microsoft YaHei", "Yu Gothic", "Malgun Gothic", "Leelawadee UI", "Nirmala UI",
+    "Arial Unicode MS",
+)  # fmt: skip
+
+
+def _style() -> Any:
+    installed = set(fontManager.get_font_names()).difference(mpl.rcParams["font.family"])
+    others = [name for name in _OTHER_SCRIPTS if name in installed]
+    return _STYLE | {"font.family": [*mpl.rcParams["font.family"], *others]}
 
 
 class ThemedFigure(Figure):
@@ -45,8 +59,16 @@ class ThemedFigure(Figure):
     def savefig(self, *args: Any, **options: Any) -> None:
         options.setdefault("dpi", 200)
         # Ticks are made while drawing, and take their style then.
-        with mpl.rc_context(_STYLE | _SAVING):
-            super().savefig(*args, **options)
+        with mpl.rc_context(_style() | _SAVING | _NO_LAYOUT):
+            # Left to itself, matplotlib would draw everything twice in order to lay it out.
+            engine = self.get_layout_engine()
+            if engine is not None:
+                engine.execute(self)
+            self.set_layout_engine(None)
+            try:
+                super().savefig(*args, **options)
+            finally:
+                self.set_layout_engine(engine)
 
     def show(self, warn: bool = True) -> None:
         """Open the figure in a window, as `pyplot.show` does."""
@@ -64,7 +86,7 @@ class ThemedFigure(Figure):
 @contextmanager
 def themed(width: float = 6.5, height: float = 4.0) -> Iterator[Figure]:
     """Yield a new figure, in inches. What is drawn inside the block takes the theme."""
-    with mpl.rc_context(_STYLE):
+    with mpl.rc_context(_style()):
         yield ThemedFigure(figsize=(width, height), layout="constrained")
 
 
@@ -73,7 +95,7 @@ def marked(figure: Figure, simulated: bool) -> Figure:
     if simulated:
         heading = f"Simulated data\n{figure.get_suptitle()}".strip()
         figure.set_figheight(figure.get_figheight() + 0.25)
-        with mpl.rc_context(_STYLE):
+        with mpl.rc_context(_style()):
             figure.suptitle(heading, x=0.01, ha="left")
     return figure
 

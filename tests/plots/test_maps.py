@@ -221,3 +221,13 @@ def test_a_recoloured_map_equals_one_drawn_afresh(shares, tmp_path):
         # The palette rounds colours, most of all on the smoothed edges.
         assert np.abs(written - fresh).max() < 64
         assert np.abs(written - fresh).mean() < 0.5
+
+
+def test_a_district_finer_than_the_drawn_detail_gets_a_circle():
+    shapes = [box(0, 0, 10, 10), box(11, 5, 11.00001, 5.00001)]
+    districts = gpd.GeoDataFrame({"name": ["Large", "Speck"]}, geometry=shapes, crs=4326)
+    atlas = own_atlas(districts, None, place_keys(districts["name"]))
+    assert list(atlas.markers(["large", "speck"], 1000)) == ["speck"]
+    rows = pd.DataFrame({"name": ["Speck"], "share": [0.5]})
+    figure = amr.choropleth(rows, "share", country="name", boundaries=districts, zoom=True)
+    figure.savefig(BytesIO(), format="png")
