@@ -1,38 +1,131 @@
-"""Accuracy and speed of the country estimates.
+"""Country estimates: the cases of everything.py, and the accuracy on real counts.
 
-python benchmarks/estimates.py accuracy COUNTS...   # both methods, on countries left out
-python benchmarks/estimates.py speed COUNTS
-python benchmarks/estimates.py components PANEL     # beside R's nipals, if Rscript has it
-python benchmarks/estimates.py large                # simulated: 150 countries, 100 pairs, 25 years
+python benchmarks/estimates.py COUNTS...   # both methods, on countries left out
 """
 
-import resource
-import shutil
-import subprocess
 import sys
-import tempfile
-import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
+from statsmodels.multivariate.pca import PCA
+from timing import Case, Prepared, R, as_file, command
 
 import amrstats as amr
-from amrstats.estimation.indicators import Scaling, indexed_panel
 
 METHODS = ("hierarchical", "stepwise")
 SERIES = ["iso3", "pathogen", "antibiotic"]
+PAIR = "Pathogen 0", "Drug 0"
 
 
-def timed(label, function):
-    wall, cpu = time.perf_counter(), time.process_time()
-    result = function()
-    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    print(f"{label:42}{wall:7.1f} s{cpu:7.1f} CPU s, peak so far {peak:.2f} GB", flush=True)
-    return result
+def economies():
+    return amr.datasets.countries().query("economy")["iso3"]
+
+
+def surveillance(pairs, rng, countries=60, years=15, reported=0.5):
+    """Counts for pathogens with up to ten drugs each. Richer countries have less resistance."""
+    places = rng.choice(economies(), countries, replace=False)
+    axes = {"iso3": places, "pair": range(pairs), "year": range(2025 - years, 2025)}
+    table = pd.MultiIndex.from_product(axes.values(), names=axes).to_frame(index=False)
+    pathogen, drug = np.divmod(table.pop("pair"), 10)
+    shapes = (countries, 1, 1), (pairs, 1), (countries, pairs, 1), (countries, pairs, years)
+    logit = sum(rng.normal(0, sd, s) for sd, s in zip((0.6, 1, 0.4, 0.2), shapes, strict=True))
+    profile = amr.add_components(table)["pc1"]
+    risk = expit(logit.ravel() - 1 - 0.5 * profile / profile.std())
+    tested = rng.integers(30, 2000, len(table))
+    return table.assign(
+        pathogen="Pathogen " + pathogen.astype(str),
+        antibiotic="Drug " + drug.astype(str),
+        tested=tested,
+        resistant=rng.binomial(tested, risk),
+    )[rng.random(len(table)) < reported]
+
+
+def with_components(pairs, rng):
+    return amr.add_components(surveillance(pairs, rng))
+
+
+def fitted(pairs, rng):
+    return amr.estimate_prevalence(surveillance(pairs, rng))
+
+
+def validated(pairs, rng):
+    estimates = fitted(pairs, rng)
+    estimates.validate(folds=2, repeats=1)
+    return estimates
+
+
+def panel(indicators, rng):
+    """217 economies over 30 years, with 40 factors of falling weight and 30% of cells missing."""
+    index = pd.MultiIndex.from_product([economies(), range(1995, 2025)], names=["iso3", "year"])
+    factors = rng.normal(size=(len(index), 40)) / np.arange(1, 41) ** 0.7
+    values = factors @ rng.normal(size=(40, indicators))
+    values += rng.normal(0, 0.5, values.shape)
+    values[rng.random(values.shape) < 0.3] = np.nan
+    return pd.DataFrame(values, index).add_prefix("indicator").reset_index()
+
+
+def country_years(rows, rng):
+    places = {"iso3": rng.choice(economies(), rows), "year": rng.integers(2000, 2020, rows)}
+    return pd.DataFrame(places)
+
+
+def wanted(rows, rng):
+    drugs = rng.choice([f"Drug {k}" for k in range(10)], rows)
+    asked = country_years(rows, rng).assign(pathogen=PAIR[0], antibiotic=drugs)
+    return fitted(10, rng), asked
+
+
+def table(counts, **options):
+    return amr.estimate_prevalence(counts, **options).table
+
+
+def gamlss(each):
+    """The published model for each pathogen. `each` finishes the work on its `rows` and `f`."""
+    return R(
+        f"for (rows in split(d, d$pathogen)) {{ rows <- droplevels(rows); {each} }}",
+        "suppressMessages(library(gamlss))\n"
+        "f <- reformulate(c(paste0('pc', 1:30), 'year', 'I(year^2)', 'antibiotic'),"
+        " 'cbind(resistant, tested - resistant)')\n"
+        "fit <- function(part) {\n"
+        "  part <<- part; gamlss(f, family = BB, data = part, trace = FALSE)\n}",
+    )
+
+
+FOLDS = "for (k in 1:25) fit(rows[as.integer(rows$iso3) %% 5 != k %% 5, ])"
+
+CASES = [
+    Case("`worldbank_components`, 6,510 country-years", 150, "indicators", panel,
+         amr.worldbank_components, {
+             "statsmodels": lambda x: PCA(x.iloc[:, 2:], 30, missing="fill-em", method="eig"),
+             "R nipals": R("nipals::nipals(x, ncomp = 30)", "x <- as.matrix(d[, -(1:2)])"),
+         }),
+    Case("`add_components`", 100_000, "rows", country_years, amr.add_components, {
+        "pandas": Prepared(
+            lambda x: (x, amr.worldbank_components().scores), lambda x: x[0].merge(x[1], how="left")
+        ),
+    }),
+    Case("`estimate_prevalence` and its table", 10, "pairs", with_components, table,
+         {"gamlss": gamlss("fit(rows)")}),
+    Case("The same, stepwise", 10, "pairs", with_components, partial(table, method="stepwise"),
+         {"gamlss": gamlss("stepGAIC(fit(rows), direction = 'backward', trace = 0)")}),
+    Case("`estimate_prevalence`, all of 150 countries × 25 years", 100, "pairs",
+         partial(surveillance, countries=150, years=25, reported=1), table, scales=(1,)),
+    Case("Its `.validate`", 10, "pairs", with_components,
+         Prepared(amr.estimate_prevalence, lambda estimates: estimates.validate()),
+         {"gamlss": gamlss(FOLDS)}),
+    Case("Its `.predict`, with intervals", 100_000, "rows", wanted,
+         lambda x: x[0].predict(x[1], "prevalence")),
+    Case("Its `.trend`, by income", 10, "pairs", fitted, lambda x: x.trend(*PAIR, "income")),
+    Case("Its `.priorities`, the best 10", 10, "pairs", fitted,
+         lambda x: x.priorities(*PAIR).best(10)),
+    Case("Its `.report`, once validated", 10, "pairs", validated, lambda x: x.report("a.html")),
+    Case("`amrstats estimate`", 10, "pairs", as_file(surveillance),
+         command("estimate {} --out out")),
+]  # fmt: skip
 
 
 def forecast(counts, cut):
@@ -62,57 +155,6 @@ def accuracy(*paths):
                 forecast(counts, cut)
 
 
-def speed(path):
-    counts = amr.read_counts(path)
-    pair = counts.groupby(SERIES[1:])["iso3"].nunique().idxmax()
-    for method in METHODS[::-1]:
-        fitted = timed(f"{method} fit", lambda m=method: amr.estimate_prevalence(counts, method=m))
-        timed("  its table", lambda f=fitted: f.table)
-        world = timed(f"  trend of {pair[0]}", lambda f=fitted: f.trend(*pair)).table
-        print(pair, world.iloc[[0, -1]].round(3), sep="\n")
-    timed("  priorities, and the best 10", lambda: fitted.priorities(*pair).best(10))
-    timed("  validate, 5 x 5 folds, one process", fitted.validate)
-    with tempfile.TemporaryDirectory() as out:
-        command = [sys.executable, "-m", "amrstats", "estimate", path, "--out", out]
-        timed("amrstats estimate", lambda: subprocess.run(command, check=True, capture_output=True))
-        print(f"report: {Path(out, 'report.html').stat().st_size / 1e6:.1f} MB")
-
-
-def components(path):
-    panel = amr.read_worldbank(path)
-    for scale in "rank", "standard":
-        print(
-            timed(f"30 components, {scale}", lambda s=scale: amr.worldbank_components(panel, 30, s))
-        )
-    if shutil.which("Rscript"):
-        scaled = Scaling.fit(indexed_panel(panel, []), "standard", [])[1]
-        with tempfile.TemporaryDirectory() as folder:
-            scaled.to_csv(Path(folder, "x.csv"), index=False)
-            script = "x <- as.matrix(read.csv('x.csv')); system.time(nipals::nipals(x, ncomp = 30))"
-            subprocess.run(["Rscript", "-e", script], cwd=folder, check=True)
-
-
-def large():
-    rng = np.random.default_rng(0)
-    countries = amr.datasets.countries().query("economy")["iso3"].sample(150, random_state=0)
-    axes = [
-        countries,
-        [f"p{k}" for k in range(10)],
-        [f"d{k}" for k in range(10)],
-        range(2000, 2025),
-    ]
-    counts = pd.MultiIndex.from_product(axes, names=[*SERIES, "year"]).to_frame(index=False)
-    shapes = (150, 1, 1, 1), (1, 10, 10, 1), (150, 10, 10, 1), (150, 10, 10, 25)
-    logit = sum(rng.normal(0, sd, s) for sd, s in zip((0.8, 1, 0.4, 0.2), shapes, strict=True))
-    counts["tested"] = rng.integers(30, 2000, len(counts))
-    counts["resistant"] = rng.binomial(counts["tested"], expit(logit.ravel() - 1))
-    timed(
-        f"{len(counts):,} simulated rows, with the table",
-        lambda: amr.estimate_prevalence(counts).table,
-    )
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore", amr.DataWarning)
-    tasks = {task.__name__: task for task in (accuracy, speed, components, large)}
-    tasks[sys.argv[1]](*sys.argv[2:])
+    accuracy(*sys.argv[1:])

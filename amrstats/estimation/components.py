@@ -1,20 +1,17 @@
 """Socio-economic profiles: principal components of World Bank indicators."""
 
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from amrstats.checks import as_numbers, check_choice, check_columns, check_whole, listed
+from amrstats.checks import check_choice, check_whole, listed
 from amrstats.errors import InputError, warn
 from amrstats.estimation.indicators import SCALES, Scaling, indexed_panel
 from amrstats.numerics.association import distances_with_gaps, mantel_test
 from amrstats.numerics.nipals import Rotation, nipals
 from amrstats.parallel import progress
-from amrstats.readers.keys import parse_years
-from amrstats.reference.countries import country_codes
 from amrstats.storage import PathLike, Saved
 
 PACKAGED = Path(__file__).parent / "data" / "components.amr"
@@ -119,7 +116,7 @@ def restore(saved: Saved) -> Components:
     settings, arrays, scores = saved.settings, saved.arrays, saved.tables["scores"]
     p, k = len(settings["indicators"]), len(arrays["explained"])
     shapes = arrays["loadings"].shape, arrays["overlap"].shape, arrays["scaling"].shape[:2]
-    if shapes != ((p, k), (k, k), (2, p)) or list(scores) != ["iso3", "year", *_names(k)]:
+    if shapes != ((p, k), (k, k), (2, p)) or list(scores) != ["iso3", "year", *component_names(k)]:
         raise ValueError("the arrays and scores do not fit the indicators")
     return Components(
         scores,
@@ -131,17 +128,17 @@ def restore(saved: Saved) -> Components:
     )
 
 
-def _names(count: int) -> list[str]:
+def component_names(count: int) -> list[str]:
     return [f"pc{k + 1}" for k in range(count)]
 
 
 def _explained(shares: np.ndarray) -> pd.Series:
-    return pd.Series(shares, _names(len(shares)), name="explained")
+    return pd.Series(shares, component_names(len(shares)), name="explained")
 
 
 def _scores(rotation: Rotation, scaled: pd.DataFrame) -> pd.DataFrame:
     scores = rotation.scores(scaled.to_numpy())
-    return pd.DataFrame(scores, scaled.index, _names(scores.shape[1])).reset_index()
+    return pd.DataFrame(scores, scaled.index, component_names(scores.shape[1])).reset_index()
 
 
 def worldbank_components(
@@ -183,94 +180,3 @@ def worldbank_components(
         warn(" ".join(notes))
     scores = _scores(rotation, scaled)
     return Components(scores, _explained(explained), dropped, notes, scaling, rotation, scaled)
-
-
-class Profiles:
-    """Scores for any country and year: where a year has none, the nearest year's serve."""
-
-    def __init__(self, scores: pd.DataFrame) -> None:
-        check_columns(scores, "iso3", "year", "pc1", what="The components' scores")
-        self.names = [name for name in _names(scores.shape[1]) if name in scores]
-        values = np.column_stack([as_numbers(scores[name]) for name in self.names])
-        whole = ~np.isnan(values).any(axis=1)
-        place, self.countries = pd.factorize(country_codes(scores["iso3"])[whole], sort=True)
-        self.years, moment = np.unique(parse_years(scores["year"])[whole], return_inverse=True)
-        row = np.full((len(self.countries), len(self.years)), -1)
-        row[place, moment] = np.flatnonzero(whole)
-        if (row >= 0).sum() < whole.sum() or len(self.countries) < 2:
-            raise InputError("Scores need two or more countries, each with one row a year.")
-        self._row, self._values = row, np.vstack([values, np.full(len(self.names), np.nan)])
-
-    def at(self, countries: pd.Index | pd.Series, years: np.ndarray) -> np.ndarray:
-        """A row of scores for each country and its year; NaN for a country with no profile."""
-        wanted, moment = np.unique(years, return_inverse=True)
-        gap = np.abs(wanted[:, None] - self.years) + np.where(self._row < 0, np.inf, 0)[:, None, :]
-        nearest = np.take_along_axis(self._row, gap.argmin(axis=2), axis=1)
-        place = self.countries.get_indexer(countries)
-        return self._values[np.where(place < 0, -1, nearest[place, moment])]
-
-    def grid(self, countries: pd.Index, years: np.ndarray) -> np.ndarray:
-        """Scores by country, year and component."""
-        flat = self.at(countries.repeat(len(years)), np.tile(years, len(countries)))
-        return flat.reshape(len(countries), len(years), -1)
-
-    def notes(self, countries: pd.Series, years: np.ndarray) -> list[str]:
-        """Say which of these rows have no profile, or one from another year."""
-        place = self.countries.get_indexer(countries)
-        moment = pd.Index(self.years).get_indexer(years)
-        borrowed = (place >= 0) & ((moment < 0) | (self._row[place, moment] < 0))
-        notes = []
-        if (place < 0).any():
-            without = sorted(countries[place < 0].unique())
-            notes.append(f"There is no profile from the World Bank for {listed(without, 20)}.")
-        if borrowed.any():
-            notes.append(
-                f"{borrowed.sum():,} rows have no profile for their year, and take their "
-                "country's from the nearest year."
-            )
-        return notes
-
-
-@cache
-def _packaged_profiles() -> Profiles:
-    return Profiles(worldbank_components().scores)
-
-
-def as_profiles(components: Components | pd.DataFrame | None) -> Profiles:
-    if components is None:
-        return _packaged_profiles()
-    return Profiles(components.scores if isinstance(components, Components) else components)
-
-
-def add_components(
-    counts: pd.DataFrame, components: Components | pd.DataFrame | None = None
-) -> pd.DataFrame:
-    """Add each row's scores, `pc1` to `pc30`, for use in a formula.
-
-    Parameters
-    ----------
-    counts : pandas.DataFrame
-        Any table with `year`, and `iso3` or `country`. Its rows and index are kept. A country
-        with no profile gets NaN, and a year with none gets the nearest year's, with a warning.
-    components : Components or its table of scores, optional
-        From `worldbank_components`. The default is the packaged set.
-
-    Examples
-    --------
-    >>> amr.add_components(pd.DataFrame({"country": ["Kenya"], "year": [2015]})).shape
-    (1, 32)
-    """
-    check_columns(counts, "year", what="The counts")
-    key = "country" if "country" in counts and "iso3" not in counts else "iso3"
-    check_columns(counts, key, what="The counts")
-    profiles = as_profiles(components)
-    if clash := [name for name in profiles.names if name in counts]:
-        raise InputError(f"The counts already have {listed(clash, 3)}. Drop or rename them first.")
-    countries, years = country_codes(counts[key]), parse_years(counts["year"])
-    scores = pd.DataFrame(profiles.at(countries, years), counts.index, profiles.names)
-    notes = profiles.notes(countries, years)
-    if notes:
-        warn(" ".join(notes))
-    joined = pd.concat([counts, scores], axis=1)
-    joined.attrs = counts.attrs | {"notes": [*counts.attrs.get("notes", []), *notes]}
-    return joined

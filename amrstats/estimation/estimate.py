@@ -7,8 +7,9 @@ import pandas as pd
 
 from amrstats.checks import check_choice, check_level, check_whole, listed
 from amrstats.errors import InputError, warn
-from amrstats.estimation.components import Components, as_profiles
+from amrstats.estimation.components import Components
 from amrstats.estimation.hierarchical import Hierarchical
+from amrstats.estimation.profiles import as_profiles
 from amrstats.estimation.results import Estimates
 from amrstats.estimation.stepwise import Stepwise
 from amrstats.estimation.survey import LEAST_COUNTRIES, Survey, as_years

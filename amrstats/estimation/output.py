@@ -1,6 +1,8 @@
 """The folder that `amrstats estimate` writes."""
 
+import operator
 import warnings
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -47,9 +49,10 @@ def write_estimates(
         jobs.append((f"{stem}.{map_format}", rows, options))
         if survey.is_extended(pair):
             jobs.append((f"{stem}.width.{map_format}", rows, options | {"show": "width"}))
-    tasks = [jobs[start : start + _MAPS_PER_TASK] for start in range(0, len(jobs), _MAPS_PER_TASK)]
-    parallel_map(_draw, tasks, n_jobs=n_jobs if len(tasks) > 1 else 1, label="Drawing maps")
-    estimates.report(folder / "report.html")
+    tasks = [partial(estimates.report, folder / "report.html")]
+    for start in range(0, len(jobs), _MAPS_PER_TASK):
+        tasks.append(partial(_draw, jobs[start : start + _MAPS_PER_TASK]))
+    parallel_map(operator.call, tasks, n_jobs=n_jobs, label="Drawing the maps and the report")
 
 
 def _draw(jobs: list[tuple[str, pd.DataFrame, dict[str, Any]]]) -> None:

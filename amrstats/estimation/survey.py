@@ -8,7 +8,7 @@ import pandas as pd
 
 from amrstats.checks import listed, suggestion
 from amrstats.errors import InputError
-from amrstats.estimation.components import Profiles
+from amrstats.estimation.profiles import Profiles
 from amrstats.numerics.surface import Surface
 from amrstats.readers.keys import parse_years
 from amrstats.reference.antibiotics import antibiotic_name

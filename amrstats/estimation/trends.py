@@ -62,17 +62,18 @@ def trend(
     people = np.column_stack([population(year)[survey.places] for year in years])
     people *= covered[:, None]
     group = facts[by].to_numpy() if by else np.full(len(facts), "World")
+    present = set(group[people.all(axis=1)])
+    names = [n for n in INCOME_ORDER if n in present] + sorted(present - {*INCOME_ORDER})
+    shares = people * (group == np.array(names)[:, None])[..., None]
+    shares /= shares.sum(axis=1, keepdims=True)
     # Countries' errors are correlated, so each draw is averaged before the limits are taken.
-    drawn = special.ndtr(grid.surface.draws(draws, np.random.default_rng(seed)))
+    drawn = enumerate(grid.surface.draws(draws, np.random.default_rng(seed)))
+    means = np.stack([shares[..., year] @ special.ndtr(probits) for year, probits in drawn], axis=1)
 
     parts = []
-    present = set(group[people.all(axis=1)])
-    for name in [n for n in INCOME_ORDER if n in present] + sorted(present - {*INCOME_ORDER}):
-        weights = people * (group == name)[:, None]
-        weights /= weights.sum(axis=0)
+    for name, weights, averaged in zip(names, shares, means, strict=True):
         estimate = (weights * grid.estimate).sum(axis=0)
-        means = np.einsum("ct,ctd->td", weights, drawn)
-        lower, upper = np.quantile(means, [(1 - level) / 2, (1 + level) / 2], axis=1)
+        lower, upper = np.quantile(averaged, [(1 - level) / 2, (1 + level) / 2], axis=1)
         columns = {
             "group": name,
             "year": years,

@@ -65,15 +65,14 @@ def count_limits(
         rank = np.clip(count, 0, trials - 1) + 1
         centre, spread = _probit_of((rank - 0.375) / (trials + 0.25), trials + 0.5)
         inside = special.ndtr((centre - mean) / np.sqrt(variance + spread))
-        return np.select([count < 0, count >= trials], [0.0, 1.0], inside)
+        return np.where(count >= trials, 1.0, inside * (count >= 0))
 
-    def first_above(tail: float) -> np.ndarray:
-        low, high = np.zeros_like(trials), trials + 1
-        while (undecided := low < high).any():
-            middle = (low + high) // 2
-            above = (at_most(middle - 1) + at_most(middle)) / 2 > tail
-            low, high = np.where(undecided & ~above, middle + 1, low), np.where(above, middle, high)
-        return low
-
-    lower = np.minimum(first_above((1 - level) / 2), trials)
-    return lower, np.maximum(first_above((1 + level) / 2) - 1, lower)
+    # Bisect for the first count whose mid-p passes each tail.
+    tails = np.array([[1 - level], [1 + level]]) / 2
+    low, high = np.zeros((2, len(trials))), trials + 1
+    while (undecided := low < high).any():
+        middle = (low + high) // 2
+        above = at_most(np.stack([middle - 1, middle])).mean(axis=0) > tails
+        low, high = np.where(undecided & ~above, middle + 1, low), np.where(above, middle, high)
+    lower = np.minimum(low[0], trials)
+    return lower, np.maximum(low[1] - 1, lower)

@@ -1,8 +1,10 @@
 """What is known of one pathogen-drug pair in every country and year."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 
 @dataclass(frozen=True)
@@ -32,13 +34,23 @@ class Surface:
 
     def between_countries(self, year: int) -> np.ndarray:
         """The covariance of all countries' probits, in the year at this position."""
-        loadings = np.zeros((len(self.mean), len(self.covariance)))
-        np.put_along_axis(loadings, self.positions, self.weights[:, year], axis=1)
+        loadings = self._loadings(year)
         return loadings @ self.covariance @ loadings.T + np.diag(self.own[:, year])
 
-    def draws(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Probits by country, year and draw, joint over the countries of each year."""
+    def draws(self, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+        """For each year, probits by country and draw, joint over the countries."""
         spectrum, axes = np.linalg.eigh(self.covariance)
         errors = axes * np.sqrt(np.maximum(spectrum, 0)) @ rng.standard_normal((len(axes), count))
-        own = np.sqrt(self.own)[..., None] * rng.standard_normal((len(self.mean), 1, count))
-        return self.mean[..., None] + self.weights @ errors[self.positions] + own
+        own = rng.standard_normal((len(self.mean), count))
+        for year in range(self.mean.shape[1]):
+            shared = self._loadings(year) @ errors
+            yield self.mean[:, year, None] + shared + np.sqrt(self.own[:, year, None]) * own
+
+    def _loadings(self, year: int) -> sparse.csr_array:
+        countries, width = self.positions.shape
+        cells = (
+            self.weights[:, year].ravel(),
+            self.positions.ravel(),
+            width * np.arange(countries + 1),
+        )
+        return sparse.csr_array(cells, (countries, len(self.covariance)))

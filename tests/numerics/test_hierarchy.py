@@ -85,7 +85,7 @@ def test_surface_equals_dense_conditioning(case, pair):
     np.testing.assert_allclose(surface.mean.ravel(), gain @ values, atol=1e-9)
     np.testing.assert_allclose(surface.variance().ravel(), covariance.diagonal(), atol=1e-9)
     np.testing.assert_allclose(surface.between_countries(1), covariance[1::3, 1::3], atol=1e-9)
-    drawn = np.cov(surface.draws(40_000, np.random.default_rng(0))[:, 1])
+    drawn = np.cov(list(surface.draws(40_000, np.random.default_rng(0)))[1])
     np.testing.assert_allclose(drawn, covariance[1::3, 1::3], atol=0.03 * drawn.max())
 
 
