@@ -117,7 +117,7 @@ def explain(model: RiskModel, data: Any, *, seed: int = 0) -> Explanation:
         else:
             values, base = _summed(shares[0], owner), shares[1]
     gap = score - base - values.sum(axis=1)
-    if np.abs(gap).max() > 1e-2 * max(np.abs(score).max(), 1):
+    if not np.abs(gap).max() <= 1e-2 * max(np.abs(score).max(), 1):
         raise InputError(f"The contributions of {model.learner} do not add up to its scores.")
     # Some libraries round to single precision; the largest contribution takes up the difference.
     rounded = np.flatnonzero(np.abs(gap) > 1e-12)

@@ -32,16 +32,12 @@ class _Timeline:
 
     def __init__(self, owner: np.ndarray, day: np.ndarray) -> None:
         keys = _key(owner, day)
-        order = np.argsort(keys, kind="stable")
+        order = np.argsort(keys)
         self.keys, self.place = keys[order], np.argsort(order)
 
     def position(self, owner: np.ndarray, day: np.ndarray) -> np.ndarray:
-        """Count the specimens that come before each owner's day."""
-        keys = _key(owner, day)
-        # Searching in order is several times as fast, sorting included.
-        order, found = np.argsort(keys), np.empty(len(keys), np.intp)
-        found[order] = self.keys.searchsorted(keys[order])
-        return found
+        """Count the specimens before each owner's day. It is quickest if these are in order."""
+        return self.keys.searchsorted(_key(owner, day))
 
     def covered(self, opens: np.ndarray, closes: np.ndarray) -> np.ndarray:
         """Count, for each specimen, the runs of positions that include its own."""
@@ -57,7 +53,7 @@ def _key(owner: np.ndarray, day: np.ndarray) -> np.ndarray:
 def _by_label(labels: Labels, rows: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
     codes, names = labels
     rows = rows[codes[rows] >= 0]
-    rows = rows[np.argsort(codes[rows], kind="stable")]
+    rows = rows[np.argsort(codes[rows].astype(np.min_scalar_type(len(names))), kind="stable")]
     parts = np.split(rows, codes[rows].searchsorted(np.arange(1, len(names))))
     return iter(sorted(zip(names, parts, strict=False), key=lambda item: item[0]))
 
@@ -117,11 +113,13 @@ class _History:
                 "limit. Gather them into broader groups, or use fewer windows."
             )
         ours = np.flatnonzero((patient >= 0) & (labels[0] >= 0))
-        patient, day, position = patient[ours], day[ours], self.timeline.position
-        opens = position(patient, first[ours])
-        closes = {window: position(patient, day + window + 1) for window in self.windows}
-        seen = np.flatnonzero(opens < closes[self.windows[-1]])
-        for name, rows in _by_label((labels[0][ours], labels[1]), seen):
+        ours = ours[np.argsort(_key(patient[ours], day[ours]))]
+        position = self.timeline.position
+        opens = position(patient[ours], first[ours])
+        seen = opens < position(patient[ours], day[ours] + self.windows[-1] + 1)
+        ours, opens = ours[seen], opens[seen]
+        closes = {w: position(patient[ours], day[ours] + w + 1) for w in self.windows}
+        for name, rows in _by_label((labels[0][ours], labels[1]), np.arange(len(ours))):
             # A label that no specimen sees gets no column, or else a later record could be seen.
             for window in self.windows if len(rows) else []:
                 runs = self.timeline.covered(opens[rows], closes[window][rows])
@@ -179,23 +177,24 @@ class _History:
             "hospital": [name for name in ("hospital", "department") if name in both],
             "ward": [name for name in ("hospital", "ward") if name in both and "ward" in both],
         }
-        patient, sample = results.labels("patient")[0], results.labels("specimen")[0]
-        # One patient's results of one day and specimen type are one specimen, R if any is.
-        unit = _joint([np.where(patient < 0, -1 - np.arange(len(day)), patient), day, sample])
         tested = np.flatnonzero(~np.isnan(resistant + day) & (drugs[0] >= 0))
         first = np.maximum(known, day + PRESSURE_DAYS[1])
-        tested = tested[np.argsort(first[tested], kind="stable")]
+        tested = tested[np.argsort(first[tested])]
+        patient, sample = (results.labels(name)[0][tested] for name in ("patient", "specimen"))
+        first, day, drugs = first[tested], day[tested], (drugs[0][tested], drugs[1])
+        # One patient's results of one day and specimen type are one specimen, R if any is.
+        unit = _joint([np.where(patient < 0, -1 - tested, patient), day, sample, drugs[0]])
         for level, names in levels.items():
             if not names and level != "overall":
                 continue
             ours, theirs = self._places(results, names + ["specimen"] * ("specimen" in both))
-            timeline, specimen = _Timeline(ours, self.day), _joint([unit, theirs, drugs[0]])
-            opens, closes = np.zeros((2, len(day)), np.intp)
-            opens[tested] = timeline.position(theirs[tested], first[tested])
-            closes[tested] = timeline.position(theirs[tested], day[tested] + PRESSURE_DAYS[0] + 1)
+            theirs, timeline = theirs[tested], _Timeline(ours, self.day)
+            opens = timeline.position(theirs, first)
+            closes = timeline.position(theirs, day + PRESSURE_DAYS[0] + 1)
+            specimen = _joint([unit, theirs])
             found, among = (
                 _by_label(drugs, rows[~pd.Index(specimen[rows]).duplicated()])
-                for rows in (tested[resistant[tested] == 1], tested)
+                for rows in (np.flatnonzero(resistant[tested] == 1), np.arange(len(tested)))
             )
             for (drug, some), (_, rows) in zip(found, among, strict=True):
                 if (total := timeline.covered(opens[rows], closes[rows])).any():
@@ -210,16 +209,19 @@ class _History:
             ours = self.specimens.labels(name, level_of)
             theirs = _shared(ours, results.labels(name, level_of))
             codes.append(np.r_[ours[0], np.where(theirs < 0, -2, theirs)])
-        place = _joint(codes)
+        place = pd.factorize(_joint(codes))[0]
         return place[:n], place[n:]
 
 
 def _joint(columns: list[np.ndarray]) -> np.ndarray:
-    """Number the distinct combinations of these columns."""
+    """Give each combination of these whole numbers a number of its own."""
     joint = np.zeros(len(columns[0]), np.int64)
     for column in columns:
-        codes, distinct = pd.factorize(column, use_na_sentinel=False)
-        joint = pd.factorize(joint * len(distinct) + codes)[0]
+        codes = (column - column.min(initial=0)).astype(np.int64)
+        span = int(codes.max(initial=0)) + 1
+        if int(joint.max(initial=0)) * span >= 2**62:
+            joint = pd.factorize(joint)[0]
+        joint = joint * span + codes
     return joint
 
 

@@ -44,6 +44,7 @@ class Records:
     def __init__(self, what: str, table: pd.DataFrame, columns: Mapping[str, Any]) -> None:
         check_columns(table, what=what)
         self.what, self.table, self.columns = what, table, columns
+        self._labels: dict[str, Labels] = {}
 
     def find(self, name: str) -> pd.Series | None:
         theirs = self.columns.get(name, [])
@@ -69,11 +70,13 @@ class Records:
             return days if np.nanmax(np.abs(days)) < 1e6 else as_days(values.astype("Int64"))
         return as_days(_parsed(values))
 
-    def labels(self, name: str, spell: Callable[[str], str | None] = str) -> Labels:
+    def labels(self, name: str, spell: Callable[[str], str | None] | None = None) -> Labels:
         """Return codes into distinct names, -1 where missing or where `spell` gives none."""
         if (values := self.find(name)) is None:
             return np.full(len(self.table), -1), []
-        return respelled(as_labels(values), spell)
+        if name not in self._labels:
+            self._labels[name] = _named(*as_labels(values))
+        return respelled(self._labels[name], spell) if spell else self._labels[name]
 
 
 def _parsed(values: pd.Series) -> pd.Series:
@@ -82,6 +85,11 @@ def _parsed(values: pd.Series) -> pd.Series:
         return values
     days = pd.to_datetime(values.astype(str).str[:10], format="%Y-%m-%d", errors="coerce")
     return values if (days.isna() & values.notna()).any() else days
+
+
+def _named(codes: np.ndarray, texts: list[str]) -> Labels:
+    """Give the blank label the code -1."""
+    return respelled((codes, texts), str) if "" in texts else (codes, texts)
 
 
 def respelled(labels: Labels, spell: Callable[[str], str | None]) -> Labels:

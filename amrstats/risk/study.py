@@ -14,6 +14,7 @@ from amrstats.proportions.inputs import Notes, as_names
 from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.sir import INTERMEDIATE
 from amrstats.risk.cohort import Cohort, Roles, check_enough, cohort_of, values_of, with_outcome
+from amrstats.risk.columns import level_of
 from amrstats.risk.leaks import PLACES, guard, panel_columns
 from amrstats.risk.names import Name, is_identifier, is_unit, read_name, words_of
 from amrstats.risk.predictors import Predictors, Raw
@@ -147,7 +148,11 @@ def _copies(raw: Raw) -> np.ndarray | None:
     ordered = np.sort(raw.numbers[:: len(raw.numbers) // 500 + 1], axis=0)
     if np.sum((ordered[1:] > ordered[:-1]).sum(axis=0) >= 20) < 3:
         return None
-    table = pd.DataFrame(np.column_stack([raw.numbers, *(c for c, _ in raw.labels.values())]))
+    levels = [
+        np.unique(list(map(level_of, labels)), return_inverse=True)[1][codes]
+        for codes, labels in raw.labels.values()
+    ]
+    table = pd.DataFrame(np.column_stack([raw.numbers, *levels]))
     codes = pd.factorize(pd.util.hash_pandas_object(table, index=False))[0]
     return codes if codes.max() < 0.95 * len(codes) else None
 

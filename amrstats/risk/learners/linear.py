@@ -47,7 +47,8 @@ class Logistic(Learner):
         return fitted
 
     def score(self, x: np.ndarray) -> np.ndarray:
-        return x @ self.coef[:-1] + self.coef[-1]
+        # Unlike a product with @, this makes no copy of x in double precision.
+        return np.einsum("ij,j->i", x, self.coef[:-1]) + self.coef[-1]
 
     def contributions(self, x: np.ndarray) -> Shares:
         # The design is centred, so each product is already a departure from the mean.
