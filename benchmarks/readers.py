@@ -1,150 +1,230 @@
-"""Time the readers on simulated files, beside pandas and R's data.table.
+"""Reading simulated files, beside R's data.table and pandas on Arrow."""
 
-    python benchmarks/readers.py [--scale 0.1]
-
-Each reader runs in a process of its own. Times are CPU seconds without imports, and memory is
-the process's peak.
-"""
-
-import argparse
-import shutil
-import subprocess
-import sys
-import tempfile
+from collections.abc import Callable
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pyarrow import csv
+import pycountry
+from pyarrow import csv, parquet
+from timing import Case, R
 
+import amrstats as amr
+from amrstats.reference.antibiotics import antibiotic_order
 from amrstats.reference.countries import country_table
 
-PYTHON = """
-import re, time, warnings, pandas as pd
-from amrstats import read_counts, read_worldbank
-from amrstats.readers.table import read_data, read_table
-warnings.simplefilter("ignore")
-path, start = {path!r}, time.process_time()
-{call}
-print(time.process_time() - start)
-print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
-"""
-R = """
-suppressMessages(library(data.table)); setDTthreads(1); path <- {path!r}
-used <- system.time({{ {call} }})
-peak <- grep("VmHWM", readLines("/proc/self/status"), value = TRUE)
-cat(used[[1]] + used[[2]], gsub("[^0-9]", "", peak))
-"""
-PANDAS_PANEL = """
-wide = pd.read_csv(path).drop(columns=["Country Name", "Indicator Name"])
-wide.set_index(["Country Code", "Indicator Code"]).stack().unstack(1)
-"""
-R_PANEL = """
-long <- melt(fread(path, header = TRUE, drop = c(1, 3)), 1:2, na.rm = TRUE)
-dcast(long, `Country Code` + variable ~ `Indicator Code`)
-"""
+ECONOMIES = country_table().query("economy")["country"]
+DRUGS = antibiotic_order()[::8][:20]
+SPECIES = [
+    "Escherichia coli", "Klebsiella pneumoniae", "Staphylococcus aureus", "Enterococcus faecium",
+    "Pseudomonas aeruginosa", "Proteus mirabilis", "Acinetobacter baumannii", "Serratia marcescens",
+]  # fmt: skip
+MICS = ["<=0.25", "0.5", "1", "2", "4", ">8"]
+COUNT_KEYS = ["country", "year", "pathogen", "antibiotic"]
+ABOUT = ["isolate", "patient", "date", "ward", "specimen", "organism"]
+Simulator = Callable[[int, np.random.Generator], pa.Table]
 
 
-def pick(random: np.random.Generator, labels: list[str], rows: int) -> pa.Array:
-    return pa.DictionaryArray.from_arrays(random.integers(len(labels), size=rows), labels)
+def pick(rng: np.random.Generator, labels: list[str], rows: int) -> pa.Array:
+    return pa.DictionaryArray.from_arrays(rng.integers(len(labels), size=rows), labels)
 
 
-def laboratory(path: Path, scale: float, random: np.random.Generator) -> None:
-    rows = int(10_000_000 * scale)
-    isolate = np.arange(rows) // 10
-    days = np.datetime64("2020-01-01") + random.integers(1500, size=rows // 10 + 1)
-    table = {
-        "isolate": isolate + 10**7,
-        "patient": random.integers(10**6, 2 * 10**6, size=rows // 10 + 1)[isolate],
-        "date": days[isolate],
-        "ward": pick(random, [f"Ward {i}" for i in range(40)], rows),
-        "specimen": pick(random, ["Blood", "Urine", "Sputum"], rows),
-        "organism": pick(random, [f"Organism species{i}" for i in range(30)], rows),
-        "antibiotic": pick(random, [f"Antibiotic{i}" for i in range(25)], rows),
-        "mic": pick(random, ["<=0.25", "0.5", "1", "2", "4", ">8"], rows),
-        "sir": pick(random, ["S", "I", "R"], rows),
-    }
-    csv.write_csv(pa.table(table), path, csv.WriteOptions(quoting_style="none"))
-
-
-def bulk(path: Path, scale: float, random: np.random.Generator) -> None:
-    countries = country_table().query("economy")["country"].to_dict()
-    places = [*countries.items(), *((f"Z{i:02}", f"Aggregate {i}") for i in range(49))]
-    codes = [f"XX.IND.{i}" for i in range(int(1504 * scale))]
-    rows = [
-        (n, c, f"Simulated, {code} (% of all)", code) for (c, n), code in product(places, codes)
+def isolates(size: int, rng: np.random.Generator) -> pa.Table:
+    columns = [
+        np.arange(size) + 10**7,
+        rng.integers(10**6, 10**6 + size, size=size),
+        np.datetime64("2020-01-01") + rng.integers(1500, size=size),
+        pick(rng, [f"Ward {i}" for i in range(40)], size),
+        pick(rng, ["Blood", "Urine", "Sputum"], size),
+        pick(rng, SPECIES, size),
     ]
+    return pa.table(columns, ABOUT)
+
+
+def long(rows: int, rng: np.random.Generator) -> pa.Table:
+    table = isolates(rows // 10, rng).take(np.arange(rows) // 10)
+    table = table.append_column(
+        "antibiotic", pa.DictionaryArray.from_arrays(np.arange(rows) % len(DRUGS), DRUGS)
+    )
+    table = table.append_column("mic", pick(rng, MICS, rows))
+    return table.append_column("sir", pick(rng, ["S", "I", "R"], rows))
+
+
+def wide(rows: int, rng: np.random.Generator) -> pa.Table:
+    table = isolates(rows, rng)
+    for drug in DRUGS:
+        table = table.append_column(drug, pick(rng, ["S", "S", "I", "R", ""], rows))
+    return table
+
+
+def counts(rows: int, rng: np.random.Generator) -> pa.Table:
+    pathogens = [f"Pathogen {i}" for i in range(max(rows // 75_000, 1))]
+    keys = [ECONOMIES[:150], range(2000, 2025), pathogens, DRUGS[:10], ["F", "M"]]
+    table = pd.MultiIndex.from_product(keys, names=[*COUNT_KEYS, "sex"]).to_frame(index=False)
+    table["tested"] = rng.integers(1, 2000, len(table))
+    table["resistant"] = rng.binomial(table["tested"], 0.3)
+    return pa.table(table)
+
+
+def bulk(rows: int, rng: np.random.Generator) -> Path:
+    places = [*ECONOMIES.items(), *((f"Z{i:02}", f"Aggregate {i}") for i in range(49))]
+    codes = [f"XX.IND.{i}" for i in range(round(rows / len(places)))]
     labels = pd.DataFrame(
-        rows, columns=["Country Name", "Country Code", "Indicator Name", "Indicator Code"]
+        [(n, c, f"Simulated, {code} (% of all)", code) for (c, n), code in product(places, codes)],
+        columns=["Country Name", "Country Code", "Indicator Name", "Indicator Code"],
     )
     table = pa.table(labels)
     for year in range(1960, 2026):
-        absent = random.random(len(rows)) > (year - 1955) / 110
-        table = table.append_column(
-            str(year), pa.array(random.lognormal(3, 2, len(rows)), mask=absent)
-        )
-    csv.write_csv(table, path)
+        absent = rng.random(len(labels)) > (year - 1955) / 110
+        values = pa.array(rng.lognormal(3, 2, len(labels)), mask=absent)
+        table = table.append_column(str(year), values)
+    csv.write_csv(table, "bulk.csv")
+    return Path("bulk.csv")
 
 
-def counts(path: Path, scale: float, random: np.random.Generator) -> None:
-    keys = {
-        "country": country_table().query("economy")["country"][:150],
-        "year": range(2000, 2025),
-        "pathogen": [f"Pathogen {i}" for i in range(max(int(10 * scale), 1))],
-        "antibiotic": [f"Antibiotic {i}" for i in range(10)],
-        "sex": ["F", "M"],
-    }
-    table = pd.MultiIndex.from_product(list(keys.values()), names=list(keys)).to_frame(index=False)
-    table["tested"] = random.integers(1, 2000, len(table))
-    table["resistant"] = random.binomial(table["tested"], 0.3)
-    table.to_csv(path, index=False)
+def unitigs(rows: int, rng: np.random.Generator) -> Path:
+    cells = np.full((rows, 8000), ord(" "), np.uint8)
+    cells[:, 1::2] = rng.integers(2, size=(rows, 4000), dtype=np.uint8) + ord("0")
+    with (path := Path("unitigs.Rtab")).open("wb") as file:
+        file.write(b"pattern_id" + b"".join(b" ERR%d" % i for i in range(4000)) + b"\n")
+        file.writelines(b"U%d%s\n" % (i, row.tobytes()) for i, row in enumerate(cells))
+    return path
 
 
-def unitigs(path: Path, scale: float, random: np.random.Generator) -> None:
-    presence = pd.DataFrame(random.integers(2, size=(int(9000 * scale), 4000))).add_prefix("ERR")
-    presence.rename_axis("pattern_id").to_csv(path, sep=" ")
+def breakpoints(rows: int, rng: np.random.Generator) -> pa.Table:
+    versions = [f"CLSI {2025 - i}" for i in range(rows // (len(SPECIES) * len(DRUGS)))]
+    keys = pd.MultiIndex.from_product([versions, SPECIES, DRUGS])
+    table = keys.to_frame(index=False, name=["guideline", "organism", "antibiotic"])
+    limit = 2.0 ** rng.integers(-2, 4, len(table))
+    return pa.table(table.assign(S=limit, R=4 * limit))
 
 
-JOBS = {
-    laboratory: {
-        "read_table": "read_table(path, categorical=True)",
-        "read_data": "read_data(path)",
-        "pandas": "pd.read_csv(path, dtype='category', keep_default_na=False)",
-        "data.table": "fread(path, colClasses = 'character', stringsAsFactors = TRUE)",
-    },
-    bulk: {"read_worldbank": "read_worldbank(path)", "pandas": PANDAS_PANEL, "data.table": R_PANEL},
-    counts: {
-        "read_counts": "read_counts(path)",
-        "pandas": "d = pd.read_csv(path); d.groupby(list(d)[:4])[['tested', 'resistant']].sum()",
-    },
-    unitigs: {
-        "read_table": "read_table(path, categorical=True)",
-        "pandas": "pd.read_csv(path, sep=' ', dtype='category')",
-    },
-}
+def country_names(size: int, rng: np.random.Generator) -> pd.Series:
+    return pd.Series(rng.choice([country.name for country in pycountry.countries], size))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scale", type=float, default=1.0)
-    scale = parser.parse_args().scale
-    for make, readers in JOBS.items():
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "simulated.txt")
-            make(path, scale, np.random.default_rng(0))
-            print(f"{make.__name__}, {path.stat().st_size / 1e6:.0f} MB")
-            for name, call in readers.items():
-                if name != "data.table":
-                    command = [sys.executable, "-c", PYTHON.format(path=str(path), call=call)]
-                elif shutil.which("Rscript"):
-                    command = ["Rscript", "-e", R.format(path=str(path), call=call)]
-                else:
-                    continue
-                seconds, peak = subprocess.check_output(command, text=True).split()
-                print(f"  {name:15} {float(seconds):6.2f} s {int(peak) / 1e6:5.2f} GB", flush=True)
+def saved(simulate: Simulator, suffix: str = "csv") -> Callable[..., Path]:
+    def write(size: int, rng: np.random.Generator) -> Path:
+        table, path = simulate(size, rng), Path(f"input.{suffix}")
+        if suffix == "xlsx":
+            table.to_pandas().to_excel(path, index=False, engine="xlsxwriter")
+        elif suffix == "parquet":
+            parquet.write_table(table, path, store_schema=False)
+        else:
+            quoting = "needed" if "country" in table.column_names else "none"
+            csv.write_csv(table, path, csv.WriteOptions(quoting_style=quoting))
+        return path
+
+    return write
 
 
-if __name__ == "__main__":
-    main()
+def data_table(code: str) -> R:
+    return R(code, "library(data.table); setDTthreads(0)")
+
+
+def pandas_csv(path: Path) -> pd.DataFrame:
+    return pd.read_csv(path, engine="pyarrow")
+
+
+def pandas_panel(path: Path) -> pd.DataFrame:
+    table = pandas_csv(path).drop(columns=["Country Name", "Indicator Name"])
+    table = table.set_index(["Indicator Code", "Country Code"])
+    return table.unstack().T
+
+
+def as_factors(table: pd.DataFrame) -> pd.DataFrame:
+    return table.astype({name: "category" for name in table if name != "date"})
+
+
+def pycountry_codes(names: pd.Series) -> pd.Series:
+    return names.map({name: pycountry.countries.lookup(name).alpha_3 for name in names.unique()})
+
+
+FACTORS = "fread(path, stringsAsFactors = TRUE, na.strings = '', colClasses = list(factor = 1:2))"
+CASES = [
+    Case(
+        "`read_worldbank`, a bulk file of 70 columns",
+        40_000,
+        "rows",
+        bulk,
+        amr.read_worldbank,
+        {
+            "data.table": data_table(
+                "long <- melt(fread(path, header = TRUE, drop = c(1, 3)), 1:2, na.rm = TRUE)\n"
+                "dcast(long, `Country Code` + variable ~ `Indicator Code`)"
+            ),
+            "pandas": pandas_panel,
+        },
+    ),
+    Case(
+        "`read_counts`, split by sex",
+        75_000,
+        "rows",
+        saved(counts),
+        amr.read_counts,
+        {
+            "data.table": data_table(
+                "fread(path)[, .(sum(tested), sum(resistant)),"
+                " keyby = .(country, year, pathogen, antibiotic)]"
+            ),
+            "pandas": lambda p: pandas_csv(p).groupby(COUNT_KEYS)[["tested", "resistant"]].sum(),
+        },
+    ),
+    Case(
+        "`read_isolates`, a row per result",
+        1_000_000,
+        "results",
+        saved(long),
+        amr.read_isolates,
+        {"data.table": data_table(FACTORS), "pandas": lambda path: as_factors(pandas_csv(path))},
+    ),
+    Case(
+        "`read_isolates`, a column for each of 20 drugs",
+        50_000,
+        "isolates",
+        saved(wide),
+        amr.read_isolates,
+        {
+            "data.table": data_table(f"melt({FACTORS}, 1:6, na.rm = TRUE, value.factor = TRUE)"),
+            "pandas": lambda path: as_factors(pandas_csv(path)).melt(ABOUT).dropna(),
+        },
+    ),
+    Case(
+        "`read_isolates`, Parquet",
+        1_000_000,
+        "results",
+        saved(long, "parquet"),
+        amr.read_isolates,
+        {"pandas": lambda path: as_factors(pd.read_parquet(path))},
+    ),
+    Case(
+        "`read_isolates`, Excel",
+        10_000,
+        "results",
+        saved(long, "xlsx"),
+        amr.read_isolates,
+        {"pandas": lambda path: as_factors(pd.read_excel(path, engine="calamine"))},
+    ),
+    Case(
+        "`read_unitigs`, 4,000 samples",
+        900,
+        "unitigs",
+        unitigs,
+        amr.read_unitigs,
+        {
+            "data.table": data_table("t(as.matrix(fread(path), rownames = 1))"),
+            "NumPy": lambda path: np.loadtxt(path, np.uint8, skiprows=1, usecols=range(1, 4001)).T,
+        },
+    ),
+    Case("`read_breakpoints`", 1600, "rows", saved(breakpoints), amr.read_breakpoints),
+    Case(
+        "`country_codes`",
+        100_000,
+        "names",
+        country_names,
+        amr.country_codes,
+        {"pycountry": pycountry_codes},
+    ),
+]

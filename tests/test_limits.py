@@ -84,7 +84,8 @@ def write_tables(folder):
     (folder / "wide.csv").write_text("a," * 2_000_000)
     (folder / "cells.csv").write_text("a," * 15_000 + "\n1,2" * 100_000)
     book = openpyxl.Workbook()
-    book.active["ZZ1000000"] = "x"
+    for number in range(1, 8000):
+        book.active.cell(100 * number, number, "x")
     book.save(content := io.BytesIO())
     with zipfile.ZipFile(content) as old, zipfile.ZipFile(folder / "far.xlsx", "w") as new:
         for name in old.namelist():

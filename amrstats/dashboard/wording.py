@@ -19,6 +19,7 @@ _ADVICE = {
     r"\bGive country=": "Write each country's name or ISO code in the file.",
     r"\bkeep_default_na=": "Write Namibia in full.",
     r"\bgroups=": f"Take that column out of the file, {_AGAIN}",
+    r"\bits encoding after the path": "",
     r"\b(allow|trials)=": "",
 }
 _SENTENCE = re.compile(r"\S.*?(?:[.?](?= [A-Z])|$)", re.MULTILINE)

@@ -112,7 +112,7 @@ def _read_limits(
     if isinstance(path, pd.DataFrame):
         table = as_cells(path)
     else:
-        table = read_table(path, header=lambda keys: not marks.isdisjoint(keys), categorical=True)
+        table = read_table(path, header=lambda keys: not marks.isdisjoint(keys))
     source, notes = table.attrs["source"], list(table.attrs["notes"])
     found = match_columns(table, _SPELLINGS)
     if absent := [name for name in ("organism", "antibiotic", "s", "r") if name not in found]:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import NoReturn
 
 import numpy as np
@@ -12,13 +11,30 @@ import pyarrow.compute as pc
 
 from amrstats.checks import as_counts, as_numbers, first_rows
 from amrstats.errors import InputError
+from amrstats.readers.columns import coded
 
 _NOT_AVAILABLE = ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "\\N"]
 # As a spreadsheet writes its error cells into a text file.
 _NOT_AVAILABLE += ["#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"]
 _WORLD_REGIONS = "^(EU|ASIA|APAC|EMEA|LATAM|MENA)$"
 _NO_NUMBER = pa.array(
-    [*_NOT_AVAILABLE, "", "na", "n.a.", "N.A.", "None", "-", "–", "—", ".", "..", "...", "…", "?"]
+    [
+        *_NOT_AVAILABLE,
+        "",
+        "na",
+        "NAN",
+        "n.a.",
+        "N.A.",
+        "None",
+        "-",
+        "–",
+        "—",
+        ".",
+        "..",
+        "...",
+        "…",
+        "?",
+    ]
 )
 _AMBIGUOUS = (
     "has a mark that could stand for thousands or for decimals",
@@ -34,6 +50,51 @@ def _spelling(decimal: str, thousands: str) -> str:
 
 
 _WITH_POINT, _WITH_COMMA = _spelling(r"\.", ","), _spelling(",", r"\.")
+_NUMBER = f"{_WITH_POINT}|{_WITH_COMMA}"
+_PROBE = 100
+
+
+class _Cells:
+    """A column's `text`, once for each category if it has them, and null where it is no number.
+
+    `plain` holds the numbers if all are written as a program would, and is otherwise None.
+    """
+
+    def __init__(self, values: pd.Series) -> None:
+        self.values, self._codes = values, None
+        if _is_arrow_text(values):
+            self.text = pa.array(values.array)
+        else:
+            if isinstance(values.dtype, pd.CategoricalDtype):
+                self._codes, distinct = values.array.codes, values.cat.categories
+            else:
+                self._codes, distinct = pd.factorize(values)
+            used = np.zeros(len(distinct) + 1, dtype=bool)
+            used[self._codes] = True
+            text = pa.array(distinct.astype(str).array, pa.large_string())
+            self.text = pc.if_else(used[:-1], text, None)
+        self.plain = _cast(self.text)
+        if self.plain is None:
+            text = pc.utf8_trim_whitespace(self.text)
+            self.text = pc.if_else(pc.is_in(text, _NO_NUMBER), None, text)
+            self.plain = _cast(self.text)
+
+    def matches(self, pattern: str) -> np.ndarray:
+        return _matches(self.text, pattern)
+
+    def given(self) -> np.ndarray:
+        return np.asarray(self.text.is_valid())
+
+    def spread(self, each: np.ndarray, blank: float) -> np.ndarray:
+        """Turn a value for each text into one for each row."""
+        return each if self._codes is None else np.append(each, blank)[self._codes]
+
+    def rows(self, marked: np.ndarray) -> pd.Series:
+        return self.values[self.spread(marked, False)]
+
+    def series(self, each: np.ndarray) -> pd.Series:
+        like = self.values
+        return pd.Series(self.spread(each, np.nan), like.index, name=like.name, copy=False)
 
 
 def parse_numbers(values: pd.Series, *, whole: bool = False) -> pd.Series:
@@ -43,92 +104,124 @@ def parse_numbers(values: pd.Series, *, whole: bool = False) -> pd.Series:
     comma. Where neither does, "1,234" is refused, unless `whole` says that these are counts.
     """
     if not pd.api.types.is_numeric_dtype(values):
-        codes, distinct = _distinct(values)
-        values = _spread(_read(values, codes, distinct, whole), codes, values)
+        cells = _Cells(values)
+        values = cells.series(numbers := _read(cells, whole))
+        # The checks below look at every row, to name the bad ones.
+        odd = (numbers < 0) | (np.floor(numbers) < numbers) if whole else False
+        if not (np.isinf(numbers) | odd).any():
+            return values
     numbers = as_counts(values) if whole else as_numbers(values)
-    return pd.Series(numbers, values.index, name=values.name)
+    return pd.Series(numbers, values.index, name=values.name, copy=False)
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """Return the mark that these cells use for decimals, if they show one and only one."""
-    text = pa.array(set(cells), pa.string())
-    point, comma = _matches(text, _WITH_POINT), _matches(text, _WITH_COMMA)
-    marks = [mark for mark, only in [(".", point & ~comma), (",", comma & ~point)] if only.any()]
+    text = pa.array(list(filter(None, cells)), pa.string())
+    comma = _matches(text, _WITH_COMMA)
+    others = text.filter(~comma)
+    shown = {
+        ".": _matches(others[:_PROBE], _WITH_POINT).any() or _matches(others, _WITH_POINT).any(),
+        ",": not _matches(text.filter(comma), _WITH_POINT).all(),
+    }
+    marks = [mark for mark in shown if shown[mark]]
     return marks[0] if len(marks) == 1 else None
 
 
-def typed(values: pd.Series) -> pd.Series:
+def typed(values: pd.Series, *, categorical: bool = False) -> pd.Series:
     """Give a column of text its type: whole numbers, numbers, true and false, or text."""
-    if not isinstance(values.dtype, pd.CategoricalDtype):
-        values = values.astype("category")
-    codes, distinct = _distinct(values)
-    given = distinct.drop_null()
-    spelled = _matches(given, _WITH_POINT) | _matches(given, _WITH_COMMA)
-    if spelled.all() and not _is_identifier(str(values.name), given):
-        numbers = parse_numbers(values)
-        array = numbers.to_numpy()
-        exact = ((array == np.rint(array)) & (np.abs(array) < 2**53)).all()
-        return numbers.astype("int64") if exact else numbers
-    if len(given) and _matches(given, "(?i)^(true|false)$").all():
-        truth = np.where(_matches(distinct, "(?i)^true$"), 1.0, 0.0)
-        flags = _spread(np.where(distinct.is_null(), np.nan, truth), codes, values)
+    cells = _Cells(values)
+    if _are_numbers(cells) and not _is_identifier(cells):
+        numbers = _read(cells, whole=False)
+        column = cells.series(numbers)
+        if np.isinf(numbers).any():
+            as_numbers(column)
+        exact = (numbers == np.rint(numbers)) & (np.abs(numbers) < 2**53)
+        whole = (exact | np.isnan(numbers)).all() and not column.hasnans
+        return column.astype("int64") if whole else column
+    given = cells.text.drop_null()
+    if _all_match(given, "(?i)^(true|false)$"):
+        flags = cells.series(np.where(cells.given(), cells.matches("(?i)^true$"), np.nan))
         return flags if flags.hasnans else flags.astype(bool)
+    labels = as_labels(values)
+    markers = labels.cat.categories[labels.cat.categories.isin(_NOT_AVAILABLE)]
     # Among the codes of countries or regions, NA is Namibia or North America.
-    places = _matches(given, "^[A-Z]{2}$").all() or _matches(given, _WORLD_REGIONS).any()
-    markers = _NOT_AVAILABLE[1:] if places else _NOT_AVAILABLE
-    return as_text(values.cat.remove_categories(values.cat.categories.intersection(markers)))
+    if "NA" in markers and (_all_match(given, "^[A-Z]{2}$") or cells.matches(_WORLD_REGIONS).any()):
+        markers = markers.drop("NA")
+    labels = labels.cat.remove_categories(markers) if len(markers) else labels
+    return labels if categorical else as_text(labels)
 
 
 def stray_words(values: pd.Series) -> pd.Series:
     """Return the few cells, such as ">90", that keep a column of numbers from being one."""
-    codes, distinct = _distinct(values)
-    numbers = _matches(distinct, f"{_WITH_POINT}|{_WITH_COMMA}")
-    words = distinct.is_valid().to_numpy(zero_copy_only=False) & ~numbers
-    return values[np.append(words & (10 * words.sum() <= numbers.sum()), False)[codes]]
+    cells = _Cells(as_labels(values))
+    numbers = cells.matches(_NUMBER)
+    words = cells.given() & ~numbers
+    return cells.rows(words) if 0 < 10 * words.sum() <= numbers.sum() else values[:0]
 
 
 def holds_no_numbers(values: pd.Series) -> bool:
     """Tell a column of words from one of numbers, which may be empty or have a few bad cells."""
     if pd.api.types.is_numeric_dtype(values):
         return False
-    given = _distinct(values)[1].drop_null()
-    return len(given) > 0 and not _matches(given, f"{_WITH_POINT}|{_WITH_COMMA}").any()
+    cells = _Cells(values)
+    return not _are_numbers(cells) and not cells.matches(_NUMBER).any()
+
+
+def as_labels(values: pd.Series) -> pd.Series:
+    """Turn text into a Categorical."""
+    if not _is_arrow_text(values):
+        return values.astype("category")
+    column = coded(pa.chunked_array(pa.array(values.array)))
+    return pd.Series(column.to_pandas(np.ones(len(values), bool)), values.index, name=values.name)
 
 
 def as_text(values: pd.Series) -> pd.Series:
-    """Turn a Categorical of text into plain text."""
-    text = values.cat.categories.array.take(values.cat.codes.to_numpy(), allow_fill=True)
-    return pd.Series(text, values.index, name=values.name)
-
-
-def _is_identifier(name: str, given: pa.Array) -> bool:
-    """Tell whether numbers would lose something: 007, 20 digits, or the genome 1280.30010."""
-    if re.search(r"(\b|_)id\b", name, re.IGNORECASE) and _matches(given, r"[.,]\d*[1-9]").any():
-        return True
-    return bool(_matches(given, r"^(0\d+|\d{16,})$").any())
-
-
-def _distinct(values: pd.Series) -> tuple[np.ndarray, pa.Array]:
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        codes, distinct = values.cat.codes.to_numpy(), values.cat.categories
-        used = np.zeros(len(distinct) + 1, dtype=bool)
-        used[codes] = True
+    """Turn a Categorical, or Arrow's text, into pandas' usual text."""
+    if _is_arrow_text(values):
+        text = pa.array(values.array).to_pandas().array
     else:
-        codes, distinct = pd.factorize(values)
-        used = np.ones(len(distinct) + 1, dtype=bool)
-    text = (
-        pa.chunked_array([pa.array(distinct.astype(str))]).cast(pa.large_string()).combine_chunks()
+        text = values.cat.categories.array.take(values.array.codes, allow_fill=True)
+    return pd.Series(text, values.index, name=values.name, copy=False)
+
+
+def _is_arrow_text(values: pd.Series) -> bool:
+    return isinstance(values.dtype, pd.ArrowDtype) and values.dtype.kind == "U"
+
+
+def _are_numbers(cells: _Cells) -> bool:
+    return cells.plain is not None or _all_match(cells.text.drop_null(), _NUMBER)
+
+
+def _is_identifier(cells: _Cells) -> bool:
+    """Tell whether numbers would lose something: 007, 20 digits, or the genome 1280.30010."""
+    named = re.search(r"(\b|_)id\b", str(cells.values.name), re.IGNORECASE)
+    if named and cells.matches(r"[.,]\d*[1-9]").any():
+        return True
+    text = cells.text
+    if cells.plain is not None:
+        text = text.filter(cells.plain == np.rint(cells.plain))
+    return bool(_matches(text, r"^(0\d+|\d{16,})$").any())
+
+
+def _cast(text: pa.Array) -> np.ndarray | None:
+    try:
+        # Arrow goes on past a cell that fails, and each failure is slow.
+        text[:_PROBE].cast(pa.float64())
+        numbers = text.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return None
+    # Arrow takes the words nan and inf too.
+    return (
+        numbers if np.count_nonzero(np.isfinite(numbers)) == len(text) - text.null_count else None
     )
-    text = pc.utf8_trim_whitespace(text)
-    absent = pc.or_(pc.is_in(text, _NO_NUMBER), pa.array(~used[:-1]))
-    return codes, pc.if_else(absent, None, text)
 
 
-def _read(values: pd.Series, codes: np.ndarray, text: pa.Array, whole: bool) -> np.ndarray:
+def _read(cells: _Cells, whole: bool) -> np.ndarray:
     def refuse(bad: np.ndarray, problem: str, remedy: str) -> NoReturn:
-        rows = first_rows(values[np.append(bad, False)[codes]])
+        rows = first_rows(cells.rows(bad))
         raise InputError(f"Column {values.name!r} {problem}: {rows}. {remedy}")
 
+    values, text = cells.values, cells.text
     elsewhere = values.attrs.get("decimal")
     separator = values.attrs.get("separator")
     if whole and separator != ";" and elsewhere != ",":
@@ -143,10 +236,9 @@ def _read(values: pd.Series, codes: np.ndarray, text: pa.Array, whole: bool) -> 
         ):
             refuse(doubtful, *_AMBIGUOUS)
     # Semicolons part the cells in the lands where a point marks thousands.
-    if elsewhere == "." or not (elsewhere or separator == ";"):
-        with suppress(pa.ArrowInvalid):
-            return text.cast(pa.float64()).to_numpy(zero_copy_only=False)
-    given = text.is_valid().to_numpy(zero_copy_only=False)
+    if cells.plain is not None and (elsewhere == "." or not (elsewhere or separator == ";")):
+        return cells.plain
+    given = cells.given()
     point, comma = _matches(text, _WITH_POINT), _matches(text, _WITH_COMMA)
     if (given & ~point & ~comma).any():
         refuse(given & ~point & ~comma, "must hold numbers", "Correct these cells, or empty them.")
@@ -175,9 +267,9 @@ def _floats(text: pa.Array, thousands: str) -> np.ndarray:
     return text.cast(pa.float64()).to_numpy(zero_copy_only=False)
 
 
-def _spread(numbers: np.ndarray, codes: np.ndarray, like: pd.Series) -> pd.Series:
-    return pd.Series(np.append(numbers, np.nan)[codes], like.index, name=like.name)
-
-
 def _matches(text: pa.Array, pattern: str) -> np.ndarray:
-    return pc.match_substring_regex(text, pattern).fill_null(False).to_numpy(zero_copy_only=False)
+    return np.asarray(pc.match_substring_regex(text, pattern).fill_null(False))
+
+
+def _all_match(text: pa.Array, pattern: str) -> bool:
+    return bool(_matches(text[:_PROBE], pattern).all() and _matches(text, pattern).all())

@@ -171,10 +171,10 @@ def _xmart(table: pd.DataFrame) -> Layout:
     value, label = found["VALUE_NUMERIC"], find_column(table, "VALUE_LABEL")
     if label is not None:
         # A label stands in the place of a number that is withheld.
-        table = table.assign(**{value: table[value].where(table[label].fillna("") == "")})
+        table = table.assign(**{value: table[value].where(_is_blank(table[label]))})
     keys = list(columns.values())
     # Nobody can mend a service's rows, so those that are incomplete or impossible are left out.
-    named = table[[c for ours, c in columns.items() if ours != "specimen"]].fillna("") != ""
+    named = ~_is_blank(table[[c for ours, c in columns.items() if ours != "specimen"]])
     whole = named.all(axis=1) & match_countries(table[columns["iso3"]]).notna()
     wide, changes = _widen(table[whole], keys, found["IND_CODE"], value, _XMART_INDICATORS)
     if not whole.all():
@@ -189,11 +189,16 @@ def _xmart(table: pd.DataFrame) -> Layout:
     return Layout("WHO GLASS (data service)", wide, columns, [], changes)
 
 
+def _is_blank(cells: pd.Series | pd.DataFrame) -> pd.Series | pd.DataFrame:
+    return cells.isna() | cells.isin([""])
+
+
 def _widen(
     table: pd.DataFrame, keys: list[str], indicator: str, value: str, parts: dict[str, str]
 ) -> tuple[pd.DataFrame, list[str]]:
     """Turn a row per number into a row per count, labelled as the first of its rows."""
-    part = table[indicator].map({n: parts.get(header_key(n)) for n in table[indicator].unique()})
+    names = table[indicator].astype(object)
+    part = names.map({name: parts.get(header_key(name)) for name in names.unique()})
     long = table.loc[part.notna(), keys].assign(part=part.dropna().astype(object))
     long["value"] = np.nan
     for name, cells in table.loc[long.index, value].groupby(long["part"]):

@@ -8,6 +8,8 @@ import pandas as pd
 
 from amrstats.checks import as_resistant_of_tested, check_columns, first_rows, listed
 from amrstats.errors import InputError
+from amrstats.numerics.codes import combined
+from amrstats.readers.cells import as_text
 from amrstats.readers.count_layouts import Layout, is_header, recognise
 from amrstats.readers.files import each, naming, warned
 from amrstats.readers.keys import parse_countries, parse_years
@@ -15,6 +17,7 @@ from amrstats.readers.labels import UNSPECIFIED, parse_labels
 from amrstats.readers.strata import combine_strata
 from amrstats.readers.table import parse_numbers, read_tables
 from amrstats.reference.countries import OUTSIDE_ISO, country_table
+from amrstats.reference.vocabulary import distinct, relabelled
 from amrstats.storage import PathLike
 
 _LABELS = ["specimen", "pathogen", "antibiotic"]
@@ -120,8 +123,8 @@ def _one_row_per_key(layout: Layout) -> tuple[pd.DataFrame, list[str]]:
     if not usable.any():
         raise InputError(" ".join(["No row has a country and tested isolates.", *notes]))
 
-    table = table[usable]
-    counts = pd.DataFrame({"iso3": iso3[~is_group].array}, table.index)
+    table = table if usable.all() else table[usable]
+    counts = pd.DataFrame({"iso3": relabelled(*distinct(iso3[~is_group]))}, table.index)
     counts["year"] = parse_years(table[found["year"]])
     respelt = []
     for part in _LABELS:
@@ -132,11 +135,11 @@ def _one_row_per_key(layout: Layout) -> tuple[pd.DataFrame, list[str]]:
     counts["tested"] = tested[usable].astype("int64")
     counts["resistant"] = resistant[usable].astype("int64")
     try:
-        counts, combined = combine_strata(counts, keys, table.drop(columns=list(found.values())))
+        counts, summed = combine_strata(counts, keys, table.drop(columns=list(found.values())))
     except InputError as error:
         # Rows may clash only because their labels were merged.
         raise InputError(" We ".join([str(error), *respelt])) from None
-    return counts, notes + respelt + combined
+    return counts, notes + respelt + summed
 
 
 def _check_parts(layout: Layout) -> None:
@@ -223,7 +226,7 @@ def _percentages(layout: Layout) -> pd.Series:
 
 def _summary(source: str, layout: Layout, counts: pd.DataFrame) -> str:
     first, last = counts["year"].min(), counts["year"].max()
-    pairs = len(counts[["pathogen", "antibiotic"]].drop_duplicates())
+    pairs = len(combined([counts[part].array.codes for part in ("pathogen", "antibiotic")])[1])
     places = counts["iso3"].nunique()
     denominator = layout.columns.get("tested", "tested")
     taken = [] if denominator == "tested" else [f"The number tested is {denominator!r}."]
@@ -244,12 +247,15 @@ def _join(parts: list[pd.DataFrame], sources: list[str]) -> tuple[pd.DataFrame, 
         return parts[0], []
     counts = pd.concat([part.assign(file=i) for i, part in enumerate(parts)], ignore_index=True)
     labels, notes = [part for part in _LABELS if part in counts], []
+    counts["iso3"] = relabelled(*distinct(counts["iso3"]))
     for part in labels:
         counts[part], merged = parse_labels(counts[part], part)
         notes += [f"Across files: {note}" for note in merged]
     keys = ["iso3", "year", *labels]
     counts = counts.sort_values("tested", ascending=False, kind="stable")
-    best = counts.groupby(keys, sort=False)[["file", "tested", "resistant"]].transform("first")
+    best = counts.groupby(keys, sort=False, observed=True)[
+        ["file", "tested", "resistant"]
+    ].transform("first")
     lost = counts.duplicated(keys)
     differs = (counts[["tested", "resistant"]] != best[["tested", "resistant"]]).any(axis=1)
     for (loser, winner), rows in differs[lost].groupby([counts["file"], best["file"]]):
@@ -273,12 +279,15 @@ def _finished(counts: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     labels = [part for part in _LABELS if part in counts]
     counts = counts.sort_values(["iso3", "year", *labels], ignore_index=True)
     names = country_table()["country"]
-    counts["country"] = counts["iso3"].map(names)
-    counts = counts[_COLUMNS + labels[:-2]]
+    places = counts["iso3"].unique()
+    counts["country"] = counts["iso3"].cat.rename_categories(names.get)
+    counts = counts[_COLUMNS + labels[:-2]].assign(
+        **{part: as_text(counts[part]) for part in ["iso3", "country", *labels]}
+    )
     notes += [
         f"{names[code]} has the World Bank's code {code}, which is outside ISO 3166-1."
         for code in OUTSIDE_ISO
-        if (counts["iso3"] == code).any()
+        if code in places
     ]
     counts.attrs = {"notes": list(dict.fromkeys(notes))}
     return counts

@@ -1,6 +1,5 @@
 """Dates as laboratories write them. The whole column settles whether the day comes first."""
 
-import calendar
 import re
 from datetime import date, timedelta
 from typing import NamedTuple
@@ -21,6 +20,9 @@ _MONTHS = {name: number for number, name in enumerate(_ENGLISH.split(), 1)} | {
 _TIME = (
     r"(?i)[ T,:]+\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]\.?m\.?)? ?(?:z|utc|[+-]\d\d:?\d*)?$"
 )
+_YEAR_FIRST = re.compile(r"[0-9]{4}[^0-9]")
+_NUMBERS, _WORDS = re.compile(r"[0-9]+"), re.compile(r"[^\W\d_]{3,}")
+_SERIAL, _EIGHT_DIGITS = re.compile(r"[0-9]{5}([.,][0-9]+)?"), re.compile(r"[0-9]{8}")
 _SERIALS = (20_000, 80_000)
 _SERIAL_ZERO = date(1899, 12, 30)
 _YEARS = (1850, 2261)
@@ -46,7 +48,11 @@ def parse_dates(values: pd.Series, dayfirst: bool | None = None) -> Dates:
     positions, texts = distinct(days.str.lower())
     rows = np.append(positions, -1)[rows]
     # Each text is read both ways. Most give the same day either way, or none one way.
-    by_day, by_month = ([_day(text, first) for text in texts] for first in (True, False))
+    by_day = [_day(text, True) for text in texts]
+    by_month = [
+        day if _YEAR_FIRST.match(text) else _day(text, False)
+        for text, day in zip(texts, by_day, strict=True)
+    ]
     pairs = list(zip(by_day, by_month, strict=True))
 
     def where(mask: list[bool]) -> pd.Series:
@@ -84,14 +90,14 @@ def parse_dates(values: pd.Series, dayfirst: bool | None = None) -> Dates:
 
 
 def _day(text: str, dayfirst: bool) -> date | None:
-    if re.fullmatch(r"[0-9]{5}([.,][0-9]+)?", text):
+    if _SERIAL.fullmatch(text):
         serial = int(text[:5])
         return _SERIAL_ZERO + timedelta(serial) if _SERIALS[0] < serial < _SERIALS[1] else None
-    if re.fullmatch(r"[0-9]{8}", text):
+    if _EIGHT_DIGITS.fullmatch(text):
         return _date(text[:4], text[4:6], text[6:]) or _day(
             f"{text[:2]}/{text[2:4]}/{text[4:]}", dayfirst
         )
-    numbers, words = re.findall(r"[0-9]+", text[:40]), re.findall(r"[^\W\d_]{3,}", text[:40])
+    numbers, words = _NUMBERS.findall(text[:40]), _WORDS.findall(text[:40])
     months = [str(_MONTHS[word[:3]]) for word in words if word[:3] in _MONTHS]
     if len(months) == 1 and len(numbers) == 2:
         day, year = numbers[::-1] if len(numbers[0]) == 4 else numbers
@@ -108,10 +114,10 @@ def _date(year: str, month: str, day: str) -> date | None:
     full = int(year)
     if len(year) == 2:  # as strptime reads %y
         full += 2000 if full < 69 else 1900
-    if not (_YEARS[0] <= full <= _YEARS[1] and 1 <= int(month) <= 12):
+    try:
+        return date(full, int(month), int(day)) if _YEARS[0] <= full <= _YEARS[1] else None
+    except (ValueError, OverflowError):
         return None
-    fits = 1 <= int(day) <= calendar.monthrange(full, int(month))[1]
-    return date(full, int(month), int(day)) if fits else None
 
 
 def _year(text: str) -> int | None:

@@ -1,25 +1,24 @@
-"""Text tables: the encoding, the separator, and the cells by Arrow's CSV reader."""
+"""Text tables: the separator, and the cells by Arrow's CSV reader."""
 
 import csv
 import io
 from collections import Counter
+from contextlib import suppress
 from itertools import islice, zip_longest
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from charset_normalizer import from_bytes
 from pyarrow import csv as arrow_csv
 
-from amrstats.checks import listed
 from amrstats.errors import InputError
+from amrstats.readers.columns import Coded, as_column, in_threads, tidy_row
+from amrstats.readers.encodings import find_encoding, named_encoding
 from amrstats.readers.files import Source, check_shape
-from amrstats.readers.grid import HEAD_ROWS, Body, Column, Row, is_numeric, tidy_row
+from amrstats.readers.grid import HEAD_ROWS, Body, Row, is_numeric
 
-# In order of preference. A few accented letters are too little to choose among all code pages.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _HEAD_CHARACTERS = 1 << 20
-_BLOCK_BYTES = 8 << 20
+_BLOCK_BYTES = 4 << 20
 _UNEVEN_BATCH = 20_000
 _CELLS = pa.dictionary(pa.int32(), pa.string())
 
@@ -27,43 +26,58 @@ _CELLS = pa.dictionary(pa.int32(), pa.string())
 class DelimitedText:
     """A text file, with its first rows parsed so that the header can be found."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, encoding: str | None) -> None:
         self.name, self._source = source.name, source
-        self._encoding, self._line_count = _survey(source)
+        sample, self._line_count = _survey(source)
+        if encoding is None:
+            self._encoding, self.notes = find_encoding(self.name, sample)
+        else:
+            self._encoding, self.notes = named_encoding(self.name, encoding), []
         with io.TextIOWrapper(source.open(), self._encoding, newline="") as text:
             start = text.read(_HEAD_CHARACTERS).removeprefix("\ufeff")
         lines = list(islice(io.StringIO(start, newline=""), HEAD_ROWS))
         if len(start) >= _HEAD_CHARACTERS - 1 and len(lines) > 1:
             lines.pop()
         _check_is_table(self.name, start)
-        self.notes = []
-        if self._encoding == "cp1252":
-            # Letters and not words, since notes reach reports and a word may be a patient's name.
-            letters = sorted(letter for letter in set(start) if not letter.isascii())
-            found = f", with the characters {listed(letters)}" if letters else ""
-            self.notes.append(
-                f"{self.name} is not UTF-8, and was read as Windows-1252{found}. If its letters "
-                "are wrong, save it as CSV in UTF-8."
-            )
         self.separator = _separator(lines, spaces=".csv" not in self.name.lower())
         self.head, self._ends = _parse(lines, self.separator)
         check_shape(self.name, self._line_count, max(map(len, self.head), default=0))
 
-    def body(self, start: int) -> Body:
-        """Read every row from position `start` on."""
-        lengths = Counter(len(row) for row in self.head[start:] if any(row))
+    def body(self, start: int, plain: bool) -> Body:
+        """Read every row from position `start` on. With `plain`, measurements are not coded."""
+        rows = [row for row in self.head[start:] if any(row)]
+        lengths = Counter(map(len, rows))
         usual = lengths.most_common(1)[0][0] if lengths else len(self.head[start - 1])
-        uneven = _UnevenRows(self.name, self.separator)
-        names = [str(position) for position in range(usual)]
-        skipped = self._ends[start - 1] if start else 0
         if start == len(self.head) and self._line_count <= HEAD_ROWS:
-            return Body([Column(np.empty(0, np.int8), pa.array([], pa.string()))] * usual)
-        with self._source.open() as stream:
-            table = arrow_csv.read_csv(
+            return Body([Coded(np.empty(0, np.int8), pa.array([], pa.string()))] * usual, 0)
+        types = [_CELLS] * usual
+        if plain and rows:
+            columns = zip(*(row for row in rows if len(row) == usual), strict=True)
+            types = [pa.string() if _are_measurements(cells) else _CELLS for cells in columns]
+        uneven = _UnevenRows(self.name, self.separator, types)
+        skipped = self._ends[start - 1] if start else 0
+        table = None
+        # Arrow's threads cut the file at any line end, and cannot say which row is uneven. So
+        # what they read stands only if each line made one even row.
+        if len(lengths) == 1 and self._ends[-1] == len(self.head):
+            with suppress(pa.ArrowInvalid):
+                table = self._read(skipped, types, None)
+        if table is None or skipped + table.num_rows != self._line_count:
+            del table
+            table = self._read(skipped, types, uneven)
+        body = uneven.merged(table, skipped + 1)
+        self._check_quotes(body, start + 1, usual)
+        return body
+
+    def _read(
+        self, skipped: int, types: list[pa.DataType], uneven: "_UnevenRows | None"
+    ) -> pa.Table:
+        names = [str(position) for position in range(len(types))]
+        with self._source.for_arrow() as stream:
+            return arrow_csv.read_csv(
                 stream,
-                # Only on one thread does Arrow say which row is uneven.
                 arrow_csv.ReadOptions(
-                    use_threads=False,
+                    use_threads=uneven is None,
                     block_size=_BLOCK_BYTES,
                     skip_rows=skipped,
                     column_names=names,
@@ -71,19 +85,22 @@ class DelimitedText:
                 ),
                 arrow_csv.ParseOptions(
                     delimiter=self.separator,
-                    newlines_in_values=True,
+                    newlines_in_values=uneven is not None,
                     ignore_empty_lines=False,
                     invalid_row_handler=uneven,
                 ),
-                arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, _CELLS)),
+                arrow_csv.ConvertOptions(
+                    column_types=dict(zip(names, types, strict=True)),
+                    null_values=[""],
+                    strings_can_be_null=True,
+                ),
             )
-        body = uneven.merged(table, skipped + 1)
-        self._check_quotes(body, start + 1, usual)
-        return body
 
     def _check_quotes(self, body: Body, first_row: int, width: int) -> None:
         """Refuse a cell that has swallowed rows because its quotation mark was not closed."""
         for column in body.columns:
+            if not isinstance(column, Coded):
+                continue
             broken = pc.match_substring(column.values, "\n").to_numpy(zero_copy_only=False)
             for code in np.flatnonzero(broken):
                 lines = column.values[code].as_py().splitlines()[1:]
@@ -99,8 +116,8 @@ class DelimitedText:
 class _UnevenRows:
     """Collects the rows that Arrow rejects for their length, to put them back in their places."""
 
-    def __init__(self, name: str, separator: str) -> None:
-        self._name, self._separator = name, separator
+    def __init__(self, name: str, separator: str, types: list[pa.DataType]) -> None:
+        self._name, self._separator, self._types = name, separator, dict(enumerate(types))
         self._numbers: list[int] = []
         self._lengths: list[int] = []
         self._waiting: list[str] = []
@@ -118,42 +135,46 @@ class _UnevenRows:
         self._waiting = []
         self._lengths += map(len, rows)
         check_shape(self._name, len(rows), max(map(len, rows)))
-        columns = enumerate(zip_longest(*rows))
-        self._tables.append(pa.table({str(i): pa.array(cells, _CELLS) for i, cells in columns}))
+        columns = {
+            str(i): pa.array([cell or None for cell in cells], self._types.get(i, _CELLS))
+            for i, cells in enumerate(zip_longest(*rows))
+        }
+        self._tables.append(pa.table(columns))
 
     def merged(self, even: pa.Table, first_number: int) -> Body:
         if self._waiting:
             self._pack()
         width = max(even.num_columns, max(self._lengths, default=0))
-        check_shape(self._name, even.num_rows + len(self._numbers), width)
-        table = pa.concat_tables([even, *self._tables], promote_options="default")
-        columns = [Column.from_arrow(cells) for cells in table.columns]
-        lengths = np.full(table.num_rows, even.num_columns, dtype=np.int16)
+        rows = even.num_rows + len(self._numbers)
+        check_shape(self._name, rows, width)
+        lengths = np.full(rows, even.num_columns, dtype=np.int16)
         if not self._numbers:
-            return Body(columns, lengths)
-        is_uneven = np.zeros(table.num_rows, dtype=bool)
+            return Body(in_threads(as_column, even.columns, rows), rows, lengths)
+        is_uneven = np.zeros(rows, dtype=bool)
         is_uneven[np.array(self._numbers) - first_number] = True
         order = np.where(is_uneven, even.num_rows + is_uneven.cumsum(), (~is_uneven).cumsum()) - 1
         lengths[is_uneven] = self._lengths
-        return Body([Column(column.codes[order], column.values) for column in columns], lengths)
+        table = pa.concat_tables([even, *self._tables], promote_options="default")
+        columns = in_threads(lambda cells: as_column(cells).take(order), table.columns, rows)
+        return Body(columns, rows, lengths)
 
 
-def _survey(source: Source) -> tuple[str, int]:
-    """Return the encoding, judged where the text first leaves ASCII, and the number of lines."""
-    sample, lines = b"", 0
+def _are_measurements(cells: tuple[str, ...]) -> bool:
+    given = list(filter(None, cells))
+    return 2 * len(set(given)) >= len(given) and is_numeric(given[:5])
+
+
+def _survey(source: Source) -> tuple[bytes, int]:
+    """Return the part where the text first leaves ASCII, and the number of lines."""
+    sample, lines, chunk = b"", 0, b"\n"
     for chunk in source.chunks():
-        lines += chunk.count(b"\n")
+        lines += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
         # A sample must not end in the middle of a character.
         if sample[-1:] >= b"\x80":
             sample += chunk
         elif not sample and not chunk.isascii():
             sample = chunk
-    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False)
-    if not matches:
-        raise InputError(
-            f"{source.name} is not UTF-8, UTF-16 or Windows-1252 text. Save it as CSV in UTF-8."
-        )
-    return min((match.encoding for match in matches), key=_ENCODINGS.index), lines
+    return sample, lines + (not chunk.endswith(b"\n"))
 
 
 def _check_is_table(name: str, start: str) -> None:

@@ -1,17 +1,17 @@
 """Opening a user's file: gzip and zip are unpacked, within stated limits."""
 
 import gzip
-import io
+import os
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from os import PathLike as OsPath
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, cast
 
 import pandas as pd
+import pyarrow as pa
 
 from amrstats.errors import InputError, warn
 from amrstats.storage import PathLike
@@ -32,6 +32,8 @@ class Source:
 
     name: str
     open: Callable[[], IO[bytes]]
+    #: The file itself, unless it is packed.
+    path: Path | None = None
 
     def kind(self) -> str:
         """Tell the format by content, since laboratory systems call text files `.xls`."""
@@ -49,8 +51,12 @@ class Source:
                 check_size(self.name, size)
                 yield chunk
 
-    def seekable(self) -> IO[bytes]:
-        return io.BytesIO(b"".join(self.chunks()))
+    def content(self) -> bytes:
+        return self.path.read_bytes() if self.path else b"".join(self.chunks())
+
+    def for_arrow(self) -> IO[bytes]:
+        """Open it so that Arrow's threads need not wait for Python's, where that can be done."""
+        return pa.OSFile(os.fsencode(self.path)) if self.path else self.open()
 
 
 def each(paths: Any, what: str = "file") -> list[Any]:
@@ -63,8 +69,8 @@ def each(paths: Any, what: str = "file") -> list[Any]:
 
 
 def split_path(path: PathLike) -> tuple[Path, str | None]:
-    """Part `book.xlsx::Sheet2` into the file, which must exist, and the sheet or member."""
-    if not isinstance(path, str | OsPath):
+    """Part `book.xlsx::Sheet2` into the file, which must exist, and the part after it."""
+    if not isinstance(path, str | os.PathLike):
         raise InputError(f"Give the path of a file, not a {type(path).__name__}.")
     name, _, part = str(path).partition("::")
     file = Path(name).expanduser()
@@ -91,7 +97,7 @@ def sources(file: Path) -> list[Source]:
             if len(names) > MAX_MEMBERS:
                 raise InputError(f"{file.name} holds over {MAX_MEMBERS:,} files, the limit.")
             return [Source(f"{file.name}::{n}", partial(_open_member, file, n)) for n in names]
-    return [Source(file.name, lambda: file.open("rb"))]
+    return [Source(file.name, lambda: file.open("rb"), file)]
 
 
 def check_size(name: str, size: int) -> None:
@@ -119,12 +125,23 @@ def reading(name: str) -> Iterator[None]:
         yield
     except (InputError, MemoryError, PermissionError, KeyboardInterrupt, SystemExit):
         raise
+    except UnicodeDecodeError as error:
+        raise _mixed_encodings(name) from error
     # zlib, zipfile and Arrow each fail in their own way, and calamine's panic is no Exception.
     except BaseException as error:
+        if "invalid UTF8" in str(error):
+            raise _mixed_encodings(name) from error
         raise InputError(
             f"{name} could not be read ({str(error)[:200]}). It may be damaged, cut short or "
             "protected by a password. Download it again, or save it as CSV in UTF-8."
         ) from error
+
+
+def _mixed_encodings(name: str) -> InputError:
+    return InputError(
+        f"{name} is not text in one encoding, or not in the one that was named. Save it as CSV in "
+        f"UTF-8. Or name its encoding after the path, as in {name}::cp1252."
+    )
 
 
 @contextmanager

@@ -2,16 +2,17 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import compress
 from statistics import median_high
 
 import numpy as np
-import pandas as pd
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from amrstats.errors import InputError
+from amrstats.readers.columns import Column
 
 Row = list[str]
 HeaderTest = Callable[[list[str]], bool]
@@ -24,77 +25,17 @@ _NUMBER = re.compile(r"[-+<>=≤≥ ]*[.,]?\d[\d.,:/ eE+%-]*")
 _PROSE = re.compile(r"[#*†©]|(?i:notes?|sources?)\b|[^:]*[^\W\d]:( |$)|(\S+ +){3}\S")
 _TOTAL = re.compile(r"(grand |overall )?totals?:?|sum|gesamt|summe", re.IGNORECASE)
 _UNDERLINE = re.compile(r":?-+:?|={2,}|\([^\d)]+\)|\[[^\d\]]+\]|[%$€£]|mg/[lL]|[uµμ]g/m[lL]|mm|kg")
-_SPACE = " \t\r\n\x00\x1a\u00a0\u202f\u200b\ufeff"
 
 
 def header_key(name: object) -> str:
     """Reduce a header to lower-case letters and digits, so that "N Tested" equals "n_tested"."""
-    plain = unicodedata.normalize("NFKD", str(name).casefold().replace("%", "percent"))
+    return _key(str(name))
+
+
+@lru_cache(maxsize=4096)
+def _key(name: str) -> str:
+    plain = unicodedata.normalize("NFKD", name.casefold().replace("%", "percent"))
     return re.sub(r"[\W_]+", "", plain)
-
-
-def tidy_row(cells: Sequence[str]) -> Row:
-    return [(cell if cell.isascii() else _composed(cell)).strip(_SPACE) for cell in cells]
-
-
-def _composed(cell: str) -> str:
-    """Spell alike what looks alike: a Mac's separate accents, and a web page's no-break spaces."""
-    return unicodedata.normalize("NFC", cell).replace("\u00a0", " ")
-
-
-def _one_form(cells: pa.Array) -> pa.Array:
-    other = pc.invert(pc.string_is_ascii(cells))
-    if not pc.any(other).as_py():
-        return cells
-    composed = [_composed(cell) for cell in cells.filter(other).to_pylist()]
-    return pc.replace_with_mask(cells, other, pa.array(composed, cells.type))
-
-
-@dataclass(frozen=True)
-class Column:
-    """Text cells as positions in their distinct values, with -1 for a blank."""
-
-    codes: np.ndarray
-    values: pa.Array
-
-    @classmethod
-    def from_arrow(cls, cells: pa.ChunkedArray) -> "Column":
-        if not pa.types.is_dictionary(cells.type):
-            cells = cells.dictionary_encode()
-        encoded = cells.combine_chunks()
-        codes = encoded.indices.fill_null(-1).to_numpy()
-        text = _one_form(encoded.dictionary)
-        values = pc.utf8_trim(text, _SPACE)
-        recode = np.arange(len(values))
-        if not values.equals(encoded.dictionary):
-            # A quote after a space, as in `a, "b"`, is not read as one by Arrow.
-            unquoted = pc.replace_substring_regex(text, '^ +"(.*)" *$', r"\1")
-            merged = pc.utf8_trim(unquoted, _SPACE).dictionary_encode()
-            values, recode = merged.dictionary, merged.indices.to_numpy()
-        given = pc.binary_length(values).to_numpy() > 0
-        recode = np.append(np.where(given, given.cumsum() - 1, -1)[recode], -1)
-        return cls(
-            recode.astype(np.min_scalar_type(-len(recode)))[codes], values.filter(pa.array(given))
-        )
-
-    def cell(self, row: int) -> str:
-        return "" if self.codes[row] < 0 else self.values[int(self.codes[row])].as_py()
-
-    def equals(self, text: str) -> np.ndarray:
-        code = pc.index(self.values, text).as_py()
-        return self.codes == (code if code >= 0 else -2)
-
-    def to_pandas(self, rows: np.ndarray, categorical: bool) -> object:
-        codes = self.codes[rows]
-        if not categorical:
-            return self.values.take(pa.array(codes, mask=codes < 0)).to_pandas().array
-        used = np.zeros(len(self.values) + 1, dtype=bool)
-        used[codes] = True
-        values = self.values
-        if not used[:-1].all():
-            codes = np.append(np.cumsum(used[:-1]) - 1, -1).astype(codes.dtype)[codes]
-            values = values.filter(pa.array(used[:-1]))
-        return pd.Categorical.from_codes(codes, pd.Index(values.to_pandas()), validate=False)
 
 
 @dataclass(frozen=True)
@@ -102,6 +43,7 @@ class Body:
     """Everything below the header. `lengths` holds each row's cells, where a row can be short."""
 
     columns: list[Column]
+    rows: int
     lengths: np.ndarray | None = None
 
     def row(self, position: int) -> Row:
@@ -158,9 +100,9 @@ def data_rows(
     name: str, header: Row, body: Body, first_row: int, test: HeaderTest | None
 ) -> tuple[np.ndarray, list[str]]:
     """Mark the rows of data, and say what else was there. `first_row` numbers the body's first."""
-    filled = np.zeros(len(body.columns[0].codes), dtype=np.int16)
+    filled = np.zeros(body.rows, dtype=np.int16)
     for column in body.columns:
-        filled += column.codes >= 0
+        filled += column.given()
     keep, notes = filled > 0, []
 
     if _filled(header) > 1 and len(keep) and filled[0] > 1 and _is_underline(body.row(0)):
@@ -206,16 +148,19 @@ def data_rows(
 
 
 def _repeated_headers(header: Row, body: Body) -> np.ndarray:
-    same = np.full(len(body.columns[0].codes), _filled(header) > 1)
+    same = np.full(body.rows, _filled(header) > 1)
     for title, column in zip(header, body.columns, strict=False):
         if title and same.any():
-            same &= column.equals(title)
+            same &= column.where(pc.equal, title)
     return np.flatnonzero(same)
 
 
 def _next_table(body: Body, filled: np.ndarray, keep: np.ndarray) -> int | None:
     """Find a row of words, after a gap, that stands in columns of numbers."""
-    wide = np.flatnonzero(keep & (filled > 1))
+    is_wide = keep & (filled > 1)
+    if is_wide.all():
+        return None
+    wide = np.flatnonzero(is_wide)
     for at in np.flatnonzero(np.diff(wide) > 1)[:_MOST_GAPS] + 1:
         row = body.row(wide[at])
         gap = filled[wide[at - 1] + 1 : wide[at]]
@@ -251,7 +196,13 @@ def _footer(header: Row, body: Body, filled: np.ndarray, keep: np.ndarray) -> li
         prose = _PROSE.match(cells[0])
         remark = prose and (sparse or (uneven and (after_gap or _is_wordy(cells))))
         total = at > 1 and _TOTAL.fullmatch(cells[0]) and is_numeric(cells[1:])
-        if remark or total or (len(cells) == 1 and width > 2 and (after_gap or uneven)):
+        # A stray cell may lie anywhere on a sheet.
+        stray = filled[position - 1] == 0 and not any(compress(header, body.row(position)))
+        if (
+            remark
+            or total
+            or (len(cells) == 1 and (stray or (width > 2 and (after_gap or uneven))))
+        ):
             start = at
         elif not sparse:
             break
@@ -259,9 +210,8 @@ def _footer(header: Row, body: Body, filled: np.ndarray, keep: np.ndarray) -> li
 
 
 def _comments(body: Body, filled: np.ndarray, keep: np.ndarray) -> np.ndarray:
-    first = body.columns[0]
-    hashed = pc.starts_with(first.values, "#").to_numpy(zero_copy_only=False)
-    return np.flatnonzero(keep & (filled == 1) & np.append(hashed, False)[first.codes])
+    lone = keep & (filled == 1)
+    return np.flatnonzero(lone & body.columns[0].where(pc.starts_with, "#") if lone.any() else lone)
 
 
 def _filled(row: Row) -> int:

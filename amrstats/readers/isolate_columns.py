@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from typing import NamedTuple
 
 from amrstats.reference.names import Match
@@ -89,15 +90,16 @@ def drug_column(header: str, match: Match) -> DrugColumn:
     """Take apart a header such as `AMP_ND10`, `Meropenem_I` or `MIC cefepime (mg/L)`."""
     if drug := match(header):
         return DrugColumn(header, drug, True)
-    if re.search(r"(?i)(\b|_)(log|ln)", header):  # the logarithm of an MIC is not one
+    name = unicodedata.normalize("NFKC", header)
+    if re.search(r"(?i)(\b|_)(log|ln)", name):  # the logarithm of an MIC is not one
         return DrugColumn(header, "", False)
-    whonet = _WHONET.fullmatch(header)
+    whonet = _WHONET.fullmatch(name)
     if whonet:
         kind = {"d": "zone", "m": "mic", "e": "mic", "": ""}[(whonet[2] or "").lower()]
         dose = float(re.sub("[ _]", ".", whonet[3])) if whonet[3] else math.nan
         drug = match(whonet[1])
         return DrugColumn(header, drug or whonet[1], bool(drug), kind, dose)
-    name, units = _UNITS.subn("", header)
+    name, units = _UNITS.subn("", name)
     kinds = {"mic"} if units else set()
     content = _DOSE.search(name)
     if content:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from amrstats.checks import listed
 from amrstats.errors import InputError
+from amrstats.numerics.codes import combined
 from amrstats.readers.isolate_results import (
     Layout,
     Results,
@@ -21,7 +22,7 @@ from amrstats.readers.isolate_results import (
 )
 from amrstats.reference.mic import SUMMED_DRUG
 from amrstats.reference.names import as_antibiotics
-from amrstats.reference.vocabulary import Codes, combined, distinct, tally
+from amrstats.reference.vocabulary import Codes, distinct, tally
 
 _ZONE_WORDS = re.compile(r"(?i)^mm$|dis[ck]|kirby|^kb$|zone")
 _MIC_WORDS = re.compile(r"(?i)g/m?l|\bmic\b|dilution|e-?test|gradient|strip")

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from amrstats.errors import InputError
+from amrstats.numerics.codes import combined
 from amrstats.reference.mic import MISSING, SIGNS, SUMMED_DRUG, SUMS, plain, read_mic, read_zone
 from amrstats.reference.sir import CALLS, call_of
-from amrstats.reference.vocabulary import combined, relabelled, tally, with_counts
+from amrstats.reference.vocabulary import relabelled, tally, with_counts
 
 _NO_CALL = MISSING | {"?", "not defined", "undefined", "unknown", "not done", "pending"}
 # Calls that only laboratories' exports use. Nonsusceptible may be I or R.
@@ -148,7 +149,7 @@ class Results:
         blank = [cell == Cell() for cell in cells]
         numbers = np.where(blank, -1, len(self._cells) + np.arange(len(cells)))
         self._cells += cells
-        return np.append(numbers, -1).astype(np.int32)[codes]
+        return np.append(numbers, -1).astype(np.min_scalar_type(-len(self._cells) - 1))[codes]
 
     def columns(self, sources: list[np.ndarray]) -> dict[str, object]:
         """Return `mic`, `sir` and any `zone`, each from the first source that gives one."""

@@ -179,12 +179,14 @@ def wide_layout(table: pd.DataFrame, taken: set[str], codes: Codes | None) -> La
             if _has_numbers(test):
                 waiting.append(lines[-1][1])
     lines.sort(key=lambda line: table.columns.get_loc(line[0].header))
-    blank = np.full(len(table), -1, np.int32)
+    blank = np.full(len(table), -1, np.int8)
     sources = [
-        np.column_stack([own[i] if i < len(own) else blank for _, own in lines]) for i in (0, 1)
+        np.stack([own[i] if i < len(own) else blank for _, own in lines]).T.ravel()
+        for i in range(max(len(own) for _, own in lines))
     ]
-    filled = (sources[0] >= 0) | (sources[1] >= 0)
-    rows, line = np.nonzero(filled)
+    filled = np.flatnonzero(np.any([source >= 0 for source in sources], axis=0))
+    rows = filled // len(lines)
+    line = np.tile(np.arange(len(lines), dtype=np.int16), len(table))[filled]
     named = pd.Series(relabelled(line, [column.drug for column, _ in lines]))
     drugs, notes = as_antibiotics(named)
     columns = {"antibiotic": drugs} | results.columns([source[filled] for source in sources])

@@ -9,6 +9,7 @@ import pandas as pd
 
 from amrstats.checks import first_rows, listed
 from amrstats.errors import InputError, warn
+from amrstats.numerics.codes import combined
 from amrstats.readers.cells import typed
 from amrstats.readers.count_layouts import SPELLINGS
 from amrstats.readers.dates import parse_dates
@@ -20,7 +21,7 @@ from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.names import Match, as_organisms
 from amrstats.reference.organisms import organism_name
 from amrstats.reference.sir import call_of
-from amrstats.reference.vocabulary import Codes, combined, distinct, occurrence, relabelled, tally
+from amrstats.reference.vocabulary import Codes, distinct, occurrence, relabelled, tally
 from amrstats.storage import PathLike
 
 _OURS = {*DESCRIPTIVE, "zone", "dose"}
@@ -124,7 +125,7 @@ def _table(path: PathLike | pd.DataFrame, columns: Mapping[str, str] | None) -> 
         return as_cells(path)
     named = map(header_key, columns.values()) if isinstance(columns, Mapping) else ()
     marks = {*ROLES["organism"], *ROLES["antibiotic"], *named}
-    return read_table(path, header=lambda keys: not marks.isdisjoint(keys), categorical=True)
+    return read_table(path, header=lambda keys: not marks.isdisjoint(keys))
 
 
 def as_cells(frame: pd.DataFrame) -> pd.DataFrame:
@@ -317,10 +318,15 @@ def _gather(
 ) -> np.ndarray:
     """Number the isolates of a long table, in which each has several rows."""
     known = [about[r] for r in ("organism", "patient", "date", "specimen", "ward") if r in about]
-    keys = [part.codes for part in identifiers + written] + [
-        part.codes if isinstance(part, pd.Categorical) else pd.factorize(part)[0] for part in known
+    keys = [
+        part.codes if isinstance(part, pd.Categorical) else np.asarray(part).view(np.int64)
+        for part in identifiers + written + known
     ]
-    numbers = combined(keys)[0]
+    # An isolate's results mostly lie together, so only the first row of each run is looked up.
+    starts = np.flatnonzero(np.r_[True, np.any([key[1:] != key[:-1] for key in keys], axis=0)])
+    firsts = [key[starts] for key in keys]
+    codes = [pd.factorize(key)[0] if key.dtype == np.int64 else key for key in firsts]
+    numbers = np.repeat(combined(codes)[0], np.diff(starts, append=len(drugs)))
     # With no number for the specimen, a drug that comes again begins another isolate.
     unnumbered = np.all([part.codes < 0 for part in identifiers], axis=0)
     if unnumbered.any():

@@ -10,11 +10,12 @@ from amrstats.checks import first_rows, listed
 from amrstats.errors import InputError
 from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.organisms import organism_name
+from amrstats.reference.vocabulary import relabelled
 
 UNSPECIFIED = "Unspecified"
 
 
-def parse_labels(cells: pd.Series, part: str) -> tuple[object, list[str]]:
+def parse_labels(cells: pd.Series, part: str) -> tuple[pd.Categorical, list[str]]:
     """Give all spellings of one pathogen, antibiotic or specimen the commonest, and say so."""
     blank_is = UNSPECIFIED if part == "specimen" else None
     codes, distinct = pd.factorize(cells)
@@ -35,7 +36,7 @@ def parse_labels(cells: pd.Series, part: str) -> tuple[object, list[str]]:
     notes = [f"read {listed(others)} as {usual!r}." for usual, others in merged.items()]
     if part == "pathogen":
         notes += _kept_apart(list(commonest.values()))
-    return pd.Series(chosen).array.take(codes), notes
+    return relabelled(codes, chosen), notes
 
 
 def _meaning(label: str, part: str) -> str:

@@ -1,5 +1,6 @@
 """Parquet files as text cells, or with their own types."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
@@ -8,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow.parquet import ParquetFile
 
+from amrstats.readers.columns import coded, in_threads
 from amrstats.readers.files import Source, check_shape, check_size
-from amrstats.readers.grid import Column
 
 
 class Parquet:
@@ -17,44 +18,55 @@ class Parquet:
 
     separator = None
 
-    def __init__(self, source: Source, keep_types: bool) -> None:
-        self.name, self._keep_types = source.name, keep_types
-        self._file = ParquetFile(source.seekable())
-        about = self._file.metadata
+    def __init__(self, source: Source) -> None:
+        self.name, self._content = source.name, pa.py_buffer(source.content())
+        file = ParquetFile(self._content)
+        about, self._schema = file.metadata, file.schema_arrow
         check_shape(self.name, about.num_rows, about.num_columns)
         groups = map(about.row_group, range(about.num_row_groups))
         check_size(self.name, sum(group.total_byte_size for group in groups))
-        names = self._file.schema_arrow.names
-        self.head = [[name for name in names if not name.startswith("__index_level_")]]
+        self.head = [[name for name in self._schema.names if not name.startswith("__index_level_")]]
 
-    def frame(self, categorical: bool) -> pd.DataFrame:
-        columns = {}
-        for name in self.head[0]:
-            cells = self._file.read([name]).column(0)
-            if pa.types.is_dictionary(cells.type):
+    def frame(self, keep_types: bool, wanted: Callable[[str], bool]) -> pd.DataFrame:
+        texts = [field.name for field in self._schema if _is_text(field.type)]
+        file = ParquetFile(self._content, read_dictionary=texts)
+        rows = file.metadata.num_rows
+
+        def convert(cells: pa.ChunkedArray) -> object:
+            if pa.types.is_dictionary(cells.type) and not _is_text(cells.type.value_type):
                 cells = cells.cast(cells.type.value_type)
-            if self._keep_types and pa.types.is_primitive(cells.type):
-                columns[name.strip()] = cells.to_pandas(date_as_object=False).array
-            else:
-                column = Column.from_arrow(_as_strings(cells))
-                columns[name.strip()] = column.to_pandas(np.ones(len(cells), bool), categorical)
-        table = pd.DataFrame(columns, pd.RangeIndex(1, self._file.metadata.num_rows + 1))
-        table.attrs = {"source": self.name, "notes": []}
+            if keep_types and pa.types.is_primitive(cells.type):
+                return cells.to_pandas(date_as_object=False).array
+            # The file's dictionary may hold labels that no row has.
+            return coded(_as_strings(cells)).used().to_pandas(np.ones(rows, bool))
+
+        stored = file.read(list(filter(wanted, self.head[0])))
+        names = [name.strip() for name in stored.column_names]
+        columns = dict(zip(names, in_threads(convert, stored.columns, rows), strict=True))
+        table = pd.DataFrame(columns, pd.RangeIndex(1, rows + 1), copy=False)
+        table.attrs = {"source": self.name, "notes": [], "header": self.head[0]}
+        if len(set(names)) < len(names):
+            table.attrs["repeated_columns"] = [name for name in columns if names.count(name) > 1]
         return table
 
 
+def _is_text(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
+
+
 def _as_strings(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Spell each distinct value once."""
+    if pa.types.is_nested(cells.type):
+        return pa.chunked_array([[str(cell) for cell in cells.to_pylist()]], pa.string())
+    if pa.types.is_null(cells.type):
+        return cells.cast(pa.string())
     if pa.types.is_floating(cells.type):
         cells = pc.if_else(pc.is_nan(cells), None, cells)
         # pandas turns identifiers into floats where one is missing, and Arrow would write 1.2e+11.
         with suppress(pa.ArrowInvalid):
             cells = cells.cast(pa.int64())
-    if pa.types.is_nested(cells.type):
-        return pa.chunked_array([[str(cell) for cell in cells.to_pylist()]], pa.string())
+    encoded = cells.dictionary_encode().combine_chunks()
+    text = encoded.dictionary.cast(pa.string())
     if pa.types.is_timestamp(cells.type):
-        encoded = cells.dictionary_encode().combine_chunks()
-        text = pc.replace_substring_regex(
-            encoded.dictionary.cast(pa.string()), r"( 00:00:00)?(\.0+)?$", "", max_replacements=1
-        )
-        return pa.chunked_array([pa.DictionaryArray.from_arrays(encoded.indices, text)])
-    return cells.cast(pa.string())
+        text = pc.replace_substring_regex(text, r"( 00:00:00)?(\.0+)?$", "", max_replacements=1)
+    return pa.chunked_array([pa.DictionaryArray.from_arrays(encoded.indices.cast("int32"), text)])

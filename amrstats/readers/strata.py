@@ -7,7 +7,9 @@ import pandas as pd
 
 from amrstats.checks import listed
 from amrstats.errors import InputError
-from amrstats.readers.table import header_key
+from amrstats.numerics.codes import combined
+from amrstats.readers.grid import header_key
+from amrstats.reference.vocabulary import distinct, relabelled
 
 _TOTAL = re.compile(
     r"(grand|sub)?totals?|(all|total|both)(ages?|agegroups|sexe?s?|genders|sources|sites|regions|"
@@ -27,29 +29,29 @@ def combine_strata(
     counts: pd.DataFrame, keys: list[str], further: pd.DataFrame
 ) -> tuple[pd.DataFrame, list[str]]:
     """Drop exact repeats, then use each key's total row, or else the sum of its rows."""
-    key = counts.groupby(keys, sort=False).ngroup().to_numpy()
-    shared = np.bincount(key)[key] > 1
-    if not shared.any():
+    key, first = _groups(counts, keys)
+    if len(first) == len(counts):
         return counts, []
+    shared = np.bincount(key)[key] > 1
     rows = counts.loc[shared, ["tested", "resistant"]].reset_index(drop=True)
     rows = rows.assign(key=key[shared], position=np.flatnonzero(shared))
-    labels = _splitting_columns(further[shared].reset_index(drop=True), rows["key"])
-    names = dict(zip([f"by{i}" for i in range(labels.shape[1])], labels.columns, strict=True))
+    labels = _splitting_columns(further, first[key])
+    names = {f"by{i}": name for i, name in enumerate(labels)}
     by = list(names)
-    rows[by] = labels.to_numpy()
+    rows = rows.assign(**{column: labels[name][shared] for column, name in names.items()})
 
     notes = []
-    repeats = rows.duplicated(["key", *by, "tested", "resistant"])
-    if repeats.any():
+    if len(_groups(rows, ["key", *by])[1]) < len(rows):
+        repeats = rows.duplicated(["key", *by, "tested", "resistant"])
         notes.append(f"left out {repeats.sum():,} exact repeat(s) of a row.")
         rows = rows[~repeats]
-    clash = rows.duplicated(["key", *by], keep=False)
-    if clash.any():
-        raise InputError(
-            f"{_describe(counts, keys, rows[clash])} give different counts, and no column tells "
-            "them apart. Remove the wrong row; or, if they are different isolates, add a column "
-            "(such as age or source) that says so, and they will be summed."
-        )
+        clash = rows.duplicated(["key", *by], keep=False)
+        if clash.any():
+            raise InputError(
+                f"{_describe(counts, keys, rows[clash])} give different counts, and no column "
+                "tells them apart. Remove the wrong row; or, if they are different isolates, add "
+                "a column (such as age or source) that says so, and they will be summed."
+            )
 
     totals = pd.DataFrame({c: _is_total(counts, keys, rows, c, names[c]) for c in by}, rows.index)
     used = _without_overlaps(counts, keys, rows, totals)
@@ -59,32 +61,34 @@ def combine_strata(
             f"used the total rows, and left out {len(rows) - len(used):,} row(s) that are parts "
             f"of them (split by {split_by})."
         )
-    sums = used.groupby("key").agg(
-        position=("position", "min"),
-        tested=("tested", "sum"),
-        resistant=("resistant", "sum"),
-        parts=("tested", "size"),
-    )
-    if (several := sums["parts"][sums["parts"] > 1]).any():
+    group, first = _groups(used, ["key"])
+    parts = np.bincount(group)
+    if len(several := parts[parts > 1]):
         notes.append(f"summed {several.sum():,} rows, split by {split_by}, into {len(several):,}.")
-    combined = counts.iloc[sums["position"]].assign(
-        tested=sums["tested"].to_numpy(), resistant=sums["resistant"].to_numpy()
-    )
-    return pd.concat([counts[~shared], combined]), notes
+    sums = {c: np.bincount(group, used[c]).astype("int64") for c in ("tested", "resistant")}
+    summed = counts.iloc[used["position"].to_numpy()[first]].assign(**sums)
+    return pd.concat([counts[~shared], summed]), notes
 
 
-def _splitting_columns(further: pd.DataFrame, key: pd.Series) -> pd.DataFrame:
-    """Return the columns that differ within a key, as text in one case and spacing."""
+def _groups(rows: pd.DataFrame, columns: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Number the groups of columns of categories or whole numbers, and give their first rows."""
+    arrays = [rows[column].array for column in columns]
+    codes = [a.codes if isinstance(a, pd.Categorical) else np.asarray(a - a.min()) for a in arrays]
+    return combined(codes)
+
+
+def _splitting_columns(further: pd.DataFrame, first: np.ndarray) -> dict[str, pd.Categorical]:
+    """Return the columns that differ from each key's `first` row, in one case and spacing."""
     columns = {}
     for name, cells in further.items():
         if _DERIVED.fullmatch(header_key(name)):
             continue
-        codes, distinct = pd.factorize(cells)
-        spelled = np.array([*("".join(str(v).casefold().split()) for v in distinct), ""], object)
-        labels = pd.Series(spelled[codes], dtype=object)
-        if (labels != labels.groupby(key).transform("first")).any():
+        codes, found = distinct(cells)
+        spelled = ["".join(str(label).casefold().split()) for label in found]
+        labels = relabelled(np.where(codes < 0, len(found), codes.astype(int)), [*spelled, ""])
+        if (labels.codes != labels.codes[first]).any():
             columns[name] = labels
-    return pd.DataFrame(columns, further.index)
+    return columns
 
 
 def _is_total(
@@ -94,12 +98,15 @@ def _is_total(
     labels = rows[column]
     named = labels.isin([v for v in labels.unique() if _TOTAL.fullmatch(header_key(v))])
     others = [c for c in rows if c.startswith("by") and c != column]
-    groups = rows[~named].groupby(["key", *others])
-    among = rows[~named][groups["tested"].transform("size") > 2]
-    rest = groups[["tested", "resistant"]].transform("sum").loc[among.index]
+    rows = rows[~named]
+    group = _groups(rows, ["key", *others])[0] if len(rows) else np.empty(0, int)
+    several = np.bincount(group)[group] > 2
+    among = rows[several]
+    rest = among[["tested", "resistant"]].groupby(group[several]).transform("sum")
     rest -= among[["tested", "resistant"]]
-    equal = (rest == among[["tested", "resistant"]]).all(axis=1).groupby(among[column]).all()
-    enough = among.groupby(column)["tested"].sum() >= _TOO_MANY_FOR_CHANCE
+    equal = (rest == among[["tested", "resistant"]]).all(axis=1)
+    equal = equal.groupby(among[column], observed=True).all()
+    enough = among.groupby(column, observed=True)["tested"].sum() >= _TOO_MANY_FOR_CHANCE
     blank = among[column] == ""
     if (
         blank.any()
@@ -133,7 +140,7 @@ def _without_overlaps(
         kept[which == narrow] = True
         for wide in order[:done]:
             common = ["key", *by[~(patterns[narrow] | patterns[wide])]]
-            cell = rows.groupby(common, sort=False).ngroup().to_numpy()
+            cell = _groups(rows, common)[0]
             wholes, parts = kept & (which == wide), which == narrow
             has_parts |= wholes & np.isin(cell, cell[parts])
             kept &= ~(parts & np.isin(cell, cell[wholes]))

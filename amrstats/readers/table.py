@@ -1,7 +1,7 @@
 """The one table reader: text, Excel and Parquet, plain or in gzip and zip."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import chain
 from typing import Literal
 
@@ -11,7 +11,15 @@ import pyarrow as pa
 
 from amrstats.checks import check_choice, first_rows, listed, suggestion
 from amrstats.errors import InputError, warn
-from amrstats.readers.cells import as_text, decimal_mark, parse_numbers, stray_words, typed
+from amrstats.readers.cells import (
+    as_labels,
+    as_text,
+    decimal_mark,
+    parse_numbers,
+    stray_words,
+    typed,
+)
+from amrstats.readers.columns import Coded, Column, in_threads
 from amrstats.readers.delimited import DelimitedText
 from amrstats.readers.files import (
     Source,
@@ -22,7 +30,6 @@ from amrstats.readers.files import (
 )
 from amrstats.readers.grid import (
     Body,
-    Column,
     HeaderTest,
     Row,
     data_rows,
@@ -49,22 +56,28 @@ _Page = DelimitedText | Sheet | Parquet
 
 
 def read_table(
-    path: PathLike, *, header: Header = None, categorical: bool = False, keep_types: bool = False
+    path: PathLike,
+    *,
+    header: Header = None,
+    only: Collection[str] | None = None,
+    keep_types: bool = False,
 ) -> pd.DataFrame:
-    """Read the table in a file, with every cell as text and blanks as missing.
+    """Read the table in a file, as Categorical columns of text with blanks as missing.
 
     Parameters
     ----------
     path : str or Path
-        The file. `book.xlsx::Sheet2` picks a sheet, and `files.zip::a.csv` a member.
+        The file. `book.xlsx::Sheet2` picks a sheet, `files.zip::a.csv` a member, and
+        `a.csv::cp1251` an encoding.
     header : callable or False, optional
         Given a row's cells through `header_key`, says whether it is the header, which picks
         the block, sheet or member too. Where no row is, the first that is not a title is
         taken. False means that there is no header.
-    categorical : bool
-        Return Categorical columns, which take far less memory.
+    only : collection of str, optional
+        The columns to keep, in any case and spacing. `attrs["header"]` then lists them all.
     keep_types : bool
-        Leave a Parquet file's numbers and dates as they are.
+        Spend no time on making categories of numbers: a Parquet file's numbers and dates stay
+        as they are, and a text file's measurements are Arrow text.
 
     Returns
     -------
@@ -72,7 +85,7 @@ def read_table(
         Indexed by each row's number in the file, as a spreadsheet shows it. `attrs["source"]`
         names the file and `attrs["notes"]` says what was left out.
     """
-    tables = read_tables(path, header=header, categorical=categorical, keep_types=keep_types)
+    tables = read_tables(path, header=header, only=only, keep_types=keep_types)
     if len(tables) > 1:
         names = [table.attrs["source"] for table in tables]
         raise InputError(
@@ -83,14 +96,27 @@ def read_table(
 
 
 def read_tables(
-    path: PathLike, *, header: Header = None, categorical: bool = False, keep_types: bool = False
+    path: PathLike,
+    *,
+    header: Header = None,
+    only: Collection[str] | None = None,
+    keep_types: bool = False,
 ) -> list[pd.DataFrame]:
     """Read as `read_table` does, but return a table for each sheet or member that has one."""
     file, part = split_path(path)
+    keys = set(map(header_key, only or ()))
+
+    def wanted(name: str) -> bool:
+        return only is None or header_key(name) in keys
+
     with reading(file.name):
-        pages = _pages(sources(file), part, keep_types)
+        pages = _pages(sources(file), part)
         chosen = _choose(pages, header)
-        tables = [_frame(page, at, header or None, categorical) for page, at in chosen]
+        tables = [_frame(page, at, header or None, keep_types, wanted) for page, at in chosen]
+    if only is None:
+        # pandas copies attrs at every step, and a header may be long.
+        for table in tables:
+            del table.attrs["header"]
     if not tables:
         raise InputError(f"{file.name} is empty: it holds no table.")
     tables = [table for table in tables if len(table)] or tables[:1]
@@ -110,33 +136,35 @@ def read_data(
 ) -> pd.DataFrame:
     """Read any table, with numbers as numbers and true or false as such.
 
-    Columns named in `text` stay as they are written; those in `whole` must be counts, so that
-    "1,234" can be read. Names that the table does not have are ignored.
+    `only` names the columns to keep. Those in `text` stay as they are written, and those in
+    `whole` must be counts, so that "1,234" can be read. Names that the table does not have are
+    ignored. With `categorical`, columns of text are Categorical.
     """
-    table = read_table(path, categorical=True, keep_types=True)
-    if only is not None:
-        wanted = set(map(header_key, only))
-        table.attrs["header"] = list(table.columns)
-        table = table[[name for name in table if header_key(name) in wanted]]
+    table = read_table(path, only=only, keep_types=True)
     texts, counts = set(map(header_key, text)), set(map(header_key, whole))
 
-    def convert(cells: pd.Series) -> pd.Series:
-        if not isinstance(cells.dtype, pd.CategoricalDtype):
-            return cells
-        if header_key(cells.name) in texts:
-            return cells if categorical else as_text(cells)
+    def convert(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
+        values, stray = cells, cells[:0]
+        if cells.dtype.kind not in "OU":
+            return values, stray
         if header_key(cells.name) in counts:
-            return parse_numbers(cells, whole=True)
-        values = typed(cells)
-        if values.dtype.kind == "O" and len(stray := stray_words(cells)):
+            return parse_numbers(cells, whole=True), stray
+        if header_key(cells.name) not in texts:
+            values = typed(cells, categorical=True)
+            stray = stray_words(cells) if values.dtype.kind == "O" else stray
+        if values.dtype.kind in "OU":
+            values = as_labels(values) if categorical else as_text(values)
+        return values, stray
+
+    columns = {}
+    for values, stray in in_threads(convert, [cells for _, cells in table.items()], len(table)):
+        columns[values.name] = values
+        if len(stray):
             # Not a note: those reach reports, and the column may be of patients' numbers.
             warn(
-                f"Column {cells.name!r} was read as labels, not numbers, because of "
+                f"Column {values.name!r} was read as labels, not numbers, because of "
                 f"{first_rows(stray)}. If it holds numbers, correct or empty these cells."
             )
-        return values.astype("category") if categorical and values.dtype.kind == "O" else values
-
-    columns = {name: convert(cells) for name, cells in table.items()}
     data = pd.DataFrame(columns, table.index, copy=False)
     data.attrs = table.attrs
     warned(data.attrs["notes"])
@@ -191,7 +219,7 @@ def match_columns(
     return found
 
 
-def _pages(found: list[Source], part: str | None, keep_types: bool) -> list[_Page]:
+def _pages(found: list[Source], part: str | None) -> list[_Page]:
     if part is not None and (len(found) != 1 or "::" in found[0].name):
         member, _, sheet = part.partition("::")
         names = [source.name.partition("::")[2] for source in found]
@@ -203,12 +231,12 @@ def _pages(found: list[Source], part: str | None, keep_types: bool) -> list[_Pag
         kind = source.kind()
         if kind == "workbook":
             pages += sheets(source, part)
-        elif part is not None:
-            raise InputError(f"{source.name} has no sheets. Leave out '::{part}'.")
+        elif kind == "text":
+            pages.append(DelimitedText(source, part))
+        elif part is None:
+            pages.append(Parquet(source))
         else:
-            pages.append(
-                Parquet(source, keep_types) if kind == "parquet" else DelimitedText(source)
-            )
+            raise InputError(f"{source.name} has no sheets. Leave out '::{part}'.")
     return pages
 
 
@@ -225,10 +253,13 @@ def _choose(pages: list[_Page], header: Header) -> list[tuple[_Page, int]]:
     return [(page, at) for page, at in likely if sum(map(bool, page.head[at])) > 1] or likely
 
 
-def _frame(page: _Page, at: int, test: HeaderTest | None, categorical: bool) -> pd.DataFrame:
+def _frame(
+    page: _Page, at: int, test: HeaderTest | None, keep_types: bool, wanted: Callable[[str], bool]
+) -> pd.DataFrame:
     if isinstance(page, Parquet):
-        return page.frame(categorical)
-    body, first_row = page.body(at + 1), at + 2
+        return page.frame(keep_types, wanted)
+    body = page.body(at + 1) if isinstance(page, Sheet) else page.body(at + 1, keep_types)
+    first_row = at + 2
     header = page.head[at] if at >= 0 else [str(i) for i in range(len(body.columns))]
     keep, notes = data_rows(page.name, header, body, first_row, test)
     if test is None and (titles := sum(map(any, page.head[: max(at, 0)]))):
@@ -241,20 +272,26 @@ def _frame(page: _Page, at: int, test: HeaderTest | None, categorical: bool) -> 
                 f"{page.name}: {len(short):,} row(s) have fewer cells than the header, the first "
                 f"being row {first_row + short[0]}. Their last columns were taken as blank."
             )
-    blank = Column(np.full(len(keep), -1, np.int8), pa.array([], pa.string()))
-    columns: dict[str, object] = {}
+    blank = Coded(np.full(len(keep), -1, np.int8), pa.array([], pa.string()))
+    columns: dict[str, Column] = {}
     seen: Counter[str] = Counter()
     for position in range(max(len(header), len(body.columns))):
         title = header[position] if position < len(header) else ""
         column = body.columns[position] if position < len(body.columns) else blank
-        if title or (column.codes[keep] >= 0).any():
+        if title or (column.given() & keep).any():
             name = title = title or f"column {position + 1}"
             seen[title] += 1
             while name in columns:
                 name = f"{title} ({seen[title]})" if name == title else f"{name}'"
-            columns[name] = column.to_pandas(keep, categorical)
-    table = pd.DataFrame(columns, pd.Index(np.flatnonzero(keep) + first_row), copy=False)
+            columns[name] = column
+    names = list(filter(wanted, columns))
+    arrays = in_threads(lambda name: columns[name].to_pandas(keep), names, body.rows)
+    index = pd.RangeIndex(first_row, first_row + body.rows)
+    table = pd.DataFrame(
+        dict(zip(names, arrays, strict=True)), index if keep.all() else index[keep], copy=False
+    )
     table.attrs = {"source": page.name, "notes": notes, "separator": page.separator}
+    table.attrs["header"] = list(columns)
     if isinstance(page, DelimitedText):
         notes += page.notes
         table.attrs["decimal"] = decimal_mark(chain.from_iterable(page.head[at + 1 :]))
@@ -270,14 +307,13 @@ def _fit_header(
     """Refuse rows with more cells than the header, since their values have shifted."""
     beyond = np.zeros(len(keep), dtype=bool)
     for column in body.columns[len(header) :]:
-        beyond |= keep & (column.codes >= 0)
+        beyond |= keep & column.given()
     if not beyond.any():
         return header
     # R's write.table gives the row names no header.
-    if page.separator != "," and (lengths[keep] == len(header) + 1).all():
-        row_names = body.columns[0].codes[keep]
-        if len(np.unique(row_names)) == len(row_names):
-            return ["", *header]
+    one_more = page.separator != "," and (lengths[keep] == len(header) + 1).all()
+    if one_more and pd.Series(body.columns[0].to_pandas(keep)).is_unique:
+        return ["", *header]
     position = int(beyond.argmax())
     raise InputError(
         f"Row {first_row + position} of {page.name} has {lengths[position]} cells, and the header "

@@ -1,13 +1,13 @@
 """Tables of which genomes hold which unitigs, k-mers or genes."""
 
-from typing import IO
+import io
 
 import numpy as np
 import pandas as pd
 
 from amrstats.checks import listed
 from amrstats.errors import InputError
-from amrstats.readers.files import MAX_CELLS, reading, sources, split_path
+from amrstats.readers.files import MAX_CELLS, Source, reading, sources, split_path
 from amrstats.readers.table import read_table
 from amrstats.storage import PathLike
 
@@ -38,7 +38,7 @@ def read_unitigs(path: PathLike) -> pd.DataFrame:
     with reading(file.name):
         found = sources(file)
         plain = len(found) == 1 and part is None and found[0].kind() == "text"
-        table = _as_written_by_tools(found[0].seekable()) if plain else None
+        table = _as_written_by_tools(found[0]) if plain else None
     samples, unitigs, present = table or _as_saved_by_hand(path)
     for what, names in (("sample", pd.Index(samples)), ("unitig", pd.Index(unitigs))):
         if names.has_duplicates:
@@ -47,35 +47,38 @@ def read_unitigs(path: PathLike) -> pd.DataFrame:
     return pd.DataFrame(present.T, pd.Index(samples, name="sample"), unitigs, copy=False)
 
 
-def _as_written_by_tools(stream: IO[bytes]) -> tuple[list[str], list[str], np.ndarray] | None:
+def _as_written_by_tools(source: Source) -> tuple[list[str], list[str], np.ndarray] | None:
     """Read lines of single digits straight from their bytes; None for any other layout."""
-    header = stream.readline().strip(b"\r\n")
+    lines = filter(None, map(bytes.rstrip, io.BytesIO(source.content())))
+    header = next(lines, b"")
     separator = next((bytes([mark]) for mark in _SEPARATORS if mark in header), b"")
     if not separator or not header.isascii() or b'"' in header:
         return None
     names = header.decode().split(separator.decode())
-    rows: list[bytes] = []
-    unitigs, size = [], 0
-    for line in filter(bytes.strip, stream):
-        name, _, cells = line.rstrip().partition(separator)
-        row = cells[::2]
-        size += len(row)
-        if cells[1::2].strip(separator) or row.strip(b"01") or not (name and name.isascii()):
+    # A separator and the digit after it are one 16-bit number.
+    zero, one = np.frombuffer(separator + b"0" + separator + b"1", np.uint16)
+    unitigs: list[str] = []
+    rows: list[np.ndarray] = []
+    for line in lines:
+        name = line[: max(line.find(separator), 0)]
+        if not (name and name.isascii()) or b'"' in name or (len(line) - len(name)) % 2:
             return None
-        if not len(cells) % 2 or len(row) != len(rows[0] if rows else row) or size > MAX_CELLS:
-            return None
+        cells = np.frombuffer(line, np.uint16, offset=len(name))
+        rows.append(row := cells == one)
         unitigs.append(name.decode().strip())
-        rows.append(row)
+        if np.count_nonzero(row) + np.count_nonzero(cells == zero) != len(row):
+            return None
+        if len(row) != len(rows[0]) or len(rows) * len(row) > MAX_CELLS:
+            return None
     # R's write.table gives the first column no heading.
     if not rows or len(names) - len(rows[0]) not in (0, 1):
         return None
     samples = [name.strip() for name in names[-len(rows[0]) :]]
-    present = np.frombuffer(b"".join(rows), np.uint8).reshape(len(rows), -1) - ord("0")
-    return (samples, unitigs, present) if all(samples) else None
+    return (samples, unitigs, np.array(rows).view(np.uint8)) if all(samples) else None
 
 
 def _as_saved_by_hand(path: PathLike) -> tuple[list[str], list[str], np.ndarray]:
-    table = read_table(path, categorical=True)
+    table = read_table(path)
     if table.shape[1] < 2 or table.empty or table.iloc[:, 0].isna().any():
         raise InputError(
             f"{table.attrs['source']} must have a named row per unitig, and a column per sample."

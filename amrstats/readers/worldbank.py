@@ -10,6 +10,7 @@ import pandas as pd
 from amrstats.checks import listed
 from amrstats.errors import InputError, warn
 from amrstats.readers.cells import holds_no_numbers
+from amrstats.readers.columns import in_threads
 from amrstats.readers.files import each, naming, warned
 from amrstats.readers.keys import parse_countries, parse_years
 from amrstats.readers.table import header_key, match_columns, parse_numbers, read_tables
@@ -17,6 +18,7 @@ from amrstats.reference.countries import is_aggregate
 from amrstats.storage import PathLike
 
 MAX_PANEL_CELLS = 250_000_000
+_BLOCK_ROWS = 4096
 
 _SPELLINGS = {
     "iso3": ["iso3", "country code", "iso3c", "countryiso3code", "iso code", "economy", "code"],
@@ -100,7 +102,7 @@ def to_panel(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     if unknown.any():
         strangers = listed(places[-1][unknown].unique())
         warn(f"Left out as neither a country nor a known aggregate: {strangers}.")
-    table, iso3 = table[~is_group], iso3[~is_group]
+    rows, iso3 = ~is_group, iso3[~is_group]
 
     notes: list[str] = []
     if "year" not in found:
@@ -108,16 +110,16 @@ def to_panel(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
             "repeated_columns", ()
         ):
             raise InputError("A year has more than one column. Keep one for each year.")
-        unnamed = pd.Series(Path(table.attrs["source"]).stem, table.index)
-        names = table[indicator] if indicator else unnamed
-        panel = _arrange(
-            iso3, _numbers(table, list(years)), np.array([list(years.values())]), names
-        )
+        unnamed = pd.Series(Path(table.attrs["source"]).stem, iso3.index)
+        names = table[indicator][rows] if indicator else unnamed
+        values = _numbers(table, sorted(years, key=years.__getitem__), rows)
+        panel = _arrange(iso3, names, np.array(sorted(years.values())), 0, values, rows)
     elif indicator and "value" in found:
-        row_years = parse_years(table[found["year"]])[:, None]
-        panel = _arrange(iso3, _numbers(table, [found["value"]]), row_years, table[indicator])
+        year, span = pd.factorize(parse_years(table[found["year"]][rows]), sort=True)
+        values = _numbers(table, [found["value"]], rows)
+        panel = _arrange(iso3, table[indicator][rows], span, year, values, rows)
     else:
-        panel, notes = _from_wide(table, iso3, found)
+        panel, notes = _from_wide(table, rows, iso3, found)
 
     has_values = panel.notna().any(axis=1).groupby("year").transform("any")
     if not has_values.any():
@@ -166,64 +168,86 @@ def _is_header(keys: list[str]) -> bool:
     return timed and not _PLACE_KEYS.isdisjoint(keys) and "description" not in keys
 
 
-def _numbers(table: pd.DataFrame, names: list[str]) -> np.ndarray:
-    values = np.empty((len(table), len(names)), order="F")
-    for position, name in enumerate(names):
-        values[:, position] = parse_numbers(table[name])
-    return values
+def _numbers(table: pd.DataFrame, names: list[str], kept: np.ndarray) -> list[np.ndarray]:
+    def read(cells: pd.Series) -> np.ndarray:
+        try:
+            return parse_numbers(cells).to_numpy()
+        except InputError:
+            # Only the rows that are kept need be sound, but blanking the others is slow.
+            return parse_numbers(cells.where(kept)).to_numpy()
+
+    return in_threads(read, [table[name] for name in names], len(table))
 
 
 def _arrange(
-    iso3: pd.Series, values: np.ndarray, years: np.ndarray, names: pd.Series
+    iso3: pd.Series,
+    names: pd.Series,
+    span: np.ndarray,
+    year: np.ndarray | int,
+    values: list[np.ndarray],
+    kept: np.ndarray,
 ) -> pd.DataFrame:
-    """Place rows of one country and indicator each. `years` broadcasts against `values`."""
+    """Place rows of one country and indicator, with the values of all `span` or of one `year`.
+
+    `values` has every row of the table, and the others only those that are `kept`.
+    """
     if names.isna().any():
         raise InputError(f"Row {names.index[names.isna()][0]} names no indicator. Fill it in.")
     country, countries = pd.factorize(iso3, sort=True)
     column, indicators = pd.factorize(names)
-    span, year = np.unique(years, return_inverse=True)
-    rows = len(countries) * len(span)
+    rows, width = len(countries) * len(span), len(values)
     if rows * len(indicators) > MAX_PANEL_CELLS:
         raise InputError(
             f"{len(indicators):,} indicators for {rows:,} country-years are more than "
             f"{MAX_PANEL_CELLS:,} values, the limit. Keep fewer indicators."
         )
-    panel = np.full(rows * len(indicators), np.nan)
-    first = column * rows + country * len(span)
-    for position, offset in enumerate(year.reshape(years.shape).T):
-        given = np.flatnonzero(~np.isnan(values[:, position]))
-        cell, numbers = (first + offset)[given], values[given, position]
-        panel[cell] = numbers
-        if (clash := panel[cell] != numbers).any():
-            where = given[cell == cell[clash][0]]
+    panel = np.full((rows * len(indicators) // width, width), np.nan)
+    place = (column * rows + country * len(span) + year) // width
+
+    positions = np.flatnonzero(kept)
+
+    def take(part: slice | np.ndarray) -> np.ndarray:
+        return np.array([cells[positions[part]] for cells in values]).T
+
+    def put(start: int) -> None:
+        part = slice(start, start + _BLOCK_ROWS)
+        panel[place[part]] = take(part)
+
+    in_threads(put, range(0, len(place), _BLOCK_ROWS), len(place))
+    if len(shared := np.flatnonzero(pd.Index(place).duplicated(keep=False))):
+        repeats = pd.DataFrame(take(shared)).groupby(place[shared])
+        if (clash := (repeats.max() > repeats.min()).any(axis=1)).any():
+            where = np.flatnonzero(place == clash.idxmax())
             raise InputError(
                 f"Rows {', '.join(map(str, iso3.index[where[:4]]))} give different values of "
                 f"{names.iloc[where[0]]!r} for {iso3.iloc[where[0]]} in one year. Keep one."
             )
+        panel[clash.index] = repeats.first()
     index = pd.MultiIndex.from_product([countries, span], names=["iso3", "year"])
     return pd.DataFrame(panel.reshape(-1, rows).T, index, indicators.astype(str), copy=False)
 
 
 def _from_wide(
-    table: pd.DataFrame, iso3: pd.Series, found: dict[str, str]
+    table: pd.DataFrame, rows: np.ndarray, iso3: pd.Series, found: dict[str, str]
 ) -> tuple[pd.DataFrame, list[str]]:
     keys = [column for part, column in found.items() if part != "value"]
     others = [c for c in table if c not in keys and not _ROW_NUMBERS.fullmatch(header_key(c))]
     words = [name for name in others if holds_no_numbers(table[name])]
     names = [name for name in others if name not in words]
     index = pd.MultiIndex.from_arrays(
-        [iso3, parse_years(table[found["year"]])], names=["iso3", "year"]
+        [iso3, parse_years(table[found["year"]][rows])], names=["iso3", "year"]
     )
     codes = [match[1] if (match := _CODE_IN_TITLE.fullmatch(name)) else name for name in names]
-    panel = pd.DataFrame(_numbers(table, names), index, codes, copy=False)
+    values = np.array(_numbers(table, names, rows)).reshape(len(names), len(table))
+    panel = pd.DataFrame(values[:, rows].T, index, codes, copy=False)
     notes = [f"left out the columns of text: {listed(words)}."] if words else []
     if (shared := index.duplicated(keep=False)).any():
         clash = (panel[shared].groupby(["iso3", "year"]).nunique(dropna=False) > 1).any(axis=1)
         if clash.any():
             country, year = clash.idxmax()
-            rows = table.index[index.isin([(country, year)])]
+            where = iso3.index[index.isin([(country, year)])]
             raise InputError(
-                f"Rows {', '.join(map(str, rows[:4]))} give different values for {country} in "
+                f"Rows {', '.join(map(str, where[:4]))} give different values for {country} in "
                 f"{year}. Keep one row for each country and year."
             )
         notes.append(f"left out {index.duplicated().sum():,} exact repeat(s) of a row.")

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from difflib import get_close_matches
-from functools import cache
+from functools import cache, lru_cache
 
 from amrstats.reference.vocabulary import items, packaged_rows
 
@@ -25,7 +25,7 @@ _LONGEST_CODE = 6
 
 
 def _key(text: str) -> str:
-    text = re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFD", text.casefold()))
+    text = re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text).casefold())
     for variant, usual in _SPELLINGS.items():
         text = text.replace(variant, usual)
     return "".join(_stem(_SHORT_FORMS.get(word, word)) for word in re.findall(r"[^\W_]+", text))
@@ -54,6 +54,7 @@ def _index() -> dict[str, str]:
     }
 
 
+@lru_cache(maxsize=4096)
 def antibiotic_name(text: str) -> str | None:
     """Return our name for a drug's name, code or abbreviation, or None if it is unknown.
 
@@ -65,6 +66,7 @@ def antibiotic_name(text: str) -> str | None:
     if name := _index().get(_key(text)):
         return name
     # "Ciprofloxacin (CIP)" or "CIP-Ciprofloxacin": a name with its own code.
+    text = unicodedata.normalize("NFKC", text)
     both = re.fullmatch(r"([^()]+)\(([^()]+)\)\s*", text) or re.fullmatch(r"(\w+)[ -]+(.+)", text)
     names = {_index().get(_key(part)) for part in both.groups()} if both else set()
     return names.pop() if len(names) == 1 else None

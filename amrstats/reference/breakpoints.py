@@ -2,7 +2,8 @@
 
 import math
 import re
-from functools import cache
+from collections import namedtuple
+from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any, NamedTuple
 
@@ -21,7 +22,7 @@ DEFAULT_GUIDELINE = "EUCAST 2025"
 # `s` and `r` are the limits of S and R. `r_inclusive` says whether `r` itself is R, as in
 # CLSI, or only what lies beyond it, as in EUCAST. `middle` is the call between them; where
 # `middle_from` and `middle_to` narrow it, the rest of that gap is NI.
-COLUMNS = {
+COLUMNS: dict[str, Any] = {
     "guideline": "",
     "kind": "clinical",
     "organism": "",
@@ -44,17 +45,17 @@ SCALES = {
     "MIC": np.arange(LOWEST_STEP - 1, HIGHEST_STEP + 2),
     "disk": np.arange(6, WIDEST_ZONE + 2),
 }
+_Row: Any = namedtuple("_Row", list(COLUMNS))  # type: ignore[misc]
 _S, _R, _NI = (CALLS.index(call) for call in ("S", "R", "NI"))
 
 
 def completed(table: pd.DataFrame) -> pd.DataFrame:
     """Return a table with exactly `COLUMNS`, its gaps filled with their defaults."""
-    full = table.reindex(columns=list(COLUMNS)).astype(object)
-    filled = {
-        name: full[name].where(full[name].notna(), default).astype(type(default))
-        for name, default in COLUMNS.items()
-    }
-    return pd.DataFrame(filled).reset_index(drop=True)
+    filled = {}
+    for name, default in COLUMNS.items():
+        cells = table[name].to_numpy(object) if name in table else np.full(len(table), None)
+        filled[name] = pd.Series(np.where(pd.isna(cells), default, cells)).astype(type(default))
+    return pd.DataFrame(filled)
 
 
 @cache
@@ -70,7 +71,7 @@ def guideline_key(name: str) -> str:
 
 def one_guideline(table: pd.DataFrame, name: str | None, way_out: str) -> pd.DataFrame:
     """Return the rows of the named guideline, or of the only one."""
-    held = sorted(set(table["guideline"]))
+    held = sorted(table["guideline"].unique())
     chosen = held if name is None else [g for g in held if guideline_key(g) == guideline_key(name)]
     if len(chosen) != 1:
         problem = "The table holds several guidelines" if name is None else f"No table {name!r}"
@@ -105,8 +106,9 @@ class Rulebook:
     def __init__(self, table: pd.DataFrame, method: str) -> None:
         self.method = method
         self._rows: dict[tuple[str, str], list[Any]] = {}
-        for row in table[table["method"] == method].itertuples(index=False):
-            self._rows.setdefault((row.organism, row.antibiotic), []).append(row)
+        for row in map(_Row, *(table[name].tolist() for name in COLUMNS)):
+            if row.method == method:
+                self._rows.setdefault((row.organism, row.antibiotic), []).append(row)
         self.is_empty = not self._rows
 
     def ruling(self, organism: str, drug: str, site: str | None, dose: float = math.nan) -> Ruling:
@@ -132,12 +134,16 @@ class Rulebook:
         if not ranked:
             return Ruling(None, reason="no breakpoint for this site")
         best = min(rank for rank, _ in ranked)
-        rows = sorted((row for rank, row in ranked if rank == best), key=str)
+        rows = [row for rank, row in ranked if rank == best]
+        if len(rows) == 1:
+            return Ruling(_calls(rows[0]), (rows[0],))
+        rows.sort(key=str)
         # Rows of equal standing give a call only where they agree.
         calls = np.array([_calls(row) for row in rows])
         return Ruling(np.where((calls == calls[0]).all(axis=0), calls[0], _NI), tuple(rows))
 
 
+@lru_cache(maxsize=4096)
 def _calls(row: Any) -> np.ndarray:
     scale = SCALES[row.method]
     limits = [row.s, row.r, row.middle_from, row.middle_to]
@@ -149,9 +155,12 @@ def _calls(row: Any) -> np.ndarray:
         scale, (s, r, first, last) = -scale, (-x for x in limits)
     middle = np.where((scale < first) | (scale > last), _NI, CALLS.index(row.middle))
     resistant = scale >= r if row.r_inclusive else scale > r
-    return np.where(scale <= s, _S, np.where(resistant, _R, middle))
+    calls = np.where(scale <= s, _S, np.where(resistant, _R, middle))
+    calls.flags.writeable = False  # it is shared
+    return calls
 
 
+@lru_cache(maxsize=4096)
 def describe(row: Any) -> str:
     """Write a row as in a printed table: `Enterobacterales (iv): S <= 8, R > 8`."""
     within, beyond = ("<=", ">") if row.method == "MIC" else (">=", "<")

@@ -66,7 +66,7 @@ def country_codes(names: Iterable[object] | str) -> pd.Series:
         raise InputError(f"Give countries as a list or one column, not as {type(names).__name__}.")
     if not isinstance(names, pd.Series | str):
         names = list(names)
-    given = pd.Series(names, dtype=object)
+    given = names if isinstance(names, pd.Series) else pd.Series(names, dtype=object)
     codes = match_countries(given)
     if codes.isna().any():
         raise InputError(describe_unknown(given[codes.isna().to_numpy()]))

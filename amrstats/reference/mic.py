@@ -26,6 +26,8 @@ _DATE = re.compile(
     rf"[0-9]{{1,4}}[-/.]?(?:{_MONTHS}).*|(?:{_MONTHS})[a-z]*[-/.]?[0-9].*"
     r"|[0-9]{1,4}([-/.])[0-9]{1,2}\1[0-9]{1,4}.*"
 )
+# The dilutions above 999, with a thousands mark. With a point or comma, 1.000 would be one.
+_THOUSANDS = re.compile(r"(?<![0-9.,])(?:[1-4][ '’][0-9]{3}|1[.,]024|2[.,]048)(?![0-9])")
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 MISSING = frozenset(
     ("", "-", "--", ".", "na", "n/a", "nan", "<na>", "none", "null", "nd", "nt", "nottested")
@@ -70,15 +72,12 @@ def plain(value: object) -> str:
 
 def _compact(value: object) -> str:
     # A space between digits stays, so that "1 2" is not twelve.
-    return re.sub(r"(?<![0-9]) | (?![0-9])", "", " ".join(plain(value).split())[:60])
+    text = re.sub(r"(?<![0-9]) | (?![0-9])", "", " ".join(plain(value).split())[:60])
+    return _THOUSANDS.sub(lambda found: re.sub(r"\D", "", found[0]), text)
 
 
 def _number(text: str) -> float:
-    return float(
-        re.sub("[.,]", "", text)
-        if re.fullmatch(r"1[.,]024|2[.,]048", text)
-        else text.replace(",", ".")
-    )
+    return float(text.replace(",", "."))
 
 
 def _interval(sign: str, step: float) -> tuple[float, float]:

@@ -1,6 +1,7 @@
 """Organisms: one name for each, and the groups that it belongs to."""
 
 import re
+import unicodedata
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cache, lru_cache
@@ -122,7 +123,7 @@ def organism_name(text: str) -> str | None:
     True
     """
     tables = _tables()
-    code = text.strip().casefold()
+    code = unicodedata.normalize("NFKC", text).strip().casefold()
     if len(code) > _LONGEST_NAME:
         return None
     # The fourth part of an AMR code is a subspecies.

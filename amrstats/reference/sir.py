@@ -1,10 +1,13 @@
 """The one coder of susceptibility calls, and of outcomes that are resistant or not."""
 
+from unicodedata import normalize
+
 import numpy as np
 import pandas as pd
 
 from amrstats.checks import check_choice, first_rows
 from amrstats.errors import InputError
+from amrstats.reference.vocabulary import distinct
 
 CALLS = ("S", "SDD", "I", "R", "NI")
 INTERMEDIATE = ("susceptible", "resistant", "drop")
@@ -24,7 +27,8 @@ _BINARY = {
 
 
 def _folded(value: object) -> str:
-    return " ".join(str(value).casefold().replace(",", " ").replace("-", " ").split())
+    text = normalize("NFKC", str(value))
+    return " ".join(text.casefold().replace(",", " ").replace("-", " ").split())
 
 
 def call_of(value: object) -> str | None:
@@ -34,10 +38,10 @@ def call_of(value: object) -> str | None:
 
 def as_calls(values: pd.Series) -> pd.Series:
     """Return a Categorical of S, SDD, I, R and NI; anything else becomes missing."""
-    codes, distinct = pd.factorize(values)
-    calls = [call_of(value) for value in distinct]
-    positions = np.array([CALLS.index(call) if call else -1 for call in calls] + [-1])
-    coded = pd.Categorical.from_codes(positions[codes], CALLS)
+    codes, found = distinct(values)
+    calls = [call_of(value) for value in found]
+    positions = np.array([CALLS.index(call) if call else -1 for call in calls] + [-1], np.int8)
+    coded = pd.Categorical.from_codes(positions[codes], CALLS, validate=False)
     return pd.Series(coded, index=values.index, name=values.name)
 
 
@@ -53,11 +57,9 @@ def as_resistant(values: pd.Series, intermediate: str = "susceptible") -> np.nda
     middle = dict(zip(INTERMEDIATE, (0.0, 1.0, np.nan), strict=True))[intermediate]
     of_call = {"S": 0.0, "SDD": middle, "I": middle, "R": 1.0, "NI": np.nan}
     meanings = _BINARY | {word: of_call[call] for word, call in _CALL_OF.items()}
-    codes, distinct = pd.factorize(values)
+    codes, found = distinct(values)
     # A number keeps its sign: -1 is not 1.
-    words = [
-        _folded(v) if isinstance(v, str) and v[:1] != "-" else str(v).lower() for v in distinct
-    ]
+    words = [_folded(v) if isinstance(v, str) and v[:1] != "-" else str(v).lower() for v in found]
     unknown = [i for i, word in enumerate(words) if word and word not in meanings]
     if unknown:
         raise InputError(

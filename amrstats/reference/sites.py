@@ -1,6 +1,7 @@
 """Sites of infection: what a breakpoint's wording allows, and what a specimen implies."""
 
 import re
+from functools import lru_cache
 
 SITES = ("uti", "meningitis", "endocarditis", "pneumonia", "skin", "systemic", "oral")
 
@@ -23,6 +24,7 @@ _UNSTATED = ("", "unknown", "other", "others", "unspecified", "none given", "un"
 NOT_VALID = 9
 
 
+@lru_cache(maxsize=1024)
 def fit(wording: str, site: str | None) -> int:
     """Rank a row's wording for a site. 0 is made for it; 1 and 2 hold there too.
 

@@ -333,3 +333,16 @@ def test_one_isolate_stays_one_however_its_organism_is_spelt(read):
     rows = "A,E. coli,CIP,S\nA,ESCHERICHIA  COLI,MEM,R\nA,E. coli #2,GEN,S\n"
     first, second, third = read(f"specimen id,organism,antibiotic,sir\n{rows}")["isolate"]
     assert first == second != third
+
+
+def test_full_width_letters_are_the_usual_ones():
+    def full_width(text):
+        return text.translate({code: code + 0xFEE0 for code in range(0x21, 0x7F)})
+
+    wide = {"Organism": "E. coli", "Ciprofloxacin (CIP)": "R", "MEM_NM": "<=1", "MIC cefepime": "4"}
+    long = {"Organism": "eco", "Drug": "Ampicillin", "SIR": "R"}
+    for row in (wide, long):
+        respelt = pd.DataFrame([{full_width(name): full_width(row[name]) for name in row}])
+        pd.testing.assert_frame_equal(
+            amr.read_isolates(respelt), amr.read_isolates(pd.DataFrame([row]))
+        )

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import amrstats as amr
 from amrstats.errors import DataWarning
-from amrstats.readers import delimited, files
+from amrstats.readers import columns, delimited, files
 from amrstats.readers.table import find_column, match_columns, read_data, read_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
@@ -88,10 +88,9 @@ SAVED_AS = {
 }
 
 
-@pytest.mark.parametrize("categorical", [False, True])
 @pytest.mark.parametrize("form", SAVED_AS)
-def test_a_file_as_people_save_it_gives_the_clean_result(save, form, categorical):
-    assert cells(read_table(save(SAVED_AS[form], "table.txt"), categorical=categorical)) == ROWS
+def test_a_file_as_people_save_it_gives_the_clean_result(save, form):
+    assert cells(read_table(save(SAVED_AS[form], "table.txt"))) == ROWS
 
 
 def test_rows_are_numbered_as_in_the_file_and_what_is_left_out_is_said(save):
@@ -225,14 +224,6 @@ def test_the_limit_on_size_holds_after_unpacking(save, monkeypatch, pack):
         read_table(save(pack(b"a,b\n" + b"1,2\n" * 10_000)))
 
 
-def test_a_stray_cell_far_away_is_refused_before_it_takes_memory(tmp_path):
-    book = openpyxl.Workbook()
-    book.active["A1"], book.active["ZZ100000"] = "a", "x"
-    book.save(tmp_path / "far.xlsx")
-    with pytest.raises(amr.InputError, match="row 100,000 and column 702"):
-        read_table(tmp_path / "far.xlsx")
-
-
 def test_columns_are_found_whatever_their_case_and_spacing(save):
     table = read_table(save("N Tested ,Jahr,x,x\n1,2,3,4\n"))
     spellings = {"tested": ["tested", "n_tested"], "year": ["year"], "site": ["site"]}
@@ -311,9 +302,77 @@ def test_what_keeps_a_column_from_being_numbers(save):
         assert read_data(save(text(rows)))["cost"].sum() == 66
 
 
-def test_the_code_page_that_was_assumed_is_said(save):
-    notes = read_table(save("city,n\nМосква,1\n".encode("cp1251"))).attrs["notes"]
-    assert "read as Windows-1252, with the characters 'Ì', 'à'" in notes[0]
-    assert not read_table(save("city,n\nМосква,1\n")).attrs["notes"]
-    with pytest.raises(amr.InputError, match="Save it as CSV in UTF-8"):
-        read_table(save("city,n\nMünster,1\n".encode("cp850")))
+WARDS = {
+    "cp1250": ["Oddział wewnętrzny", "Łódź"],
+    "cp1251": ["Москва", "Хирургия"],
+    "cp932": ["東京", "内科"],
+    "gbk": ["北京", "内科"],
+    "cp850": ["Pédiatrie", "Gynäkologie", "São João"],
+}
+
+
+@pytest.mark.parametrize("encoding", WARDS)
+def test_other_code_pages_are_refused_until_named(save, encoding):
+    rows = [["ward", "n"], *([ward, "1"] for ward in WARDS[encoding])]
+    path = save(text(rows).encode(encoding))
+    with pytest.raises(amr.InputError, match=r"not UTF-8.*table\.csv::"):
+        read_table(path)
+    assert cells(read_table(f"{path}::{encoding}")) == rows
+    archive = save(zipped(a=text(rows).encode(encoding)), "a.zip")
+    assert cells(read_table(f"{archive}::a.txt::{encoding}")) == rows
+
+
+def test_a_file_from_a_mac_has_its_own_letters(shared):
+    table = read_table(
+        shared / "data/isolates/klebsiella/TableS6_phenotype_metadata_validation.tsv"
+    )
+    assert table.isin(["≥"]).sum().sum() == 12
+
+
+@pytest.mark.parametrize(
+    ("content", "part", "message"),
+    [
+        ("a,b\nRéa,1\n".encode("cp1252"), "::utf-8", "not in the one that was named"),
+        (("a,b\nRéa,1\n" + "x,2\n" * 600_000).encode() + b"R\xe9a,3\n", "", "in one encoding"),
+        (b"a,b\n1,2\n", "::Sheet1", "no sheets"),
+        (b"a,b\n1,2\n", "::hex", "no encoding"),
+    ],
+    ids=range(4),
+)
+def test_encodings_that_do_not_fit(save, content, part, message):
+    with pytest.raises(amr.InputError, match=message):
+        read_table(f"{save(content)}{part}")
+
+
+@pytest.mark.parametrize("late", ['"x\n7,8",9', "10", '"x\ny\nz",1'])
+def test_threads_lose_no_row_wherever_a_block_ends(save, monkeypatch, late):
+    monkeypatch.setattr(delimited, "HEAD_ROWS", 5)
+    monkeypatch.setattr(columns, "_ROWS_FOR_THREADS", 0)
+    monkeypatch.setattr(delimited.DelimitedText, "_check_quotes", lambda *_: None)
+    content = "a,b\n" + "1,2\n" * 30 + f"{late}\n" + "3,4\n" * 30
+    expected = [[*row, ""][:2] for row in csv.reader(io.StringIO(content))]
+    for size in range(32, 72):
+        monkeypatch.setattr(delimited, "_BLOCK_BYTES", size)
+        assert cells(read_table(save(content))) == expected
+
+
+@pytest.mark.parametrize("last", ["1.5", "NA", " 2.5 ", "", "007", "high", "inf", "nan", '"1,5"'])
+def test_measurements_are_typed_alike_whether_or_not_they_repeat(save, monkeypatch, last):
+    path = save("x,y\n" + "".join(f"{i}.25,{i}\n" for i in range(40)) + f"{last},40\n")
+
+    def outcome():
+        try:
+            return read_data(path).to_csv()
+        except amr.InputError as error:
+            return str(error)
+
+    plain = outcome()
+    monkeypatch.setattr(delimited, "_are_measurements", lambda _: False)
+    assert plain == outcome()
+
+
+@pytest.mark.parametrize("form", ["plain", "excel", "parquet"])
+def test_only_the_wanted_columns_are_kept(save, form):
+    data = read_data(save(SAVED_AS[form]), only=["AGE", "Ward", "absent"], categorical=True)
+    assert list(data) == ["ward", "age"] and data.attrs["header"] == ROWS[0]
+    assert data["age"].sum() == 68 and data["ward"].dtype == "category"

@@ -1,11 +1,13 @@
-"""Formats other than .xlsx. The files were written by xlwt and odfpy."""
+"""Workbooks in each format. The stored files were written by xlwt and odfpy."""
 
 import random
+import re
 import struct
 import zipfile
 from contextlib import suppress
 from pathlib import Path
 
+import openpyxl
 import pytest
 
 import amrstats as amr
@@ -73,3 +75,69 @@ def test_damage_at_which_calamine_panics_is_refused(tmp_path):
     (tmp_path / "a.xls").write_bytes(content)
     with pytest.raises(amr.InputError, match="damaged"):
         read_table(tmp_path / "a.xls")
+
+
+def rewritten(source, target, member, change):
+    with zipfile.ZipFile(source) as old, zipfile.ZipFile(target, "w") as new:
+        for name in old.namelist():
+            new.writestr(name, change(old.read(name)) if name == member else old.read(name))
+    return target
+
+
+@pytest.mark.parametrize("dimension", [b"", b'<dimension ref="A1:C4"/>', None])
+def test_a_stray_cell_in_the_far_corner_of_an_xlsx(tmp_path, dimension):
+    sheet = (book := openpyxl.Workbook()).active
+    for row in [[], [None, "land", "year", "n"], [None, "PE", 2019, 5], [], [None, None, 2020, 6]]:
+        sheet.append(row)
+    sheet.merge_cells("B3:B5")
+    sheet["XFD1048576"] = "x"
+    book.save(path := tmp_path / "a.xlsx")
+    if dimension is not None:
+        stated = re.compile(rb"<dimension[^>]*>")
+        member = "xl/worksheets/sheet1.xml"
+        path = rewritten(path, tmp_path / "b.xlsx", member, lambda x: stated.sub(dimension, x))
+    table = read_table(path)
+    assert table.to_dict("index") == {
+        3: {"land": "PE", "year": "2019", "n": "5"},
+        5: {"land": "PE", "year": "2020", "n": "6"},
+    }
+    assert "from row 1048576 ('x')" in " ".join(table.attrs["notes"])
+
+
+def ods_with(tmp_path, rows):
+    def change(xml):
+        blank_end = xml.rindex(b"<table:table-row ")
+        return xml[:blank_end] + rows.encode() + xml[xml.index(b"</table:table>") :]
+
+    return rewritten(FOLDER / "table.ods", tmp_path / "a.ods", "content.xml", change)
+
+
+def test_a_stray_cell_in_the_far_corner_of_an_ods(tmp_path):
+    path = ods_with(
+        tmp_path,
+        '<table:table-row table:number-rows-repeated="999994"><table:table-cell/></table:table-row>'
+        '<table:table-row><table:table-cell table:number-columns-repeated="16000"/>'
+        '<table:table-cell office:value-type="float" office:value="1"/></table:table-row>',
+    )
+    table = read_table(path)
+    assert table.to_dict("index") == read_table(FOLDER / "table.ods").to_dict("index")
+    assert "from row 1000000 ('1')" in " ".join(table.attrs["notes"])
+
+
+def test_an_ods_that_repeats_a_value_past_the_limit(tmp_path):
+    path = ods_with(
+        tmp_path,
+        '<table:table-row table:number-rows-repeated="90000"><table:table-cell '
+        'table:number-columns-repeated="1000" office:value-type="float" office:value="1"/>'
+        "</table:table-row>",
+    )
+    with pytest.raises(amr.InputError, match="limit is 50,000,000 cells"):
+        read_table(path)
+
+
+def test_true_is_not_one(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["a", "b"], [1, 0], [True, False]]:
+        book.active.append(row)
+    book.save(tmp_path / "a.xlsx")
+    assert read_table(tmp_path / "a.xlsx").to_numpy().tolist() == [["1", "0"], ["TRUE", "FALSE"]]

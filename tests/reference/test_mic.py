@@ -63,3 +63,10 @@ def test_every_difference_from_amr_breakpoints_is_explained(shared):
     table, compared = script["differences"](theirs)
     assert compared > 8000
     assert script["explained"](table)["why"].notna().all()
+
+
+@pytest.mark.parametrize("mark", [" ", "\u00a0", "\u202f", "'", ",", "."])
+def test_dilutions_with_a_thousands_mark(mark):
+    assert read_mic(f"1{mark}024").text == "1024"
+    assert read_mic(f"> 2{mark}048 mg/L").text == ">2048"
+    assert read_mic(f"512-1{mark}024").text == "512-1024"
