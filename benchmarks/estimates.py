@@ -1,6 +1,7 @@
 """Country estimates: the cases of everything.py, and the accuracy on real counts.
 
-python benchmarks/estimates.py COUNTS...   # both methods, on countries left out
+python benchmarks/estimates.py accuracy COUNTS...    # both methods, on countries left out
+python benchmarks/estimates.py forecasts COUNTS...   # and on years left out
 """
 
 import sys
@@ -128,33 +129,41 @@ CASES = [
 ]  # fmt: skip
 
 
-def forecast(counts, cut):
+def forecast(counts, first, last, method):
     """The error one and two years ahead, against carrying each series' last value forward."""
     counts = counts.assign(observed=counts["resistant"] / counts["tested"])
-    past = counts[counts["year"] <= cut]
-    last = past.sort_values("year").groupby(SERIES)["observed"].last().rename("last")
-    ahead = counts[counts["year"].between(cut + 1, cut + 2) & (counts["tested"] >= 30)]
-    ahead = ahead.join(last, on=SERIES, how="inner")
-    fitted = amr.estimate_prevalence(past.drop(columns="observed"))
-    rows = ahead.join(fitted.predict(ahead, "count"))
-    ours, carried = (((rows[c] - rows["observed"]) ** 2).mean() for c in ("estimate", "last"))
+    past = counts[counts["year"].between(first, last)]
+    latest = past.sort_values("year").groupby(SERIES)["observed"].last().rename("latest")
+    ahead = counts[counts["year"].between(last + 1, last + 2) & (counts["tested"] >= 30)]
+    ahead = ahead.join(latest, on=SERIES, how="inner")
+    estimates = amr.estimate_prevalence(past.drop(columns="observed"), method=method)
+    rows = ahead.join(estimates.predict(ahead, "count"))
+    ours, carried = (((rows[c] - rows["observed"]) ** 2).mean() for c in ("estimate", "latest"))
     covered = rows["observed"].between(rows["lower"] - 1e-12, rows["upper"] + 1e-12).mean()
-    print(f"forecast after {cut}: error ratio {ours / carried:.2f}, coverage {covered:.1%}")
+    return f"{method} {ours / carried:.2f}, {covered:.1%}"
 
 
-def accuracy(*paths):
+def forecasts(counts):
+    years = np.unique(counts["year"])
+    for last in years[1:-1][-5:]:
+        for first in sorted({years[0], last - 1}):
+            print(first, last, *(forecast(counts, first, last, m) for m in METHODS), sep="; ")
+
+
+def accuracy(counts):
+    for method in METHODS:
+        validation = amr.estimate_prevalence(counts, method=method).validate()
+        print(method, validation, validation.overall.round(3).to_dict(), sep="\n", flush=True)
+
+
+def main(task, *paths):
+    warnings.simplefilter("ignore", amr.DataWarning)
     for path in paths:
-        table = amr.read_counts(path)
-        for specimen, counts in table.groupby("specimen") if "specimen" in table else [("", table)]:
-            for method in METHODS:
-                validation = amr.estimate_prevalence(counts, method=method).validate()
-                print(f"\n{Path(path).name} {specimen} {method}\n{validation}")
-                print(validation.overall.round(3).to_dict(), flush=True)
-            years = np.unique(counts["year"])
-            for cut in years[1:-1][::-1][:5]:
-                forecast(counts, cut)
+        read = amr.read_counts(path)
+        for specimen, counts in read.groupby("specimen") if "specimen" in read else [("", read)]:
+            print(f"\n{Path(path).name} {specimen}")
+            {"accuracy": accuracy, "forecasts": forecasts}[task](counts)
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore", amr.DataWarning)
-    accuracy(*sys.argv[1:])
+    main(*sys.argv[1:])

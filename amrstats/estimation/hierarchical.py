@@ -1,5 +1,7 @@
 """The default method: one model for all pairs, in which similar countries inform each other."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -9,6 +11,9 @@ from amrstats.numerics import hierarchy, probit
 from amrstats.numerics.surface import Surface
 
 _LEADING_COMPONENTS = 5
+# The variance added as far beyond the survey's years as they are long. A course fitted to a few
+# years holds less well outside them than within, as hospitals join and leave.
+_DRIFT = 0.03
 
 
 class Hierarchical:
@@ -30,7 +35,10 @@ class Hierarchical:
         return (years - self._middle) / 10
 
     def surface(self, pair: Pair, years: np.ndarray) -> Surface:
-        return self._posterior.surface(self._survey.pairs.index(pair), self._decades(years))
+        surface = self._posterior.surface(self._survey.pairs.index(pair), self._decades(years))
+        span = self._survey.years
+        beyond = np.abs(years - np.clip(years, span[0], span[-1]))
+        return replace(surface, own=surface.own + _DRIFT * beyond / len(span))
 
     def errors(self, pair: Pair, year: int) -> tuple[np.ndarray, np.ndarray]:
         surface = self.surface(pair, np.array([year]))

@@ -184,3 +184,14 @@ def test_resistancemap(shared):
         "resistant ~ pc1 + year + I(year**2)", amr.add_components(counts), trials="tested"
     )
     assert fit.converged
+
+
+def test_forecasts_from_two_years_are_covered(shared):
+    counts = pd.read_csv(shared / "data/country/resistancemap/counts.csv")
+    estimates = amr.estimate_prevalence(counts.query("2009 <= year <= 2010"))
+    ahead = counts.query("2011 <= year <= 2013 and tested >= 30")
+    ahead = ahead.merge(
+        estimates.survey.counts[["iso3", "pathogen", "antibiotic"]].drop_duplicates()
+    )
+    limits, observed = estimates.predict(ahead, "count"), ahead["resistant"] / ahead["tested"]
+    assert 0.93 < observed.between(limits["lower"], limits["upper"]).mean() < 0.97
