@@ -7,8 +7,6 @@ from contextvars import ContextVar
 from functools import lru_cache, partial
 from typing import TypeVar
 
-from rich.console import Console
-from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
@@ -23,14 +21,16 @@ def progress(label: str | None, total: int | None = None) -> Iterator[Callable[[
 
     Only the outermost bar shows, so that a long step may call other long steps.
     """
-    console = Console(stderr=True)
-    if label is None or _showing.get() or not console.is_terminal:
+    if label is None or _showing.get() or not (sys.stderr and sys.stderr.isatty()):
         yield lambda: None
         return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
     columns = SpinnerColumn(), TextColumn(label, markup=False), BarColumn(), TimeElapsedColumn()
     token = _showing.set(True)
     try:
-        with Progress(*columns, console=console, transient=True) as bar:
+        with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
             task = bar.add_task(label, total=total)
             yield lambda: bar.advance(task)
     finally:

@@ -23,7 +23,8 @@ def write_csv(frame: pd.DataFrame, path: PathLike) -> None:
     columns = [_column(values) for _, values in frame.items()]
     names = _as_text(pa.array([heading(name) for name in frame.columns], pa.string()))
     # Arrow quotes all text or none. An empty cell alone in its row would be a blank line.
-    texts = [names, *(column for column in columns if pa.types.is_large_string(column.type))]
+    cells = (c.dictionary if pa.types.is_dictionary(c.type) else c for c in columns)
+    texts = [names, *(column for column in cells if pa.types.is_large_string(column.type))]
     quoted = any(pc.any(pc.match_substring_regex(text, '[,;\t"\r\n]')).as_py() for text in texts)
     if len(columns) == 1:
         columns, quoted = [columns[0].cast(pa.large_string()).fill_null("")], True
@@ -39,14 +40,14 @@ def write_csv(frame: pd.DataFrame, path: PathLike) -> None:
 def _column(values: pd.Series) -> pa.Array:
     if is_number(values):
         return pa.array(values, from_pandas=True)
-    if isinstance(values.dtype, pd.StringDtype):
-        return _as_text(pa.array(values, pa.large_string(), from_pandas=True))
     if values.dtype == object:
         # Factorising first would take True for 1, and refuse lists.
         return _column(values.astype("string[pyarrow]"))
+    # Each label is checked once, and spelt out only a batch at a time.
     codes, distinct = pd.factorize(values)
-    labels = _as_text(pa.array(distinct.astype(str).tolist(), pa.large_string()))
-    return labels.take(pa.array(codes, mask=codes < 0))
+    labels = pa.chunked_array([pa.array(distinct.astype(str))]).cast(pa.large_string())
+    positions = pa.array(codes, mask=codes < 0).cast(pa.int32())
+    return pa.DictionaryArray.from_arrays(positions, _as_text(labels.combine_chunks()))
 
 
 def _as_text(text: pa.Array) -> pa.Array:
