@@ -1,38 +1,25 @@
-"""Time `evaluate`, `fairness_audit` and `prevalence` beside their peers, on simulated data.
+"""Prevalence, evaluation and fairness on simulated data.
 
-python benchmarks/evaluation.py speed      # needs scikit-learn, statsmodels and fairlearn
-python benchmarks/evaluation.py coverage   # error rates of the intervals and tests
+`CASES` are timed by everything.py. Run this file for the error rates of the intervals and tests.
 """
 
-import sys
-import time
-import tracemalloc
 import warnings
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
+from fairlearn.metrics import MetricFrame, true_positive_rate
+from fairlearn.postprocessing import ThresholdOptimizer
+from matplotlib.figure import Figure
 from scipy import special, stats
+from sklearn import calibration, metrics
+from sklearn.linear_model import LogisticRegression
+from statsmodels.stats.proportion import proportion_confint
+from timing import Case, Command, Prepared, R, as_file, command
 
 import amrstats as amr
 
 REGIONS = [0.35, 0.26, 0.24, 0.07, 0.05, 0.03]
-
-
-def seconds(job):
-    start = time.process_time()
-    job()
-    return time.process_time() - start
-
-
-def row(name, ours, peer=None, theirs=None):
-    tracemalloc.start()
-    ours()  # also pays for imports
-    peak = tracemalloc.get_traced_memory()[1] / 1e6
-    tracemalloc.stop()
-    mine = np.median([seconds(ours) for _ in range(3)])
-    other = theirs and seconds(theirs)
-    against = f"{peer} | {other:.3g} | {other / mine:,.1f}" if peer else " | | "
-    print(f"| {name} | {mine:.3g} | {peak:.0f} | {against} |", flush=True)
 
 
 def predictions(rng, clusters, size=1, centre=-1.0, shared=0.0):
@@ -42,63 +29,227 @@ def predictions(rng, clusters, size=1, centre=-1.0, shared=0.0):
     return (rng.random(len(x)) < special.expit(x + unseen)).astype(int), special.expit(x), cluster
 
 
-def speed(rng):
-    from fairlearn.metrics import MetricFrame, true_positive_rate
-    from sklearn.metrics import roc_auc_score
-    from statsmodels.stats.proportion import proportion_confint
+def scores(size, rng):
+    truth, score, _ = predictions(rng, size)
+    other, group = rng.normal(score, 0.1), rng.choice(list("abcdef"), size, p=REGIONS)
+    return pd.DataFrame({"truth": truth, "score": score, "other": other, "group": group})
 
-    def scipy_auc():
-        options = {"paired": True, "vectorized": False, "method": "percentile", "rng": 0}
-        stats.bootstrap((y, score), roc_auc_score, n_resamples=1000, **options)
 
-    def fairlearn():
-        MetricFrame(
-            metrics=true_positive_rate,
-            y_true=y,
-            y_pred=(score >= 0.3).astype(int),
-            sensitive_features=region,
-            n_boot=1000,
-            ci_quantiles=[0.025, 0.975],
-            random_state=0,
-        ).difference_ci()
-
-    def by_hand():
-        counts = isolates.groupby("site")["resistant"].agg(["sum", "count"])
-        proportion_confint(counts["sum"], counts["count"], method="beta")
-
-    print("| Work | Seconds | MB | Peer | Its seconds | Ratio |\n|---|---|---|---|---|---|")
-    y, score, _ = predictions(rng, 20_000)
-    region = rng.choice(list("abcdef"), len(y), p=REGIONS)
-    row("`evaluate`, 20,000 rows", lambda: amr.evaluate(y, score), "SciPy, AUC alone", scipy_auc)
-    row(
-        "`fairness_audit`, 20,000 rows, 6 thresholds",
-        lambda: amr.fairness_audit(y, score, region, n_resamples=1000),
-        "fairlearn, 1 threshold",
-        fairlearn,
+def isolates(size, rng, sites=200):
+    """Three isolates for each patient, who stays at one site."""
+    patient = rng.integers(size // 3, size=size)
+    names = pd.Index([f"site {number}" for number in range(sites)])
+    resistant = (rng.random(size) < 0.3).astype(int)
+    return pd.DataFrame(
+        {"site": names[patient % sites], "patient": patient, "resistant": resistant}
     )
-    y, score, _ = predictions(rng, 200_000)
-    region, other = rng.choice(list("abcdef"), len(y), p=REGIONS), rng.normal(score, 0.1)
-    row("`evaluate`, 200,000 rows", lambda: amr.evaluate(y, score))
-    row("`fairness_audit`, 200,000 rows", lambda: amr.fairness_audit(y, score, region))
-    row("`compare_auc`, 200,000 rows", lambda: amr.compare_auc(y, score, other))
 
-    size = 1_000_000
-    isolates = pd.DataFrame(
-        {
-            "site": pd.Series(rng.integers(200, size=size)).map("site {}".format),
-            "patient": rng.integers(size // 3, size=size),
-            "resistant": (rng.random(size) < 0.3).astype(int),
-        }
+
+def as_read(size, rng):
+    calls = pd.Categorical.from_codes(rng.choice(3, size, p=[0.65, 0.05, 0.3]), list("SIR"))
+    return isolates(size, rng)[["site"]].astype("category").assign(sir=calls)
+
+
+def in_regions(size, rng):
+    return isolates(size, rng, 20)
+
+
+def genes(count, rng):
+    found = pd.DataFrame(rng.random((20_000, count)) < 0.1).add_prefix("gene")
+    return found.assign(region=rng.choice(list("abcdef"), len(found), p=REGIONS))
+
+
+def shares(count, rng):
+    return amr.prevalence(isolates(100 * count, rng, count), "resistant", by="site")
+
+
+def pandas_prevalence(resistant, site):
+    counts = resistant.groupby(site, observed=True).agg(["sum", "count"])
+    return proportion_confint(counts["sum"], counts["count"], method="beta")
+
+
+def pandas_clustered(data):
+    cells = data.groupby(["site", "patient"], sort=False)["resistant"].agg(["sum", "count"])
+    sites = cells.groupby("site")
+    total = sites.transform("sum")
+    residual = (cells["sum"] - total["sum"] / total["count"] * cells["count"]) / total["count"]
+    p, m = sites["sum"].sum() / sites["count"].sum(), sites.size()
+    size = p * (1 - p) / ((residual**2).groupby("site").sum() * m / (m - 1))
+    return proportion_confint(p * size, size, method="wilson")
+
+
+def scipy_bca(data):
+    for _, resistant in data.groupby("site")["resistant"]:
+        stats.bootstrap((resistant.to_numpy(),), np.mean, n_resamples=2000, rng=0)
+
+
+def scipy_comparison(counts, tested):
+    table = np.c_[counts, tested - counts]
+    stats.chi2_contingency(table)
+    return [stats.chi2_contingency(np.array(pair)).pvalue for pair in combinations(table, 2)]
+
+
+def scipy_groups(data):
+    counts = data.groupby("site")["resistant"].agg(["sum", "count"])
+    return scipy_comparison(counts["sum"], counts["count"])
+
+
+def scipy_genes(data):
+    regions = data.groupby("region")
+    tested = regions.size()
+    return [scipy_comparison(counts, tested) for _, counts in regions.sum().items()]
+
+
+def scipy_auc(data):
+    options = {"paired": True, "vectorized": False, "method": "percentile", "rng": 0}
+    stats.bootstrap((data.truth, data.score), metrics.roc_auc_score, n_resamples=1000, **options)
+
+
+def curves(found):
+    return found.roc, found.precision_recall, found.calibration, found.decision
+
+
+def sklearn_curves(data):
+    metrics.roc_curve(data.truth, data.score)
+    metrics.precision_recall_curve(data.truth, data.score)
+    calibration.calibration_curve(data.truth, data.score, n_bins=10, strategy="quantile")
+
+
+def sklearn_plot(data):
+    figure = Figure((8, 7), layout="constrained")
+    kinds = metrics.RocCurveDisplay, metrics.PrecisionRecallDisplay, calibration.CalibrationDisplay
+    for kind, axes in zip(kinds, figure.subplots(2, 2).flat, strict=False):
+        kind.from_predictions(data.truth, data.score, ax=axes)
+    figure.savefig("curves.png", dpi=200)
+
+
+def fairlearn_gap(data):
+    MetricFrame(
+        metrics=true_positive_rate,
+        y_true=data.truth,
+        y_pred=(data.score >= 0.3).astype(int),
+        sensitive_features=data.group,
+        n_boot=1000,
+        ci_quantiles=[0.025, 0.975],
+        random_state=0,
+    ).difference_ci()
+
+
+def fairlearn_remedy(data):
+    model = LogisticRegression().fit(data[["score"]], data.truth)
+    return data, ThresholdOptimizer(
+        estimator=model, constraints="true_positive_rate_parity", prefit=True
     )
-    given = {"data": isolates, "outcome": "resistant", "by": "site"}
-    name = "`prevalence`, 1,000,000 isolates, 200 groups"
-    row(name, lambda: amr.prevalence(**given), "pandas and statsmodels", by_hand)
-    row("the same, BCa", lambda: amr.prevalence(**given, method="bca"))
-    row("the same, by patient", lambda: amr.prevalence(**given, cluster="patient"))
-    row("`compare_groups` of the same, 19,900 pairs", lambda: amr.compare_groups(**given))
-    genes = pd.DataFrame(rng.random((20_000, 500)) < 0.1).assign(region=region[:20_000])
-    name = "`compare_groups`, 500 genes, 20,000 isolates, 6 regions"
-    row(name, lambda: amr.compare_groups(genes, list(range(500)), "region"))
+
+
+def matplotlib_forest(table):
+    figure = Figure((7.5, 1.2 + 0.26 * len(table)), layout="constrained")
+    axes, (estimate, lower, upper) = (
+        figure.subplots(),
+        table[["estimate", "lower", "upper"]].T.values,
+    )
+    axes.errorbar(estimate, table["site"], xerr=[estimate - lower, upper - estimate], fmt="o")
+    texts = map("{:.1%} ({:.1%} to {:.1%})".format, estimate, lower, upper)
+    axes.secondary_yaxis("right").set_yticks(range(len(table)), texts)
+    figure.savefig("forest.png", dpi=200)
+
+
+def evaluated(data):
+    return amr.evaluate(data.truth, data.score, n_resamples=100)
+
+
+def audited(data):
+    return amr.fairness_audit(data.truth, data.score, data.group)
+
+
+DATA_TABLE = "library(data.table); setDT(d)"
+EXACT = "[, .(qbeta(.025, k, n - k + 1), qbeta(.975, k + 1, n - k))]"
+ROC = "library(pROC); curve <- function(x) roc(d$truth, x, levels = 0:1, direction = '<')"
+PAIRS = "chisq.test(cbind(k, n - k)); pairwise.prop.test(k, n, 'bonferroni')"
+PREVALENCE_SCRIPT = """
+import itertools, pandas as pd
+from matplotlib.figure import Figure
+from scipy.stats import chi2_contingency
+from statsmodels.stats.proportion import proportion_confint
+t = pd.read_csv("{}", engine="pyarrow").groupby("site")["resistant"].agg(k="sum", n="count")
+t["p"], (t["lower"], t["upper"]) = t.k / t.n, proportion_confint(t.k, t.n, method="beta")
+cells = list(zip(t.k, t.n - t.k))
+pairs = pd.DataFrame([chi2_contingency(two).pvalue for two in itertools.combinations(cells, 2)])
+figure = Figure((7.5, 6.4), layout="constrained")
+figure.subplots().errorbar(t.p, t.index, xerr=[t.p - t.lower, t.upper - t.p], fmt="o")
+figure.savefig("forest.png", dpi=200), t.to_csv("prevalence.csv"), pairs.to_csv("pairs.csv")
+open("report.html", "w").write(t.to_html() + pairs.to_html())
+"""
+AUDIT_SCRIPT = """
+import pandas as pd
+from fairlearn.metrics import MetricFrame, true_positive_rate
+d = pd.read_csv("{}", engine="pyarrow")
+MetricFrame(metrics=true_positive_rate, y_true=d.truth, y_pred=d.score >= 0.3, n_boot=1000,
+    sensitive_features=d.group, ci_quantiles=[0.025, 0.975]).by_group.to_csv("by_group.csv")
+"""
+
+CASES = [
+    Case("`prevalence`, 200 groups as text", 1_000_000, "isolates", isolates,
+         lambda d: amr.prevalence(d, "resistant", by="site"),
+         {"pandas, statsmodels": lambda d: pandas_prevalence(d["resistant"], d["site"]),
+          "data.table": R(f"d[, .(k = sum(resistant), n = .N), keyby = site]{EXACT}",
+                          f"{DATA_TABLE}; d[, site := as.character(site)]")}),
+    Case("`prevalence`, Categoricals as from `read_isolates`", 1_000_000, "isolates", as_read,
+         lambda d: amr.prevalence(d, "sir", by="site"),
+         {"pandas, statsmodels": lambda d: pandas_prevalence(d["sir"] == "R", d["site"]),
+          "data.table": R(f"d[, r := sir == 'R'][, .(k = sum(r), n = .N), keyby = site]{EXACT}",
+                          DATA_TABLE)}),
+    Case("`prevalence` by patient", 500_000, "isolates", isolates,
+         lambda d: amr.prevalence(d, "resistant", by="site", cluster="patient"),
+         {"pandas, statsmodels": pandas_clustered,
+          "data.table": R("d[, .(k = sum(resistant), n = .N), .(site, patient)][, {"
+                          "p <- sum(k) / sum(n); v <- sum((k - p * n)^2) / sum(n)^2; "
+                          "as.list(p + qt(c(.025, .975), .N - 1) * sqrt(v))}, keyby = site]",
+                          f"{DATA_TABLE}; d[, site := as.character(site)]")}),
+    Case("`prevalence`, BCa", 20_000, "isolates", in_regions,
+         lambda d: amr.prevalence(d, "resistant", by="site", method="bca"), {"SciPy": scipy_bca}),
+    Case("`compare_groups`, 20 groups", 100_000, "isolates", in_regions,
+         lambda d: amr.compare_groups(d, "resistant", "site"),
+         {"SciPy": scipy_groups,
+          "data.table, stats": R(f"with(d[, .(k = sum(resistant), n = .N), site], {{{PAIRS}}})",
+                                 DATA_TABLE)}),
+    Case("`compare_groups` by patient", 100_000, "isolates", in_regions,
+         lambda d: amr.compare_groups(d, "resistant", "site", cluster="patient"),
+         {"sandwich": R("m <- lm(resistant ~ 0 + site, d); v <- sandwich::vcovCL(m, d$patient); "
+                        "pnorm(outer(coef(m), coef(m), '-') / "
+                        "sqrt(outer(diag(v), diag(v), '+') - 2 * v))")}),
+    Case("`compare_groups`, 20,000 isolates in 6 regions", 50, "genes", genes,
+         lambda d: amr.compare_groups(d, list(d.columns[:-1]), "region"),
+         {"SciPy": scipy_genes,
+          "data.table, stats": R("n <- d[, .N, region]$N; "
+                                 f"for (k in d[, lapply(.SD, sum), region][, -1]) {{{PAIRS}}}",
+                                 DATA_TABLE)}),
+    Case("`forest_plot`, saved as PNG", 20, "groups", shares,
+         lambda table: amr.forest_plot(table).savefig("forest.png"),
+         {"Matplotlib": matplotlib_forest}),
+    Case("`evaluate`", 20_000, "rows", scores, lambda d: amr.evaluate(d.truth, d.score),
+         {"SciPy, AUC alone": scipy_auc,
+          "pROC, AUC alone": R("ci.auc(curve(d$score), method = 'boot', boot.n = 1000)", ROC)}),
+    Case("`Evaluation`'s four curves", 20_000, "rows", scores, Prepared(evaluated, curves),
+         {"scikit-learn": sklearn_curves}),
+    Case("`Evaluation.plot`, saved as PNG", 20_000, "rows", scores,
+         Prepared(evaluated, lambda found: found.plot().savefig("curves.png")),
+         {"scikit-learn": sklearn_plot}),
+    Case("`compare_auc`", 20_000, "rows", scores,
+         lambda d: amr.compare_auc(d.truth, d.score, d.other),
+         {"pROC": R("roc.test(curve(d$score), curve(d$other), method = 'delong')", ROC)}),
+    Case("`fairness_audit`, 6 thresholds", 20_000, "rows", scores, audited,
+         {"fairlearn, 1 threshold": fairlearn_gap}),
+    Case("`FairnessAudit.equalise`", 20_000, "rows", scores,
+         Prepared(audited, lambda audit: audit.equalise()),
+         {"fairlearn": Prepared(fairlearn_remedy, lambda x: x[1].fit(
+             x[0][["score"]], x[0].truth, sensitive_features=x[0].group))}),
+    Case("`amrstats prevalence`, 20 groups", 10_000, "isolates", as_file(in_regions),
+         command("prevalence {} --by site --out out"),
+         {"pandas, statsmodels": Command(("-c", PREVALENCE_SCRIPT))}, scales=(1, 10, 100)),
+    Case("`amrstats audit`", 2000, "rows", as_file(scores), command("audit {} --out out"),
+         {"fairlearn, 1 threshold": Command(("-c", AUDIT_SCRIPT))}),
+]  # fmt: skip
 
 
 def coverage(rng):
@@ -176,4 +327,4 @@ def verdicts(rng, runs=1000):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", amr.DataWarning)
-    {"speed": speed, "coverage": coverage}[sys.argv[1]](np.random.default_rng(0))
+    coverage(np.random.default_rng(0))

@@ -1,26 +1,14 @@
-"""Time the laboratory functions and commands on simulated results.
+"""The laboratory's functions and commands on simulated results, for everything.py."""
 
-    python benchmarks/laboratory.py [--results 10000000]
-
-Times are CPU seconds of a first call, tables loaded included. The R package AMR is timed on the
-same isolates if `Rscript` on PATH has it.
-"""
-
-import argparse
-import os
-import shutil
-import subprocess
-import sys
-import tempfile
-import time
-import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
+from statsmodels.stats.proportion import proportion_confint
+from timing import Case, Command, Prepared, R, command
 
 import amrstats as amr
-from amrstats.reference.breakpoints import guideline_table
 from amrstats.reports.csv import write_csv
 
 DRUGS = ["AMP", "AMC", "TZP", "CXM", "CRO", "CAZ", "FEP", "ETP", "MEM", "CIP"]
@@ -28,13 +16,7 @@ DRUGS += ["LVX", "GEN", "TOB", "AMK", "SXT", "NIT", "FOS", "COL", "TGC", "ATM"]
 SPECIES = ["eco", "kpn", "pmi", "ecl", "kox", "cfr", "sma", "mmo", "pae", "aba"]
 SPECIES += ["sau", "sep", "efa", "efm", "spn", "spy", "hin", "eae", "pst", "cdi"]
 MICS = ["<=0.06", "0.125", "0.25", "0.38", "<=0.5", "1", "2", "4", "8/4", "16", ">16", ">=64"]
-PEER = """
-library(AMR); x <- read.csv(commandArgs(TRUE)[1]); x$date <- as.Date(x$date)
-x$organism <- as.mo(x$organism); drugs <- names(x)[-(1:4)]; x[drugs] <- lapply(x[drugs], as.sir)
-cpu <- function(name, work) cat(name, sum(system.time(work)[1:2]), "s\\n")
-cpu("AMR first_isolate", first_isolate(x, method = "episode-based", info = FALSE))
-cpu("AMR antibiogram", antibiogram(x, antimicrobials = drugs, info = FALSE))
-"""
+PAIR = ["organism", "antibiotic"]
 
 
 def simulate(isolates, seed=0):
@@ -63,78 +45,172 @@ def simulate(isolates, seed=0):
     )
 
 
-def timed(name, work, *arguments):
-    start = time.process_time()
-    work(*arguments)
-    print(f"{name:<58}{time.process_time() - start:6.2f} s", flush=True)
+def results(size, rng):
+    return simulate(size // len(DRUGS), rng)
 
 
-def command(name, *arguments):
-    start, quiet = time.perf_counter(), subprocess.DEVNULL
-    child = subprocess.Popen(
-        [sys.executable, "-m", "amrstats", *arguments], stdout=quiet, stderr=quiet
-    )
-    _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        sys.exit(f"{name} failed")
-    cpu, wall = usage.ru_utime + usage.ru_stime, time.perf_counter() - start
-    print(
-        f"{name:<58}{cpu:6.2f} s ({wall:.0f} s wall), {usage.ru_maxrss / 2**20:.2f} GB", flush=True
-    )
-
-
-def as_text(table):
+def as_text(size, rng):
+    table = simulate(size, rng)
     return table.astype(dict.fromkeys(table.select_dtypes("category"), "str"))
 
 
-def functions(folder):
-    pairs = guideline_table("EUCAST 2025").sample(1_000_000, replace=True, random_state=0)
-    mics = np.random.default_rng(0).choice(MICS, len(pairs))
-    columns = pd.Series(mics, pairs.index), pairs["organism"], pairs["antibiotic"]
-    timed("interpret_mic, 1,000,000 MICs as text", amr.interpret_mic, *columns)
-    table = simulate(200_000)
-    for form, frame in [("Categorical", table), ("text", as_text(table))]:
-        timed(f"first_isolates, 200,000 isolates, {form}", amr.first_isolates, frame)
-        timed("  again, with its memory already supplied", amr.first_isolates, frame)
-        timed(f"antibiogram, 200,000 isolates, {form}", amr.antibiogram, frame)
-    for rule in ("episode", "phenotype"):
-        timed(f"first_isolates, rule={rule!r}", amr.first_isolates, table, rule)
-    timed("to_counts", amr.to_counts, table)
-    timed("wisca, 3 regimens", amr.wisca, table, ["CRO", "AMP + GEN", "MEM + AMK"])
-    has_amr = shutil.which("Rscript") and not subprocess.call(
-        ["Rscript", "-e", "library(AMR)"], stderr=subprocess.DEVNULL
-    )
-    if not has_amr:
-        print("The R package AMR is not installed, and is not timed.")
-        return
-    keys = ["isolate", "patient", "date", "organism"]
-    table.pivot(index=keys, columns="antibiotic", values="sir").to_csv(folder / "wide.csv")
-    subprocess.run(["Rscript", "-e", PEER, folder / "wide.csv"], check=True)
+def zones(size, rng):
+    return results(size, rng)[PAIR].assign(zone=rng.integers(6, 40, size))
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--results", type=int, default=10_000_000)
-    parser.add_argument("--write", help=argparse.SUPPRESS)
-    options = parser.parse_args()
-    if options.write:
-        write_csv(simulate(options.results // len(DRUGS), seed=1), options.write)
-        return
-    warnings.simplefilter("ignore", amr.DataWarning)
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        file, out = folder / "results.csv", ["--out", folder / "out"]
-        # A child's peak memory starts from its parent's, so this process stays small till then.
-        for size in (options.results // 10, options.results):
-            subprocess.run(
-                [sys.executable, __file__, f"--results={size}", "--write", file], check=True
-            )
-            command(f"amrstats antibiogram, {size:,} results", "antibiogram", file, *out)
-        anew = ["--guideline", "EUCAST 2025", "--by", "ward"]
-        command("  interpreting every MIC, by ward", "antibiogram", file, *out, *anew)
-        command(f"amrstats interpret, {size:,} results", "interpret", file, *out)
-        functions(folder)
+def mics(size, rng):
+    return as_text(size // len(DRUGS), rng)[[*PAIR, "mic"]]
 
 
-if __name__ == "__main__":
-    main()
+def export(size, rng):
+    write_csv(results(size, rng), path := Path("input.csv"))
+    return path
+
+
+def limits(s, r):
+    """A row for each pair under the data's own names, which spares the peers any matching."""
+    return pd.MultiIndex.from_product([SPECIES, DRUGS], names=PAIR).to_frame(False).assign(s=s, r=r)
+
+
+def disk_table(data):
+    table = limits(25, 22).rename(columns={"s": "S >=", "r": "R <"}).assign(method="disk")
+    return data, amr.read_breakpoints(table)
+
+
+def maldiamrkit_encoder(data):
+    from maldiamrkit.susceptibility import BreakpointTable, MICEncoder
+
+    rows = limits(1, 4).set_axis(["species", "drug", "s_le", "r_gt"], axis=1)
+    table = BreakpointTable(rows, guideline="EUCAST", version="1")
+    return data, MICEncoder(table, mic_col="mic", species_col="organism", drug_col="antibiotic")
+
+
+def with_limits(s, r):
+    return lambda data: (data, limits(s, r).astype(data.dtypes[PAIR].to_dict()))
+
+
+def pandas_mics(given):
+    rows, mic = given[0][PAIR].merge(given[1], how="left"), given[0]["mic"].astype("category")
+    value = mic.cat.categories.str.extract(r"([\d.]+)")[0].to_numpy(float)[mic.cat.codes]
+    return pd.Categorical.from_codes((value > rows.s) * 1 + (value > rows.r), list("SIR"))
+
+
+def pandas_zones(given):
+    rows = given[0].merge(given[1], how="left")
+    return pd.Categorical.from_codes((rows.zone < rows.s) * 1 + (rows.zone < rows.r), list("SIR"))
+
+
+def pandas_first(data):
+    heads = data[["isolate", "patient", "organism", "date"]].drop_duplicates("isolate")
+    heads = heads.assign(year=heads["date"].dt.year).sort_values("date", kind="stable")
+    return data[
+        data["isolate"].isin(heads.drop_duplicates(["patient", "organism", "year"]).isolate)
+    ]
+
+
+def pandas_counts(data, *by):
+    first = pandas_first(data)
+    keys = [*by, *PAIR]
+    first = first.assign(year=first["date"].dt.year) if by else first
+    return first.groupby([*keys, "sir"], observed=True).size().unstack(fill_value=0)
+
+
+def pandas_antibiogram(data):
+    counts = pandas_counts(data)
+    return proportion_confint(counts["S"], counts.sum(axis=1), method="beta")
+
+
+def pandas_report(found):
+    grid = found.table.pivot(index="organism", columns="antibiotic", values="estimate")
+    figure = Figure((11, 8), layout="constrained")
+    axes = figure.subplots()
+    figure.colorbar(axes.pcolormesh(grid.columns, grid.index, grid))
+    axes.tick_params("x", rotation=90)
+    for (i, j), share in np.ndenumerate(grid):
+        axes.text(j, i, f"{100 * share:.0f}", ha="center", va="center")
+    figure.savefig("a.png", dpi=200)
+    grid.style.background_gradient().to_html("a.html")
+    with pd.ExcelWriter("a.xlsx") as book:
+        grid.to_excel(book, sheet_name="Shares"), found.table.to_excel(book, sheet_name="Counts")
+
+
+DATA_TABLE = "library(data.table); setDT(d)"
+AS_TEXT = "; for (j in names(Filter(is.factor, d))) set(d, j = j, value = as.character(d[[j]]))"
+FIRST = (
+    "h <- unique(d, by = 'isolate')[order(date)][, year := year(date)]; "
+    "f <- d[isolate %in% unique(h, by = c('patient', 'organism', 'year'))$isolate]"
+)
+COUNT = "[, s := sir == 'S'][, .(k = sum(s), n = .N), keyby = .({}organism, antibiotic)]"
+EXACT = "[, .(qbeta(.025, k, n - k + 1), qbeta(.975, k + 1, n - k))]"
+LIMITS = "; b <- unique(d[, .(organism, antibiotic)])[, c('s', 'r') := .({}, {})]"
+JOIN = "x <- b[d, .(s, r), on = .(organism, antibiotic)]; "
+CALL = "v <- as.numeric(gsub('[<=>]|/.*', '', levels(d$mic)))[d$mic]; 1 + (v > x$s) + (v > x$r)"
+READ = """
+import pandas as pd, pyarrow as pa, pyarrow.csv
+options = pa.csv.ConvertOptions(auto_dict_encode=True, auto_dict_max_cardinality=10**7)
+d = pa.csv.read_csv("{}", convert_options=options).to_pandas(date_as_object=False)
+"""
+ANTIBIOGRAM_SCRIPT = f"""{READ}
+from matplotlib.figure import Figure
+from statsmodels.stats.proportion import proportion_confint
+h = d.drop_duplicates("isolate").sort_values("date", kind="stable")
+h = h.assign(year=h.date.dt.year).drop_duplicates(["patient", "organism", "year"])
+t = d[d.isolate.isin(h.isolate)].groupby({PAIR} + ["sir"]).size().unstack()
+n = t.sum(axis=1)
+t["p"], (t["lower"], t["upper"]) = t.S / n, proportion_confint(t.S, n, method="beta")
+grid, figure = t.p.unstack(), Figure((11, 8), layout="constrained")
+axes = figure.subplots()
+figure.colorbar(axes.pcolormesh(list(grid.columns), list(grid.index), grid))
+for (organism, drug), p in t.p.items():
+    axes.text(drug, organism, "%.0f" % (100 * p), ha="center", va="center")
+figure.savefig("a.png", dpi=200), t.to_csv("a.csv"), t.to_excel("a.xlsx"), t.to_html("a.html")
+"""
+INTERPRET_SCRIPT = f"""{READ}
+b = pd.MultiIndex.from_product([{SPECIES}, {DRUGS}], names={PAIR}).to_frame(False)
+d = d.merge(b.astype(d.dtypes[{PAIR}].to_dict()).assign(s=1.0, r=4.0), how="left")
+value = d.mic.cat.categories.str.extract("([0-9.]+)")[0].to_numpy(float)[d.mic.cat.codes]
+d["call"] = pd.Categorical.from_codes((value > d.s) * 1 + (value > d.r), list("SIR"))
+pa.csv.write_csv(pa.table(d), "interpreted.csv")
+d.groupby({PAIR} + ["sir", "call"]).size().to_csv("summary.csv")
+"""
+
+CASES = [
+    Case("`interpret_mic`, as text", 100_000, "MICs", mics,
+         lambda d: amr.interpret_mic(d["mic"], d["organism"], d["antibiotic"]),
+         {"pandas": Prepared(with_limits(1, 4), pandas_mics),
+          "maldiamrkit": Prepared(maldiamrkit_encoder, lambda x: x[1].fit_transform(x[0]))}),
+    Case("`interpret_zone`", 100_000, "zones", zones,
+         Prepared(disk_table, lambda x: amr.interpret_zone(
+             x[0]["zone"], x[0]["organism"], x[0]["antibiotic"], guideline=x[1])),
+         {"pandas": Prepared(with_limits(25, 22), pandas_zones),
+          "data.table": R(f"{JOIN}1 + (d$zone < x$s) + (d$zone < x$r)",
+                          DATA_TABLE + LIMITS.format(25, 22))}),
+    Case("`interpret_isolates`", 400_000, "results", results, amr.interpret_isolates,
+         {"pandas": Prepared(with_limits(1, 4), pandas_mics),
+          "data.table": R(JOIN + CALL, DATA_TABLE + LIMITS.format(1, 4))}),
+    Case("`first_isolates`", 20_000, "isolates", simulate, amr.first_isolates,
+         {"pandas": pandas_first, "data.table": R(FIRST, DATA_TABLE)}),
+    Case("`first_isolates`, columns as text", 20_000, "isolates", as_text, amr.first_isolates,
+         {"pandas": pandas_first, "data.table": R(FIRST, DATA_TABLE + AS_TEXT)}),
+    Case("`first_isolates` by phenotype", 20_000, "isolates", simulate,
+         lambda d: amr.first_isolates(d, "phenotype")),
+    Case("`antibiogram`", 20_000, "isolates", simulate, amr.antibiogram,
+         {"pandas, statsmodels": pandas_antibiogram,
+          "data.table": R(f"{FIRST}{COUNT.format('')}{EXACT}", DATA_TABLE)}),
+    Case("`Antibiogram.write`: page, workbook and figure", 20_000, "isolates", simulate,
+         Prepared(amr.antibiogram, lambda x: [x.write(f"a.{s}") for s in ("html", "xlsx", "png")]),
+         {"pandas, Matplotlib": Prepared(amr.antibiogram, pandas_report)}, scales=(1,)),
+    Case("`to_counts`", 20_000, "isolates", simulate, lambda d: amr.to_counts(d, country="Kenya"),
+         {"pandas": lambda d: pandas_counts(d, "year"),
+          "data.table": R(FIRST + COUNT.format("year(date), "), DATA_TABLE)}),
+    Case("`rank_antibiotics`", 20_000, "isolates", simulate,
+         lambda d: amr.rank_antibiotics(d, "E. coli"),
+         {"pandas, statsmodels": lambda d: pandas_antibiogram(d[d["organism"] == "eco"])}),
+    Case("`wisca`, 3 regimens", 20_000, "isolates", simulate,
+         lambda d: amr.wisca(d, ["CRO", "AMP + GEN", "MEM + AMK"])),
+    Case("`amrstats antibiogram`", 1_000_000, "results", export,
+         command("antibiogram {} --out out"),
+         {"Arrow, pandas, statsmodels": Command(("-c", ANTIBIOGRAM_SCRIPT))}),
+    Case("`amrstats interpret`", 1_000_000, "results", export, command("interpret {} --out out"),
+         {"Arrow, pandas": Command(("-c", INTERPRET_SCRIPT))}),
+]  # fmt: skip

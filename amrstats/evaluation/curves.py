@@ -6,11 +6,6 @@ import pandas as pd
 from amrstats.errors import InputError
 from amrstats.evaluation.inputs import Sample, are_probabilities
 from amrstats.numerics.intervals import share
-from amrstats.numerics.roc import Ranking
-
-
-def _called(sample: Sample, thresholds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return Ranking(sample.truth, sample.score, sample.unit).called(thresholds)
 
 
 def _risks(sample: Sample) -> np.ndarray:
@@ -21,7 +16,7 @@ def _risks(sample: Sample) -> np.ndarray:
 
 def roc(sample: Sample) -> pd.DataFrame:
     thresholds = np.r_[np.inf, np.unique(sample.score)[::-1]]
-    hits, alarms = _called(sample, thresholds)
+    hits, alarms = sample.ranking.called(thresholds)
     return pd.DataFrame(
         {
             "threshold": thresholds,
@@ -33,7 +28,7 @@ def roc(sample: Sample) -> pd.DataFrame:
 
 def precision_recall(sample: Sample) -> pd.DataFrame:
     thresholds = np.unique(sample.score)[::-1]
-    hits, alarms = _called(sample, thresholds)
+    hits, alarms = sample.ranking.called(thresholds)
     return pd.DataFrame(
         {
             "threshold": thresholds,
@@ -67,7 +62,7 @@ def calibration(sample: Sample, level: float) -> pd.DataFrame:
 def decision(sample: Sample) -> pd.DataFrame:
     """Return Vickers and Elkin's net benefit of acting on risks at or above each threshold."""
     thresholds, size = np.arange(1, 100) / 100, len(_risks(sample))
-    hits, alarms = _called(sample, thresholds)
+    hits, alarms = sample.ranking.called(thresholds)
     odds, resistant = thresholds / (1 - thresholds), sample.truth.mean()
     return pd.DataFrame(
         {

@@ -11,6 +11,7 @@ import pandas as pd
 
 from amrstats.checks import as_numbers
 from amrstats.errors import InputError
+from amrstats.numerics.roc import Ranking
 from amrstats.numerics.shares import Shares
 from amrstats.proportions.inputs import Notes, cluster_codes
 from amrstats.reference.sir import as_calls, as_resistant
@@ -130,6 +131,10 @@ class Sample:
     def unit(self) -> np.ndarray:
         """What is resampled: each row's cluster, or the row itself."""
         return np.arange(len(self.truth)) if self.cluster is None else self.cluster
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        return Ranking(self.truth, self.score, self.unit)
 
     @property
     def n_units(self) -> int:

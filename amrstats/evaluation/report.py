@@ -6,7 +6,7 @@ from amrstats.checks import listed
 from amrstats.evaluation.fairness import FairnessAudit
 from amrstats.evaluation.remedy import GroupThresholds
 from amrstats.evaluation.scores import Evaluation
-from amrstats.proportions.report import P_FORMATS
+from amrstats.proportions.report import P_FORMATS, add_figure
 from amrstats.reports.csv import write_csv
 from amrstats.reports.page import Report, Section
 
@@ -79,9 +79,8 @@ def _add_fairness(
     )
     if len(underserved := audit.gaps["underserved"].dropna().unique()):
         section.paragraph(f"The evidence of missed cases is clearest for {listed(underserved)}.")
-    figure = audit.plot()
-    figure.savefig(folder / "fairness.png")
-    section.figure(figure, "The share of resistant isolates that the model finds, by group.")
+    caption = "The share of resistant isolates that the model finds, by group."
+    add_figure(section, audit.plot(), folder / "fairness.png", caption)
     gaps = audit.gaps[["threshold", "sensitivity", *_OF_GAPS]]
     section.table(gaps, "The largest gap", percent=_SHARES, formats=_FORMATS)
     groups = audit.by_group[["threshold", *_OF_GROUPS, "negatives", "ppv"]]
@@ -106,6 +105,5 @@ def _add_performance(section: Section, evaluation: Evaluation, folder: Path) -> 
         section.paragraph(f"Scores of {evaluation.threshold:g} or more are called resistant.")
     metrics = evaluation.metrics.dropna(how="all")
     section.table(metrics, formats=dict.fromkeys(metrics, ".3f"))
-    figure = evaluation.plot()
-    figure.savefig(folder / "performance.png")
-    section.figure(figure, "Performance over all groups.")
+    caption = "Performance over all groups."
+    add_figure(section, evaluation.plot(), folder / "performance.png", caption)

@@ -1,6 +1,6 @@
 """`evaluate`: how good is this model?"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -189,14 +189,16 @@ def evaluate(
         level,
         intermediate,
         list(notes),
-        Sample(resistant, sample.scores[-1:], sample.cluster, sample.kept),
+        sample
+        if len(classes) == 2
+        else replace(sample, truth=resistant, scores=sample.scores[-1:]),
         simulated,
     )
 
 
 def _score_two_classes(card: Scorecard, threshold: float | None, notes: Notes) -> np.ndarray | None:
     truth, score = card.sample.truth, card.sample.score
-    card.add_ranking("", Ranking(truth, score, card.sample.unit))
+    card.add_ranking("", card.sample.ranking)
     card.measures |= dict.fromkeys(_FOR_RISKS, UNKNOWN)
     if not are_probabilities(score):
         notes.add("The scores are not risks from 0 to 1: they have no calibration or losses.")

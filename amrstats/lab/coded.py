@@ -8,11 +8,13 @@ import pandas as pd
 
 from amrstats.checks import check_columns, first_rows
 from amrstats.errors import InputError, warn
+from amrstats.numerics.codes import cells, combined, has_repeats, tabulate
+from amrstats.proportions.inputs import positions
 from amrstats.readers.dates import parse_dates
 from amrstats.reference.expected import expected_resistance
 from amrstats.reference.names import as_antibiotics, as_organisms
 from amrstats.reference.sir import CALLS, as_calls
-from amrstats.reference.vocabulary import combined, distinct, occurrence, tally
+from amrstats.reference.vocabulary import occurrence
 
 S, SDD, INTERMEDIATE, R, NI = range(len(CALLS))
 # Where an isolate has several results for a drug, the most resistant counts. NI says least.
@@ -33,26 +35,22 @@ class Calls:
     call: np.ndarray
     drugs: list[str]
 
-    def of(self, kept: np.ndarray) -> "Calls":
-        """Return the calls of the isolates marked."""
-        return self if kept.all() else self.where(kept[self.isolate])
-
     def where(self, rows: np.ndarray) -> "Calls":
         return Calls(self.isolate[rows], self.drug[rows], self.call[rows], self.drugs)
 
     def pooled(self, labels: list[str | None]) -> "Calls":
         """Give each drug a label, such as its class, and each isolate one call for each label."""
-        positions, names = pd.factorize(pd.Series(labels, dtype=object))
-        drug = positions.astype(np.int32)[self.drug]
-        rows = slice(None) if (positions >= 0).all() else drug >= 0
-        isolate, drug, call = self.isolate[rows], drug[rows], self.call[rows]
-        key = isolate.astype(np.int64) * len(names) + drug
-        ordered = np.sort(key)
-        if (ordered[1:] == ordered[:-1]).any():
-            pair, first = combined([key])
+        places, names = pd.factorize(pd.Series(labels, dtype=object))
+        calls = self
+        if (places != np.arange(len(places))).any():
+            drug = places.astype(self.drug.dtype).take(self.drug)
+            calls = Calls(self.isolate, drug, self.call, self.drugs).where(drug >= 0)
+        isolate, drug, call = calls.isolate, calls.drug, calls.call
+        if has_repeats([isolate, drug]):
+            pair, first = cells([isolate, drug])
             worst = np.zeros(len(first), np.int8)
-            np.maximum.at(worst, pair, _SEVERITY[call])
-            isolate, drug, call = isolate[first], drug[first], _BY_SEVERITY[worst]
+            np.maximum.at(worst, pair, _SEVERITY.take(call))
+            isolate, drug, call = isolate[first], drug[first], _BY_SEVERITY.take(worst)
         return Calls(isolate, drug, call, names.tolist())
 
 
@@ -106,7 +104,9 @@ class Coded:
     @cached_property
     def year(self) -> np.ndarray:
         """Each isolate's year, from a column `year` or else its date; NaN if it has neither."""
-        dated = np.where(np.isnat(self.day), np.nan, self.day.astype("M8[Y]").astype(int) + 1970)
+        day, days = positions(pd.Series(self.day.view(np.int64)))
+        days = days.to_numpy().view("M8[D]")
+        dated = np.where(np.isnat(days), np.nan, days.astype("M8[Y]").astype(int) + 1970).take(day)
         if "year" not in self.table:
             return dated
         stated = parse_dates(self.each("year").astype(object).map(_year_text)).year
@@ -148,8 +148,8 @@ class Coded:
     def expected(self, drugs: list[str]) -> np.ndarray:
         """Return a matrix of organisms by drugs: True where resistance is expected."""
         resisted = [expected_resistance(name) for name in self.organism.categories]
-        cells = [[drug in own for drug in drugs] for own in resisted]
-        return np.array(cells, bool).reshape(len(resisted), len(drugs))
+        marks = [[drug in own for drug in drugs] for own in resisted]
+        return np.array(marks, bool).reshape(len(resisted), len(drugs))
 
     def groups(self, by: By, reserved: tuple[str, ...]) -> tuple[np.ndarray, pd.DataFrame]:
         """Return each isolate's group, and the groups' labels, sorted. Missing is a label too."""
@@ -159,7 +159,7 @@ class Coded:
         if not names:
             return np.zeros(self.size, np.intp), pd.DataFrame(index=pd.RangeIndex(1))
         columns = pd.DataFrame({name: self._label(name) for name in names})
-        group, first = combined([distinct(columns[name])[0] for name in names])
+        group, first = cells([positions(columns[name])[0] for name in names])
         labels = columns.iloc[first].reset_index(drop=True)
         labels = labels.apply(_plain).sort_values(names, key=_sortable)
         return np.argsort(labels.index)[group], labels.reset_index(drop=True)
@@ -171,21 +171,23 @@ class Coded:
 
     def count(self, kept: np.ndarray, group: np.ndarray, calls: Calls) -> pd.DataFrame:
         """Count the calls of the isolates kept, by group, organism (as codes) and drug."""
-        members = np.flatnonzero(kept)
-        unit, first = combined([group[members], self.organism.codes[members]])
-        unit_of = np.full(self.size, -1, np.int64)
-        unit_of[members] = unit
-        calls, width = calls.of(kept), len(calls.drugs)
-        pair, keys = pd.factorize(unit_of[calls.isolate] * width + calls.drug)
-        counts = np.bincount(pair * len(CALLS) + calls.call, minlength=len(keys) * len(CALLS))
-        units, drug = np.divmod(keys, width)
-        example = members[first][units]
+        # Isolates that are not kept are counted too, as units of their own, which spares a copy.
+        unit, first = cells([np.where(kept, group, -1), self.organism.codes])
+        narrow = unit.astype(np.min_scalar_type(-len(first) - 1))
+        kinds, copies = tabulate([narrow.take(calls.isolate), calls.drug, calls.call])
+        wanted = kept[first][kinds[0]]
+        units, drug, call = (codes[wanted] for codes in kinds)
+        pair, opens = cells([units, drug])
+        counts = np.zeros((len(opens), len(CALLS)), np.int64)
+        counts[pair, call] = copies[wanted]
+        units, drug = units[opens], drug[opens]
+        example = first[units]
         organism = self.organism.codes[example]
-        return pd.DataFrame(counts.reshape(-1, len(CALLS)), columns=list(CALLS)).assign(
+        return pd.DataFrame(counts, columns=list(CALLS)).assign(
             group=group[example],
             organism=self.organism.categories[organism],
             antibiotic=pd.Index(calls.drugs)[drug],
-            isolates=tally(unit, len(first))[units],
+            isolates=np.bincount(unit)[units],
             expected=self.expected(calls.drugs)[organism, drug],
         )
 
@@ -220,11 +222,14 @@ def _sortable(values: pd.Series) -> pd.Series:
 def _differs(values: pd.Series) -> np.ndarray:
     """Mark the rows, after the first, that may differ from the row above."""
     if isinstance(values.dtype, pd.CategoricalDtype):
-        cells = values.array.codes
+        items = values.array.codes
+    elif isinstance(values.dtype, np.dtype):
+        items = values.to_numpy()
+        items = items.view(np.int64) if items.dtype.kind == "M" else items
     else:
-        cells = values.to_numpy() if isinstance(values.dtype, np.dtype) else values.array
+        items = values.array
     try:
-        unequal = cells[1:] != cells[:-1]
+        unequal = items[1:] != items[:-1]
     except TypeError:  # NumPy compares objects five times as fast as pandas, but not pd.NA
         unequal = values.array[1:] != values.array[:-1]
     return unequal if isinstance(unequal, np.ndarray) else unequal.to_numpy(bool, na_value=True)
@@ -238,14 +243,20 @@ def _number_isolates(table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """
     if "antibiotic" not in table or not len(table):
         return np.arange(len(table)), np.arange(len(table))
-    keys = [table[name] for name in _IDENTITY if name in table]
-    starts = np.flatnonzero(np.append(True, np.any([_differs(key) for key in keys], axis=0)))
-    number, first = combined([distinct(key.iloc[starts])[0] for key in keys])
-    isolate = np.repeat(number.astype(np.int32), np.diff(starts, append=len(table)))
-    if "isolate" in table and table["isolate"].iloc[starts].notna().all():
+    keys, opens = [table[name] for name in _IDENTITY if name in table], np.zeros(len(table), bool)
+    opens[0] = True
+    for key in keys:
+        opens[1:] |= _differs(key)
+    starts = np.flatnonzero(opens)
+    codes = [positions(keys[0].iloc[starts])[0]]
+    number = first = np.arange(len(starts))
+    if has_repeats(codes):
+        number, first = combined(codes + [positions(key.iloc[starts])[0] for key in keys[1:]])
+    isolate = np.repeat(number, np.diff(starts, append=len(table)))
+    if "isolate" in table and codes[0].min() >= 0:
         return isolate, starts[first]
     # With no name for it, a drug that comes again begins another isolate.
-    again = occurrence(combined([isolate, distinct(table["antibiotic"])[0]])[0])
+    again = occurrence(cells([isolate, positions(table["antibiotic"])[0]])[0])
     if "isolate" in table:
         again[table["isolate"].notna().to_numpy()] = 0
     return combined([isolate, again])

@@ -7,10 +7,11 @@ from amrstats.checks import check_choice
 from amrstats.errors import InputError
 from amrstats.lab.coded import By, Coded, susceptible_of_tested
 from amrstats.lab.first import select
+from amrstats.numerics.codes import cells
 from amrstats.reference.antibiotics import antibiotic_class
 from amrstats.reference.countries import country_codes, country_table, match_countries
 from amrstats.reference.sir import INTERMEDIATE
-from amrstats.reference.vocabulary import combined, distinct, relabelled, tally, with_counts
+from amrstats.reference.vocabulary import distinct, relabelled, tally, with_counts
 
 _COLUMNS = ("iso3", "pathogen", "organism", "antibiotic", "tested", "resistant")
 
@@ -63,7 +64,8 @@ def to_counts(
     calls = coded.calls
     if classes:
         # Otherwise ertapenem would make every P. aeruginosa resistant to carbapenems.
-        expected = coded.expected(calls.drugs)[coded.organism.codes[calls.isolate], calls.drug]
+        expected = np.pad(coded.expected(calls.drugs), (0, 1))  # a row for no organism
+        expected = expected[coded.organism.codes[calls.isolate], calls.drug]
         calls = calls.where(~expected).pooled(
             [antibiotic_class(drug) or drug for drug in calls.drugs]
         )
@@ -74,13 +76,13 @@ def to_counts(
     if (iso3 := _countries(coded, country)) is not None:
         keys["iso3"] = iso3
     if not np.isnan(coded.year).all():
-        keys["year"] = pd.Categorical(pd.array(coded.year, "Int64"))
+        keys["year"] = pd.Categorical(coded.year)
     for name, key in keys.items():
         if (unknown := kept & (key.codes < 0)).any():
             what = "known country" if name == "iso3" else name
             coded.note(f"Left out {unknown.sum():,} isolates with no {what}.", loud=True)
             kept = kept & ~unknown
-    stratum, first = combined([group, *(key.codes for key in keys.values())])
+    stratum, first = cells([group, *(key.codes for key in keys.values())])
     counts = coded.count(kept, stratum, calls)
     susceptible, tested = susceptible_of_tested(counts, intermediate)
     example = first[counts["group"]]

@@ -8,7 +8,8 @@ import pandas as pd
 from amrstats.checks import check_choice, check_whole
 from amrstats.errors import InputError
 from amrstats.lab.coded import Coded, R, S
-from amrstats.reference.vocabulary import combined, distinct
+from amrstats.numerics.codes import cells
+from amrstats.proportions.inputs import are_blank, positions
 
 RULES = {
     "m39": "the first isolate of each patient, species and calendar year (CLSI M39)",
@@ -66,7 +67,7 @@ def first_isolates(
             "read_isolates(path, columns={'patient': ...})."
         )
     kept = select(coded, rule, episode_days=episode_days, differences=differences)
-    result = _rows(isolates, kept[coded.isolate])
+    result = _rows(isolates, kept.take(coded.isolate))
     result.attrs = isolates.attrs | {"notes": [*isolates.attrs.get("notes", []), *coded.notes]}
     return result
 
@@ -74,7 +75,7 @@ def first_isolates(
 def _rows(table: pd.DataFrame, kept: np.ndarray) -> pd.DataFrame:
     """Do `table[kept]` column by column: Arrow filters text far faster than it takes rows."""
     columns = [
-        pd.Series(cells.array[kept], dtype=cells.dtype, copy=False) for _, cells in table.items()
+        pd.Series(values.array[kept], dtype=values.dtype, copy=False) for _, values in table.items()
     ]
     rows = pd.DataFrame(dict(enumerate(columns)), copy=False)
     rows.index, rows.columns = table.index[kept], table.columns
@@ -112,11 +113,11 @@ def select(
         )
     keys = [patient, coded.organism.codes, *([] if group is None else [group])]
     if "country" in coded.table:  # two countries may give out the same number
-        keys.append(distinct(coded.each("country"))[0])
+        keys.append(positions(coded.each("country"))[0])
     if rule == "glass" and "patient" in coded.table:
         keys += [_folded(coded.each("specimen")), _origins(coded)]
     members = np.flatnonzero(eligible & ~nameless)
-    series = combined([key[members] for key in keys])[0]
+    series = cells([key[members] for key in keys])[0]
     day = coded.day[members]
     if rule in ("episode", "phenotype") and len(members) and "date" not in coded.table:
         raise InputError(f"rule={rule!r} needs a column 'date'.")
@@ -126,17 +127,16 @@ def select(
             "Name the file's dates with columns={'date': ...}, or --column on the command line.",
             loud=True,
         )
-    # The sort is stable and puts undated isolates last.
-    days = np.where(np.isnat(day), np.iinfo(np.int32).max, day.astype(np.int64))
-    order = np.argsort((series << 33) + days, kind="stable")
-    members, series, days = members[order], series[order], days[order]
-    opens = np.diff(series, prepend=-1) != 0
+    # Undated isolates come last, and ties stay in the order of their rows.
+    undated, days = np.isnat(day), day.view(np.int64)
+    days = days - days.min(initial=0, where=~undated)
+    days[undated] = days.max(initial=0, where=~undated) + 1
     if rule in ("m39", "glass"):
-        first = _first_of_year(series, coded.year[members])
+        first = _first_of_year(series, coded.year[members], days)
     else:
-        first = _first_of_episode(
-            opens, np.where(np.isnat(day[order]), -(2**40), days), episode_days
-        )
+        order = np.lexsort((days, series))
+        members, opens = members[order], np.diff(series[order], prepend=-1) != 0
+        first = _first_of_episode(opens, np.where(undated, -(2**40), days)[order], episode_days)
     if rule == "phenotype":
         first = _new_phenotypes(coded, members, first, differences)
     kept = nameless
@@ -149,12 +149,12 @@ def select(
 def _matches(coded: Coded, column: str, pattern: re.Pattern[str]) -> np.ndarray:
     if column not in coded.table:
         return np.zeros(coded.size, bool)
-    codes, labels = distinct(coded.each(column))
+    codes, labels = positions(coded.each(column))
     return np.array([*(bool(pattern.search(str(label))) for label in labels), False])[codes]
 
 
 def _folded(values: pd.Series) -> np.ndarray:
-    codes, labels = distinct(values)
+    codes, labels = positions(values)
     same = pd.factorize(pd.Series([str(label).strip().casefold() for label in labels]))[0]
     return np.append(same, -1)[codes]
 
@@ -162,9 +162,8 @@ def _folded(values: pd.Series) -> np.ndarray:
 def _patients(coded: Coded) -> np.ndarray:
     if "patient" not in coded.table:
         return np.full(coded.size, -1)
-    codes, names = pd.factorize(coded.each("patient"))
-    blank = np.append(pd.Index(names).astype(str).str.strip() == "", True)
-    return np.where(blank[codes], -1, codes)
+    codes, names = positions(coded.each("patient"))
+    return np.where(np.append(are_blank(names), True).take(codes), -1, codes)
 
 
 def _origins(coded: Coded) -> np.ndarray:
@@ -184,12 +183,15 @@ def _origins(coded: Coded) -> np.ndarray:
     return np.select(conditions, [2, 1, 2, 1], 0)
 
 
-def _first_of_year(series: np.ndarray, year: np.ndarray) -> np.ndarray:
+def _first_of_year(series: np.ndarray, year: np.ndarray, days: np.ndarray) -> np.ndarray:
     """Mark each year's first. An isolate with no year counts only if its series has no other."""
-    dated = ~np.isnan(year)
-    first = np.zeros(len(series), bool)
-    first[combined([series, np.where(dated, year, -1).astype(np.int64)])[1]] = True
-    return first & (dated | ~np.isin(series, series[dated]))
+    dated, size = ~np.isnan(year), len(series)
+    years = np.where(dated, year - year.min(initial=np.inf, where=dated), -1).astype(np.intp)
+    cell, turn = cells([series, years])[0], days * size + np.arange(size)
+    earliest = np.full(size, turn.max(initial=0))
+    np.minimum.at(earliest, cell, turn)
+    has_year = np.bincount(series, dated) > 0
+    return (turn == earliest.take(cell)) & (dated | ~has_year.take(series))
 
 
 def _first_of_episode(opens: np.ndarray, days: np.ndarray, length: int) -> np.ndarray:

@@ -5,6 +5,7 @@ import re
 import pandas as pd
 
 from amrstats.errors import InputError
+from amrstats.proportions.inputs import condensed
 
 _FIRST_YEAR_OF_NEW_I = 2019
 
@@ -35,4 +36,6 @@ def check_zone_limits(interpreted: pd.DataFrame, limits: pd.DataFrame, remedy: s
 def calls_by_breakpoint(interpreted: pd.DataFrame) -> pd.DataFrame:
     """Count the results from `interpret_isolates` by pair, breakpoint and call."""
     keys = ["organism", "antibiotic", "breakpoint", "reason", "reported", "sir"]
-    return interpreted.groupby(keys, observed=True, dropna=False).size().reset_index(name="results")
+    kinds, copies = condensed(interpreted, keys)
+    counts = kinds.assign(results=copies).groupby(keys, observed=True, dropna=False)["results"]
+    return counts.sum().reset_index()

@@ -18,6 +18,7 @@ from amrstats.errors import InputError
 from amrstats.lab.antibiograms import COLUMNS, antibiogram
 from amrstats.lab.coded import NI, By, Coded, R, S
 from amrstats.lab.first import select
+from amrstats.proportions.inputs import positions
 from amrstats.reference.antibiotics import antibiotic_class, antibiotic_name
 from amrstats.reference.names import as_organisms
 from amrstats.reference.organisms import lineage, organism_name
@@ -204,15 +205,17 @@ def rank_antibiotics(
     'Carbapenems'
     """
     check_columns(isolates, "organism", what="isolates")
-    names = as_organisms(isolates["organism"])[0]
+    codes, labels = positions(isolates["organism"])
+    names = as_organisms(pd.Series(labels))[0]
     wanted = organism_name(str(organism)) or str(organism)
-    if wanted not in names.categories:
-        within = [name for name in names.categories if wanted in lineage(name)]
-        advice = f" Choose one of {listed(within)}." if within else ""
-        advice = advice or suggestion(wanted, names.categories)
+    rows = np.flatnonzero(np.append(names == wanted, False).take(codes))
+    if not len(rows):
+        others = names.categories.drop(wanted, errors="ignore")
+        within = [name for name in others if wanted in lineage(name)]
+        advice = f" Choose one of {listed(within)}." if within else suggestion(wanted, others)
         raise InputError(f"There are no isolates of {organism!r}.{advice}")
     result = antibiogram(
-        isolates[np.asarray(names == wanted)],
+        isolates.iloc[rows],
         by,
         rule=rule,
         intermediate=intermediate,

@@ -76,6 +76,20 @@ def tabulate(columns: Sequence[np.ndarray]) -> tuple[list[np.ndarray], np.ndarra
     return [codes - 1 for codes in np.unravel_index(used, sizes)], counts[used]
 
 
+def has_repeats(columns: Sequence[np.ndarray]) -> bool:
+    """Tell whether any combination occurs twice.
+
+    >>> has_repeats([np.array([0, 0, 1]), np.array([0, 1, 1])]), has_repeats([np.array([4, 4])])
+    (False, True)
+    """
+    sizes, rows = _sizes(columns), len(columns[0])
+    if prod(sizes) > 8 * _ROOM * rows:  # these slots are bytes
+        return len(cells(columns)[1]) < rows
+    seen = np.zeros(prod(sizes), bool)
+    seen.put(_key(columns, sizes), True)
+    return bool(np.count_nonzero(seen) < rows)
+
+
 def _sizes(columns: Sequence[np.ndarray]) -> list[int]:
     return [int(codes.max(initial=0)) + 2 for codes in columns]
 

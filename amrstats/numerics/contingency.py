@@ -44,7 +44,7 @@ def n_strata(n: np.ndarray) -> np.ndarray:
 
 def expected(k: np.ndarray, n: np.ndarray) -> np.ndarray:
     """Return each group's events if every stratum had one rate."""
-    return np.vecdot((k.sum(-1) / np.maximum(n.sum(-1), 1))[..., None], n, axis=-2)
+    return np.sum((k.sum(-1) / np.maximum(n.sum(-1), 1))[..., None] * n, axis=-2)
 
 
 def is_sparse(k: np.ndarray, n: np.ndarray) -> np.ndarray:
@@ -61,7 +61,7 @@ def _covariance(k: np.ndarray, n: np.ndarray) -> np.ndarray:
     divisor = total**2 * (total - (n_strata(n) > 1)[..., None, None])
     scaled = n * events * (total - events) / np.maximum(divisor, 1)
     covariance, diagonal = -scaled.mT @ n, np.arange(n.shape[-1])
-    covariance[..., diagonal, diagonal] = np.vecdot(scaled, total - n, axis=-2)
+    covariance[..., diagonal, diagonal] = np.sum(scaled * (total - n), axis=-2)
     return covariance
 
 
@@ -71,7 +71,7 @@ def chi_squared(k: np.ndarray, n: np.ndarray, *, yates: bool) -> Outcome:
     excess = k.sum(-2) - expected(k, n)
     excess = np.sign(excess) * np.maximum(np.abs(excess) - corrected[..., None] / 2, 0)
     whitener = _whitener(_covariance(k, n))
-    statistic = np.sum(np.vecdot(excess[..., None], whitener, axis=-2) ** 2, axis=-1)
+    statistic = np.sum((excess[..., None, :] @ whitener) ** 2, axis=(-2, -1))
     df = whitener.any(-2).sum(-1)
     name = _CHI_SQUARED[2 * (n_strata(n) > 1) + corrected]
     return Outcome(name, statistic, df, p_value=np.where(df, special.chdtrc(df, statistic), 1.0))

@@ -1,5 +1,7 @@
 """A grid of shares, shaded on one scale."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.colors import LinearSegmentedColormap, to_hex
@@ -13,6 +15,7 @@ _COLOURS = ["#F0975A", "#FFF8E1", "#7DB9E0"]
 _SCALE = LinearSegmentedColormap.from_list("shares", _COLOURS).with_extremes(bad="#f4f4f4")
 _CELL_WIDTH, _CELL_HEIGHT, _LETTER = 0.4, 0.27, 0.07
 _LONGEST_LABEL = 60
+_IN_CELL: Any = {"size": 8, "ha": "center", "va": "center", "in_layout": False}
 
 
 def share_colours(shares: np.ndarray) -> np.ndarray:
@@ -33,11 +36,10 @@ def share_heatmap(
         mesh = axes.pcolormesh(
             shares.to_numpy(float), cmap=_SCALE, vmin=0, vmax=1, edgecolors="white", linewidth=1
         )
+        colours = np.where(shares.isna(), MUTED, INK)
         for (i, j), label in np.ndenumerate(text.to_numpy()):
             if label:
-                colour = MUTED if np.isnan(shares.iat[i, j]) else INK
-                cell = axes.text(j + 0.5, i + 0.5, label, size=8, ha="center", va="center")
-                cell.set(color=colour, in_layout=False)
+                axes.text(j + 0.5, i + 0.5, label, color=colours[i, j], **_IN_CELL)
         axes.set_xticks(np.arange(len(columns)) + 0.5, columns, rotation=90)
         axes.set_yticks(np.arange(len(rows)) + 0.5, rows)
         axes.xaxis.tick_top()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from amrstats.numerics import contingency, effects
 from amrstats.numerics.clustered import ClusteredGroups
@@ -48,9 +49,9 @@ class Contrasts:
         self.clustered = self.outcomes[0].cluster is not None
         self.k = np.array([rows.by_stratum(self.stratum, rows.events) for rows in self.outcomes])
         self.n = np.array([rows.by_stratum(self.stratum, rows.trials) for rows in self.outcomes])
-        self.usable = self.n.any(1)
-        if self.clustered:
-            self.usable = np.array([rows.n_units > 1 for rows in self.outcomes])
+        self.usable = np.array(
+            [rows.n_units > 1 for rows in self.outcomes] if self.clustered else self.n.any(1)
+        )
 
     def shares(self) -> Columns:
         k, n, level = self.k.sum(1).ravel(), self.n.sum(1).ravel(), self.settings.level
@@ -122,7 +123,7 @@ class Contrasts:
         name, *numbers = contingency.chi_squared(k, n, yates=settings.yates)
         columns = [name, *np.array(np.broadcast_arrays(*numbers))]
 
-        def put(rows: np.ndarray | int, found: Outcome) -> None:
+        def put(rows: np.ndarray | np.integer, found: Outcome) -> None:
             for column, value in zip(columns, found, strict=True):
                 column[rows] = value
 
@@ -156,12 +157,12 @@ class Contrasts:
             odds[:, i] = exact if conditional else (odds[0, i], *exact[1:])
             method[i] = f"{'conditional' if conditional else 'sample'}, exact interval"
         rates = partial(effects.adjusted_rates, k, n, level, widening)
-        found = [
+        found: list[tuple[ArrayLike, np.ndarray]] = [
             (odds, method),
             (effects.risk_ratio(*rates(for_ratio=True)), kind + ", Donner-Zou interval"),
             (effects.risk_difference(*rates(for_ratio=False)), kind + ", Newcombe interval"),
         ]
-        columns = {}
+        columns: Columns = {}
         for name, (effect, method) in zip(EFFECTS, found, strict=True):
             named = np.where(strata > 0, method + " by cluster" * self.clustered, "none")
             values = *np.where(strata > 0, effect, np.nan), named

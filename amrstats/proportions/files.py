@@ -2,6 +2,7 @@
 
 from unicodedata import normalize
 
+import numpy as np
 import pandas as pd
 
 from amrstats.checks import check_columns, listed
@@ -9,56 +10,61 @@ from amrstats.errors import InputError
 from amrstats.proportions.inputs import Notes
 from amrstats.readers.cells import typed
 from amrstats.readers.table import find_column, parse_numbers, read_data
+from amrstats.reference.vocabulary import relabelled, tally
 
 # A share pooled over drugs or species means nothing, so these columns always form groups.
-_NEVER_POOLED = (("organism", "pathogen", "species"), ("antibiotic", "drug", "antimicrobial"))
+NEVER_POOLED = (("organism", "pathogen", "species"), ("antibiotic", "drug", "antimicrobial"))
 
 
 class UserTable:
     """A file's rows. Each method readies columns of `data`, and returns their names there.
 
-    The columns named in `text` are read as written, until a method says what they hold.
+    Only the columns in `text` and `others` are kept. Those in `text` are read as written, until a
+    method says what they hold.
     """
 
-    def __init__(self, file: str, text: list[str | None]) -> None:
-        self.data = read_data(file, text=[name for name in text if name])
+    def __init__(self, file: str, text: list[str | None], others: list[str | None]) -> None:
+        only = [*filter(None, text + others)]
+        self.data = read_data(file, only=only, text=[*filter(None, text)], categorical=True)
         self.notes, self.source = Notes(self.data.attrs["notes"]), self.data.attrs["source"]
-        self.data.attrs = {}
+        self.header, self.data.attrs = self.data.attrs["header"], {}
 
     def column(self, name: str, option: str) -> str:
         name = find_column(self.data, name) or name
-        check_columns(self.data, name, what=f"For --{option}, {self.source}")
+        check_columns(
+            pd.DataFrame(columns=self.header), name, what=f"For --{option}, {self.source}"
+        )
         return name
 
     def labels(self, name: str, option: str) -> str:
         name = self.column(name, option)
         cells = self.data[name]
         if cells.dtype.kind == "O":
-            values = typed(cells)
+            values = typed(cells, categorical=True)
             # Lineages 1.1 and 1.10 are one number but two labels.
             if values.nunique() < cells[values.notna()].nunique():
                 values = cells.where(values.notna())
-            self.data[name] = _one_spelling(values, self.notes)
+            self.data[name] = (
+                _one_spelling(values, self.notes) if values.dtype.kind == "O" else values
+            )
         return name
 
     def results(self, outcome: str | None, trials: str | None) -> tuple[str, str | None]:
         outcome = outcome or find_column(self.data, "resistant", "sir")
         if outcome is None:
-            raise InputError(
-                f"Name the results with --outcome: one of {listed(self.data.columns, 20)}."
-            )
+            raise InputError(f"Name the results with --outcome: one of {listed(self.header, 20)}.")
         outcome = self.column(outcome, "outcome")
         trials = self.column(trials, "trials") if trials else find_column(self.data, "tested")
         if trials:
             for name in (outcome, trials):
                 self.data[name] = parse_numbers(self.data[name], whole=True)
         elif self.data[outcome].dtype.kind == "O":
-            self.data[outcome] = typed(self.data[outcome])
+            self.data[outcome] = typed(self.data[outcome], categorical=True)
         return outcome, trials
 
     def groups(self, by: list[str], *, pool: bool) -> list[str]:
         groups = [self.labels(name, "by") for name in by]
-        found = [] if pool else [find_column(self.data, *names) for names in _NEVER_POOLED]
+        found = [] if pool else [find_column(self.data, *names) for names in NEVER_POOLED]
         others = [self.labels(name, "by") for name in found if name and name not in groups]
         if apart := [name for name in others if self.data[name].nunique() > 1]:
             self.notes.add(f"Results are given for each {' and '.join(apart)}; --pool pools them.")
@@ -67,17 +73,14 @@ class UserTable:
 
 def _one_spelling(values: pd.Series, notes: Notes) -> pd.Series:
     """Merge typed labels that differ only in case, spacing or a final stop into the commonest."""
-    if values.dtype.kind != "O":
-        return values
+    values = values.astype("category").cat.remove_unused_categories()
+    codes, labels = values.array.codes, values.cat.categories.tolist()
+    commonest = np.argsort(-tally(codes, len(labels)), kind="stable")
     usual: dict[str, object] = {}
-    spelling = {
-        label: usual.setdefault(_folded(label), label) for label in values.value_counts().index
-    }
-    if len(usual) == len(spelling):
-        return values
-    others = [label for label, chosen in spelling.items() if label != chosen]
-    notes.add(f"In {values.name!r}, {listed(others)} joined a group spelled almost the same.")
-    return values.astype(object).map(spelling)
+    spelling = {labels[i]: usual.setdefault(_folded(labels[i]), labels[i]) for i in commonest}
+    if others := [label for label, chosen in spelling.items() if label != chosen]:
+        notes.add(f"In {values.name!r}, {listed(others)} joined a group spelled almost the same.")
+    return pd.Series(relabelled(codes, [spelling[label] for label in labels]), values.index)
 
 
 def _folded(label: object) -> str:

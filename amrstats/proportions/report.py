@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from matplotlib.figure import Figure
 
 from amrstats.checks import check_choice
 from amrstats.plots.forest import MOST_LINES, forest_plot
@@ -100,6 +101,13 @@ def write_prevalence(
     report.write(folder / "report.html")
 
 
+def add_figure(section: Section, figure: Figure, path: Path, caption: str) -> None:
+    """Save a figure, and show it in the page with the layout that it then has."""
+    figure.savefig(path)
+    figure.set_layout_engine("none")
+    section.figure(figure, caption)
+
+
 def _add_figures(section: Section, table: pd.DataFrame, folder: Path) -> None:
     by = list(table.columns[: table.columns.get_loc("tested")])
     codes, keys = crossed_codes(table, by[:-1])
@@ -110,18 +118,19 @@ def _add_figures(section: Section, table: pd.DataFrame, folder: Path) -> None:
     for code in sorted(largest.index):
         rows, title = table[codes == code].drop(columns=by[:-1]), titles[code]
         drawn = rows.nlargest(MOST_LINES, "tested").sort_index()
-        forest = forest_plot(drawn, title=title)
-        forest.savefig(folder / f"forest-{stems[code]}.png")
         cut = f" The {len(drawn)} largest groups are drawn." if len(drawn) < len(rows) else ""
-        section.figure(forest, f"{title}: the share resistant, with its interval.{cut}")
+        caption = f"{title}: the share resistant, with its interval.{cut}"
+        add_figure(
+            section, forest_plot(drawn, title=title), folder / f"forest-{stems[code]}.png", caption
+        )
         if by and (mapped := _countries(rows, by[-1])) is not None:
             from amrstats.plots.maps import choropleth
 
             few = f"Countries with fewer than {FEWEST_TO_REPORT} tested: {mapped['few'].sum()}."
             caution = few if mapped["few"].any() else ""
             world = choropleth(mapped, "estimate", title=title, label="Resistant", caution=caution)
-            world.savefig(folder / f"map-{stems[code]}.png")
-            section.figure(world, f"{title}: the share resistant, by country.")
+            caption = f"{title}: the share resistant, by country."
+            add_figure(section, world, folder / f"map-{stems[code]}.png", caption)
             if len(mapped) < len(rows):
                 left = rows[by[-1]].drop(mapped.index).astype(str)
                 section.paragraph(f"Not mapped, as unknown or repeated: {', '.join(left)}.")

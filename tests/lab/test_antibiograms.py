@@ -289,3 +289,9 @@ def test_percentages_match_amr(reference, shared):
             rows[["percent_s", "ci_low", "ci_high"]],
             atol=1e-6,
         )
+
+
+def test_classes_are_counted_as_none_where_no_isolate_has_an_organism():
+    rows = pd.DataFrame({"patient": [1, 2], "organism": None, "antibiotic": "MEM", "sir": "R"})
+    with pytest.warns(amr.DataWarning, match="no organism"):
+        assert amr.to_counts(rows, classes=True).empty

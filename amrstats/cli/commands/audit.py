@@ -36,7 +36,7 @@ def command(
 
     names = ["report.html", "metrics.csv", "by_group.csv", "gaps.csv", "audit/"]
     output = Output(out, names, input_paths(file))
-    given = UserTable(file, [by, cluster])
+    given = UserTable(file, [by, cluster], [truth, score])
     data, notes = given.data, given.notes
     results, scores = data[given.column(truth, "truth")], data[given.column(score, "score")]
     groups = data[given.labels(by, "by")]

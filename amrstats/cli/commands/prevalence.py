@@ -1,5 +1,6 @@
 """`amrstats prevalence`: resistance by group, from isolates or counts."""
 
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -47,7 +48,7 @@ def command(
     from amrstats.checks import check_choice
     from amrstats.numerics.multiplicity import CORRECTIONS
     from amrstats.proportions.estimates import prevalence
-    from amrstats.proportions.files import UserTable
+    from amrstats.proportions.files import NEVER_POOLED, UserTable
     from amrstats.proportions.printing import as_text
     from amrstats.proportions.report import comparisons, write_prevalence
     from amrstats.storage import Output
@@ -55,7 +56,7 @@ def command(
     check_choice("correction", correction, CORRECTIONS)
     output = Output(out, ["report.html", "prevalence.csv", "prevalence/"], input_paths(file))
     text = [outcome or "resistant", "sir", trials or "tested", *(by or []), cluster, standardise]
-    given = UserTable(file, text)
+    given = UserTable(file, text, [weights, *chain(*NEVER_POOLED)])
     outcome, trials = given.results(outcome, trials)
     groups = given.groups(by or [], pool=pool)
     strata = given.labels(standardise, "standardise") if standardise else None

@@ -1,0 +1,163 @@
+"""The distinct cases among many results, and a guideline's call on each."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from amrstats.checks import check_choice, first_rows
+from amrstats.errors import InputError
+from amrstats.numerics.codes import cells
+from amrstats.proportions.inputs import positions
+from amrstats.reference.antibiotics import antibiotic_name
+from amrstats.reference.breakpoints import SCALES, Rulebook, Ruling, describe
+from amrstats.reference.expected import expected_resistance
+from amrstats.reference.mic import DATE, SUMMED_DRUG, Reading, read_mic, read_zone
+from amrstats.reference.names import as_antibiotics, as_organisms
+from amrstats.reference.organisms import lineage
+from amrstats.reference.sir import CALLS
+from amrstats.reference.sites import SITES
+from amrstats.reference.vocabulary import Codes, distinct, relabelled
+
+METHODS = {"mic": "MIC", "zone": "disk"}
+NO_RESULT = "no result"
+_NI = CALLS.index("NI")
+_TRUTHS = {"true": True, "1": True, "1.0": True, "false": False, "0": False, "0.0": False}
+
+Columns = dict[str, pd.Categorical]
+
+
+class Cases:
+    """Equal results are one case. `rows` has a row for each, and `copies` their numbers."""
+
+    def __init__(self, given: pd.DataFrame, codes: Codes | None = None) -> None:
+        organisms, self.notes = as_organisms(given["organism"], codes)
+        drugs, drug_notes = as_antibiotics(given["antibiotic"], codes)
+        others = [
+            positions(given[name])[0] for name in given.columns.drop(["organism", "antibiotic"])
+        ]
+        self._given = given
+        self._case, first = cells([organisms.codes, drugs.codes, *others])
+        self.rows, self.copies = given.iloc[first], np.bincount(self._case)
+        self.organisms, self.drugs = organisms[first], drugs[first]
+        self.notes += drug_notes
+        self.unsettled: list[str] = []
+
+    def spread(self, values: pd.Categorical) -> pd.Categorical:
+        """Give each result its case's value."""
+        codes = values.codes.take(self._case)
+        return pd.Categorical.from_codes(codes, dtype=values.dtype, validate=False)
+
+    def expected(self) -> np.ndarray:
+        """Mark the cases whose organism resists the drug by nature."""
+        drugs = self.drugs.categories.tolist()
+        marks = np.zeros((len(self.organisms.categories) + 1, len(drugs) + 1), bool)
+        for row, organism in zip(marks, self.organisms.categories.tolist(), strict=False):
+            row[:-1] = [drug in expected_resistance(organism) for drug in drugs]
+        return marks[self.organisms.codes, self.drugs.codes]
+
+    def interpret(self, column: str, table: pd.DataFrame, sites: pd.Categorical) -> Columns:
+        """Rule on each organism, drug and site, and read each value of "mic" or "zone", once."""
+        method, keys = METHODS[column], [self.organisms, self.drugs, sites]
+        if method == "disk" and "dose" in self.rows:
+            keys.append(pd.Categorical(self.rows["dose"]))
+        pair, first = cells([key.codes for key in keys])
+        book, examples = Rulebook(table, method), (np.asarray(key[first]) for key in keys)
+        rulings = [_ruling(book, *key) for key in zip(*examples, strict=True)]
+
+        cell, values = distinct(self.rows[column])
+        read: Callable[..., Reading] = read_mic if method == "MIC" else read_zone
+        readings = [read(value) for value in values]
+        if method == "MIC" and SUMMED_DRUG in self.drugs.categories:
+            readings += [read_mic(value, summed=True) for value in values]
+            summed = (cell >= 0) & (self.drugs == SUMMED_DRUG)
+            cell = np.where(summed, cell + np.int64(len(values)), cell)
+        readings.append(Reading(None))
+
+        calls, reasons = _calls(rulings, readings, pair, cell, SCALES[method])
+        self._note_unread(column, readings, cell)
+        self._note_unsettled(reasons, table["guideline"].iloc[0])
+        limits = ["; ".join(map(describe, ruling.rows)) or None for ruling in rulings]
+        return {
+            column: relabelled(cell, [reading.text for reading in readings]),
+            "sir": pd.Categorical.from_codes(calls, CALLS),
+            "breakpoint": relabelled(pair, limits),
+            "reason": reasons,
+        }
+
+    def _note_unread(self, column: str, readings: list[Reading], cell: np.ndarray) -> None:
+        for problem in sorted({reading.problem for reading in readings} - {""}):
+            bad = np.array([reading.problem == problem for reading in readings])[cell]
+            if bad.any():
+                shown = first_rows(self._given[column][bad.take(self._case)])
+                advice = " Export the column as text." if problem == DATE else ""
+                self.notes.append(f"Left without a call, as {problem}: {shown}.{advice}")
+
+    def _note_unsettled(self, reasons: pd.Categorical, guideline: str) -> None:
+        counts = np.bincount(reasons.codes + 1, self.copies, len(reasons.categories) + 1)[1:]
+        causes = [
+            f"{reasons.categories[i]} ({counts[i]:,.0f})"
+            for i in np.argsort(-counts, kind="stable")
+            if any(word in reasons.categories[i] for word in ("breakpoint", "ECOFF", "spans"))
+        ]
+        if causes:
+            self.unsettled.append(f"Results that {guideline} does not settle: {'; '.join(causes)}.")
+
+
+def stated_sites(given: pd.DataFrame) -> pd.Categorical:
+    """Return each row's site, from the columns `site` and `uti`."""
+    places, names = distinct(given["site"])
+    for name in names:
+        check_choice("site", name, SITES)
+    flags, words = distinct(given["uti"])
+    truths = [_TRUTHS.get(str(word).strip().lower()) for word in words]
+    if None in truths:
+        raise InputError(f"uti must be True or False; found {words[truths.index(None)]!r}.")
+    urinary = np.array([*truths, False], bool)[flags] & (places < 0)
+    return relabelled(np.where(urinary, len(names), places), [*names, "uti"])
+
+
+def _ruling(book: Rulebook, organism: Any, drug: Any, site: Any, dose: Any = math.nan) -> Ruling:
+    if pd.isna(organism) or pd.isna(drug):
+        return Ruling(None, reason="no organism" if pd.isna(organism) else "no drug")
+    try:
+        content = float(dose)
+    except ValueError:
+        raise InputError(f"dose must be a number of µg; found {dose!r}.") from None
+    ruling = book.ruling(organism, drug, None if pd.isna(site) else site, content)
+    if book.is_empty:
+        return Ruling(None, reason=f"the table has no {book.method} breakpoints")
+    if ruling.calls is None and not lineage(organism):
+        return Ruling(None, reason="unknown organism")
+    if ruling.calls is None and not antibiotic_name(drug):
+        return Ruling(None, reason="unknown drug")
+    return ruling
+
+
+def _calls(
+    rulings: list[Ruling],
+    readings: list[Reading],
+    pair: np.ndarray,
+    cell: np.ndarray,
+    scale: np.ndarray,
+) -> tuple[np.ndarray, pd.Categorical]:
+    """Return the call of each case, as a position in CALLS or -1, and the reason for none."""
+    none = np.full(len(scale), -1)
+    grid = np.array([none if r.calls is None else r.calls for r in rulings], np.int8)
+    grid = grid.reshape(len(rulings), len(scale))
+    # An interval has one call if both its ends lie in the same run of equal calls.
+    runs = np.cumsum(np.diff(grid, prepend=grid[:, :1]) != 0, axis=1)
+    ends = np.array([(reading.low, reading.high) for reading in readings])
+    unread = np.isnan(ends[:, 0])[cell]
+    low, high = (np.clip(np.nan_to_num(ends), scale[0], scale[-1]) - scale[0]).astype(int)[cell].T
+    spans = runs[pair, low] != runs[pair, high]
+    calls = np.where(unread, -1, np.where(spans, _NI, grid[pair, low])).astype(np.int8)
+    texts = [None, "the interval spans calls", "the breakpoints disagree or leave a gap"]
+    texts += [reading.problem or NO_RESULT for reading in readings]
+    texts += [ruling.reason for ruling in rulings]
+    own = [3 + cell.astype(np.intp) % len(readings), 3 + len(readings) + pair, 1, 2]
+    reason = np.select([unread, calls < 0, spans, calls == _NI], own, 0)
+    kind, first = cells([reason])
+    return calls, relabelled(kind, [texts[i] for i in reason[first]])
