@@ -11,7 +11,7 @@ import pandas as pd
 from amrstats.checks import check_choice, check_level, check_whole, listed
 from amrstats.errors import InputError
 from amrstats.lab import display
-from amrstats.lab.coded import By, Coded, R, susceptible_of_tested
+from amrstats.lab.coded import By, Coded, Counts, R, susceptible_of_tested
 from amrstats.lab.first import select
 from amrstats.numerics.intervals import exact_interval, share
 from amrstats.reference.antibiotics import antibiotic_order
@@ -124,37 +124,48 @@ def antibiogram(
     group, labels = coded.groups(by, COLUMNS)
     kept = select(coded, rule, group)
     counts = coded.count(kept, group, calls)
-    if counts.empty:
+    if not len(counts["group"]):
         raise InputError(" ".join(["No results are left to count.", *coded.notes]))
     if mrsa:
         methicillin = np.isin(calls.drugs, _METHICILLIN)[calls.drug] & (calls.call == R)
         resistant = np.isin(np.arange(coded.size), calls.isolate[methicillin])
         strains = kept & resistant & np.asarray(coded.organism == "Staphylococcus aureus")
         if strains.any():
-            counts = pd.concat([counts, coded.count(strains, group, calls).assign(organism=MRSA)])
+            more = coded.count(strains, group, calls)
+            more["organism"][:] = MRSA
+            counts = {name: np.r_[values, more[name]] for name, values in counts.items()}
 
-    susceptible, denominator = susceptible_of_tested(counts, intermediate)
-    lower, upper = exact_interval(susceptible.to_numpy(), denominator.to_numpy(), level)
-    tested = counts[["S", "I", "SDD", "R"]].sum(axis=1)
-    counts = counts.assign(
-        tested=tested,
-        estimate=share(susceptible.to_numpy(), denominator.to_numpy()),
-        lower=lower,
-        upper=upper,
-        share_resistant=share(counts["R"].to_numpy(), tested.to_numpy()),
-        few=denominator < minimum,
-        selective=(tested < ROUTINE * counts["isolates"]) & ~counts["expected"],
-        position=pd.Index(antibiotic_order()).get_indexer(counts["antibiotic"]).astype(np.uint16),
-    ).sort_values(
-        ["group", "isolates", "organism", "position", "antibiotic"],
-        ascending=[True, False, True, True, True],
-        ignore_index=True,
-    )
-    table = labels.iloc[counts["group"]].reset_index(drop=True).join(counts[list(COLUMNS)])
-    _note_cautions(coded, table, intermediate)
+    columns = _in_order(counts | _shares(counts, intermediate, minimum, level))
+    _note_cautions(coded, columns, intermediate)
+    keys = labels.iloc[columns["group"]].reset_index(drop=True)
+    table = pd.DataFrame(dict(keys.items()) | {name: columns[name] for name in COLUMNS}, copy=False)
     notes = [*map(_unquoted, isolates.attrs.get("notes", [])), *coded.notes]
     simulated = bool(isolates.attrs.get("simulated"))
     return Antibiogram(table, list(labels), intermediate, minimum, level, notes, simulated)
+
+
+def _shares(counts: Counts, intermediate: str, minimum: int, level: float) -> Counts:
+    susceptible, denominator = susceptible_of_tested(counts, intermediate)
+    lower, upper = exact_interval(susceptible, denominator, level)
+    tested = counts["S"] + counts["SDD"] + counts["I"] + counts["R"]
+    return {
+        "tested": tested,
+        "estimate": share(susceptible, denominator),
+        "lower": lower,
+        "upper": upper,
+        "share_resistant": share(counts["R"], tested),
+        "few": denominator < minimum,
+        "selective": (tested < ROUTINE * counts["isolates"]) & ~counts["expected"],
+    }
+
+
+def _in_order(counts: Counts) -> Counts:
+    """Put each group's commonest organisms first, and drugs by class, with unknown ones last."""
+    known = {drug: place for place, drug in enumerate(antibiotic_order())}
+    drugs, organisms = (pd.factorize(counts[x], sort=True)[0] for x in ("antibiotic", "organism"))
+    places = [known.get(drug, len(known)) for drug in counts["antibiotic"]]
+    order = np.lexsort((drugs, places, organisms, -counts["isolates"], counts["group"]))
+    return {name: values[order] for name, values in counts.items()}
 
 
 def _unquoted(note: str) -> str:
@@ -162,7 +173,7 @@ def _unquoted(note: str) -> str:
     return re.sub(r": (row \S+: )?['\"].*", ".", note, flags=re.DOTALL)
 
 
-def _note_cautions(coded: Coded, table: pd.DataFrame, intermediate: str) -> None:
+def _note_cautions(coded: Coded, table: Counts, intermediate: str) -> None:
     shown = ~table["few"] & ~table["expected"]
     cautions = {
         f"Possible selective reporting: these drugs have a call for under {ROUTINE:.0%} of the "
@@ -181,5 +192,5 @@ def _note_cautions(coded: Coded, table: pd.DataFrame, intermediate: str) -> None
     }
     for caution, rows in cautions.items():
         if rows.any():
-            pairs = (table["organism"] + ", " + table["antibiotic"])[rows].unique()
+            pairs = dict.fromkeys(table["organism"][rows] + ", " + table["antibiotic"][rows])
             coded.note(f"{caution}: {listed(pairs, 5)}.", loud=True)

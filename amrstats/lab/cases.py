@@ -64,7 +64,8 @@ class Cases:
         if method == "disk" and "dose" in self.rows:
             keys.append(pd.Categorical(self.rows["dose"]))
         pair, first = cells([key.codes for key in keys])
-        book, examples = Rulebook(table, method), (np.asarray(key[first]) for key in keys)
+        book = Rulebook(table, method)
+        examples = (np.array([*key.categories.tolist(), None])[key.codes[first]] for key in keys)
         rulings = [_ruling(book, *key) for key in zip(*examples, strict=True)]
 
         cell, values = distinct(self.rows[column])
@@ -119,14 +120,14 @@ def stated_sites(given: pd.DataFrame) -> pd.Categorical:
     return relabelled(np.where(urinary, len(names), places), [*names, "uti"])
 
 
-def _ruling(book: Rulebook, organism: Any, drug: Any, site: Any, dose: Any = math.nan) -> Ruling:
-    if pd.isna(organism) or pd.isna(drug):
-        return Ruling(None, reason="no organism" if pd.isna(organism) else "no drug")
+def _ruling(book: Rulebook, organism: Any, drug: Any, site: Any, dose: Any = None) -> Ruling:
+    if organism is None or drug is None:
+        return Ruling(None, reason="no organism" if organism is None else "no drug")
     try:
-        content = float(dose)
+        content = math.nan if dose is None else float(dose)
     except ValueError:
         raise InputError(f"dose must be a number of µg; found {dose!r}.") from None
-    ruling = book.ruling(organism, drug, None if pd.isna(site) else site, content)
+    ruling = book.ruling(organism, drug, site, content)
     if book.is_empty:
         return Ruling(None, reason=f"the table has no {book.method} breakpoints")
     if ruling.calls is None and not lineage(organism):

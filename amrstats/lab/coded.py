@@ -24,6 +24,7 @@ _IDENTITY = ("isolate", "patient", "organism", "date", "specimen")
 _AS_READ = "Pass a laboratory's own table through read_isolates() first: isolates"
 
 By = str | list[str] | None
+Counts = dict[str, np.ndarray]  # columns
 
 
 @dataclass(frozen=True)
@@ -147,7 +148,7 @@ class Coded:
 
     def expected(self, drugs: list[str]) -> np.ndarray:
         """Return a matrix of organisms by drugs: True where resistance is expected."""
-        resisted = [expected_resistance(name) for name in self.organism.categories]
+        resisted = [expected_resistance(name) for name in self.organism.categories.tolist()]
         marks = [[drug in own for drug in drugs] for own in resisted]
         return np.array(marks, bool).reshape(len(resisted), len(drugs))
 
@@ -169,8 +170,8 @@ class Coded:
             return pd.array(self.year, "Int64")
         return self.each(name).array
 
-    def count(self, kept: np.ndarray, group: np.ndarray, calls: Calls) -> pd.DataFrame:
-        """Count the calls of the isolates kept, by group, organism (as codes) and drug."""
+    def count(self, kept: np.ndarray, group: np.ndarray, calls: Calls) -> Counts:
+        """Count the calls of the isolates kept, by group, organism and drug."""
         # Isolates that are not kept are counted too, as units of their own, which spares a copy.
         unit, first = cells([np.where(kept, group, -1), self.organism.codes])
         narrow = unit.astype(np.min_scalar_type(-len(first) - 1))
@@ -183,13 +184,13 @@ class Coded:
         units, drug = units[opens], drug[opens]
         example = first[units]
         organism = self.organism.codes[example]
-        return pd.DataFrame(counts, columns=list(CALLS)).assign(
-            group=group[example],
-            organism=self.organism.categories[organism],
-            antibiotic=pd.Index(calls.drugs)[drug],
-            isolates=np.bincount(unit)[units],
-            expected=self.expected(calls.drugs)[organism, drug],
-        )
+        return dict(zip(CALLS, counts.T, strict=True)) | {
+            "group": group[example],
+            "organism": self.organism.categories.to_numpy(object)[organism],
+            "antibiotic": np.array(calls.drugs, object)[drug],
+            "isolates": np.bincount(unit)[units],
+            "expected": self.expected(calls.drugs)[organism, drug],
+        }
 
 
 def has_measurements(isolates: pd.DataFrame) -> bool:
@@ -197,7 +198,7 @@ def has_measurements(isolates: pd.DataFrame) -> bool:
     return any(isolates[name].notna().any() for name in ("mic", "zone") if name in isolates)
 
 
-def susceptible_of_tested(counts: pd.DataFrame, intermediate: str) -> tuple[pd.Series, pd.Series]:
+def susceptible_of_tested(counts: Counts, intermediate: str) -> tuple[np.ndarray, np.ndarray]:
     """Return the numerator and denominator of the share susceptible. NI is in neither."""
     middle = counts["I"] + counts["SDD"]
     return (
