@@ -8,6 +8,7 @@ from amrstats.checks import listed
 from amrstats.models.formula import Evaluator
 from amrstats.models.formula.design import Design, level_codes
 from amrstats.models.specification import Sample, Specification
+from amrstats.numerics.quadrature import ENDLESS_SD
 from amrstats.numerics.regression import Estimate, moved
 
 _FEW_CLUSTERS = 30
@@ -16,7 +17,13 @@ _FEW_CLUSTERS = 30
 def warnings_about(spec: Specification, sample: Sample, estimate: Estimate) -> list[str]:
     """List what the user must hear of at once."""
     names, notes = np.array(spec.mean.names, object), []
-    if not estimate.converged:
+    if not estimate.converged and estimate.sd > ENDLESS_SD:
+        notes.append(
+            f"The fit did not converge: the SD of (1 | {spec.group}) grows without end, since "
+            "nearly every group is all or nothing. These estimates must not be reported. Leave "
+            "that term out, or use bayes_bbglm or bayes_logistic, whose prior bounds the SD."
+        )
+    elif not estimate.converged:
         notes.append(
             "The fit did not converge, so these estimates are not a maximum and must not be "
             "reported. Simplify the model, or give penalty=."

@@ -11,7 +11,7 @@ from amrstats.models.fits import Totals
 from amrstats.models.notes import remarks_about, warnings_about
 from amrstats.models.results import Regression
 from amrstats.models.specification import Sample, Specification, specify
-from amrstats.numerics.regression import Start, fit, laplace_fails, temper
+from amrstats.numerics.regression import Start, better_by_quadrature, fit, temper
 from amrstats.parallel import one_thread
 
 
@@ -159,9 +159,9 @@ def estimate_model(spec: Specification, sample: Sample, start: Start | None = No
         )
     with one_thread():
         estimate = fit(problem, start, sample.cluster)
-        if laplace_fails(problem, estimate):
+        if better := better_by_quadrature(problem, estimate):
             spec, problem = replace(spec, quadrature=True), replace(problem, quadrature=True)
-            sample, estimate = sample._replace(problem=problem), fit(problem)
+            sample, estimate = sample._replace(problem=problem), better
         tempered = temper(problem, estimate)
     notes = warnings_about(spec, sample, estimate)
     for note in notes:

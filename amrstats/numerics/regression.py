@@ -1,6 +1,6 @@
 """The one fitting engine: beta-binomial and binomial regression on arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg, sparse, special
@@ -13,10 +13,11 @@ from amrstats.numerics.newton import Summit, tolerance
 from amrstats.numerics.quadrature import QuadratureLikelihood
 from amrstats.numerics.search import Start, likelihood_of, point_of, search
 
-__all__ = ["Estimate", "Problem", "Start", "fit", "laplace_fails", "moved", "summarise", "temper"]
+__all__ = ["Estimate", "Problem", "Start", "better_by_quadrature", "fit", "moved", "temper"]
 
-# Up to this error in the log-likelihood, Laplace's approximation is kept, as glmmTMB keeps it.
-_LAPLACE_ERROR = 0.5
+# Laplace's approximation is kept, as glmmTMB keeps it, up to this error in the log-likelihood,
+# if the integral's own maximum is at most this much higher than at Laplace's estimates.
+_LAPLACE_ERROR, _LAPLACE_LOSS = 0.5, 0.05
 
 
 @dataclass(frozen=True)
@@ -104,13 +105,22 @@ def fit(
     return summarise(likelihood, search(likelihood, start), cluster)
 
 
-def laplace_fails(problem: Problem, estimate: Estimate) -> bool:
-    """Tell whether a random intercept needs quadrature, by the error at Laplace's maximum."""
-    if problem.quadrature or not estimate.sd:
-        return False
-    exact = QuadratureLikelihood(problem)
-    error = estimate.llf - exact.log_likelihood(point_of(exact, estimate.start))
-    return not (estimate.converged and abs(error) <= _LAPLACE_ERROR)
+def better_by_quadrature(problem: Problem, estimate: Estimate) -> Estimate | None:
+    """Return the integral's own maximum, unless Laplace's fit of a random intercept will do."""
+    pure = (problem.events == 0) | (problem.events == problem.trials)
+    # A few rows that are mostly all or nothing can have a second peak, where Laplace sees none.
+    few = len(pure) <= 100 and pure.mean() > 0.5
+    if problem.groups is None or problem.quadrature or not (estimate.sd or few):
+        return None
+    exact = QuadratureLikelihood(replace(problem, quadrature=True))
+    there = exact.log_likelihood(point_of(exact, estimate.start))
+    error = abs(estimate.llf - there) if estimate.converged else np.inf
+    # With a large SD, the groups' errors are large too, and can cancel by chance.
+    if error <= _LAPLACE_LOSS and estimate.sd < 2 and not few:
+        return None
+    better = summarise(exact, search(exact))
+    loss = (better.llf - better.penalty) - (there - estimate.penalty)
+    return None if error <= _LAPLACE_ERROR and loss <= _LAPLACE_LOSS else better
 
 
 def summarise(

@@ -10,7 +10,7 @@ from amrstats.numerics.laplace import LaplaceLikelihood
 from amrstats.numerics.likelihood import FirthLikelihood, Likelihood, Problem
 from amrstats.numerics.links import LINKS
 from amrstats.numerics.newton import Summit, maximise
-from amrstats.numerics.quadrature import QuadratureLikelihood
+from amrstats.numerics.quadrature import ENDLESS_SD, QuadratureLikelihood
 
 # The logit(rho) that stands for rho = 0.
 NO_DISPERSION = -80.0
@@ -40,18 +40,23 @@ def search(likelihood: Likelihood, start: Start | None = None) -> Summit:
     """Maximise from `start`, and afresh unless that ends on a sharp peak."""
     if start is not None and not likelihood.problem.firth:
         point = point_of(likelihood, start)
-        summit = maximise(likelihood, point, lambda x: _near_binomial(likelihood, x))
+        summit = _climb(likelihood, point, to_binomial=False)
         if _is_sharp(likelihood, summit):
             return summit
     if not isinstance(likelihood, LaplaceLikelihood):
         return _search_rho(likelihood, _first_guess(likelihood))
     plain = Likelihood(replace(likelihood.problem, groups=None), likelihood.mean)
     fixed = search(plain)
-    summit = _search_rho(likelihood, np.append(_first_guess(likelihood), 0.5))
+    guess = _first_guess(likelihood)
+    summit = _search_rho(likelihood, np.append(guess, 0.5))
+    if likelihood.problem.quadrature and not _has_sharp_sd(summit):
+        # Rows that are all or nothing are explained by a large rho, or as well by a large SD.
+        guess[likelihood.beta] *= 3
+        summit = _highest(likelihood, summit, _climb(likelihood, np.append(guess, 6.0)))
     if summit.converged and summit.value > fixed.value + likelihood.noise:
         return summit
     # Nothing beats sd = 0 so far, but a peak may lie just beside it.
-    summit = _highest(likelihood, summit, maximise(likelihood, np.append(fixed.point, 1e-3)))
+    summit = _highest(likelihood, summit, _climb(likelihood, np.append(fixed.point, 1e-3)))
     if summit.value > fixed.value + likelihood.noise:
         return summit
     point = np.append(fixed.point, 0.0)
@@ -63,27 +68,36 @@ def _search_rho(likelihood: Likelihood, guess: np.ndarray) -> Summit:
 
     With few rows of very unequal size, the likelihood can have a peak at each end.
     """
-    above = maximise(likelihood, guess, lambda x: _near_binomial(likelihood, x))
+    above = _climb(likelihood, guess, to_binomial=False)
     if not likelihood.q or _is_sharp(likelihood, above):
         return above
     problem, gamma = likelihood.problem, likelihood.gamma
     binomial = type(likelihood)(
         replace(problem, dispersion=problem.dispersion[:, :0]), likelihood.mean
     )
-    floor = maximise(binomial, np.delete(guess, gamma))
+    floor = _climb(binomial, np.delete(guess, gamma))
 
     def at(tau: float) -> np.ndarray:
         return np.insert(floor.point, likelihood.p, tau * likelihood.spread.columns.sum(axis=0))
 
     low = at(np.log(0.1 / problem.trials.max()))
     if not _has_one_rho(likelihood):
-        return _highest(likelihood, above, maximise(likelihood, low))
+        return _highest(likelihood, above, _climb(likelihood, low))
     information = np.insert(np.insert(floor.information, likelihood.p, 0, 0), likelihood.p, 0, 1)
     boundary = Summit(at(NO_DISPERSION), floor.value, information, floor.converged)
     slope = likelihood(at(np.log(1e-9 / problem.trials.max()))).gradient[gamma]
     if problem.trials.max() > 1 and slope @ likelihood.spread.columns[0] > 0:
-        return _highest(likelihood, boundary, above, maximise(likelihood, low))
+        return _highest(likelihood, boundary, above, _climb(likelihood, low))
     return _highest(likelihood, boundary, above)
+
+
+def _climb(likelihood: Likelihood, point: np.ndarray, *, to_binomial: bool = True) -> Summit:
+    def abandon(here: np.ndarray) -> bool:
+        if isinstance(likelihood, LaplaceLikelihood) and abs(here[-1]) > ENDLESS_SD:
+            return True
+        return not to_binomial and _near_binomial(likelihood, here)
+
+    return maximise(likelihood, point, abandon)
 
 
 def _highest(likelihood: Likelihood, *summits: Summit) -> Summit:
@@ -131,13 +145,17 @@ def _is_sharp(likelihood: Likelihood, summit: Summit) -> bool:
     if not summit.converged:
         return False
     if isinstance(likelihood, LaplaceLikelihood):
-        if summit.point[-1] ** 2 * summit.information[-1, -1] < 9:
+        if not _has_sharp_sd(summit):
             return False
     elif not likelihood.q:
         return True
     curvature, axes = np.linalg.eigh(summit.information[likelihood.gamma, likelihood.gamma])
     variance = (likelihood.spread.columns @ axes) ** 2 @ (1 / np.maximum(curvature, 1e-12))
     return bool(variance.max() < 0.2**2) and not _hug_the_fit(likelihood, summit.point)
+
+
+def _has_sharp_sd(summit: Summit) -> bool:
+    return summit.point[-1] ** 2 * summit.information[-1, -1] >= 9
 
 
 def _hug_the_fit(likelihood: Likelihood, point: np.ndarray) -> bool:

@@ -82,7 +82,6 @@ class _Guide:
         self.estimate, self.design = estimate, problem.design
         self.unsure = estimate.separated | (np.abs(estimate.null) > 1e-14).any(axis=1)
         self.unsure |= not estimate.converged
-        self.plain = problem.ridge is None and not problem.firth
         # A larger rho or sd can absorb a dropped term, as a normal model's variance does. The
         # loss is then m log(1 + Wald / m), where m = 2 / var(log variance) counts the rows.
         spread = estimate.root[len(estimate.coef) :]
@@ -93,6 +92,8 @@ class _Guide:
         if estimate.effects is not None:
             variances.append(4 * spread[-1] @ spread[-1] / max(estimate.sd**2, 1e-300) or np.inf)
         self.rows = max(0.5 / max(variances), 1.0)
+        # A barely determined rho or sd can jump to another peak, so then every term is refitted.
+        self.plain = problem.ridge is None and not problem.firth and self.rows > 1
         # A safety factor, wider for few rows, where the approximation is at its worst.
         self.safety = 0.7 / (1 + 2 / np.sqrt(self.rows))
 

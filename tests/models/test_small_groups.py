@@ -38,7 +38,7 @@ def test_the_estimates_maximise_the_integral_itself():
 
 
 def test_anova_never_sets_an_approximation_against_the_integral():
-    data = patients(100, 13)
+    data = patients(100, 15)
     large = amr.logistic("y ~ x + z + (1 | patient)", data)
     small = amr.logistic("y ~ z + (1 | patient)", data)
     assert large.spec.quadrature != small.spec.quadrature
@@ -49,3 +49,44 @@ def test_anova_never_sets_an_approximation_against_the_integral():
 def test_groups_of_one_isolate_are_refused():
     with pytest.raises(amr.InputError, match="has one isolate"):
         amr.logistic("y ~ x + (1 | patient)", patients(50, 0).drop_duplicates("patient"))
+
+
+# Rows that are mostly all or nothing: the columns g, x, y and n.
+FAR_FROM_LAPLACE = (
+    [0, 0, 0, 0, 2, 2, 2, 2, 3, 3, 4, 4, 4, 5, 5],
+    [-0.6, 0.4, 0.3, 1.4, -0.9, 0.6, 0.0, 0.2, 0.0, 0.2, -1.3, 0.4, -0.5, 0.1, -0.2],
+    [9, 0, 0, 8, 15, 10, 9, 13, 0, 0, 21, 9, 29, 10, 12],
+    [9, 29, 11, 8, 15, 10, 9, 13, 6, 39, 21, 9, 29, 10, 12],
+)
+STEEP = (
+    [0, 0, 1, 1, 1, 2, 3, 3, 3, 4, 4, 5, 5, 5, 6],
+    [-0.7, 0.7, 0.0, -0.3, 0.7, -1.4, -0.8, -1.4, -0.1, -0.1, 0.1, -0.1, -0.8, -1.0, -2.3],
+    [0, 59, 0, 0, 0, 0, 0, 0, 1, 0, 0, 37, 6, 29, 0],
+    [29, 83, 8, 92, 71, 61, 16, 5, 28, 22, 41, 37, 6, 29, 27],
+)
+FALSE_PEAK = (
+    [0, 0, 0, 0, 1, 2, 3, 3, 3, 4, 5, 5, 5, 6, 7],
+    [0.5067, -1.0111, -0.4954, 1.2017, -2.6891, 0.7125, 0.8043, 0.3038,
+     -0.4058, 1.4174, 0.0457, 0.3945, -1.3401, 0.0592, 0.4095],
+    [0, 0, 0, 0, 0, 5, 1, 0, 0, 0, 0, 0, 0, 0, 1],
+    [3, 1, 5, 4, 2, 5, 1, 3, 4, 3, 1, 3, 2, 3, 1],
+)  # fmt: skip
+
+
+# The maxima are from L-BFGS, with nine starts, on a dense grid's integral.
+@pytest.mark.parametrize(
+    ("columns", "llf", "sd"),
+    [(FAR_FROM_LAPLACE, -7.4128, 3.53), (STEEP, -13.9045, 11.52), (FALSE_PEAK, -6.3555, 3.24)],
+)
+def test_few_all_or_nothing_rows_reach_the_highest_peak(columns, llf, sd):
+    fit = amr.bbglm("y ~ x + (1 | g)", pd.DataFrame(dict(zip("gxyn", columns, strict=True))), "n")
+    assert fit.converged
+    assert fit.llf == pytest.approx(llf, abs=2e-4)
+    assert fit.re_sd == pytest.approx(sd, abs=0.02)
+
+
+def test_an_sd_that_runs_to_infinity_is_no_maximum():
+    data = pd.DataFrame({"g": [0, 0, 1, 1, 2, 2, 2, 2, 3, 3], "n": 10})
+    with pytest.warns(amr.DataWarning, match="grows without end"):
+        fit = amr.bbglm("y ~ 1 + (1 | g)", data.assign(y=10 * (data["g"] % 2)), "n")
+    assert not fit.converged
