@@ -70,29 +70,38 @@ class Regression(Fit):
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
 
+    @cached_property
+    def _wald(self) -> np.ndarray:
+        """Each coefficient's estimate, standard error and their ratio."""
+        estimate = self.estimate
+        values = np.array([estimate.coef, np.linalg.norm(estimate.coef_root, axis=1)])
+        infinite = np.copysign(np.inf, [estimate.heading, np.ones(len(estimate.coef))])
+        values = np.where(estimate.aliased, np.nan, np.where(estimate.separated, infinite, values))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.array([*values, values[0] / values[1]])
+
     def _series(self, values: np.ndarray) -> pd.Series:
-        return pd.Series(np.where(self.estimate.aliased, np.nan, values), self.spec.mean.names)
+        return pd.Series(values, self.spec.mean.names, copy=True)
 
     @property
     def params(self) -> pd.Series:
-        estimate = self.estimate
-        limit = np.copysign(np.inf, estimate.heading)
-        return self._series(np.where(estimate.separated, limit, estimate.coef))
+        return self._series(self._wald[0])
 
     @property
     def bse(self) -> pd.Series:
-        errors = np.linalg.norm(self.estimate.coef_root, axis=1)
-        return self._series(np.where(self.estimate.separated, np.inf, errors))
+        return self._series(self._wald[1])
 
     @property
     def tvalues(self) -> pd.Series:
-        return self.params / self.bse
+        return self._series(self._wald[2])
 
     @property
     def pvalues(self) -> pd.Series:
         """Wald's; by the likelihood ratio under Firth's correction, and for a separated term."""
-        wald = 2 * special.ndtr(-self.tvalues.abs().to_numpy())
-        return self._series(np.where(self._profiled, self.profile[:, 2], wald))
+        return self._series(self._p_values())
+
+    def _p_values(self) -> np.ndarray:
+        return np.where(self._profiled, self.profile[:, 2], _two_sided(self._wald[2]))
 
     @property
     def aliased(self) -> list[str]:
@@ -136,11 +145,17 @@ class Regression(Fit):
 
         "auto" profiles under Firth's correction and for separated terms, where Wald's fails.
         """
+        limits = self._coefficient_limits(level, method, data)
+        return pd.DataFrame(limits, self.spec.mean.names, ["lower", "upper"])
+
+    def _coefficient_limits(
+        self, level: float, method: str, data: pd.DataFrame | None
+    ) -> np.ndarray:
         check_coverage(level)
         check_choice("method", method, ("auto", "wald", "profile"))
         if method == "profile" and self.spec.cluster is not None:
             raise InputError('A profile ignores clusters. Use method="wald".')
-        half = normal_quantile(level) * self.bse.to_numpy()
+        half = normal_quantile(level) * self._wald[1]
         limits = self.estimate.coef[:, None] + np.outer(half, [-1, 1])
         chosen = {"auto": self._profiled, "profile": ~self.estimate.aliased}.get(method)
         if method == "auto" and level == 0.95:
@@ -151,7 +166,7 @@ class Regression(Fit):
                 limits[chosen] = [
                     profiler.limits(j, level) for j in np.flatnonzero(chosen).tolist()
                 ]
-        return pd.DataFrame(limits, self.spec.mean.names, ["lower", "upper"])
+        return limits
 
     @property
     def _profiled(self) -> np.ndarray:
@@ -187,30 +202,26 @@ class Regression(Fit):
         if exponentiate and self.spec.link == "probit":
             raise InputError('Probit coefficients give no odds ratios. Fit with link="logit".')
         if component == "mean":
-            estimate, se, p_value = self.params, self.bse, self.pvalues
-            limits = self.conf_int(level, data=data)
+            names, (estimate, se, z), p = self.spec.mean.names, self._wald, self._p_values()
+            lower, upper = self._coefficient_limits(level, "auto", data).T
         else:
             check_level(level)
-            estimate, se = self._dispersion_coefficients()
-            half, p_value = normal_quantile(level) * se, 2 * special.ndtr(-(estimate / se).abs())
-            limits = pd.DataFrame({"lower": estimate - half, "upper": estimate + half})
-        columns = {"estimate": estimate, "std_error": se, "statistic": estimate / se}
-        table = pd.DataFrame(columns | {"p_value": p_value}).join(limits)
+            names, (estimate, se) = self.spec.dispersion.names, self._dispersion_coefficients()
+            z, half = estimate / se, normal_quantile(level) * se
+            p, lower, upper = _two_sided(z), estimate - half, estimate + half
         if exponentiate:
             with np.errstate(over="ignore"):
-                table[["estimate", "lower", "upper"]] = np.exp(
-                    table[["estimate", "lower", "upper"]]
-                )
-        return table.rename_axis("term").reset_index()
+                estimate, lower, upper = np.exp([estimate, lower, upper])
+        columns = {"term": names, "estimate": estimate, "std_error": se, "statistic": z}
+        return pd.DataFrame(columns | {"p_value": p, "lower": lower, "upper": upper})
 
-    def _dispersion_coefficients(self) -> tuple[pd.Series, pd.Series]:
-        estimate, names = self.estimate, self.spec.dispersion.names
-        coef = estimate.dispersion_coef
+    def _dispersion_coefficients(self) -> tuple[np.ndarray, np.ndarray]:
+        estimate, coef = self.estimate, self.estimate.dispersion_coef
         se = np.linalg.norm(estimate.root[len(estimate.coef) :][: len(coef)], axis=1)
         flat = np.abs(estimate.flat).sum(axis=1) > 1e-8 * np.abs(estimate.flat).max(initial=0)
         limit = np.where(np.abs(coef) > 10, np.copysign(np.inf, coef), np.nan)
         coef = np.where(flat, limit, np.where(se == 0, np.nan, coef))
-        return pd.Series(coef, names), pd.Series(np.where(np.isfinite(coef), se, np.nan), names)
+        return coef, np.where(np.isfinite(coef), se, np.nan)
 
     def glance(self) -> pd.DataFrame:
         """Return the fit's statistics as one row."""
@@ -300,6 +311,10 @@ class Regression(Fit):
 
     def held_out(self, problem: Problem, test: np.ndarray) -> np.ndarray:
         return predict_rows(fit(problem.rows(~test), self.estimate.start), problem.rows(test))
+
+
+def _two_sided(z: np.ndarray) -> np.ndarray:
+    return 2 * special.ndtr(-np.abs(z))
 
 
 def linear_predictor(estimate: Estimate, rows: Rows) -> np.ndarray:

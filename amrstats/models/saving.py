@@ -43,8 +43,6 @@ def restore(saved: Saved) -> Regression:
         path=saved.tables.get("path"),
     )
     fit.profile = arrays["profile"]
-    # Whatever else is amiss should show now, while `load` can still name the file.
-    fit.summary()
     return fit
 
 

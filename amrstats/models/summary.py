@@ -1,5 +1,6 @@
 """A fit's summary, as text that reads like R's and as a table in a notebook."""
 
+import math
 from html import escape
 from textwrap import fill
 from typing import TYPE_CHECKING
@@ -50,7 +51,7 @@ def summarise(fit: "Regression") -> Summary:
         terms = Formula((), tuple(spec.dispersion.terms))
         parts += [f"Dispersion, logit(rho) {terms}:", _table(fit.tidy(component="dispersion")), ""]
     elif spec.dispersion.terms:
-        limits = special.expit(fit.tidy(component="dispersion").loc[0, ["lower", "upper"]].tolist())
+        limits = special.expit(fit.tidy(component="dispersion").to_numpy()[0, -2:].tolist())
         interval = "" if np.isnan(limits).any() else " (95% CI {:.3g} to {:.3g})".format(*limits)
         parts.append(
             f"Intra-class correlation rho: {fit.rho:.4g}{interval}; precision phi: {fit.phi:.4g}"
@@ -101,17 +102,17 @@ def _options(fit: "Regression") -> list[str]:
 
 def _table(tidy: pd.DataFrame) -> list[list[str]]:
     rows = [_HEADS]
-    for term, estimate, se, z, p, lower, upper in tidy.itertuples(index=False):
+    for term, estimate, se, z, p, lower, upper in tidy.to_numpy().tolist():
         stars = next((mark for cutoff, mark in _STARS if p < cutoff), "")
-        shown = "NA" if np.isnan(p) else "<2e-16" if p < 2e-16 else f"{p:.3g}"
+        shown = "NA" if math.isnan(p) else "<2e-16" if p < 2e-16 else f"{p:.3g}"
         numbers = [number(estimate), number(se), number(z, 2), shown]
         rows.append([term, *numbers, stars, number(lower), number(upper)])
     return rows
 
 
 def number(value: float, decimals: int = 4) -> str:
-    if not np.isfinite(value):
-        return "NA" if np.isnan(value) else f"{value}".replace("inf", "Inf")
+    if not math.isfinite(value):
+        return "NA" if math.isnan(value) else f"{value}".replace("inf", "Inf")
     if decimals < 4 or 0.01 <= abs(value) < 1e6:
         return f"{value:.{decimals}f}"
     return f"{value:#.3g}"

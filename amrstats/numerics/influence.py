@@ -50,15 +50,12 @@ def leave_groups_out(
         members = np.split(order, np.searchsorted(groups[order], codes[1:]))
         for code, rows in zip(codes, members, strict=True):
             x, z = mean.columns[rows], likelihood.spread.columns[rows]
-            cross = (x.T * terms.eta_tau[rows]) @ z
-            own = np.block(
-                [
-                    [(x.T * terms.eta_eta[rows]) @ x, cross],
-                    [cross.T, (z.T * terms.tau_tau[rows]) @ z],
-                ]
-            )
+            own = whole.copy()
+            own[:p, :p] += (x.T * terms.eta_eta[rows]) @ x
+            own[:p, p:] += (x.T * terms.eta_tau[rows]) @ z  # only the upper triangle is read
+            own[p:, p:] += (z.T * terms.tau_tau[rows]) @ z
             score = np.append(terms.eta[rows] @ x, terms.tau[rows] @ z)
-            _, step, failed = lapack.dposv(whole + own, -score)
+            _, step, failed = lapack.dposv(own, -score)
             reach = max(np.abs(mean.columns @ step[:p]).max(), likelihood.reach(point, step))
             if not failed and reach < 1:
                 rough[code] = np.sum((whiten @ step[:p]) ** 2) / max(n_coef, 1)

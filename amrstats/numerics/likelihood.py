@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import lapack
 
 from amrstats.numerics.basis import Basis, blocks, orthonormal_basis
 from amrstats.numerics.betabinomial import RowTerms, log_choose, row_terms
@@ -154,22 +155,24 @@ class FirthLikelihood(Likelihood):
     """The logistic log-likelihood plus half the log-determinant of its information."""
 
     def __call__(self, point: np.ndarray) -> Local:
-        value, gradient, information = super().__call__(point)
-        curvature, axes = np.linalg.eigh(information)
-        if curvature[0] <= 0:
-            return Local(-np.inf, gradient, information)
         x, problem = self.mean.columns, self.problem
-        tails = LINKS["logit"].tails(self.predictors(point)[0])
+        tails = LINKS["logit"].tails(x @ point + problem.offset)
+        terms = row_terms(problem.events, problem.trials, tails, None)
+        half = x * np.sqrt(-problem.weights * terms.eta_eta)[:, None]
+        information, gradient = half.T @ half, (problem.weights * terms.eta) @ x
+        root, failed = lapack.dpotrf(information)
+        if failed:
+            return Local(-np.inf, gradient, information)
+        white = half @ lapack.dtrtri(root)[0]
         variance, skew = -tails.bend_mu, tails.slope_mu + tails.slope_nu
-        white = x @ (axes / np.sqrt(curvature))
-        white *= np.sqrt(problem.weights * problem.trials * variance)[:, None]
         leverage = np.einsum("ij,ij->i", white, white)
-        if x.size * self.p**2 < 2e7:
-            turns = np.array([((white.T * (skew * column)) @ white).ravel() for column in x.T])
-            bend = turns @ turns.T / 2 - (x.T * (leverage * (0.5 - 3 * variance))) @ x
+        if leverage.max() > 0.05 and x.size * self.p**2 < 2e7:
+            pairs = (white.T[:, None] * white.T).reshape(-1, len(x))
+            turns = pairs @ (x * skew[:, None])
+            bend = turns.T @ turns / 2 - (x.T * (leverage * (0.5 - 3 * variance))) @ x
         else:  # With many rows the penalty barely bends, and a rough Hessian does as well.
             bend = (x.T * (leverage * variance)) @ x
-        value += np.log(curvature).sum() / 2 + self.log_volume
+        value = problem.weights @ terms.value + np.log(root.diagonal()).sum() + self.log_volume
         return Local(value, gradient + (leverage * skew / 2) @ x, information + bend)
 
     def fisher(self, point: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Profile-likelihood limits and tests for one coefficient at a time."""
 
 import numpy as np
-from scipy import linalg, special
+from scipy import special
 from scipy.linalg import lapack
 
 from amrstats.numerics.likelihood import Likelihood
@@ -114,7 +114,7 @@ class Profiler:
             origin[likelihood.gamma] = -4 * likelihood.spread.columns.sum(axis=0)
         if len(origin) > likelihood.gamma.stop and abs(origin[-1]) < 0.05:
             origin[-1] = 0.05
-        axes = linalg.null_space(normal[None])
+        axes = np.linalg.qr(normal[:, None], mode="complete")[0][:, 1:]
         summit = maximise(_Slice(likelihood, origin, axes), np.zeros(axes.shape[1]))
         loss = max(2 * (self.peak.value - summit.value), 0.0) if summit.converged else np.nan
         return loss, origin + axes @ summit.point

@@ -51,8 +51,6 @@ def restore(saved: Saved) -> BayesianRegression:
     )
     at_mean, on_average = map(float, settings["log_likelihood"])
     fit.fit_of_rows = at_mean, on_average
-    # Whatever else is amiss should show now, while `load` can still name the file.
-    fit.summary()
     return fit
 
 

@@ -1,5 +1,6 @@
 """From terms and rows to a design matrix, in the same way for fitted rows and for new ones."""
 
+import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import product
@@ -18,6 +19,7 @@ from amrstats.models.formula.transforms import Categories
 
 MAX_COLUMNS = 2000
 MAX_CELLS = 500_000_000
+_NUMBER = re.compile(r"\s*[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?\s*%?\s*")
 
 
 class Factor(NamedTuple):
@@ -208,7 +210,7 @@ def _learn(code: str, value: Any, rows: Evaluator) -> Factor:
         value = Categories(value)
     if np.shape(value.values) != (len(rows.index),):
         raise InputError(f"{code} must give one value for each row.")
-    levels = levels_of(pd.Series(value.values))
+    levels = levels_of(pd.Series(value.values, copy=False))
     if value.levels is not None:
         levels = [level for level in dict.fromkeys(map(plain, value.levels)) if level in levels]
         level_codes(code, value, levels)
@@ -231,15 +233,15 @@ def _is_categorical(code: str, value: Any) -> bool:
         return True
     if value.dtype.kind not in "OU":
         return False
-    values = pd.Series(value)
-    distinct = pd.Series(np.asarray(values.unique(), object))
+    distinct = np.asarray(pd.unique(value), object)
     kind = pd.api.types.infer_dtype(distinct)
     if kind in ("integer", "floating", "mixed-integer-float", "decimal"):
         return False
     if kind in ("date", "datetime"):
         raise InputError(f"{code} holds dates. Make a column of numbers from it, such as the year.")
-    numeric = distinct.astype(str).str.fullmatch(r"\s*[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?\s*%?\s*")
+    numeric = np.array([bool(_NUMBER.fullmatch(str(label))) for label in distinct])
     if numeric.mean() > 0.5:
+        values = pd.Series(value)
         odd = values[values.isin(distinct[~numeric])]
         raise InputError(
             f"{code} holds numbers stored as text"
