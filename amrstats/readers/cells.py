@@ -118,10 +118,10 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     """Return the mark that these cells use for decimals, if they show one and only one."""
     text = pa.array(list(filter(None, cells)), pa.string())
     comma = _matches(text, _WITH_COMMA)
-    others = text.filter(~comma)
+    others = text.filter(pa.array(~comma))
     shown = {
         ".": _matches(others[:_PROBE], _WITH_POINT).any() or _matches(others, _WITH_POINT).any(),
-        ",": not _matches(text.filter(comma), _WITH_POINT).all(),
+        ",": not _matches(text.filter(pa.array(comma)), _WITH_POINT).all(),
     }
     marks = [mark for mark in shown if shown[mark]]
     return marks[0] if len(marks) == 1 else None
@@ -199,7 +199,7 @@ def _is_identifier(cells: _Cells) -> bool:
         return True
     text = cells.text
     if cells.plain is not None:
-        text = text.filter(cells.plain == np.rint(cells.plain))
+        text = text.filter(pa.array(cells.plain == np.rint(cells.plain)))
     return bool(_matches(text, r"^(0\d+|\d{16,})$").any())
 
 

@@ -11,10 +11,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from amrstats.reference.mic import FULL_WIDTH
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _SPACE = " \t\r\n\x00\x1a\u00a0\u202f\u200b\ufeff"
+_FULL_WIDTH_LETTERS = {wide: code for wide, code in FULL_WIDTH.items() if chr(code).isalnum()}
 _ROWS_FOR_THREADS = 20_000
 
 
@@ -32,7 +35,7 @@ def tidy_row(cells: Sequence[str]) -> list[str]:
     line = "".join(cells)
     if line.isascii() and line.isprintable():
         return list(map(str.strip, cells))
-    return [_composed(cell).strip(_SPACE) for cell in cells]
+    return [(cell if cell.isascii() else _composed(cell)).strip(_SPACE) for cell in cells]
 
 
 @dataclass(frozen=True)
@@ -92,7 +95,9 @@ class Plain:
         return Plain(self.cells.take(rows))
 
     def to_pandas(self, rows: np.ndarray) -> pd.arrays.ArrowExtensionArray:
-        return pd.arrays.ArrowExtensionArray(self.cells if rows.all() else self.cells.filter(rows))
+        return pd.arrays.ArrowExtensionArray(
+            self.cells if rows.all() else self.cells.filter(pa.array(rows))
+        )
 
 
 Column = Coded | Plain
@@ -132,8 +137,11 @@ def _is_bare(cells: pa.Array) -> bool:
 
 
 def _composed(cell: str) -> str:
-    """Spell alike what looks alike: a Mac's separate accents, and a web page's no-break spaces."""
-    return unicodedata.normalize("NFC", cell).replace("\u00a0", " ")
+    """Spell alike what looks alike: separate accents, no-break spaces and full-width letters."""
+    cell = unicodedata.normalize("NFC", cell).replace("\u00a0", " ")
+    # Among Chinese or Japanese words, full-width punctuation is the usual kind.
+    narrow = cell.translate(FULL_WIDTH)
+    return narrow if narrow.isascii() else cell.translate(_FULL_WIDTH_LETTERS)
 
 
 def _one_form(cells: pa.Array) -> pa.Array:
@@ -141,4 +149,9 @@ def _one_form(cells: pa.Array) -> pa.Array:
     if not pc.any(other).as_py():
         return cells
     composed = [_composed(cell) for cell in cells.filter(other).to_pylist()]
+    # A curly apostrophe gives way only where the column has the same label with a straight one.
+    if curly := {cell: cell.replace("’", "'") for cell in composed if "’" in cell}:
+        straight = cells.filter(pc.match_substring(cells, "'")).to_pylist()
+        twins = {_composed(cell) for cell in straight}
+        composed = [curly[cell] if curly.get(cell) in twins else cell for cell in composed]
     return pc.replace_with_mask(cells, other, pa.array(composed, cells.type))

@@ -18,7 +18,8 @@ from amrstats.readers.files import Source, check_shape
 from amrstats.readers.grid import HEAD_ROWS, Body, Row, is_numeric
 
 _HEAD_CHARACTERS = 1 << 20
-_BLOCK_BYTES = 4 << 20
+_BLOCK_BYTES = 8 << 20
+_BYTES_PER_COLUMN = 1 << 17
 _UNEVEN_BATCH = 20_000
 _CELLS = pa.dictionary(pa.int32(), pa.string())
 
@@ -29,6 +30,7 @@ class DelimitedText:
     def __init__(self, source: Source, encoding: str | None) -> None:
         self.name, self._source = source.name, source
         sample, self._line_count = _survey(source)
+        self._is_ascii = not sample
         if encoding is None:
             self._encoding, self.notes = find_encoding(self.name, sample)
         else:
@@ -55,7 +57,7 @@ class DelimitedText:
             columns = zip(*(row for row in rows if len(row) == usual), strict=True)
             types = [pa.string() if _are_measurements(cells) else _CELLS for cells in columns]
         uneven = _UnevenRows(self.name, self.separator, types)
-        skipped = self._ends[start - 1] if start else 0
+        skipped = self._ends[start - 1]
         table = None
         # Arrow's threads cut the file at any line end, and cannot say which row is uneven. So
         # what they read stands only if each line made one even row.
@@ -73,12 +75,14 @@ class DelimitedText:
         self, skipped: int, types: list[pa.DataType], uneven: "_UnevenRows | None"
     ) -> pa.Table:
         names = [str(position) for position in range(len(types))]
+        # Small blocks stay in the cache and share out evenly, but no row may be longer than one.
+        block = _BLOCK_BYTES if uneven else min(len(types) * _BYTES_PER_COLUMN, _BLOCK_BYTES)
         with self._source.for_arrow() as stream:
             return arrow_csv.read_csv(
                 stream,
                 arrow_csv.ReadOptions(
                     use_threads=uneven is None,
-                    block_size=_BLOCK_BYTES,
+                    block_size=block,
                     skip_rows=skipped,
                     column_names=names,
                     encoding=self._encoding,
@@ -92,7 +96,8 @@ class DelimitedText:
                 arrow_csv.ConvertOptions(
                     column_types=dict(zip(names, types, strict=True)),
                     null_values=[""],
-                    strings_can_be_null=True,
+                    strings_can_be_null=pa.string() in types,
+                    check_utf8=not self._is_ascii,
                 ),
             )
 

@@ -1,10 +1,8 @@
 """A sheet of text cells, and where the table lies in it among titles, blanks and notes."""
 
 import re
-import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import compress
 from statistics import median_high
 
@@ -13,6 +11,7 @@ import pyarrow.compute as pc
 
 from amrstats.errors import InputError
 from amrstats.readers.columns import Column
+from amrstats.readers.headers import header_key
 
 Row = list[str]
 HeaderTest = Callable[[list[str]], bool]
@@ -25,17 +24,6 @@ _NUMBER = re.compile(r"[-+<>=≤≥ ]*[.,]?\d[\d.,:/ eE+%-]*")
 _PROSE = re.compile(r"[#*†©]|(?i:notes?|sources?)\b|[^:]*[^\W\d]:( |$)|(\S+ +){3}\S")
 _TOTAL = re.compile(r"(grand |overall )?totals?:?|sum|gesamt|summe", re.IGNORECASE)
 _UNDERLINE = re.compile(r":?-+:?|={2,}|\([^\d)]+\)|\[[^\d\]]+\]|[%$€£]|mg/[lL]|[uµμ]g/m[lL]|mm|kg")
-
-
-def header_key(name: object) -> str:
-    """Reduce a header to lower-case letters and digits, so that "N Tested" equals "n_tested"."""
-    return _key(str(name))
-
-
-@lru_cache(maxsize=4096)
-def _key(name: str) -> str:
-    plain = unicodedata.normalize("NFKD", name.casefold().replace("%", "percent"))
-    return re.sub(r"[\W_]+", "", plain)
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,14 @@
 """The one table reader: text, Excel and Parquet, plain or in gzip and zip."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection
 from itertools import chain
-from typing import Literal
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from amrstats.checks import check_choice, first_rows, listed, suggestion
+from amrstats.checks import first_rows, listed
 from amrstats.errors import InputError, warn
 from amrstats.readers.cells import (
     as_labels,
@@ -33,10 +32,10 @@ from amrstats.readers.grid import (
     HeaderTest,
     Row,
     data_rows,
-    header_key,
     likely_header,
     matching_header,
 )
+from amrstats.readers.headers import find_column, header_key, match_columns
 from amrstats.readers.parquet import Parquet
 from amrstats.readers.workbooks import Sheet, sheets
 from amrstats.storage import PathLike
@@ -51,14 +50,13 @@ __all__ = [
     "read_tables",
 ]
 
-Header = HeaderTest | Literal[False] | None
 _Page = DelimitedText | Sheet | Parquet
 
 
 def read_table(
     path: PathLike,
     *,
-    header: Header = None,
+    header: HeaderTest | None = None,
     only: Collection[str] | None = None,
     keep_types: bool = False,
 ) -> pd.DataFrame:
@@ -69,10 +67,10 @@ def read_table(
     path : str or Path
         The file. `book.xlsx::Sheet2` picks a sheet, `files.zip::a.csv` a member, and
         `a.csv::cp1251` an encoding.
-    header : callable or False, optional
+    header : callable, optional
         Given a row's cells through `header_key`, says whether it is the header, which picks
         the block, sheet or member too. Where no row is, the first that is not a title is
-        taken. False means that there is no header.
+        taken.
     only : collection of str, optional
         The columns to keep, in any case and spacing. `attrs["header"]` then lists them all.
     keep_types : bool
@@ -98,7 +96,7 @@ def read_table(
 def read_tables(
     path: PathLike,
     *,
-    header: Header = None,
+    header: HeaderTest | None = None,
     only: Collection[str] | None = None,
     keep_types: bool = False,
 ) -> list[pd.DataFrame]:
@@ -112,7 +110,7 @@ def read_tables(
     with reading(file.name):
         pages = _pages(sources(file), part)
         chosen = _choose(pages, header)
-        tables = [_frame(page, at, header or None, keep_types, wanted) for page, at in chosen]
+        tables = [_frame(page, at, header, keep_types, wanted) for page, at in chosen]
     if only is None:
         # pandas copies attrs at every step, and a header may be long.
         for table in tables:
@@ -171,54 +169,6 @@ def read_data(
     return data
 
 
-def find_column(table: pd.DataFrame, *spellings: str) -> str | None:
-    """Return the column for the first spelling that has one, whatever its case and spacing."""
-    return _find(table, list(table.columns), spellings)
-
-
-def _find(table: pd.DataFrame, among: list[str], spellings: Sequence[str]) -> str | None:
-    keys = [header_key(name) for name in among]
-    for spelling in spellings:
-        wanted = header_key(spelling)
-        found = [name for name, key in zip(among, keys, strict=True) if key == wanted]
-        if len(found) > 1 and found.count(spelling) == 1:
-            found = [spelling]
-        twins = table.attrs.get("repeated_columns", ())
-        if len(found) > 1 or (found and found[0] in twins):
-            raise InputError(
-                f"{table.attrs.get('source', 'The table')} has several columns named "
-                f"{spelling!r}. Rename or remove all but one."
-            )
-        if found:
-            return found[0]
-    return None
-
-
-def match_columns(
-    table: pd.DataFrame,
-    spellings: Mapping[str, Sequence[str]],
-    columns: Mapping[str, str] | None = None,
-) -> dict[str, str]:
-    """Map our names to the table's columns: by the user's `columns`, then by `spellings`."""
-    if columns is not None and not isinstance(columns, Mapping):
-        raise InputError("columns= must map our names to the file's, as in {'year': 'Jahr'}.")
-    found = {}
-    for ours, theirs in (columns or {}).items():
-        check_choice("columns", ours, spellings)
-        column = find_column(table, theirs)
-        if column is None:
-            raise InputError(
-                f"{table.attrs.get('source', 'The table')} has no column {theirs!r}."
-                f"{suggestion(theirs, table.columns)} Its columns are {listed(table.columns, 20)}."
-            )
-        found[ours] = column
-    for ours, names in spellings.items():
-        free = [column for column in table.columns if column not in found.values()]
-        if ours not in found and (column := _find(table, free, names)) is not None:
-            found[ours] = column
-    return found
-
-
 def _pages(found: list[Source], part: str | None) -> list[_Page]:
     if part is not None and (len(found) != 1 or "::" in found[0].name):
         member, _, sheet = part.partition("::")
@@ -240,10 +190,8 @@ def _pages(found: list[Source], part: str | None) -> list[_Page]:
     return pages
 
 
-def _choose(pages: list[_Page], header: Header) -> list[tuple[_Page, int]]:
-    """Pair the pages that hold the table with their header's position, or -1 for none."""
-    if header is False:
-        return [(page, -1) for page in pages if any(map(any, page.head))]
+def _choose(pages: list[_Page], header: HeaderTest | None) -> list[tuple[_Page, int]]:
+    """Pair the pages that hold the table with their header's position."""
     if header is not None:
         matches = [(page, matching_header(page.head, header)) for page in pages]
         if known := [(page, at) for page, at in matches if at is not None]:
@@ -260,11 +208,11 @@ def _frame(
         return page.frame(keep_types, wanted)
     body = page.body(at + 1) if isinstance(page, Sheet) else page.body(at + 1, keep_types)
     first_row = at + 2
-    header = page.head[at] if at >= 0 else [str(i) for i in range(len(body.columns))]
+    header = page.head[at]
     keep, notes = data_rows(page.name, header, body, first_row, test)
-    if test is None and (titles := sum(map(any, page.head[: max(at, 0)]))):
+    if test is None and (titles := sum(map(any, page.head[:at]))):
         notes.insert(0, f"{page.name}: left out {titles} row(s) above the header in row {at + 1}.")
-    if body.lengths is not None and at >= 0:
+    if body.lengths is not None:
         header = _fit_header(page, header, body, body.lengths, keep, first_row)
         short = np.flatnonzero(keep & (body.lengths < np.flatnonzero(header)[-1] + 1))
         if len(short):

@@ -3,6 +3,7 @@
 import math
 import re
 from collections import namedtuple
+from collections.abc import Iterator
 from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any, NamedTuple
@@ -45,7 +46,7 @@ SCALES = {
     "MIC": np.arange(LOWEST_STEP - 1, HIGHEST_STEP + 2),
     "disk": np.arange(6, WIDEST_ZONE + 2),
 }
-_Row: Any = namedtuple("_Row", list(COLUMNS))  # type: ignore[misc]
+_Row = namedtuple("_Row", list(COLUMNS))  # type: ignore[misc]
 _S, _R, _NI = (CALLS.index(call) for call in ("S", "R", "NI"))
 
 
@@ -106,7 +107,8 @@ class Rulebook:
     def __init__(self, table: pd.DataFrame, method: str) -> None:
         self.method = method
         self._rows: dict[tuple[str, str], list[Any]] = {}
-        for row in map(_Row, *(table[name].tolist() for name in COLUMNS)):
+        rows: Iterator[Any] = map(_Row, *(table[name].tolist() for name in COLUMNS))
+        for row in rows:
             if row.method == method:
                 self._rows.setdefault((row.organism, row.antibiotic), []).append(row)
         self.is_empty = not self._rows

@@ -28,7 +28,7 @@ _DATE = re.compile(
 )
 # The dilutions above 999, with a thousands mark. With a point or comma, 1.000 would be one.
 _THOUSANDS = re.compile(r"(?<![0-9.,])(?:[1-4][ '’][0-9]{3}|1[.,]024|2[.,]048)(?![0-9])")
-_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
+FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 MISSING = frozenset(
     ("", "-", "--", ".", "na", "n/a", "nan", "<na>", "none", "null", "nd", "nt", "nottested")
 )
@@ -67,7 +67,7 @@ def exact_step(value: float) -> float:
 
 def plain(value: object) -> str:
     """Return a cell in lower case, with East Asian full-width characters as the usual ones."""
-    return str(value).translate(_FULL_WIDTH).lower()
+    return str(value).translate(FULL_WIDTH).lower()
 
 
 def _compact(value: object) -> str:

@@ -42,21 +42,6 @@ def relabelled(codes: np.ndarray, labels: list) -> pd.Categorical:
     return pd.Categorical.from_codes(small[codes], pd.Index(names.tolist()), validate=False)
 
 
-def combined(columns: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """Number combinations of codes (-1 too) as they appear, and give each one's first row."""
-    key, span = np.zeros(len(columns[0]), np.int64), 1
-    for codes in columns:
-        size = int(codes.max(initial=0)) + 2
-        if span * size >= 2**62:
-            key, span = pd.factorize(key)[0], len(key)
-        key *= size
-        key += codes
-        span *= size
-    numbers = pd.factorize(key)[0]
-    # Numbers are given in order, so a row is the first of its kind where they reach a new high.
-    return numbers, np.flatnonzero(np.diff(np.maximum.accumulate(numbers), prepend=-1))
-
-
 def occurrence(codes: np.ndarray) -> np.ndarray:
     """Count, for each row, the earlier rows with the same code."""
     order = np.argsort(codes, kind="stable")

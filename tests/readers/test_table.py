@@ -132,10 +132,6 @@ def test_row_names_without_a_header(save, content):
     assert cells(read_table(save(content)))[:2] == [["column 1", *"abc"], [*"xSRS"]]
 
 
-def test_no_header(save):
-    assert cells(read_table(save("1,a\n2,b\n"), header=False)) == [[*"01"], [*"1a"], [*"2b"]]
-
-
 def test_the_header_picks_the_block(save):
     path = save("year,median\n2019,4\n2020,5\n\nBy country\nland,n,r\nPE,9,1\nCL,8,2\n")
     by_country = read_table(path, header=lambda keys: "land" in keys)
@@ -300,6 +296,16 @@ def test_what_keeps_a_column_from_being_numbers(save):
     rows = [["age", "cost"], ["-", "$"], *([20 + i, i] for i in range(12)), [">90", "#DIV/0!"]]
     with pytest.warns(DataWarning, match="'age' was read as labels.* row 15: '>90'"):
         assert read_data(save(text(rows)))["cost"].sum() == 66
+
+
+def test_full_width_cells_and_curly_apostrophes(save):
+    rows = [["ward", "x"], ["ICU", "1"], ["ICU", "12.5"], ["内科(A)", "1"], ["O’Neil", "1"]]
+    rows += [["St Mary's", "1"], ["St Mary’s", "1"]]
+    wide = {code: code + 0xFEE0 for code in range(0x21, 0x7F)}
+    rows[2:4] = [[cell.translate(wide) for cell in row] for row in rows[2:4]]
+    data = read_data(save(text(rows)))
+    wards = ["ICU", "ICU", "内科\uff08A\uff09", "O’Neil", "St Mary's", "St Mary's"]
+    assert data["ward"].tolist() == wards and data["x"].sum() == 17.5
 
 
 WARDS = {
