@@ -5,6 +5,9 @@ import re
 _AGAIN = "and upload it again."
 # A sentence that holds one of these gives way to the advice beside it.
 _ADVICE = {
+    r"^Rename the right one": f"Add or rename columns in the file, {_AGAIN}",
+    r"^Or name its encoding": "",
+    r"^Give one of these as the file's name": "Upload a file with just one of them.",
     r"columns=\{'percent'": "For percentages, write them with a % sign.",
     r"columns=\{'sir'": f"Head the results 'sir', 'mic' or 'zone' in the file, {_AGAIN}",
     r"columns=\{'(\w+)'": rf"Give the file a column headed '\1', {_AGAIN}",
