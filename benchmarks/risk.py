@@ -8,6 +8,7 @@ import sys
 import warnings
 from functools import partial
 from pathlib import Path
+from time import process_time
 
 import numpy as np
 import pandas as pd
@@ -283,12 +284,13 @@ def gonorrhoea(folder: Path) -> None:
         shuffled = alone.assign(**{outcome: np.random.default_rng(0).permutation(alone[outcome])})
         cases = [("stratified", alone, None), ("countries", data, "Country")]
         for name, rows, groups in [*cases, ("shuffled", shuffled, None)]:
+            start = process_time()
             model = amr.risk_model(f"{outcome} ~ .", rows, groups=groups)
             auc, lower, upper = model.validation.metrics.loc["auc"]
             plain = model.validation.baselines.loc["logistic", "auc"]
             print(
                 f"{drug}, {name}: AUC {auc:.4f} ({lower:.3f} to {upper:.3f}), plain {plain:.3f}, "
-                f"{model.learner}",
+                f"{model.learner}, {process_time() - start:.0f} s",
                 flush=True,
             )
 

@@ -191,12 +191,13 @@ def judge(
     simulated: bool,
 ) -> Validation:
     """Score held-out predictions. Each call was made at a threshold set without its row."""
-    y, risk = predictions["resistant"].to_numpy(), predictions["risk"].to_numpy()
+    y, risk, calls = (predictions[name].to_numpy() for name in ("resistant", "risk", "call"))
     score = partial(evaluate, cluster=scorer.cluster, seed=seed)
     with one_thread():
-        of_risks = score(y, risk)
+        of_risks = of_calls = score(y, risk)
         with warnings.catch_warnings(action="ignore", category=DataWarning):
-            of_calls = score(y, predictions["call"].to_numpy(), n_resamples=400)
+            if (calls != (risk >= of_risks.threshold)).any():
+                of_calls = score(y, calls, n_resamples=400)
             baselines = _baselines(predictions, scorer)
             three = None
             if "result" in predictions:

@@ -56,3 +56,8 @@ def test_a_model_per_drug(tmp_path):
     assert len(list((tmp_path / "model_cards").glob("*.html"))) == 1
     assert run(file, "--out", tmp_path, "--model", tmp_path / "model.amr") == 0
     assert len(pd.read_csv(tmp_path / "ranking.csv")) == 400
+
+
+def test_a_learner_that_cannot_be_saved_is_refused_before_any_work(tmp_path, capsys):
+    assert run(tmp_path / "unread.csv", "--out", tmp_path / "out", "--learner", "svm") == 2
+    assert "svm cannot be saved" in capsys.readouterr().err

@@ -67,3 +67,13 @@ def test_a_node_that_points_astray_is_refused(array, value, tmp_path):
     saved.write(tmp_path / "altered.amr")
     with pytest.raises(amr.InputError, match="trees are malformed"):
         amr.load(tmp_path / "altered.amr")
+
+
+def test_a_network_larger_than_its_weights_is_never_built(tmp_path):
+    pytest.importorskip("pytorch_tabnet")
+    saved = Saved.read(file_of("logistic"))
+    settings = {"width": 10**6, "steps": 1, "learning_rate": 0.02}
+    saved.settings["main"].update(learner="tabnet", settings=settings)
+    saved.write(tmp_path / "altered.amr")
+    with pytest.raises(amr.InputError, match="not those of the weights"):
+        amr.load(tmp_path / "altered.amr")
