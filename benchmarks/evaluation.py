@@ -256,6 +256,7 @@ def coverage(rng):
     clustered_prevalence(rng)
     model_measures(rng)
     verdicts(rng)
+    outbreaks(rng)
 
 
 def clustered_prevalence(rng, runs=4000):
@@ -286,6 +287,25 @@ def clustered_prevalence(rng, runs=4000):
             found = amr.prevalence(data, "k", trials="n", by="run", cluster=by, method=method)
             cells.append(f"{((found['lower'] <= p) & (p <= found['upper'])).mean():.1%}")
         print(f"| {clusters} | {size} | {p:.0%} | {icc} | {' | '.join(cells)} |", flush=True)
+
+
+def outbreaks(rng, runs=4000):
+    print("\n| Clusters | Struck | Elsewhere | Samples with an outbreak | Covered there | In all |")
+    for clusters, chance, usual in [
+        (50, 0.1, 0.05),
+        (25, 0.1, 0.05),
+        (25, 0.1, 0),
+        (10, 0.1, 0.05),
+        (100, 0.02, 0.01),
+    ]:
+        n, struck = rng.integers(5, 100, (runs, clusters)), rng.random((runs, clusters)) < chance
+        k, p = rng.binomial(n, np.where(struck, 0.6, usual)), 0.6 * chance + usual * (1 - chance)
+        run, site = np.divmod(np.arange(n.size), clusters)
+        data = pd.DataFrame({"k": k.ravel(), "n": n.ravel(), "run": run, "site": site})
+        found = amr.prevalence(data, "k", trials="n", by="run", cluster="site")
+        covered, seen = (found["lower"] <= p) & (p <= found["upper"]), struck.any(1)
+        cells = " | ".join(f"{x.mean():.1%}" for x in (seen, covered[seen], covered))
+        print(f"| {clusters} | {chance:.0%} | {usual:.0%} | {cells} |")
 
 
 def model_measures(rng, runs=1000):

@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from amrstats.cli.options import pairs
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -30,6 +32,19 @@ Organism = Annotated[str | None, typer.Option(help="The organism, if the file na
 DayFirst = Annotated[
     bool | None, typer.Option("--dayfirst/--monthfirst", help="For dates such as 01/02/2024.")
 ]
+
+
+def read_export(
+    file: str,
+    column: list[str] | None,
+    codes: dict[str, str],
+    organism: str | None,
+    dayfirst: bool | None,
+) -> "pd.DataFrame":
+    from amrstats.readers.isolates import read_isolates
+
+    columns = pairs("--column", column)
+    return read_isolates(file, columns=columns, dayfirst=dayfirst, codes=codes, organism=organism)
 
 
 def chosen_guideline(

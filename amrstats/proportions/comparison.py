@@ -24,11 +24,11 @@ from amrstats.parallel import progress
 from amrstats.proportions.contrasts import AT_ONCE, EFFECTS, Columns, Contrasts, Settings, joined
 from amrstats.proportions.inputs import (
     Notes,
+    Rows,
     as_names,
     cluster_codes,
     crossed_codes,
     label_codes,
-    outcome_counts,
 )
 from amrstats.proportions.printing import as_text
 
@@ -165,11 +165,14 @@ def compare_groups(
     if not outcomes:
         raise InputError("Name at least one outcome column.")
 
-    notes = Notes()
-    group, labels = label_codes(data[by])
-    if (group < 0).any():
-        notes.add(f"{np.sum(group < 0):,} row(s) without a {by!r} were left out.")
-        data, group = data[group >= 0], group[group >= 0]
+    notes, simulated = Notes(), is_simulated(data)
+    plain = trials is None and cluster is None and len(outcomes) == 1
+    given = Rows(data, [by, *strata, *outcomes] if plain else None)
+    group, labels = label_codes(given.data[by])
+    if not (labelled := group >= 0).all():
+        notes.add(f"{given.keep(labelled):,} row(s) without a {by!r} were left out.")
+        group = group[labelled]
+    data = given.data
     stratum = crossed_codes(data, strata)[0]
     _check_size(by, labels, len(outcomes), stratum)
     base = _position(reference, labels, by)
@@ -184,13 +187,13 @@ def compare_groups(
         for batch in batches:
             counts = []
             for name in batch:
-                events, tested, lacking = outcome_counts(data, name, trials, intermediate)
+                events, tested, lacking = given.counts(name, trials, intermediate)
                 if tested.sum() > MOST_ISOLATES:
                     raise InputError(
                         f"Column {trials!r} sums to a billion or more. Check its unit."
                     )
                 counts.append(Shares(events, tested, group, len(labels), clusters))
-                absent += int(np.count_nonzero(lacking))
+                absent += int(lacking.sum())
             some = Contrasts(counts, stratum, settings)
             if base is None:
                 base = int(some.usable[0].argmax())
@@ -216,7 +219,7 @@ def compare_groups(
     }
     if strata and not lone.any() and (apart := tables["pairwise"]["p_value"].isna().sum()):
         notes.add(f"{apart:,} pair(s) share no stratum of {listed(strata)}, and are not compared.")
-    if is_simulated(data):
+    if simulated:
         for frame in tables.values():
             frame.attrs["simulated"] = True
     return GroupComparison(

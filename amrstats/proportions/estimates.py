@@ -22,12 +22,11 @@ from amrstats.numerics.intervals import exact_interval, jeffreys_interval, share
 from amrstats.numerics.shares import FEWEST_TO_RESAMPLE, Shares
 from amrstats.proportions.inputs import (
     Notes,
+    Rows,
     as_names,
     cluster_codes,
-    condensed,
     crossed_codes,
     group_codes,
-    outcome_counts,
     shares_of,
 )
 
@@ -112,10 +111,10 @@ def prevalence(
         raise InputError("The data have no rows. Check the filter that made them.")
 
     notes, simulated = Notes(), is_simulated(data)
-    if trials is None and cluster is None and weights is None:
-        data, (events, tested, absent) = _as_counts(data, outcome, [*by, *others], intermediate)
-    else:
-        events, tested, absent = outcome_counts(data, outcome, trials, intermediate)
+    # Equal isolates are counted first, so that all the rest is done on a few rows.
+    plain = trials is None and cluster is None and weights is None
+    given = Rows(data, [*by, *others, outcome] if plain else None)
+    data, (events, tested, absent) = given.data, given.counts(outcome, trials, intermediate)
     if absent.any():
         notes.add(f"{absent.sum():,} row(s) without a result for {outcome!r} were left out.")
     group, groups = crossed_codes(data, by)
@@ -136,7 +135,7 @@ def prevalence(
         "estimate": rows.estimate,
         **_limits(rows, method, level, notes, n_resamples=n_resamples, seed=seed, n_jobs=n_jobs),
         "few": rows.n < FEWEST_TO_REPORT,
-        "missing": rows.total(absent).astype(np.int64),
+        "missing": np.bincount(group[absent > 0], absent[absent > 0], len(groups)).astype(np.int64),
     }
     if clusters is not None:
         columns["clusters"] = rows.n_units.astype(np.int64)
@@ -151,18 +150,6 @@ def prevalence(
     if simulated:
         table.attrs["simulated"] = True
     return table
-
-
-def _as_counts(
-    data: pd.DataFrame, outcome: str, keys: list[str], intermediate: str
-) -> tuple[pd.DataFrame, list[np.ndarray]]:
-    """Count equal isolates first, so that all the rest is done on a few rows."""
-    kinds, copies = condensed(data, [*keys, outcome])
-    try:
-        return kinds, [copies * x for x in outcome_counts(kinds, outcome, None, intermediate)]
-    except InputError:
-        outcome_counts(data, outcome, None, intermediate)  # the message names the user's rows
-        raise
 
 
 def _survey_weights(values: pd.Series, tested: np.ndarray) -> np.ndarray:

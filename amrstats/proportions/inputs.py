@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from amrstats.checks import as_resistant_of_tested, check_choice, listed
 from amrstats.errors import InputError, warn
@@ -33,19 +34,41 @@ def as_names(argument: str, names: str | Iterable[str] | None) -> list[str]:
     return found
 
 
-def outcome_counts(
-    data: pd.DataFrame, outcome: str, trials: str | None, intermediate: str
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return each row's resistant and tested, and whether it lacks a result and so has 0 of 0."""
-    check_choice("intermediate", intermediate, INTERMEDIATE)
-    if trials is None:
-        events, tested = as_resistant(data[outcome], intermediate), np.ones(len(data))
-    else:
-        events, tested = as_resistant_of_tested(data[outcome], data[trials])
-    absent = np.isnan(events if trials is None else events + tested)
-    if absent.any():
-        events, tested = np.where(absent, 0, events), np.where(absent, 0, tested)
-    return events, tested, absent
+class Rows:
+    """A table's rows. Equal ones in the columns `merged` become one row, with its `copies`."""
+
+    def __init__(self, data: pd.DataFrame, merged: list[str] | None) -> None:
+        self._given = data
+        self.data, self.copies = (data, None) if merged is None else condensed(data, merged)
+
+    def keep(self, kept: np.ndarray) -> int:
+        """Drop the other rows, and return how many they were."""
+        self.data = self.data[kept]
+        if self.copies is None:
+            return int(np.sum(~kept))
+        dropped, self.copies = self.copies[~kept].sum(), self.copies[kept]
+        return int(dropped)
+
+    def counts(self, outcome: str, trials: str | None, intermediate: str) -> list[np.ndarray]:
+        """Return each row's resistant, tested and missing results."""
+        check_choice("intermediate", intermediate, INTERMEDIATE)
+        if trials is None:
+            events, tested = self._resistant(outcome, intermediate), np.ones(len(self.data))
+            absent = np.isnan(events)
+        else:
+            events, tested = as_resistant_of_tested(self.data[outcome], self.data[trials])
+            absent = np.isnan(events + tested)
+        if absent.any():
+            events, tested = np.where(absent, 0, events), np.where(absent, 0, tested)
+        return [x if self.copies is None else x * self.copies for x in (events, tested, absent)]
+
+    def _resistant(self, outcome: str, intermediate: str) -> np.ndarray:
+        try:
+            return as_resistant(self.data[outcome], intermediate)
+        except InputError:
+            if self.copies is None:
+                raise
+        return as_resistant(self._given[outcome], intermediate)  # fails too, naming the user's rows
 
 
 def positions(values: pd.Series) -> tuple[np.ndarray, pd.Index]:
@@ -65,6 +88,11 @@ def positions(values: pd.Series) -> tuple[np.ndarray, pd.Index]:
             if low or values.dtype.kind == "b":
                 numbers = np.subtract(numbers, low, dtype=np.int64)
             return numbers, labels
+    if isinstance(values.dtype, pd.StringDtype) and values.dtype.storage != "python":
+        # pandas would widen Arrow's codes, which takes a third as long again.
+        coded = pa.table({"text": values.array})[0].dictionary_encode().combine_chunks()
+        codes = coded.indices.fill_null(-1) if coded.null_count else coded.indices
+        return codes.to_numpy(), pd.Index(pd.array(coded.dictionary, values.dtype))
     try:
         return pd.factorize(values)
     except TypeError as error:

@@ -48,7 +48,6 @@ def command(
     from amrstats.lab.guidelines import check_zone_limits, usual_intermediate
     from amrstats.lab.interpretation import interpret_isolates
     from amrstats.lab.privacy import shareable_group
-    from amrstats.readers.isolates import read_isolates
     from amrstats.storage import Output
 
     check_choice("--rule", rule, [*RULES, "all"])
@@ -56,13 +55,7 @@ def command(
     output = Output(out, names, input_paths(file, breakpoints))
     codes = pairs("--code", code)
     table = lab.chosen_guideline(guideline, breakpoints, codes)
-    isolates = read_isolates(
-        file,
-        columns=pairs("--column", column),
-        dayfirst=dayfirst,
-        codes=codes,
-        organism=organism,
-    )
+    isolates = lab.read_export(file, column, codes, organism, dayfirst)
     groups = [shareable_group(isolates, name) for name in by or []]
     measured = has_measurements(isolates)
     if measured and (guideline or breakpoints or isolates["sir"].isna().all()):

@@ -25,20 +25,13 @@ def command(
     from amrstats.lab.coded import has_measurements
     from amrstats.lab.guidelines import calls_by_breakpoint
     from amrstats.lab.interpretation import interpret_isolates
-    from amrstats.readers.isolates import read_isolates
     from amrstats.reports.csv import write_csv
     from amrstats.storage import Output
 
     output = Output(out, ["interpreted.csv", "summary.csv"], input_paths(file, breakpoints))
     codes = pairs("--code", code)
     table = lab.chosen_guideline(guideline, breakpoints, codes)
-    isolates = read_isolates(
-        file,
-        columns=pairs("--column", column),
-        dayfirst=dayfirst,
-        codes=codes,
-        organism=organism,
-    )
+    isolates = lab.read_export(file, column, codes, organism, dayfirst)
     if not has_measurements(isolates):
         raise InputError(f"{isolates.attrs['source']} holds calls, but no MICs or zones.")
     rows = interpret_isolates(isolates, table, site=site)
