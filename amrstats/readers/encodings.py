@@ -1,17 +1,17 @@
-"""The encoding of a text file: as the user names it, or else as chardet finds it."""
+"""The encoding of a text file: as the user names it, or else Unicode or Western European."""
 
 import codecs
 import re
 
+from charset_normalizer import from_bytes
+
 from amrstats.errors import InputError
 
-_UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-# What spreadsheets and laboratory systems write.
-_CODE_PAGES = ["mac-roman", "cp850", "cp874", "cp932", "cp949", "gb18030", "big5"]
-_CODE_PAGES += [f"cp{number}" for number in range(1250, 1258)]
-# chardet names Mac Roman with next to no confidence where nothing fits.
-_LEAST_CONFIDENCE = 0.005
-_MOST_LINES = 500
+# In order of preference. A few accented letters are too little to choose among all code pages.
+_UNICODE, _WESTERN = ["utf_8", "utf_16", "utf_32"], ["cp1252", "mac_roman"]
+_PLAIN = "\x00-\x7f\xa0\xad‘’´“”«»–—…·°±×µ€©®²ºª"
+# Other scripts read as Western give strings of accents, or symbols within words.
+_GARBLED = re.compile(f"[^{_PLAIN}]{{3}}|[A-Za-z][^{_PLAIN}À-ÿœŒšž][a-z]|[£¥][^\\W\\d]")
 
 
 def named_encoding(file: str, name: str) -> str:
@@ -26,29 +26,22 @@ def named_encoding(file: str, name: str) -> str:
 
 
 def find_encoding(file: str, sample: bytes) -> tuple[str, list[str]]:
-    """Return the encoding and notes on it. Beyond Western Europe, the guess is only suggested."""
-    if sample.isascii():
-        return "utf-8", []
-    import chardet
-
-    # Among a table's codes and numbers its few words would be lost.
-    lines = [line for line in sample.splitlines() if not line.isascii()][:_MOST_LINES]
-    cells = dict.fromkeys(re.split(rb'[,;|"\t]', b",".join(lines)))
-    words = b" ".join(cell for cell in cells if not cell.isascii())
-    found = chardet.detect(words, include_encodings=_UNICODE + _CODE_PAGES, compat_names=False)
-    guess = codecs.lookup(found["encoding"] or "cp1252").name
-    if guess in _UNICODE:
-        return guess.removesuffix("-sig"), []
-    text = words.decode(guess, "replace")
-    if text == words.decode("cp1252", "replace"):
-        guess = "cp1252"
-    elif guess != "mac-roman" or found["confidence"] < _LEAST_CONFIDENCE:
-        raise InputError(
-            f"{file} is not UTF-8, and does not say how its letters are encoded. Save it as CSV in "
-            f"UTF-8. Or name its encoding after the path: {file}::{guess} gives {text[:40]!r}, and "
-            "others are cp1252 (Western Europe), cp1250 (Central Europe), cp1251 (Cyrillic), cp932 "
-            "(Japan) and gbk (China)."
-        )
-    # Letters and not words, since notes reach reports and a word may be a patient's name.
-    letters = "".join(sorted(letter for letter in set(text) if not letter.isascii()))
-    return guess, [f"{file} is not UTF-8. It was read as {guess}, with the letters {letters[:20]}."]
+    """Return the encoding, and notes on it."""
+    choices = _UNICODE + _WESTERN
+    matches = from_bytes(sample, cp_isolation=choices, threshold=10, preemptive_behaviour=False)
+    for match in sorted(matches, key=lambda match: choices.index(match.encoding)):
+        if match.encoding in _UNICODE:
+            return match.encoding, []
+        letters = re.findall("[^\0-\x7f]", text := str(match))
+        if 10 * len(_GARBLED.findall(text)) <= len(letters):
+            # Letters and not words, since notes reach reports and a word may be a patient's name.
+            shown = "".join(sorted(set(letters))[:20])
+            return match.encoding, [
+                f"{file} is not UTF-8. It was read as {match.encoding}, with the letters {shown}. "
+                "If they are wrong, save it as CSV in UTF-8."
+            ]
+    raise InputError(
+        f"{file} is not UTF-8, and does not say how its letters are encoded. Save it as CSV in "
+        f"UTF-8. Or name its encoding after the path, as in {file}::cp1251 (Cyrillic), cp1250 "
+        "(Central Europe), cp1252 (Western Europe), cp932 (Japan) or gbk (China)."
+    )

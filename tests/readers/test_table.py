@@ -328,6 +328,14 @@ def test_other_code_pages_are_refused_until_named(save, encoding):
     assert cells(read_table(f"{archive}::a.txt::{encoding}")) == rows
 
 
+@pytest.mark.parametrize(
+    "word", ["µg/mL", "España", "Genève", "Tromsø", "VITEK® 2", "Côte d’Ivoire", "cells/mm³", "£5"]
+)
+def test_one_western_word_is_enough(save, word):
+    rows = [["label", "n"], [word, "1"]]
+    assert cells(read_table(save(text(rows).encode("cp1252")))) == rows
+
+
 def test_a_file_from_a_mac_has_its_own_letters(shared):
     table = read_table(
         shared / "data/isolates/klebsiella/TableS6_phenotype_metadata_validation.tsv"
