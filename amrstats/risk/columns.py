@@ -63,10 +63,12 @@ def as_labels(values: pd.Series) -> tuple[np.ndarray, list[str]]:
     else:
         codes, distinct = pd.factorize(values, use_na_sentinel=False)
         found = distinct.tolist()
-    seen: dict[str, int] = {}
-    labels = map(label_of, found)
+    labels = list(map(label_of, found))
     if spell := _VOCABULARIES.get(str(values.name).casefold()):
-        labels = map(label_of, [text and (spell(text) or text) for text in labels])
+        labels = [label_of(text and (spell(text) or text)) for text in labels]
+    if len(set(labels)) == len(labels):
+        return codes, labels
+    seen: dict[str, int] = {}
     merged = np.array([seen.setdefault(label, len(seen)) for label in labels], np.intp)
     return merged[codes], list(seen)
 

@@ -33,7 +33,8 @@ class _Timeline:
     def __init__(self, owner: np.ndarray, day: np.ndarray) -> None:
         keys = _key(owner, day)
         order = np.argsort(keys)
-        self.keys, self.place = keys[order], np.argsort(order)
+        self.keys, self.place = keys[order], np.empty_like(order)
+        self.place[order] = np.arange(len(order))
 
     def position(self, owner: np.ndarray, day: np.ndarray) -> np.ndarray:
         """Count the specimens before each owner's day. It is quickest if these are in order."""
