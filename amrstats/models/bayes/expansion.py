@@ -45,7 +45,7 @@ def expand(problem: Problem, priors: Priors, groups: int) -> Target:
         # An outlying row bends the other way; leaving it out keeps every precision positive.
         bend, spread_bend = np.maximum(-terms.eta_eta, 0), np.maximum(-terms.tau_tau, 0)
         response, weighted = terms.eta + bend * eta, prior.loadings.T * precisions * ~prior.shrunk
-        information = _diagonal((x.T * bend) @ x, (z.T * spread_bend) @ z)
+        information = linalg.block_diag((x.T * bend) @ x, (z.T * spread_bend) @ z)
         information += weighted @ prior.loadings
         pull = np.r_[response @ x, (terms.tau + spread_bend * tau) @ z] + weighted @ prior.centre
         coupling = np.pad(members @ (x * bend[:, None]), ((0, 0), (0, z.shape[1])))
@@ -80,13 +80,10 @@ def expand(problem: Problem, priors: Priors, groups: int) -> Target:
 
 
 def _joined(*blocks: Block) -> Block:
-    return Block(
-        *(_diagonal(*p) if p[0].ndim == 2 else np.concatenate(p) for p in zip(*blocks, strict=True))
-    )
+    def join(parts: tuple[np.ndarray, ...]) -> np.ndarray:
+        return linalg.block_diag(*parts) if parts[0].ndim == 2 else np.concatenate(parts)
 
-
-def _diagonal(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return np.pad(first, (0, len(second))) + np.pad(second, (len(first), 0))
+    return Block(*map(join, zip(*blocks, strict=True)))
 
 
 def _merged(problem: Problem) -> Problem:

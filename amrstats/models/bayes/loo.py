@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-import arviz as az
 import numpy as np
 import pandas as pd
 
@@ -10,6 +9,7 @@ from amrstats.errors import InputError, warn
 from amrstats.models.bayes.pointwise import log_likelihoods
 from amrstats.models.bayes.results import BayesianRegression
 from amrstats.numerics.likelihood import Problem
+from amrstats.numerics.pareto import smooth_weights
 from amrstats.parallel import progress
 
 
@@ -100,8 +100,7 @@ def leave_one_out(fit: BayesianRegression, problem: Problem) -> np.ndarray:
         # A row that every draw predicts alike needs no weights, and has no tail to fit.
         varied, log_weights, k = np.ptp(each, axis=1) > 1e-6, -each, np.zeros(len(each))
         if varied.any():
-            with np.errstate(all="ignore"):
-                log_weights[varied], k[varied] = _smoothed(each[varied])
+            log_weights[varied], k[varied] = smooth_weights(-each[varied])
         result[:, run] = _log_mean(each + log_weights) - _log_mean(log_weights), _log_mean(each), k
     return result
 
@@ -109,12 +108,3 @@ def leave_one_out(fit: BayesianRegression, problem: Problem) -> np.ndarray:
 def _log_mean(logs: np.ndarray) -> np.ndarray:
     top = logs.max(axis=1)
     return top + np.log(np.exp(logs - top[:, None]).mean(axis=1))
-
-
-def _smoothed(log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    if az.__version__.startswith("0."):
-        return az.psislw(-log_likelihood)
-    from arviz_stats.base import array_stats
-
-    # ArviZ 1 changes the sign itself.
-    return array_stats.psislw(log_likelihood)

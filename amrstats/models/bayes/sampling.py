@@ -61,7 +61,7 @@ def _for_nutpie(model: pm.Model, size: int) -> Any:
     cache. The density is compiled already, and releases the GIL.
     """
     (point,), logp = model.value_vars, model.logp()
-    outputs = [logp, pytensor.grad(logp, point)]
+    outputs: list[Any] = [logp, pytensor.grad(logp, point)]
     function = pytensor.function([point], outputs, mode=Mode("py", "fast_run"), trust_input=True)
 
     def for_one_chain() -> Callable[[np.ndarray], tuple[float, np.ndarray]]:
