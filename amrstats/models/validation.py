@@ -1,7 +1,7 @@
 """`cross_validate`: how well a model predicts rows that it has not seen."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -105,15 +105,7 @@ def cross_validate(
     predict: Callable[[Problem, np.ndarray], np.ndarray] = fit.held_out
     if select:
         predict = partial(_select_and_predict, *droppable(fit.spec.mean)[1:])
-    indicators = np.ones((rows, 1)) if label is None else label[:, None] == np.unique(label)
-    baseline = Problem.of(
-        indicators,
-        problem.events,
-        problem.trials,
-        overdispersed=bool(problem.dispersion.size),
-        weights=problem.weights,
-    )
-    task = partial(_predict_both, predict, problem, baseline)
+    task = partial(_predict_both, predict, problem, *_baseline(problem, label))
     results = parallel_map(task, tests, n_jobs=n_jobs, label="Cross-validating")
     estimates = np.empty((2, repeats, rows))
     for i, (test, result) in enumerate(zip(tests, results, strict=True)):
@@ -153,14 +145,26 @@ def cross_validate(
         return Validation(table, pd.DataFrame(map(score, range(repeats)), index))
 
 
+def _baseline(problem: Problem, label: np.ndarray | None) -> tuple[Problem, np.ndarray]:
+    """Pose the model with only the label on its distinct rows, and say which each row is."""
+    label = np.zeros(len(problem.events), int) if label is None else label
+    rows = pd.DataFrame({"label": label, "events": problem.events, "trials": problem.trials})
+    kind = rows.groupby(list(rows)).ngroup().to_numpy()
+    first = np.unique(kind, return_index=True)[1]
+    arrays = label[first, None] == np.unique(label), problem.events[first], problem.trials[first]
+    return Problem.of(*arrays, overdispersed=bool(problem.dispersion.size)), kind
+
+
 def _predict_both(
     predict: Callable[[Problem, np.ndarray], np.ndarray],
     problem: Problem,
     baseline: Problem,
+    kind: np.ndarray,
     test: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    plain = regression.fit(baseline.rows(~test))
-    return predict(problem, test), predict_rows(plain, baseline.rows(test))
+    weights = np.bincount(kind, problem.weights * ~test)
+    plain = regression.fit(replace(baseline, weights=weights).rows(weights > 0))
+    return predict(problem, test), predict_rows(plain, baseline)[kind[test]]
 
 
 def _select_and_predict(

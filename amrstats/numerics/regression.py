@@ -118,7 +118,8 @@ def better_by_quadrature(problem: Problem, estimate: Estimate) -> Estimate | Non
     # With a large SD, the groups' errors are large too, and can cancel by chance.
     if error <= _LAPLACE_LOSS and estimate.sd < 2 and not few:
         return None
-    better = summarise(exact, search(exact))
+    near = error <= _LAPLACE_ERROR and not few
+    better = summarise(exact, search(exact, estimate.start if near else None))
     loss = (better.llf - better.penalty) - (there - estimate.penalty)
     return None if error <= _LAPLACE_ERROR and loss <= _LAPLACE_LOSS else better
 
