@@ -1,33 +1,28 @@
-"""Time the formula models beside their peers, on simulated data and one thread.
+"""The formula models' cases for everything.py. Run alone, it measures their intervals' coverage."""
 
-python benchmarks/models.py [bbglm] [step] [random] [logistic] [million] [coverage]
-"""
-
-import os
-
-os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
-
-import gc
-import resource
-import subprocess
-import sys
-import tempfile
-import time
-from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 import pandas as pd
+import patsy
+import statsmodels.api as sm
+from firthmodels import FirthLogisticRegression
 from scipy.special import betaincinv, expit
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from statsmodels.formula.api import glm, logit
+from timing import Case, Prepared, R
 
 import amrstats as amr
 
 COMPONENTS = [f"pc{i}" for i in range(1, 31)]
-FORMULA = f"resistant ~ {' + '.join(COMPONENTS)} + year + I(year**2) + antibiotic"
+TERMS = f"{' + '.join(COMPONENTS)} + year + I(year**2) + antibiotic"
+FORMULA = f"resistant ~ {TERMS}"
+FEW = "pc1 + pc2 + pc3 + year + antibiotic"
+SMALL = f"resistant ~ {FEW}"
 
 
-def simulate(rows, *, isolates=False, country_sd=0.0):
-    rng = np.random.default_rng(rows)
+def simulate(rows, rng, *, isolates=False, country_sd=0.0):
     data = pd.DataFrame({name: rng.normal(size=rows) for name in COMPONENTS})
     drug, country = rng.integers(6, size=rows), rng.integers(60, size=rows)
     data["year"] = rng.integers(1998, 2018, rows)
@@ -42,84 +37,236 @@ def simulate(rows, *, isolates=False, country_sd=0.0):
     return data
 
 
-def timed(function, runs=3):
-    """Return the least CPU time of some runs, and the log-likelihood."""
-    seconds = []
-    for _ in range(runs):
-        start = time.process_time()
-        llf = function().llf
-        seconds.append(time.process_time() - start)
-        gc.collect()
-    return min(seconds), llf
+isolates = partial(simulate, isolates=True)
 
 
-def in_r(work, data):
-    with tempfile.TemporaryDirectory() as folder:
-        data.to_csv(file := Path(folder, "rows.csv"), index=False)
-        command = ["Rscript", Path(__file__).with_suffix(".R"), work, file]
-        output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    return tuple(map(float, output.split()[-2:]))
+def bbglm(data, formula=FORMULA):
+    return amr.bbglm(formula, data, trials="tested")
 
 
-def report(work, peer, ours, theirs):
-    print(
-        f"{work}: {ours[0]:.4f} s; {peer} {theirs[0]:.2f} s; {theirs[0] / ours[0]:.1f} times; "
-        f"our log-likelihood less theirs {ours[1] - theirs[1]:+.1e}",
-        flush=True,
-    )
+def logistic(data, formula=SMALL):
+    return amr.logistic(formula, data)
 
 
-def bbglm():
-    for rows in (300, 3000, 30_000):
-        data = simulate(rows)
-        ours = timed(lambda data=data: amr.bbglm(FORMULA, data, trials="tested"))
-        report(f"bbglm, {rows:,} rows", "gamlss", ours, in_r("bbglm", data))
+def centred(data):
+    """With a raw year and its square, statsmodels does not converge."""
+    return data.assign(year=data["year"] - 2008)
 
 
-def step():
-    data = simulate(300)
-    full = amr.bbglm(FORMULA, data, trials="tested")
-    report("step, 300 rows", "stepGAIC", timed(lambda: amr.step(full)), in_r("step", data))
+def statsmodels_logit(data, formula=SMALL):
+    return logit(formula, centred(data)).fit(disp=False)
 
 
-def random():
-    data = simulate(3000, country_sd=0.6)
-    ours = timed(lambda: amr.bbglm(f"{FORMULA} + (1 | country)", data, trials="tested"))
-    report("random intercept, 3,000 rows", "glmmTMB", ours, in_r("random", data))
+def statsmodels_glm(data):
+    formula = f"resistant + I(tested - resistant) ~ {TERMS}"
+    return glm(formula, centred(data), family=sm.families.Binomial()).fit()
 
 
-def _million(who):
-    data = simulate(1_000_000, isolates=who != "bbglm")
-    # Imports are outside the timing on both sides.
-    bbglm, logistic = amr.bbglm, amr.logistic
-    if who == "statsmodels":
-        from statsmodels.formula.api import logit
+def with_rows(fit, run, fitted=None):
+    """Time `run(model, rows)`, for a model of the first `fitted` rows."""
 
-        # With raw years it does not converge, and takes longer.
-        data["year"] -= 2008
-        result = timed(lambda: logit(FORMULA, data).fit(disp=False), 1)
-    elif who == "logistic":
-        result = timed(lambda: logistic(FORMULA, data), 1)
-    else:
-        result = timed(lambda: bbglm(FORMULA, data, trials="tested"), 1)
-    return *result, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    def prepare(data):
+        return fit(data[:fitted]), data if fit is bbglm else centred(data)
+
+    return Prepared(prepare, lambda given: run(*given))
 
 
-def alone(who):
-    """Fit once in a new process, which pays for fresh memory as a user's does."""
-    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
-        return pool.submit(_million, who).result()
+def by_simulation(model, rows, count):
+    """Bound new rows by 1,000 draws of the coefficients, the prevalence and perhaps the count."""
+    rng, size = np.random.default_rng(0), 15
+    x = patsy.dmatrix(TERMS, rows)
+    mu = expit(x @ rng.multivariate_normal(model.params, model.cov_params(), 1000).T)
+    draws = rng.beta(size * mu, size * (1 - mu))
+    if count:
+        tested = rows[["tested"]].to_numpy()
+        draws = rng.binomial(tested, draws) / tested
+    return np.quantile(draws, [0.025, 0.975], axis=1)
 
 
-def logistic():
-    ours, theirs = alone("logistic"), alone("statsmodels")
-    report("logistic, 1,000,000 rows", "statsmodels", ours, theirs)
-    print(f"  peak memory {ours[2]:.2f} GB; statsmodels {theirs[2]:.2f} GB")
+def statsmodels_margins(model, rows):
+    return [
+        model.get_prediction(rows.assign(antibiotic=drug), average=True).conf_int()
+        for drug in rows["antibiotic"].unique()
+    ]
 
 
-def million():
-    seconds, _, memory = alone("bbglm")
-    print(f"bbglm, 1,000,000 rows: {seconds:.2f} s, {memory:.2f} GB")
+def scikit_learn_folds(data):
+    x = patsy.dmatrix(FEW, centred(data))[:, 1:]
+    model = LogisticRegression(C=np.inf, solver="newton-cholesky")
+    for seed in range(5):
+        folds = StratifiedKFold(5, shuffle=True, random_state=seed)
+        cross_val_predict(model, x, data["resistant"], cv=folds, method="predict_proba")
+
+
+def firthmodels(data):
+    x = patsy.dmatrix(FEW, centred(data))[:, 1:]
+    return FirthLogisticRegression().fit(x, data["resistant"]).lrt().conf_int(method="pl")
+
+
+def warmed(work):
+    """Leave Numba's compilation out of a peer's time."""
+    return Prepared(lambda data: (work(data[:300]), data)[1], work)
+
+
+def saved(data):
+    logistic(data, FORMULA).save("fit.amr")
+    return "fit.amr"
+
+
+def in_r(code, setup="", packages="gamlss"):
+    """A peer with the formulas `counts` and `small` at hand."""
+    terms = TERMS.replace("**", "^")
+    formulas = f"counts <- cbind(resistant, tested - resistant) ~ {terms}; small <- {SMALL}"
+    return R(code, f"library({packages}); {formulas}; {setup}")
+
+
+def on_gamlss(code):
+    return {"gamlss": in_r(code, f"m <- {GAMLSS}")}
+
+
+def on_glm(code, formula="small"):
+    return {"R's glm": in_r(code, f"m <- glm({formula}, binomial, d)", "stats")}
+
+
+GAMLSS = "gamlss(counts, family = BB, data = d, trace = FALSE)"
+REFIT = (
+    "gamlss(counts, family = BB, data = d[keep, ], trace = FALSE, "
+    "mu.start = fitted(m)[keep], sigma.start = fitted(m, 'sigma')[1])"
+)
+# A model of 3,000 rows, in R, beside all rows `d`.
+FIRST = "m <- glm(counts, binomial, head(d, 3000))"
+INTERVALS = {
+    None: {
+        "statsmodels": with_rows(statsmodels_glm, lambda model, rows: model.predict(rows), 3000),
+        "R's glm": in_r("predict(m, d, type = 'response')", FIRST, "stats"),
+    },
+    "confidence": {
+        "statsmodels": with_rows(
+            statsmodels_glm, lambda model, rows: model.get_prediction(rows).summary_frame(), 3000
+        ),
+        "R's glm": in_r("predict(m, d, se.fit = TRUE)", FIRST, "stats"),
+    },
+    "prevalence": {"NumPy": with_rows(statsmodels_glm, partial(by_simulation, count=False), 3000)},
+    "count": {"NumPy": with_rows(statsmodels_glm, partial(by_simulation, count=True), 3000)},
+}
+
+CASES = [
+    Case("`bbglm`", 300, "rows", simulate, bbglm, {"gamlss": in_r(GAMLSS)}, (1, 10, 100)),
+    Case("`bbglm`, 38 columns", 1_000_000, "rows", simulate, bbglm, scales=(1,)),
+    Case(
+        "`bbglm`, random intercept", 300, "rows", partial(simulate, country_sd=0.6),
+        partial(bbglm, formula=f"{FORMULA} + (1 | country)"),
+        {"glmmTMB": in_r(
+            "glmmTMB(update(counts, ~ . + (1 | country)), family = betabinomial(), data = d)",
+            "d$year <- (d$year - 2008) / 10", "glmmTMB",
+        )},
+    ),
+    Case(
+        "`logistic`, 10 columns", 1000, "rows", isolates, logistic,
+        {"statsmodels": statsmodels_logit, **on_glm("glm(small, binomial, d)")}, (1, 10, 100),
+    ),
+    Case(
+        "`logistic`, 38 columns", 1_000_000, "rows", isolates, partial(logistic, formula=FORMULA),
+        {"statsmodels": partial(statsmodels_logit, formula=FORMULA)}, (1,),
+    ),
+    Case(
+        "`logistic` by Firth, with profiles", 300, "rows", isolates,
+        lambda data: amr.logistic(SMALL, data, firth=True).tidy(),
+        {
+            "firthmodels": warmed(firthmodels),
+            "logistf": in_r("logistf(small, d)", "d$year <- d$year - 2008", "logistf"),
+        },
+    ),
+    Case(
+        "`summary`", 3000, "rows", simulate, Prepared(bbglm, lambda fit: fit.summary()),
+        {"statsmodels": Prepared(statsmodels_glm, lambda fit: str(fit.summary()))}
+        | on_glm("capture.output(summary(m))", "counts"),
+    ),
+    Case(
+        "`conf_int` by profile", 1000, "rows", isolates,
+        Prepared(logistic, lambda fit: fit.conf_int(method="profile")), on_glm("confint(m)"),
+    ),
+    *(
+        Case(
+            f"`predict`, {interval or 'no'} interval", 3000, "rows", simulate,
+            with_rows(bbglm, lambda fit, rows, kind=interval: fit.predict(rows, kind), 3000), peers,
+        )
+        for interval, peers in INTERVALS.items()
+    ),
+    Case(
+        "`augment`", 3000, "rows", simulate, Prepared(bbglm, lambda fit: fit.augment()),
+        {"gamlss.dist": in_r(
+            "p <- function(y) pBB(y, fitted(m), 1 / 15, d$tested)\n"
+            "qnorm(runif(nrow(d), p(pmax(d$resistant - 1, 0)), p(d$resistant)))",
+            "m <- glm(counts, binomial, d)",
+        )},
+    ),
+    Case(
+        "`simulate`, 100 sets", 3000, "rows", simulate,
+        Prepared(bbglm, lambda fit: fit.simulate(100)),
+        on_glm(
+            "p <- fitted(m); n <- 100 * nrow(d)\n"
+            "rbinom(n, d$tested, rbeta(n, 15 * p, 15 * (1 - p)))",
+            "counts",
+        ),
+    ),
+    Case(
+        "`marginal_means`", 10_000, "rows", isolates,
+        Prepared(logistic, lambda fit: amr.marginal_means(fit, "antibiotic")),
+        {"statsmodels": with_rows(statsmodels_logit, statsmodels_margins)},
+    ),
+    Case(
+        "`step`", 300, "rows", simulate, Prepared(bbglm, amr.step),
+        on_gamlss("stepGAIC(m, direction = 'backward', trace = 0)"),
+    ),
+    Case(
+        "`anova`, each term", 1000, "rows", isolates, Prepared(logistic, amr.anova),
+        on_glm("drop1(m, test = 'LRT')"),
+    ),
+    Case(
+        "`anova`, two fits", 1000, "rows", isolates,
+        Prepared(
+            lambda data: [logistic(data), logistic(data, FORMULA)], lambda fits: amr.anova(*fits)
+        ),
+        {"R's glm": in_r(
+            "anova(a, b, test = 'LRT')",
+            "a <- glm(small, binomial, d); b <- glm(update(counts, resistant ~ .), binomial, d)",
+            "stats",
+        )},
+    ),
+    Case(
+        "`cross_validate` of `bbglm`", 300, "rows", simulate,
+        Prepared(bbglm, lambda fit: amr.cross_validate(fit, "country")),
+        on_gamlss(
+            "x <- model.matrix(counts, d)\n"
+            "for (r in 1:5) { fold <- sample(rep(1:5, 12))[d$country + 1]\n"
+            f"for (k in 1:5) {{ keep <- fold != k; x[!keep, ] %*% coef({REFIT}) }} }}"
+        ),
+    ),
+    Case(
+        "`cross_validate` of `logistic`", 1000, "rows", isolates,
+        Prepared(logistic, amr.cross_validate), {"scikit-learn": scikit_learn_folds},
+    ),
+    Case(
+        "`cooks_distance`, 20 years", 300, "rows", simulate,
+        Prepared(bbglm, lambda fit: amr.cooks_distance(fit, "year")),
+        on_gamlss(f"for (g in unique(d$year)) {{ keep <- d$year != g; {REFIT} }}"),
+    ),
+    Case(
+        "`cooks_distance`, each row", 200, "rows", isolates, Prepared(logistic, amr.cooks_distance),
+        on_glm(
+            "x <- model.matrix(m); family <- binomial()\n"
+            "for (i in 1:nrow(x)) glm.fit(x[-i, ], m$y[-i], start = coef(m), family = family)"
+        ),
+    ),
+    Case(
+        "`load`", 3000, "rows", isolates, Prepared(saved, amr.load),
+        {"R's readRDS": in_r(
+            "readRDS('fit.rds')",
+            "saveRDS(glm(update(counts, resistant ~ .), binomial, d), 'fit.rds')", "stats",
+        )},
+    ),
+]  # fmt: skip
 
 
 def coverage(runs=1000):
@@ -158,6 +305,4 @@ def coverage(runs=1000):
 
 
 if __name__ == "__main__":
-    works = {work.__name__: work for work in (bbglm, step, random, logistic, million, coverage)}
-    for name in sys.argv[1:] or works:
-        works[name]()
+    coverage()
