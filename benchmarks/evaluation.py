@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from fairlearn.metrics import MetricFrame, true_positive_rate
 from fairlearn.postprocessing import ThresholdOptimizer
+from laboratory import data_table
 from matplotlib.figure import Figure
 from scipy import special, stats
 from sklearn import calibration, metrics
@@ -162,7 +163,6 @@ def audited(data):
     return amr.fairness_audit(data.truth, data.score, data.group)
 
 
-DATA_TABLE = "library(data.table); setDT(d)"
 EXACT = "[, .(qbeta(.025, k, n - k + 1), qbeta(.975, k + 1, n - k))]"
 ROC = "library(pROC); curve <- function(x) roc(d$truth, x, levels = 0:1, direction = '<')"
 PAIRS = "chisq.test(cbind(k, n - k)); pairwise.prop.test(k, n, 'bonferroni')"
@@ -192,27 +192,28 @@ CASES = [
     Case("`prevalence`, 200 groups as text", 1_000_000, "isolates", isolates,
          lambda d: amr.prevalence(d, "resistant", by="site"),
          {"pandas, statsmodels": lambda d: pandas_prevalence(d["resistant"], d["site"]),
-          "data.table": R(f"d[, .(k = sum(resistant), n = .N), keyby = site]{EXACT}",
-                          f"{DATA_TABLE}; d[, site := as.character(site)]")}),
+          "data.table": data_table(f"d[, .(k = sum(resistant), n = .N), keyby = site]{EXACT}",
+                                   factors="FALSE")}),
     Case("`prevalence`, Categoricals as from `read_isolates`", 1_000_000, "isolates", as_read,
          lambda d: amr.prevalence(d, "sir", by="site"),
          {"pandas, statsmodels": lambda d: pandas_prevalence(d["sir"] == "R", d["site"]),
-          "data.table": R(f"d[, r := sir == 'R'][, .(k = sum(r), n = .N), keyby = site]{EXACT}",
-                          DATA_TABLE)}),
+          "data.table": data_table(
+              f"d[, r := sir == 'R'][, .(k = sum(r), n = .N), keyby = site]{EXACT}")}),
     Case("`prevalence` by patient", 500_000, "isolates", isolates,
          lambda d: amr.prevalence(d, "resistant", by="site", cluster="patient"),
          {"pandas, statsmodels": pandas_clustered,
-          "data.table": R("d[, .(k = sum(resistant), n = .N), .(site, patient)][, {"
-                          "p <- sum(k) / sum(n); v <- sum((k - p * n)^2) / sum(n)^2; "
-                          "as.list(p + qt(c(.025, .975), .N - 1) * sqrt(v))}, keyby = site]",
-                          f"{DATA_TABLE}; d[, site := as.character(site)]")}),
+          "data.table": data_table(
+              "d[, .(k = sum(resistant), n = .N), .(site, patient)][, {"
+              "p <- sum(k) / sum(n); v <- sum((k - p * n)^2) / sum(n)^2; "
+              "as.list(p + qt(c(.025, .975), .N - 1) * sqrt(v))}, keyby = site]",
+              factors="FALSE")}),
     Case("`prevalence`, BCa", 20_000, "isolates", in_regions,
          lambda d: amr.prevalence(d, "resistant", by="site", method="bca"), {"SciPy": scipy_bca}),
     Case("`compare_groups`, 20 groups", 100_000, "isolates", in_regions,
          lambda d: amr.compare_groups(d, "resistant", "site"),
          {"SciPy": scipy_groups,
-          "data.table, stats": R(f"with(d[, .(k = sum(resistant), n = .N), site], {{{PAIRS}}})",
-                                 DATA_TABLE)}),
+          "data.table, stats": data_table(
+              f"with(d[, .(k = sum(resistant), n = .N), site], {{{PAIRS}}})")}),
     Case("`compare_groups` by patient", 100_000, "isolates", in_regions,
          lambda d: amr.compare_groups(d, "resistant", "site", cluster="patient"),
          {"sandwich": R("m <- lm(resistant ~ 0 + site, d); v <- sandwich::vcovCL(m, d$patient); "
@@ -221,15 +222,18 @@ CASES = [
     Case("`compare_groups`, 20,000 isolates in 6 regions", 50, "genes", genes,
          lambda d: amr.compare_groups(d, list(d.columns[:-1]), "region"),
          {"SciPy": scipy_genes,
-          "data.table, stats": R("n <- d[, .N, region]$N; "
-                                 f"for (k in d[, lapply(.SD, sum), region][, -1]) {{{PAIRS}}}",
-                                 DATA_TABLE)}),
+          "data.table, stats": data_table(
+              "n <- d[, .N, region]$N; "
+              f"for (k in d[, lapply(.SD, sum), region][, -1]) {{{PAIRS}}}")}),
     Case("`forest_plot`, saved as PNG", 20, "groups", shares,
          lambda table: amr.forest_plot(table).savefig("forest.png"),
          {"Matplotlib": matplotlib_forest}),
     Case("`evaluate`", 20_000, "rows", scores, lambda d: amr.evaluate(d.truth, d.score),
          {"SciPy, AUC alone": scipy_auc,
-          "pROC, AUC alone": R("ci.auc(curve(d$score), method = 'boot', boot.n = 1000)", ROC)}),
+          "pROC, AUC alone": R("ci.auc(curve(d$score), method = 'boot', boot.n = 1000)", ROC)},
+         scales=(1,)),
+    Case("`evaluate`, too large to wait for its peers", 200_000, "rows", scores,
+         lambda d: amr.evaluate(d.truth, d.score), scales=(1,)),
     Case("`Evaluation`'s four curves", 20_000, "rows", scores, Prepared(evaluated, curves),
          {"scikit-learn": sklearn_curves}),
     Case("`Evaluation.plot`, saved as PNG", 20_000, "rows", scores,
@@ -247,7 +251,7 @@ CASES = [
     Case("`amrstats prevalence`, 20 groups", 10_000, "isolates", as_file(in_regions),
          command("prevalence {} --by site --out out"),
          {"pandas, statsmodels": Command(("-c", PREVALENCE_SCRIPT))}, scales=(1, 10, 100)),
-    Case("`amrstats audit`", 2000, "rows", as_file(scores), command("audit {} --out out"),
+    Case("`amrstats audit`", 5000, "rows", as_file(scores), command("audit {} --out out"),
          {"fairlearn, 1 threshold": Command(("-c", AUDIT_SCRIPT))}),
 ]  # fmt: skip
 

@@ -62,9 +62,19 @@ def mics(size, rng):
     return as_text(size // len(DRUGS), rng)[[*PAIR, "mic"]]
 
 
-def export(size, rng):
-    write_csv(results(size, rng), path := Path("input.csv"))
+def saved(table):
+    write_csv(table, path := Path("input.csv"))
     return path
+
+
+def export(size, rng):
+    return saved(results(size, rng))
+
+
+def data_table(code, setup="", factors="TRUE"):
+    """A peer in R, which has the table as `d`."""
+    opening = f"library(data.table); d <- fread(path, stringsAsFactors = {factors})"
+    return Prepared(saved, R(code, f"{opening}; {setup}"))
 
 
 def limits(s, r):
@@ -83,6 +93,10 @@ def maldiamrkit_encoder(data):
     rows = limits(1, 4).set_axis(["species", "drug", "s_le", "r_gt"], axis=1)
     table = BreakpointTable(rows, guideline="EUCAST", version="1")
     return data, MICEncoder(table, mic_col="mic", species_col="organism", drug_col="antibiotic")
+
+
+def interpreted(data):
+    return amr.interpret_mic(data["mic"], data["organism"], data["antibiotic"])
 
 
 def with_limits(s, r):
@@ -134,15 +148,13 @@ def pandas_report(found):
         grid.to_excel(book, sheet_name="Shares"), found.table.to_excel(book, sheet_name="Counts")
 
 
-DATA_TABLE = "library(data.table); setDT(d)"
-AS_TEXT = "; for (j in names(Filter(is.factor, d))) set(d, j = j, value = as.character(d[[j]]))"
 FIRST = (
     "h <- unique(d, by = 'isolate')[order(date)][, year := year(date)]; "
     "f <- d[isolate %in% unique(h, by = c('patient', 'organism', 'year'))$isolate]"
 )
 COUNT = "[, s := sir == 'S'][, .(k = sum(s), n = .N), keyby = .({}organism, antibiotic)]"
 EXACT = "[, .(qbeta(.025, k, n - k + 1), qbeta(.975, k + 1, n - k))]"
-LIMITS = "; b <- unique(d[, .(organism, antibiotic)])[, c('s', 'r') := .({}, {})]"
+LIMITS = "b <- unique(d[, .(organism, antibiotic)])[, c('s', 'r') := .({}, {})]"
 JOIN = "x <- b[d, .(s, r), on = .(organism, antibiotic)]; "
 CALL = "v <- as.numeric(gsub('[<=>]|/.*', '', levels(d$mic)))[d$mic]; 1 + (v > x$s) + (v > x$r)"
 READ = """
@@ -175,34 +187,35 @@ d.groupby({PAIR} + ["sir", "call"]).size().to_csv("summary.csv")
 """
 
 CASES = [
-    Case("`interpret_mic`, as text", 100_000, "MICs", mics,
-         lambda d: amr.interpret_mic(d["mic"], d["organism"], d["antibiotic"]),
-         {"pandas": Prepared(with_limits(1, 4), pandas_mics),
-          "maldiamrkit": Prepared(maldiamrkit_encoder, lambda x: x[1].fit_transform(x[0]))}),
+    Case("`interpret_mic`, as text", 100_000, "MICs", mics, interpreted,
+         {"pandas": Prepared(with_limits(1, 4), pandas_mics)}),
+    Case("`interpret_mic`, beside a peer that respects signs", 100_000, "MICs", mics, interpreted,
+         {"maldiamrkit": Prepared(maldiamrkit_encoder, lambda x: x[1].fit_transform(x[0]))},
+         scales=(1,)),
     Case("`interpret_zone`", 100_000, "zones", zones,
          Prepared(disk_table, lambda x: amr.interpret_zone(
              x[0]["zone"], x[0]["organism"], x[0]["antibiotic"], guideline=x[1])),
          {"pandas": Prepared(with_limits(25, 22), pandas_zones),
-          "data.table": R(f"{JOIN}1 + (d$zone < x$s) + (d$zone < x$r)",
-                          DATA_TABLE + LIMITS.format(25, 22))}),
+          "data.table": data_table(f"{JOIN}1 + (d$zone < x$s) + (d$zone < x$r)",
+                                   LIMITS.format(25, 22))}),
     Case("`interpret_isolates`", 400_000, "results", results, amr.interpret_isolates,
          {"pandas": Prepared(with_limits(1, 4), pandas_mics),
-          "data.table": R(JOIN + CALL, DATA_TABLE + LIMITS.format(1, 4))}),
+          "data.table": data_table(JOIN + CALL, LIMITS.format(1, 4))}),
     Case("`first_isolates`", 20_000, "isolates", simulate, amr.first_isolates,
-         {"pandas": pandas_first, "data.table": R(FIRST, DATA_TABLE)}),
+         {"pandas": pandas_first, "data.table": data_table(FIRST)}),
     Case("`first_isolates`, columns as text", 20_000, "isolates", as_text, amr.first_isolates,
-         {"pandas": pandas_first, "data.table": R(FIRST, DATA_TABLE + AS_TEXT)}),
+         {"pandas": pandas_first, "data.table": data_table(FIRST, factors="FALSE")}),
     Case("`first_isolates` by phenotype", 20_000, "isolates", simulate,
          lambda d: amr.first_isolates(d, "phenotype")),
     Case("`antibiogram`", 20_000, "isolates", simulate, amr.antibiogram,
          {"pandas, statsmodels": pandas_antibiogram,
-          "data.table": R(f"{FIRST}{COUNT.format('')}{EXACT}", DATA_TABLE)}),
+          "data.table": data_table(FIRST + COUNT.format("") + EXACT)}),
     Case("`Antibiogram.write`: page, workbook and figure", 20_000, "isolates", simulate,
          Prepared(amr.antibiogram, lambda x: [x.write(f"a.{s}") for s in ("html", "xlsx", "png")]),
          {"pandas, Matplotlib": Prepared(amr.antibiogram, pandas_report)}, scales=(1,)),
     Case("`to_counts`", 20_000, "isolates", simulate, lambda d: amr.to_counts(d, country="Kenya"),
          {"pandas": lambda d: pandas_counts(d, "year"),
-          "data.table": R(FIRST + COUNT.format("year(date), "), DATA_TABLE)}),
+          "data.table": data_table(FIRST + COUNT.format("year(date), "))}),
     Case("`rank_antibiotics`", 20_000, "isolates", simulate,
          lambda d: amr.rank_antibiotics(d, "E. coli"),
          {"pandas, statsmodels": lambda d: pandas_antibiogram(d[d["organism"] == "eco"])}),

@@ -163,7 +163,7 @@ def _in_order(counts: Counts) -> Counts:
     """Put each group's commonest organisms first, and drugs by class, with unknown ones last."""
     known = {drug: place for place, drug in enumerate(antibiotic_order())}
     drugs, organisms = (pd.factorize(counts[x], sort=True)[0] for x in ("antibiotic", "organism"))
-    places = [known.get(drug, len(known)) for drug in counts["antibiotic"]]
+    places = np.array([known.get(drug, len(known)) for drug in counts["antibiotic"]])
     order = np.lexsort((drugs, places, organisms, -counts["isolates"], counts["group"]))
     return {name: values[order] for name, values in counts.items()}
 

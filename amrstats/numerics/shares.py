@@ -94,8 +94,12 @@ class Shares:
         return Units(*(column[kept] for column in units))
 
     def _clusters(self, cluster: np.ndarray) -> Units:
-        unit, first = cells([cluster, self.group])
-        group, total, once = self.group[first], partial(np.bincount, unit), np.ones(len(first))
+        unit, group = cluster, np.zeros(cluster.max(initial=-1) + 1, np.intp)
+        group[cluster] = self.group
+        if (group.take(cluster) != self.group).any():  # a cluster is a unit in each of its groups
+            unit, first = cells([cluster, self.group])
+            group = self.group[first]
+        total, once = partial(np.bincount, unit), np.ones(len(group))
         if (weight := self.weight) is not None:
             counts = self.events * weight, self.trials * weight, self.trials * (weight > 0)
             return Units(group, total(counts[0]), total(counts[1]), total(counts[2]), once)

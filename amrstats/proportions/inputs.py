@@ -39,6 +39,7 @@ class Rows:
 
     def __init__(self, data: pd.DataFrame, merged: list[str] | None) -> None:
         self._given = data
+        self.copies: np.ndarray | None
         self.data, self.copies = (data, None) if merged is None else condensed(data, merged)
 
     def keep(self, kept: np.ndarray) -> int:
