@@ -127,7 +127,9 @@ class MapFigure:
             # One path for each colour and texture: every hatching is slow, and large in an SVG.
             fills: dict[str, Rings] = defaultdict(list)
             textures: dict[tuple[int, str], Rings] = defaultdict(list)
-            measured, plain, marker = [], [], shapes is self.markers
+            measured: Rings = []
+            plain: Rings = []
+            marker = shapes is self.markers
             for key, rings in shapes.items():
                 level, kind = looks.get(key, (-1, PLAIN))
                 fills[scale.colours[level] if level >= 0 else NO_DATA] += rings

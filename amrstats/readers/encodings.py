@@ -10,8 +10,11 @@ from amrstats.errors import InputError
 # In order of preference. A few accented letters are too little to choose among all code pages.
 _UNICODE, _WESTERN = ["utf_8", "utf_16", "utf_32"], ["cp1252", "mac_roman"]
 _PLAIN = "\x00-\x7f\xa0\xad‘’´“”«»–—…·°±×µ€©®²ºª"
-# Other scripts read as Western give strings of accents, or symbols within words.
-_GARBLED = re.compile(f"[^{_PLAIN}]{{3}}|[A-Za-z][^{_PLAIN}À-ÿœŒšž][a-z]|[£¥][^\\W\\d]")
+_GARBLED = re.compile(
+    f"[^{_PLAIN}]{{3}}"  # another script, as a string of accents
+    f"|[A-Za-z][^{_PLAIN}À-ÿœŒšž][a-z]|[£¥][^\\W\\d]"  # a symbol for a letter
+    "|[ÂÃ√¬][^\x00-\x7f]"  # UTF-8 pasted in
+)
 
 
 def named_encoding(file: str, name: str) -> str:
