@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import readers
 from scipy.special import expit
 from statsmodels.multivariate.pca import PCA
 from timing import Case, Prepared, R, as_file, command
@@ -104,6 +105,8 @@ CASES = [
              "statsmodels": lambda x: PCA(x.iloc[:, 2:], 30, missing="fill-em", method="eig"),
              "R nipals": R("nipals::nipals(x, ncomp = 30)", "x <- as.matrix(d[, -(1:2)])"),
          }),
+    Case("`read_worldbank`, then `worldbank_components`", 400_000, "rows", readers.bulk,
+         lambda path: amr.worldbank_components(amr.read_worldbank(path)), scales=(1,)),
     Case("`add_components`", 100_000, "rows", country_years, amr.add_components, {
         "pandas": Prepared(
             lambda x: (x, amr.worldbank_components().scores), lambda x: x[0].merge(x[1], how="left")

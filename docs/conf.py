@@ -71,7 +71,7 @@ SECTION = """
 def one_benchmark_page(app: Sphinx, page: str, source: list[str]) -> None:
     """Join the files in benchmarks/ into one page, and send links to their sections of it."""
     if page == "benchmarks":
-        for path in sorted(HERE.glob("benchmarks/*.md")):
+        for path in sorted(HERE.glob("benchmarks/*.md"), key=lambda p: (p.stem != "speed", p)):
             source[0] += SECTION.format(name=path.stem)
     source[0] = re.sub(
         r"\]\((?:\.\./)?benchmarks/([\w-]+)\.md[^)]*\)", r"](#benchmarks-\1)", source[0]
