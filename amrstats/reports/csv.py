@@ -1,5 +1,8 @@
 """The one CSV writer."""
 
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -8,6 +11,7 @@ from pyarrow import csv
 from amrstats.reports.cells import flat, heading, is_number
 from amrstats.storage import PathLike, atomic_path
 
+_BATCH_ROWS = 32_768
 _FORMULA = r"^\s*[=+\-@]"
 # A signed number, an MIC such as =4, or a lone dash does nothing in a spreadsheet.
 _HARMLESS = r"^\s*(-+|\+|[=+\-](\d+[.,]?\d*|[.,]\d+)([eE][+\-]?\d+)?%?)\s*$"
@@ -31,10 +35,21 @@ def write_csv(frame: pd.DataFrame, path: PathLike) -> None:
     with atomic_path(path) as draft, draft.open("wb") as file:
         header = pd.DataFrame(columns=names.to_pylist()).to_csv(index=False, lineterminator="\n")
         file.write(header.encode())
-        options = csv.WriteOptions(
-            include_header=False, batch_size=16384, quoting_style="needed" if quoted else "none"
-        )
-        csv.write_csv(pa.table(columns, names=names.to_pylist()), file, options)
+        file.writelines(_lines(pa.table(columns, names=names.to_pylist()), quoted))
+
+
+def _lines(table: pa.Table, quoted: bool) -> Iterator[pa.Buffer]:
+    """Spell the rows out on all cores, with only a few batches in memory at a time."""
+    options = csv.WriteOptions(include_header=False, quoting_style="needed" if quoted else "none")
+
+    def spelt(batch: pa.RecordBatch) -> pa.Buffer:
+        csv.write_csv(batch, sink := pa.BufferOutputStream(), options)
+        return sink.getvalue()
+
+    batches, ahead = table.to_batches(_BATCH_ROWS), 4 * pa.cpu_count()
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        for start in range(0, len(batches), ahead):
+            yield from pool.map(spelt, batches[start : start + ahead])
 
 
 def _column(values: pd.Series) -> pa.Array:

@@ -52,6 +52,13 @@ def test_csv_reads_back_exactly(tmp_path):
     assert len(read_rows(tmp_path / "t.csv")) == 1
 
 
+def test_a_long_csv_keeps_its_rows_in_order(tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"row": range(400_000), "ward": rng.choice(["a,b", "ICU"], 400_000)})
+    write_csv(frame, tmp_path / "t.csv")
+    assert pd.read_csv(tmp_path / "t.csv").equals(frame)
+
+
 def test_csv_of_one_column_keeps_its_missing_rows(tmp_path):
     write_csv(pd.DataFrame({"x": [1.5, np.nan]}), tmp_path / "t.csv")
     assert pd.read_csv(tmp_path / "t.csv")["x"].isna().tolist() == [False, True]
