@@ -26,7 +26,7 @@ TOPICS = {
 }
 #: The downloads wait on a server, and the dashboard has a benchmark of its own.
 NOT_TIMED = {"fetch_glass", "fetch_worldbank", "amrstats fetch", "amrstats dashboard"}
-PATIENCE = 60
+PATIENCE = 30
 
 
 def untimed(cases: list[Case]) -> set[str]:
@@ -58,7 +58,7 @@ def rows(case: Case, options: argparse.Namespace) -> list[str]:
             ratio = seconds(best) / seconds(ours)
             cells[2:] = name, over + figure(seconds(best)), memory, over + figure(ratio)
         # A peer that is slow at the usual size, and far behind, is not run at the larger one.
-        slow = max(PATIENCE / 10, 10 * seconds(ours))
+        slow = max(PATIENCE / 10, 3 * seconds(ours))
         peers = {name: peers[name] for name in peers if seconds(theirs[name]) < slow}
         label = "" if lines else case.name
         lines.append(f"| {label} | {case.size * scale:,} {case.unit} | {' | '.join(cells)} |")

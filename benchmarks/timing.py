@@ -156,10 +156,11 @@ def _in_r(work: R, given: Any) -> Timing:
         opening = f"path <- '{given}'"
     # Short runs are repeated in one session, so that R's loading and compiling do not count.
     Path("peer.R").write_text(
-        f"{opening}\n{work.setup}\nfile.create('ready')\nbest <- c(Inf, Inf)\n"
-        f"for (i in 1:2) {{\n  t <- system.time({{ {work.code} }})\n"
-        "  best <- pmin(best, c(t[['elapsed']], t[['user.self']] + t[['sys.self']]))\n"
-        "  if (best[1] > 1) break\n}\ncat(best, file = 'seconds')\n"
+        f"{opening}\n{work.setup}\nfile.create('ready')\n.best <- c(Inf, Inf)\n"
+        f"for (.run in 1:{MOST_RUNS}) {{\n"
+        f"  .t <- system.time({{ .from <- Sys.time()\n{work.code}\n.to <- Sys.time() }})\n"
+        "  .best <- pmin(.best, c(as.numeric(.to) - as.numeric(.from), .t[[1]] + .t[[2]]))\n"
+        f"  if (.run * .best[1] > {ENOUGH_SECONDS}) break\n}}\ncat(.best, file = 'seconds')\n"
     )
     peak = _watched(["Rscript", "peer.R"])
     _started.value = 0.0
