@@ -24,6 +24,7 @@ from amrstats.risk.names import (
     Name,
     is_genetic,
     is_identifier,
+    is_marker,
     is_personal,
     read_name,
     says_result,
@@ -41,7 +42,7 @@ _LOOKS = {
     "named": "is named like a susceptibility result and follows the outcome",
     "MIC": "holds doubling dilutions, like an MIC, and follows the outcome",
     "call": "holds S/I/R calls that follow the outcome",
-    "copy": "all but repeats the outcome, and is not named as a gene or marker",
+    "copy": "all but repeats the outcome, and is not named as a gene, marker or rapid test",
     "scale": "looks like a zone or a log MIC, and splits the outcome at one value",
     "number": "splits the outcome at one value, as a breakpoint does",
     "other": "gives the outcome away without one error",
@@ -49,7 +50,6 @@ _LOOKS = {
 _REMARKABLE = 0.95
 _LEAST_OF_EACH, _LEAST_ROWS = 5, 20
 _MANY_FLAGS = 50
-_MARKER = re.compile(r"marker|locus|determinant", re.IGNORECASE)
 _AMOUNTS = {"length", "size", "count", "reads", "cost", "total", "bases", "time", "days", "date"}
 PLACES = {"ward", "hospital", "site", "clinic", "centre", "center", "icd", "diagnosis", "zip"}
 
@@ -151,7 +151,7 @@ def _judge(column: Column, y: np.ndarray, outcome: Name) -> tuple[str | None, fl
     elif name.test or (name.drug and look == "MIC"):  # perhaps another drug's
         look = "call"
     elif look == "other" and len(np.unique(column.values[known])) <= len("SIR"):
-        look = "other" if column.marker or _MARKER.search(column.term.name) else "copy"
+        look = "other" if column.marker or is_marker(column.term.name) else "copy"
     if column.term.name.casefold() in (*ORGANISM_COLUMNS, "antibiotic"):
         return None, auc
     if auc < _LIMITS[look] - 1e-9:

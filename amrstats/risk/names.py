@@ -34,6 +34,13 @@ _GENETIC = re.compile(
     r"|qrdr|snp|unitig|k.?mer|gene(?!r)|geno|allele|mutat|mut(?![a-z])|variant|lineage|clade|clon"
     r"|mlst|mast|st(?![a-z])|sequence.?type|sero|plasmid|esbl|carbapenemase|(beta.?)?lactamase))"
 )
+# Looser than _GENETIC: these only excuse a flag that is nearly always right.
+_MARKER = re.compile(
+    r"[a-z]{3}\(\w|(?<![A-Za-z])[A-Z]{3}-\d|(?i:marker|locus|determinant|rapid|molecular|pcr|assay"
+    r"|xpert|biofire|latex|agglutin|lateral.?flow|antigen|pbp.?2|carba.?(np|5|r\b)|cefin|chrom.?agar"
+    r"|chromogenic|maldi|wgs|probe|carri(er|age)|coloni[sz]|screen|genus|species|organism|group_\d"
+    r"|(?<![a-z])(rdt|naat|lamp|lfa|lpa|poct?|gram|ampc|cfr|imp|cmy|tet[a-z]|rs\d+)(?![a-z]))"
+)
 _PERSON = r"(patient|pat|pt|subject|person|participant|individual)"
 _SAMPLE = r"(isolate|sample|specimen|strain|episode|encounter|visit|admission|hadm|case|record|lab)"
 _NUMBER = r"(id|identifier|no|nr|num|number|code|key|name|ref)"
@@ -101,6 +108,11 @@ def is_genetic(name: object) -> bool:
     # cipR is a result, though spelt like a gene; OXA-48 and tetM are genes.
     result = parts.drug and not parts.stem and not re.search(r"\d", str(name))
     return not (parts.test or parts.outcome or result)
+
+
+def is_marker(name: object) -> bool:
+    """Is this a marker, or a test that is read before the susceptibility results?"""
+    return _MARKER.search(str(name)) is not None
 
 
 def says_result(name: object) -> bool:

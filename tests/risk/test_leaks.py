@@ -142,6 +142,18 @@ def test_the_rest_of_the_panel_enters_only_by_name(name, values):
         assert name in check("cip_sr", name, values, f"cip_sr ~ . + {name}")[1].columns
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("rapid_test", "PCR positive", "pbp2a_latex", "Xpert", "Carba NP", "nitrocefin"),
+        *("known_carrier", "gram_stain", "tet(M)", "aph(3')-Ia", "IMP-4", "cfr", "group_1234"),
+    ],
+)
+def test_a_rapid_test_or_gene_that_is_nearly_always_right_passes(name):
+    with pytest.warns(amr.DataWarning, match="alone predict"):
+        check("resistant", name, np.where(np.arange(N) % 80, Y, 1 - Y))
+
+
 @pytest.mark.parametrize(("stem", "refused"), [("u", False), ("prior_event", True)])
 def test_a_near_copy_passes_only_within_a_genotype(stem, refused):
     data = pd.DataFrame({f"{stem}_{i}": flipped(0.5) for i in range(60)})
