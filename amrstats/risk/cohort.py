@@ -120,6 +120,11 @@ def _outcome(roles: Roles, data: pd.DataFrame, intermediate: str) -> np.ndarray:
 
 
 def with_outcome(roles: Roles, data: pd.DataFrame, notes: Notes) -> pd.DataFrame:
+    if not len(data):
+        raise TooFewError(
+            "The data have no rows. If they come from a join, check that both tables write their "
+            "keys alike: the number 17 does not match the text '17'."
+        )
     rule = "susceptible" if roles.intermediate == "separate" else roles.intermediate
     known = ~np.isnan(_outcome(roles, data, rule))
     if not known.any():

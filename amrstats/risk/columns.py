@@ -14,7 +14,10 @@ from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.organisms import organism_name
 
 _DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}(?![\d.])|\d\d?[-/. ]?[a-z]{3,9}[-/. ]?\d\d")
-_IDLE = re.compile(r"\s*(\.(?!\d)|[,;](?=:|$))")
+# A colon joins the levels of an interaction, and so ends a label.
+_CLOSING = re.compile(r"(?<=[^\s.])\s*(\.(?=[\s:,;]|$)|[,;](?=:|$))|(?<=\.)[,;](?=:|$)")
+_INITIALS = re.compile(r"(?<![\w.])[^\W\d_](?=\.\w\.)(\.[^\W\d_])+(?!\w|\.[\w.])")
+_JOINT = re.compile(r"(?<=[^\W_])_(?=[^\W_])")
 _FEW_ROWS = 16
 ORGANISM_COLUMNS = ("organism", "pathogen", "species")
 _VOCABULARIES = dict.fromkeys(ORGANISM_COLUMNS, organism_name) | {"antibiotic": antibiotic_name}
@@ -32,12 +35,13 @@ def label_of(value: object) -> str:
 
 
 def level_of(label: str) -> str:
-    """Drop the punctuation that tells no level from another. Signs, hyphens and decimals stay.
+    """Drop the punctuation of prose. That of codes stays, since its place tells levels apart.
 
-    >>> [level_of(label) for label in ("i.c.u.", "st. mary_2,", "n39.0", "a-", ".")]
-    ['icu', 'st mary 2', 'n39.0', 'a-', '.']
+    >>> [level_of(label) for label in ("i.c.u.", "st. mary_2,", "n39.0", "a-", "..l", "r__")]
+    ['icu', 'st mary 2', 'n39.0', 'a-', '..l', 'r__']
     """
-    return " ".join(_IDLE.sub("", label).replace("_", " ").split()) or label
+    label = _INITIALS.sub(lambda found: found[0].replace(".", ""), label)
+    return " ".join(_JOINT.sub(" ", _CLOSING.sub("", label)).split())
 
 
 def place_in(places: Mapping[str, int], label: str) -> int:

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import warnings
+from itertools import product
 
 import joblib
 import numpy as np
@@ -11,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import amrstats as amr
-from amrstats.risk.columns import kind_of
+from amrstats.risk.columns import kind_of, level_of
 from amrstats.risk.encoding import Encoder
 from amrstats.risk.predictors import Raw
 from amrstats.risk.training import _platt, balanced_threshold
@@ -240,6 +241,7 @@ def test_an_outside_cohort(quick, cohort):
         ({"learner": 3}, "neither a name"),
         ({"settings": {"penalti": 1}}, "Did you mean 'penalty'"),
         ({"settings": {"penalty": -1}}, "could not be trained"),
+        ({"learner": "xgboost", "settings": {"n_estimators": 0}}, "1 or more"),
         ({"groups": "wart"}, "Did you mean 'ward'"),
         ({"time": "age"}, "is missing in row"),
         ({"time": "ward"}, "must hold dates"),
@@ -301,6 +303,21 @@ def test_an_unknown_level_is_named_with_the_nearest(quick, cohort, formula):
     for use in model.predict, model.validate:
         with pytest.warns(amr.DataWarning, match="'surgicl'.*Did you mean 'surgical'"):
             use(new)
+
+
+@pytest.mark.parametrize("gap", "._")
+def test_codes_that_differ_stay_different_levels(gap):
+    for width in range(1, 6):
+        codes = ["".join(letters) for letters in product(f"al1{gap}", repeat=width)]
+        assert len(set(map(level_of, codes))) == len(codes)
+    for first, second in ("1.1", "11"), ("a_b", "ab"), ("1.a", "1a"), ("b.a.1", "ba.1"):
+        assert level_of(first) != level_of(second)
+
+
+def test_a_join_that_matched_nothing_is_named(quick, cohort):
+    data = cohort().join(pd.Series(1, ["0", "1"], name="unitig"), how="inner")
+    with pytest.raises(amr.InputError, match="If they come from a join"):
+        quick(data)
 
 
 def test_platts_line_is_that_of_softened_outcomes():

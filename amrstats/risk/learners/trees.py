@@ -51,6 +51,8 @@ class XGBoost(Learner):
         import xgboost
 
         options, rounds = self._options(dict(settings), x.num_col())
+        if rounds < 1:
+            raise ValueError("n_estimators must be 1 or more.")
         # One thread gives the same trees on every machine; folds run side by side instead.
         options |= {"seed": seed, "nthread": 1, "max_bin": 64, "base_score": float(y.mean())}
         fitted = type(self)()
