@@ -131,7 +131,7 @@ assert by_ward.loc[by_ward["estimate"].idxmin(), "ward"] == "ICU"
 # amr.antibiogram(isolates, intermediate="susceptible").write("antibiogram.xlsx")
 # ```
 #
-# Or, with no Python:
+# Or, with no Python (your own calls are kept unless you add `--guideline "EUCAST 2025"`):
 #
 # ```sh
 # amrstats antibiogram export.xlsx --by ward --out results

@@ -8,6 +8,8 @@
 # The isolates are **simulated**, and say nothing about the places named.
 
 # %%
+import pandas as pd
+
 import amrstats as amr
 
 isolates = amr.first_isolates(amr.datasets.example_isolates())
@@ -100,17 +102,29 @@ blind_audit
 remedy = audit.equalise(0.25)
 remedy
 
+# %% [markdown]
+# Each half holds only some 25 resistant isolates of a small region, so much depends on who falls in
+# which. Try many splits before you believe one.
+
+# %%
+audits = [
+    amr.fairness_audit(later["sir"], aware, later["region"], seed=seed, **options)
+    for seed in range(60)
+]
+splits = pd.DataFrame([each.equalise(0.25).gaps.set_index("rule")["gap"] for each in audits])
+splits.quantile([0.1, 0.5, 0.9]).round(2)
+
 # %% tags=["remove-cell"]
 # These check the text against the example's output. Delete this cell if you change the data.
 assert comparison.pairwise["significant"].sum() == 3
 assert gain[["auc_a", "auc_b"]].round(2).iloc[0].tolist() == [0.69, 0.65]
 assert (audit.verdict, blind_audit.verdict) == ("unfair", "too few cases to tell")
 assert round(at_25.loc["Europe & Central Asia", "sensitivity"], 1) == 0.3
-assert remedy.gaps["gap"].round(1).tolist() == [0.7, 0.2] and 0 < remedy.specificity_cost < 0.06
+assert abs(splits.median() - [0.7, 0.3]).max() < 0.06 and abs(remedy.specificity_cost) < 0.06
 
 # %% [markdown]
-# The gap falls from about 70 points to about 20, which chance could explain, for a few points of
-# specificity. The price is that two patients with the same risk are now treated differently,
+# In a typical split, the gap falls from about 70 points to about 30, and specificity hardly
+# changes. The price is that two patients with the same risk are now treated differently,
 # according to where they live. The audit can measure that trade; it cannot choose for you.
 #
 # See [prevalence](../prevalence.md) for weights and standardisation, and
@@ -121,8 +135,6 @@ assert remedy.gaps["gap"].round(1).tolist() == [0.7, 0.2] and 0 < remedy.specifi
 # Any model's held-out scores will do, and any grouping: hospital, sex or age band.
 #
 # ```python
-# import pandas as pd
-#
 # scored = pd.read_csv("predictions.csv")
 # amr.prevalence(scored, "result", by="region", cluster="hospital")
 # audit = amr.fairness_audit(scored["result"], scored["risk"], scored["region"])

@@ -148,7 +148,7 @@ assert auc["lower"].iloc[3] < 0.5 < auc["upper"].iloc[3]
 # For genomes, join an Rtab file to the laboratory's results by the sample's name:
 #
 # ```python
-# results = pd.read_csv("metadata.csv", index_col="sample")
+# results = pd.read_csv("metadata.csv", index_col="sample", dtype={"sample": str})
 # genomes = amr.read_unitigs("unitigs.Rtab").join(results[["sir", "country"]], how="inner")
 # genomic = amr.risk_model("sir ~ .", genomes, groups="country")
 # ```
