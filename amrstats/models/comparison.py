@@ -51,10 +51,13 @@ def anova(*fits: Regression, data: pd.DataFrame | None = None) -> pd.DataFrame:
     """
     for one in fits or (None,):
         _check_testable(one)
-    if len(fits) == 1:
-        with one_thread():
+    with one_thread():
+        if len(fits) == 1:
             return _drop_each(fits[0], fits[0].sample(data).problem)
-    ordered = sorted(fits, key=lambda one: one.n_params)
+        return _in_turn(sorted(fits, key=lambda one: one.n_params), data)
+
+
+def _in_turn(ordered: list[Regression], data: pd.DataFrame | None) -> pd.DataFrame:
     if any(one.spec.quadrature for one in ordered):
         ordered = [_by_quadrature(one, data) for one in ordered]
     rows = [{"model": _label(ordered[0]), **_describe(ordered[0].estimate)}]
