@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
 import pandas as pd
@@ -20,6 +21,23 @@ def header_key(name: object) -> str:
 def _key(name: str) -> str:
     plain = unicodedata.normalize("NFKD", name.casefold().replace("%", "percent"))
     return re.sub(r"[\W_]+", "", plain)
+
+
+def numbered(titles: Iterable[str]) -> tuple[list[str], list[str]]:
+    """Return a name of its own for each column, and the titles that several share.
+
+    >>> numbered(["CIP", "ward", "CIP"])
+    (['CIP', 'ward', 'CIP (2)'], ['CIP'])
+    """
+    names: dict[str, None] = {}
+    seen: Counter[str] = Counter()
+    for title in titles:
+        name = title
+        seen[title] += 1
+        while name in names:
+            name = f"{title} ({seen[title]})" if name == title else f"{name}'"
+        names[name] = None
+    return list(names), [title for title, count in seen.items() if count > 1]
 
 
 def find_column(table: pd.DataFrame, *spellings: str) -> str | None:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow.parquet import ParquetFile
 
-from amrstats.readers.columns import coded, in_threads
+from amrstats.readers.columns import coded, in_threads, tidy_row
 from amrstats.readers.files import Source, check_shape, check_size
 
 
@@ -25,9 +25,13 @@ class Parquet:
         check_shape(self.name, about.num_rows, about.num_columns)
         groups = map(about.row_group, range(about.num_row_groups))
         check_size(self.name, sum(group.total_byte_size for group in groups))
-        self.head = [[name for name in self._schema.names if not name.startswith("__index_level_")]]
+        self._stored = [x for x in self._schema.names if not x.startswith("__index_level_")]
+        self.head = [tidy_row(self._stored)]
 
-    def frame(self, keep_types: bool, wanted: Callable[[str], bool]) -> pd.DataFrame:
+    def frame(
+        self, keep_types: bool, names: list[str], wanted: Callable[[str], bool]
+    ) -> pd.DataFrame:
+        """Read the wanted columns. `names` has one of its own for each column of the header."""
         texts = [field.name for field in self._schema if _is_text(field.type)]
         file = ParquetFile(self._content, read_dictionary=texts)
         rows = file.metadata.num_rows
@@ -40,14 +44,20 @@ class Parquet:
             # The file's dictionary may hold labels that no row has.
             return coded(_as_strings(cells)).used().to_pandas(np.ones(rows, bool))
 
-        stored = file.read(list(filter(wanted, self.head[0])))
-        names = [name.strip() for name in stored.column_names]
-        columns = dict(zip(names, in_threads(convert, stored.columns, rows), strict=True))
-        table = pd.DataFrame(columns, pd.RangeIndex(1, rows + 1), copy=False)
-        table.attrs = {"source": self.name, "notes": [], "header": self.head[0]}
-        if len(set(names)) < len(names):
-            table.attrs["repeated_columns"] = [name for name in columns if names.count(name) > 1]
-        return table
+        # Arrow finds columns by their stored name, and returns in order all that share it.
+        chosen = {title for title, name in zip(self._stored, names, strict=True) if wanted(name)}
+        table = file.read(list(chosen))
+        found = {title: iter(sorted(table.schema.get_all_field_indices(title))) for title in chosen}
+        stored = {
+            name: table.column(next(found[title]))
+            for title, name in zip(self._stored, names, strict=True)
+            if title in chosen
+        }
+        kept = list(filter(wanted, stored))
+        arrays = in_threads(lambda name: convert(stored[name]), kept, rows)
+        return pd.DataFrame(
+            dict(zip(kept, arrays, strict=True)), pd.RangeIndex(1, rows + 1), copy=False
+        )
 
 
 def _is_text(kind: pa.DataType) -> bool:

@@ -1,6 +1,5 @@
 """The one table reader: text, Excel and Parquet, plain or in gzip and zip."""
 
-from collections import Counter
 from collections.abc import Callable, Collection
 from itertools import chain
 
@@ -35,7 +34,7 @@ from amrstats.readers.grid import (
     likely_header,
     matching_header,
 )
-from amrstats.readers.headers import find_column, header_key, match_columns
+from amrstats.readers.headers import find_column, header_key, match_columns, numbered
 from amrstats.readers.parquet import Parquet
 from amrstats.readers.workbooks import Sheet, sheets
 from amrstats.storage import PathLike
@@ -204,8 +203,35 @@ def _choose(pages: list[_Page], header: HeaderTest | None) -> list[tuple[_Page, 
 def _frame(
     page: _Page, at: int, test: HeaderTest | None, keep_types: bool, wanted: Callable[[str], bool]
 ) -> pd.DataFrame:
+    """Name a page's columns, and convert those that are wanted."""
     if isinstance(page, Parquet):
-        return page.frame(keep_types, wanted)
+        names, repeated = numbered(page.head[0])
+        table, notes = page.frame(keep_types, names, wanted), list[str]()
+    else:
+        titled, keep, notes = _columns(page, at, test, keep_types)
+        names, repeated = numbered(title for title, _ in titled)
+        columns = {name: column for name, (_, column) in zip(names, titled, strict=True)}
+        kept = list(filter(wanted, names))
+        arrays = in_threads(lambda name: columns[name].to_pandas(keep), kept, len(keep))
+        index = pd.RangeIndex(at + 2, at + 2 + len(keep))
+        table = pd.DataFrame(
+            dict(zip(kept, arrays, strict=True)), index if keep.all() else index[keep], copy=False
+        )
+    table.attrs = {"source": page.name, "notes": notes, "separator": page.separator}
+    table.attrs["header"] = names
+    if isinstance(page, DelimitedText):
+        notes += page.notes
+        table.attrs["decimal"] = decimal_mark(chain.from_iterable(page.head[at + 1 :]))
+    if repeated:
+        table.attrs["repeated_columns"] = repeated
+        notes.append(f"{page.name}: columns that share a name were numbered: {listed(repeated)}.")
+    return table
+
+
+def _columns(
+    page: DelimitedText | Sheet, at: int, test: HeaderTest | None, keep_types: bool
+) -> tuple[list[tuple[str, Column]], np.ndarray, list[str]]:
+    """Return the columns with their titles, which rows are data, and notes on the others."""
     body = page.body(at + 1) if isinstance(page, Sheet) else page.body(at + 1, keep_types)
     first_row = at + 2
     header = page.head[at]
@@ -221,32 +247,13 @@ def _frame(
                 f"being row {first_row + short[0]}. Their last columns were taken as blank."
             )
     blank = Coded(np.full(len(keep), -1, np.int8), pa.array([], pa.string()))
-    columns: dict[str, Column] = {}
-    seen: Counter[str] = Counter()
+    titled: list[tuple[str, Column]] = []
     for position in range(max(len(header), len(body.columns))):
         title = header[position] if position < len(header) else ""
         column = body.columns[position] if position < len(body.columns) else blank
         if title or (column.given() & keep).any():
-            name = title = title or f"column {position + 1}"
-            seen[title] += 1
-            while name in columns:
-                name = f"{title} ({seen[title]})" if name == title else f"{name}'"
-            columns[name] = column
-    names = list(filter(wanted, columns))
-    arrays = in_threads(lambda name: columns[name].to_pandas(keep), names, body.rows)
-    index = pd.RangeIndex(first_row, first_row + body.rows)
-    table = pd.DataFrame(
-        dict(zip(names, arrays, strict=True)), index if keep.all() else index[keep], copy=False
-    )
-    table.attrs = {"source": page.name, "notes": notes, "separator": page.separator}
-    table.attrs["header"] = list(columns)
-    if isinstance(page, DelimitedText):
-        notes += page.notes
-        table.attrs["decimal"] = decimal_mark(chain.from_iterable(page.head[at + 1 :]))
-    if repeated := [title for title, count in seen.items() if count > 1]:
-        table.attrs["repeated_columns"] = repeated
-        notes.append(f"{page.name}: columns that share a name were numbered: {listed(repeated)}.")
-    return table
+            titled.append((title or f"column {position + 1}", column))
+    return titled, keep, notes
 
 
 def _fit_header(

@@ -7,6 +7,8 @@ import zipfile
 
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -180,6 +182,16 @@ def test_typed_cells_become_the_same_text_from_excel_and_parquet(save):
     expected = [rows[0], ["12", "0.5", "2020-01-31"], ["1200000", "0.064", "2020-01-31 08:30:00"]]
     assert cells(read_table(save({"S": rows}, "a.xlsx"))) == expected
     assert cells(read_table(save(pd.DataFrame(rows[1:], columns=rows[0]).to_parquet()))) == expected
+
+
+def test_parquet_columns_are_named_as_those_of_a_text_file(save):
+    titles, content = ["x", " ward ", "x", "x "], io.BytesIO()
+    pq.write_table(pa.table([[1], ["ICU"], [3], [4]], names=titles), content)
+    table = read_table(path := save(content.getvalue()))
+    assert cells(table) == [["x", "ward", "x (2)", "x (3)"], ["1", "ICU", "3", "4"]]
+    assert cells(read_table(path, only=["x (2)"])) == [["x (2)"], ["3"]]
+    with pytest.raises(amr.InputError, match="several columns named 'x'"):
+        find_column(table, "x")
 
 
 def test_long_numbers_in_parquet_keep_their_digits(save):
