@@ -8,7 +8,7 @@ import pandas as pd
 from amrstats.checks import check_columns, listed
 from amrstats.errors import InputError
 from amrstats.proportions.inputs import Notes
-from amrstats.readers.cells import typed
+from amrstats.readers.cells import holds_no_numbers, typed
 from amrstats.readers.table import find_column, parse_numbers, read_data
 from amrstats.reference.vocabulary import relabelled, tally
 
@@ -26,8 +26,10 @@ class UserTable:
     def __init__(self, file: str, text: list[str | None], others: list[str | None]) -> None:
         only = [*filter(None, text + others)]
         self.data = read_data(file, only=only, text=[*filter(None, text)], categorical=True)
-        self.notes, self.source = Notes(self.data.attrs["notes"]), self.data.attrs["source"]
-        self.header, self.data.attrs = self.data.attrs["header"], {}
+        # The other attrs stay: they settle decimal marks, and tell of columns that share a name.
+        attrs = self.data.attrs
+        self.notes, self.header = Notes(attrs.pop("notes")), attrs.pop("header")
+        self.source = attrs["source"]
 
     def column(self, name: str, option: str) -> str:
         name = find_column(self.data, name) or name
@@ -41,8 +43,9 @@ class UserTable:
         cells = self.data[name]
         if cells.dtype.kind == "O":
             values = typed(cells, categorical=True)
-            # Lineages 1.1 and 1.10 are one number but two labels.
-            if values.nunique() < cells[values.notna()].nunique():
+            # Lineages 1.1 and 1.10 are one number but two labels, and True beside a blank is no 1.
+            flags = values.dtype.kind == "f" and holds_no_numbers(cells)
+            if flags or values.nunique() < cells[values.notna()].nunique():
                 values = cells.where(values.notna())
             self.data[name] = (
                 _one_spelling(values, self.notes) if values.dtype.kind == "O" else values

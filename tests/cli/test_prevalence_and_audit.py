@@ -75,3 +75,27 @@ def test_a_missing_column_is_one_message(tmp_path, capsys, command, message):
     assert run(command, file, "--out", tmp_path / "out") == 2
     assert message in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
+
+
+def test_the_rest_of_the_file_settles_marks_in_counts_and_groups(tmp_path):
+    file, out = tmp_path / "counts.csv", tmp_path / "out"
+    file.write_text("Dose;Tested;Resistant;Share\n1.000;1.200;12,000;1,0\n500;800;4;0,5\n")
+    assert run("prevalence", file, "--by", "dose", "--out", out) == 0
+    found = pd.read_csv(out / "prevalence.csv")[["Dose", "tested", "resistant"]]
+    assert found.to_numpy().tolist() == [[500, 800, 4], [1000, 1200, 12]]
+
+
+def test_a_column_whose_name_comes_twice_is_not_guessed(tmp_path, capsys):
+    file, out = tmp_path / "isolates.csv", tmp_path / "out"
+    file.write_text("age,cipro,cipro\n" + "40,R,S\n" * 5)
+    assert run("prevalence", file, "--outcome", "cipro", "--out", out) == 2
+    assert "several columns named 'cipro'" in capsys.readouterr().err
+
+
+def test_parquet_with_padded_names_and_a_flag_with_blanks(tmp_path):
+    file, out = tmp_path / "isolates.parquet", tmp_path / "out"
+    pd.DataFrame({" icu ": [True, False, None, True], "sir ": list("RSSR")}).to_parquet(file)
+    assert run("prevalence", file, "--by", "icu", "--reference", "True", "--out", out) == 0
+    found = pd.read_csv(out / "prevalence.csv")
+    assert found["icu"].tolist() == ["False", "True", "missing"]
+    assert found["resistant"].tolist() == [0, 2, 0]
