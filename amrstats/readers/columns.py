@@ -73,7 +73,9 @@ class Coded:
     def to_pandas(self, rows: np.ndarray) -> pd.Categorical:
         kept = self if rows.all() else self.take(rows).used()
         labels = pd.Index(kept.values.to_pandas())
-        return pd.Categorical.from_codes(kept.codes, labels, validate=False)
+        # Codes that are still Arrow's own cannot be written to, and users correct cells.
+        codes = np.require(kept.codes, requirements="W")
+        return pd.Categorical.from_codes(codes, labels, validate=False)
 
 
 @dataclass(frozen=True)

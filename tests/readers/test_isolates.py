@@ -346,3 +346,10 @@ def test_full_width_letters_are_the_usual_ones():
         pd.testing.assert_frame_equal(
             amr.read_isolates(respelt), amr.read_isolates(pd.DataFrame([row]))
         )
+
+
+def test_cells_can_be_corrected_in_a_file_of_many_patients(read):
+    rows = "".join(f"i{i},p{i},eco,CIP,S\n" for i in range(2**15 + 1))
+    isolates = read(f"isolate,patient,organism,antibiotic,sir\n{rows}")
+    isolates.loc[0, "patient"] = "p1"
+    assert isolates["patient"][:3].tolist() == ["p1", "p1", "p2"]
