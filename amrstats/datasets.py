@@ -10,7 +10,8 @@ _DATA = Path(__file__).parent / "data"
 
 
 def _simulated(name: str) -> pd.DataFrame:
-    frame = pd.read_parquet(_DATA / f"{name}.parquet")
+    # Arrow's own buffers cannot be edited.
+    frame = pd.read_parquet(_DATA / f"{name}.parquet").copy()
     frame.attrs["simulated"] = True
     return frame
 

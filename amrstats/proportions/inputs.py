@@ -131,9 +131,9 @@ def condensed(data: pd.DataFrame, columns: list[str]) -> tuple[pd.DataFrame, np.
 def label_codes(values: pd.Series, *, sort: bool = True) -> tuple[np.ndarray, pd.Index]:
     """Return each row's position among the labels, or -1 where its label is missing or blank."""
     codes, labels = positions(values)
-    used = np.zeros(len(labels) + 1, bool)
-    used[codes] = True
-    kept = np.flatnonzero(used[:-1] & ~are_blank(labels))
+    # In order of appearance, so that a seed draws the same clusters whatever the column's type.
+    kept = pd.unique(codes)
+    kept = kept[np.append(~are_blank(labels), False)[kept]]
     if sort:
         try:
             kept = kept[np.argsort(pd.factorize(labels[kept], sort=True)[0])]

@@ -220,3 +220,13 @@ def test_clustered_comparison_holds_its_size(method):
         found = amr.compare_auc(y, a, b, cluster=cluster, method=method, n_resamples=100)
         p_values.append(found["p_value"][0])
     assert 0.015 <= np.mean(np.array(p_values) < 0.05) <= 0.08
+
+
+@pytest.mark.parametrize("dtype", ["int64", "category", "string"])
+def test_a_seed_draws_the_same_clusters_whatever_their_type(dtype):
+    rng = np.random.default_rng(0)
+    score, patient = rng.random(600), pd.Series(rng.integers(200, size=600))
+    truth = rng.random(600) < score
+    expected = amr.evaluate(truth, score, cluster=patient.astype(float)).metrics
+    found = amr.evaluate(truth, score, cluster=patient.astype(dtype)).metrics
+    pd.testing.assert_frame_equal(found, expected)
