@@ -1,7 +1,8 @@
-"""The one parallel map, and progress on a terminal."""
+"""The parallel maps, over processes and over threads, and progress on a terminal."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import lru_cache, partial
@@ -12,6 +13,7 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_ROWS_FOR_THREADS = 20_000
 _showing = ContextVar("showing", default=False)
 
 
@@ -46,6 +48,18 @@ def one_thread() -> AbstractContextManager[object]:
 def _thread_pools(_n_modules: int) -> ThreadpoolController:
     # Finding the libraries takes longer than a small fit, and only an import adds one.
     return ThreadpoolController()
+
+
+def in_threads(
+    function: Callable[[Item], Result], items: Sequence[Item], rows: int | None = None
+) -> list[Result]:
+    """Do compiled work side by side, on as many threads as Arrow has, unless `rows` are few."""
+    if rows is not None and rows < _ROWS_FOR_THREADS:
+        return [function(item) for item in items]
+    from pyarrow import cpu_count
+
+    with ThreadPoolExecutor(cpu_count()) as pool:
+        return list(pool.map(function, items))
 
 
 def parallel_map(

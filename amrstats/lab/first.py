@@ -9,6 +9,7 @@ from amrstats.checks import check_choice, check_whole
 from amrstats.errors import InputError
 from amrstats.lab.coded import Coded, R, S
 from amrstats.numerics.codes import cells
+from amrstats.parallel import in_threads
 from amrstats.proportions.inputs import are_blank, positions
 
 RULES = {
@@ -74,9 +75,11 @@ def first_isolates(
 
 def _rows(table: pd.DataFrame, kept: np.ndarray) -> pd.DataFrame:
     """Do `table[kept]` column by column: Arrow filters text far faster than it takes rows."""
-    columns = [
-        pd.Series(values.array[kept], dtype=values.dtype, copy=False) for _, values in table.items()
-    ]
+    columns = in_threads(
+        lambda values: pd.Series(values.array[kept], dtype=values.dtype, copy=False),
+        [values for _, values in table.items()],
+        len(table),
+    )
     rows = pd.DataFrame(dict(enumerate(columns)), copy=False)
     rows.index, rows.columns = table.index[kept], table.columns
     return rows

@@ -2,9 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -13,22 +11,8 @@ import pyarrow.compute as pc
 
 from amrstats.reference.mic import FULL_WIDTH
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
 _SPACE = " \t\r\n\x00\x1a\u00a0\u202f\u200b\ufeff"
 _FULL_WIDTH_LETTERS = {wide: code for wide, code in FULL_WIDTH.items() if chr(code).isalnum()}
-_ROWS_FOR_THREADS = 20_000
-
-
-def in_threads(
-    function: Callable[[Item], Result], items: Sequence[Item], rows: int
-) -> list[Result]:
-    """Work on long columns side by side, on as many threads as Arrow has."""
-    if rows < _ROWS_FOR_THREADS:
-        return [function(item) for item in items]
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        return list(pool.map(function, items))
 
 
 def tidy_row(cells: Sequence[str]) -> list[str]:

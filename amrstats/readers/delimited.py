@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from amrstats.errors import InputError
-from amrstats.readers.columns import Coded, as_column, in_threads, tidy_row
+from amrstats.parallel import in_threads
+from amrstats.readers.columns import Coded, as_column, tidy_row
 from amrstats.readers.encodings import find_encoding, named_encoding
 from amrstats.readers.files import Source, check_shape
 from amrstats.readers.grid import HEAD_ROWS, Body, Row, is_numeric

@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow.parquet import ParquetFile
 
-from amrstats.readers.columns import coded, in_threads, tidy_row
+from amrstats.parallel import in_threads
+from amrstats.readers.columns import coded, tidy_row
 from amrstats.readers.files import Source, check_shape, check_size
 
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from amrstats.checks import first_rows, listed
 from amrstats.errors import InputError, warn
+from amrstats.parallel import in_threads
 from amrstats.readers.cells import (
     as_labels,
     as_text,
@@ -17,7 +18,7 @@ from amrstats.readers.cells import (
     stray_words,
     typed,
 )
-from amrstats.readers.columns import Coded, Column, in_threads
+from amrstats.readers.columns import Coded, Column
 from amrstats.readers.delimited import DelimitedText
 from amrstats.readers.files import (
     Source,

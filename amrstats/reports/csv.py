@@ -1,13 +1,13 @@
 """The one CSV writer."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from amrstats.parallel import in_threads
 from amrstats.reports.cells import flat, heading, is_number
 from amrstats.storage import PathLike, atomic_path
 
@@ -24,7 +24,7 @@ def write_csv(frame: pd.DataFrame, path: PathLike) -> None:
     written only if it has a name. An earlier file stays whole until the new one is complete.
     """
     frame = flat(frame)
-    columns = [_column(values) for _, values in frame.items()]
+    columns = in_threads(_column, [values for _, values in frame.items()], len(frame))
     names = _as_text(pa.array([heading(name) for name in frame.columns], pa.string()))
     # Arrow quotes all text or none. An empty cell alone in its row would be a blank line.
     cells = (c.dictionary if pa.types.is_dictionary(c.type) else c for c in columns)
@@ -47,9 +47,8 @@ def _lines(table: pa.Table, quoted: bool) -> Iterator[pa.Buffer]:
         return sink.getvalue()
 
     batches, ahead = table.to_batches(_BATCH_ROWS), 4 * pa.cpu_count()
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        for start in range(0, len(batches), ahead):
-            yield from pool.map(spelt, batches[start : start + ahead])
+    for start in range(0, len(batches), ahead):
+        yield from in_threads(spelt, batches[start : start + ahead], len(table))
 
 
 def _column(values: pd.Series) -> pa.Array:

@@ -2,17 +2,26 @@
 
 import json
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 
+from amrstats.parallel import in_threads
 from amrstats.risk.learners.base import WIDE, Arrays, Learner, Settings, Shares, log_odds
 from amrstats.risk.learners.tree_files import catboost_json, xgboost_json
 
 _MANY_ROWS = 10_000
+
+
+def _in_blocks(predict: Callable[[np.ndarray], np.ndarray], x: np.ndarray, size: int) -> np.ndarray:
+    """Share many rows among threads. XGBoost's predictions are safe to make side by side."""
+    if len(x) <= size:
+        return predict(x)
+    return np.concatenate(in_threads(predict, np.split(x, range(size, len(x), size))))
 
 
 class XGBoost(Learner):
@@ -67,12 +76,14 @@ class XGBoost(Learner):
         return settings, rounds
 
     def score(self, x: np.ndarray) -> np.ndarray:
-        return self.booster.inplace_predict(x, predict_type="margin").astype(float)
+        predict = partial(self.booster.inplace_predict, predict_type="margin")
+        return _in_blocks(predict, x, 20_000).astype(float)
 
     def contributions(self, x: np.ndarray) -> Shares:
         import xgboost
 
-        parts = self.booster.predict(xgboost.DMatrix(x, nthread=1), pred_contribs=True)
+        predict = partial(self.booster.predict, pred_contribs=True)
+        parts = _in_blocks(lambda rows: predict(xgboost.DMatrix(rows, nthread=1)), x, 500)
         return parts[:, :-1].astype(float), float(parts[0, -1])
 
     def arrays(self) -> Arrays:
