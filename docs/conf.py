@@ -58,21 +58,19 @@ shutil.copytree(
     HERE.parent / "vignettes", HERE / "vignettes", ignore=shutil.ignore_patterns("[._]*")
 )
 
-SECTION = """
-(benchmarks-{name})=
-```{{include}} benchmarks/{name}.md
-:heading-offset: 1
-:relative-docs: ../
-:relative-images:
-```
-"""
+
+def section(path: Path) -> str:
+    """A file of benchmarks/, with its headings a level down and its links as from docs/."""
+    text = re.sub(r"(?m)^#", "##", path.read_text(encoding="utf-8"))
+    text = re.sub(r"\]\((?=[\w-]+\.md)", "](benchmarks/", text).replace("](../", "](")
+    return f"\n(benchmarks-{path.stem})=\n{text}"
 
 
 def one_benchmark_page(app: Sphinx, page: str, source: list[str]) -> None:
     """Join the files in benchmarks/ into one page, and send links to their sections of it."""
     if page == "benchmarks":
         for path in sorted(HERE.glob("benchmarks/*.md"), key=lambda p: (p.stem != "speed", p)):
-            source[0] += SECTION.format(name=path.stem)
+            source[0] += section(path)
     source[0] = re.sub(
         r"\]\((?:\.\./)?benchmarks/([\w-]+)\.md[^)]*\)", r"](#benchmarks-\1)", source[0]
     )
