@@ -14,8 +14,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import amrstats as amr
+from amrstats import parallel
 from amrstats.errors import DataWarning
-from amrstats.readers import columns, delimited, files
+from amrstats.readers import delimited, files
 from amrstats.readers.table import find_column, match_columns, read_data, read_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
@@ -277,7 +278,9 @@ def test_read_data_gives_types(save):
 def test_what_the_csv_module_writes_is_read_back(tmp_path_factory, rows, separator):
     path = tmp_path_factory.getbasetemp() / "written.csv"
     path.write_text(text([["x", "y", "z"], *rows], separator))
-    assert cells(read_table(path)) == [["x", "y", "z"], *rows]
+    narrow = {0xFF10 + digit: str(digit) for digit in range(10)}  # full-width digits
+    expected = [[cell.translate(narrow) for cell in row] for row in rows]
+    assert cells(read_table(path)) == [["x", "y", "z"], *expected]
 
 
 @settings(max_examples=200)
@@ -373,7 +376,7 @@ def test_encodings_that_do_not_fit(save, content, part, message):
 @pytest.mark.parametrize("late", ['"x\n7,8",9', "10", '"x\ny\nz",1'])
 def test_threads_lose_no_row_wherever_a_block_ends(save, monkeypatch, late):
     monkeypatch.setattr(delimited, "HEAD_ROWS", 5)
-    monkeypatch.setattr(columns, "_ROWS_FOR_THREADS", 0)
+    monkeypatch.setattr(parallel, "_ROWS_FOR_THREADS", 0)
     monkeypatch.setattr(delimited.DelimitedText, "_check_quotes", lambda *_: None)
     content = "a,b\n" + "1,2\n" * 30 + f"{late}\n" + "3,4\n" * 30
     expected = [[*row, ""][:2] for row in csv.reader(io.StringIO(content))]
