@@ -34,11 +34,11 @@ from .plots.forest import forest_plot as forest_plot
 from .plots.maps import choropleth as choropleth
 from .proportions.comparison import compare_groups as compare_groups
 from .proportions.estimates import prevalence as prevalence
-from .readers.breakpoints import read_breakpoints as read_breakpoints
-from .readers.counts import read_counts as read_counts
-from .readers.downloads import fetch_glass as fetch_glass
-from .readers.downloads import fetch_worldbank as fetch_worldbank
-from .readers.isolates import read_isolates as read_isolates
+from .readers.breakpoints.read import read_breakpoints as read_breakpoints
+from .readers.counts.read import read_counts as read_counts
+from .readers.downloads.services import fetch_glass as fetch_glass
+from .readers.downloads.services import fetch_worldbank as fetch_worldbank
+from .readers.isolates.read import read_isolates as read_isolates
 from .readers.unitigs import read_unitigs as read_unitigs
 from .readers.worldbank import read_worldbank as read_worldbank
 from .reference.countries import country_codes as country_codes

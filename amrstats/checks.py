@@ -17,11 +17,6 @@ def listed(names: Iterable[object], most: int = 8) -> str:
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
-def is_simulated(*given: object) -> bool:
-    """Tell whether any of these is a frame or Series with a true `attrs["simulated"]`."""
-    return any(isinstance(x, pd.DataFrame | pd.Series) and x.attrs.get("simulated") for x in given)
-
-
 def first_rows(values: pd.Series, most: int = 3) -> str:
     """Show the first few bad values with their row labels: `row 4: 'x', row 9: -1`."""
     head = values.head(most)

@@ -34,7 +34,7 @@ def countries(method):
 def bootstrap():
     rng = np.random.default_rng(0)
     score = rng.random(300)
-    with mock.patch("amrstats.numerics.resampling._TASK", 10_000):
+    with mock.patch("amrstats.numerics.shares.resampling._TASK", 10_000):
         return amr.evaluate(rng.random(300) < score, score, n_resamples=100).metrics
 
 

@@ -41,7 +41,7 @@ def read_export(
     organism: str | None,
     dayfirst: bool | None,
 ) -> "pd.DataFrame":
-    from amrstats.readers.isolates import read_isolates
+    from amrstats.readers.isolates.read import read_isolates
 
     columns = pairs("--column", column)
     return read_isolates(file, columns=columns, dayfirst=dayfirst, codes=codes, organism=organism)
@@ -50,7 +50,7 @@ def read_export(
 def chosen_guideline(
     guideline: str | None, breakpoints: str | None, codes: dict[str, str]
 ) -> "pd.DataFrame":
-    from amrstats.readers.breakpoints import read_breakpoints
+    from amrstats.readers.breakpoints.read import read_breakpoints
     from amrstats.reference.breakpoints import DEFAULT_GUIDELINE, guideline_table, one_guideline
 
     if breakpoints is None:

@@ -8,13 +8,13 @@ import pandas as pd
 from amrstats.checks import check_choice, check_level, check_whole, listed
 from amrstats.errors import InputError, warn
 from amrstats.estimation.components import Components
-from amrstats.estimation.hierarchical import Hierarchical
+from amrstats.estimation.hierarchical.method import Hierarchical
 from amrstats.estimation.profiles import as_profiles
 from amrstats.estimation.results import Estimates
-from amrstats.estimation.stepwise import Stepwise
+from amrstats.estimation.stepwise.method import Stepwise
 from amrstats.estimation.survey import LEAST_COUNTRIES, Survey, as_years
 from amrstats.parallel import one_thread, progress
-from amrstats.readers.counts import tidy_counts
+from amrstats.readers.counts.read import tidy_counts
 
 METHODS = ("hierarchical", "stepwise")
 MAX_PAIRS = 1000

@@ -9,9 +9,9 @@ import pandas as pd
 
 from amrstats.checks import check_choice, check_level
 from amrstats.estimation import tables
-from amrstats.estimation.hierarchical import Hierarchical
+from amrstats.estimation.hierarchical.method import Hierarchical
 from amrstats.estimation.priorities import Priorities, priorities
-from amrstats.estimation.stepwise import Stepwise
+from amrstats.estimation.stepwise.method import Stepwise
 from amrstats.estimation.survey import Pair, Survey, as_years, span_text
 from amrstats.estimation.trends import Trend, trend
 from amrstats.estimation.validation import Validation, validate

@@ -5,7 +5,7 @@ import pandas as pd
 
 from amrstats.models.validation import held_out_metrics
 from amrstats.numerics.association import great_circle_km, morans_i, nearest_neighbours
-from amrstats.numerics.belt import calibration_belt
+from amrstats.numerics.glm.belt import calibration_belt
 from amrstats.reference.geography import centroids
 
 _NEIGHBOURS, _PERMUTATIONS = 5, 999

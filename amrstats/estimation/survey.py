@@ -9,7 +9,7 @@ import pandas as pd
 from amrstats.checks import listed, suggestion
 from amrstats.errors import InputError
 from amrstats.estimation.profiles import Profiles
-from amrstats.numerics.surface import Surface
+from amrstats.estimation.surface import Surface
 from amrstats.readers.keys import parse_years
 from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.organisms import organism_name

@@ -5,9 +5,9 @@ import pandas as pd
 
 from amrstats.checks import as_counts, check_columns
 from amrstats.errors import warn
-from amrstats.estimation.grid import Grid
+from amrstats.estimation.intervals import Grid
 from amrstats.estimation.similarity import Experience
-from amrstats.estimation.stepwise import Stepwise
+from amrstats.estimation.stepwise.method import Stepwise
 from amrstats.estimation.survey import LEAST_COUNTRIES, Method, Pair, Survey
 from amrstats.readers.keys import parse_years
 from amrstats.reference.countries import country_codes, country_table, population

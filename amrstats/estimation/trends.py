@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import special
 
 from amrstats.checks import check_choice, check_whole
-from amrstats.estimation.grid import Grid
+from amrstats.estimation.intervals import Grid
 from amrstats.estimation.survey import Method, Pair, Survey
 from amrstats.reference.countries import CLASSIFICATION_YEAR, country_table, population
 

@@ -10,8 +10,8 @@ import pandas as pd
 from amrstats.checks import check_choice, check_whole
 from amrstats.errors import InputError
 from amrstats.estimation import scoring
-from amrstats.estimation.hierarchical import Hierarchical
-from amrstats.estimation.stepwise import Stepwise
+from amrstats.estimation.hierarchical.method import Hierarchical
+from amrstats.estimation.stepwise.method import Stepwise
 from amrstats.estimation.survey import LEAST_COUNTRIES, SAMPLE, Method, Pair, Survey
 from amrstats.estimation.tables import predict_pair
 from amrstats.estimation.trends import INCOME_ORDER

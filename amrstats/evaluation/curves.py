@@ -5,7 +5,7 @@ import pandas as pd
 
 from amrstats.errors import InputError
 from amrstats.evaluation.inputs import Sample, are_probabilities
-from amrstats.numerics.intervals import share
+from amrstats.numerics.shares.intervals import share
 
 
 def _risks(sample: Sample) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from amrstats.checks import check_level, check_whole, is_simulated, listed
+from amrstats.checks import check_level, check_whole, listed
 from amrstats.errors import InputError
 from amrstats.evaluation.inputs import (
     Sample,
@@ -22,15 +22,17 @@ from amrstats.evaluation.inputs import (
 )
 from amrstats.evaluation.rates import GroupedSample
 from amrstats.evaluation.remedy import GroupThresholds, equalise
-from amrstats.numerics.clustered import ClusteredGroups
-from amrstats.numerics.contingency import Outcome
-from amrstats.numerics.intervals import share
-from amrstats.numerics.multiplicity import adjust
-from amrstats.numerics.shares import Shares
+from amrstats.numerics.shares.clustered import ClusteredGroups
+from amrstats.numerics.shares.contingency import Outcome
+from amrstats.numerics.shares.grouped import Shares
+from amrstats.numerics.shares.intervals import share
+from amrstats.numerics.shares.multiplicity import adjust
 from amrstats.parallel import progress
-from amrstats.proportions.inputs import Notes, group_codes, shares_of
-from amrstats.proportions.printing import as_text
+from amrstats.proportions.inputs import shares_of
 from amrstats.reference.sir import as_resistant
+from amrstats.tables.labels import group_codes
+from amrstats.tables.notes import Notes, is_simulated
+from amrstats.tables.printing import as_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -11,10 +11,11 @@ import pandas as pd
 
 from amrstats.checks import as_numbers
 from amrstats.errors import InputError
-from amrstats.numerics.roc import Ranking
-from amrstats.numerics.shares import Shares
-from amrstats.proportions.inputs import Notes, cluster_codes
+from amrstats.numerics.shares.grouped import Shares
+from amrstats.numerics.shares.roc import Ranking
 from amrstats.reference.sir import as_calls, as_resistant
+from amrstats.tables.labels import cluster_codes
+from amrstats.tables.notes import Notes
 
 Values = Any  # a Series, an array or a list
 

@@ -7,11 +7,11 @@ import numpy as np
 from scipy import special
 
 from amrstats.evaluation.inputs import Sample
-from amrstats.numerics.calibration import recalibrate
-from amrstats.numerics.intervals import exact_interval, share
-from amrstats.numerics.resampling import Statistic, bootstrap
-from amrstats.numerics.roc import Ranking
-from amrstats.numerics.shares import FEW, t_quantile
+from amrstats.numerics.glm.calibration import recalibrate
+from amrstats.numerics.shares.grouped import FEW, t_quantile
+from amrstats.numerics.shares.intervals import exact_interval, share
+from amrstats.numerics.shares.resampling import Statistic, bootstrap
+from amrstats.numerics.shares.roc import Ranking
 
 Measure = tuple[float, float, float]  # estimate, lower, upper
 UNKNOWN = np.nan, np.nan, np.nan

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from amrstats.evaluation.inputs import Sample
-from amrstats.numerics.gaps import gap_limit, gap_p_values, joint_level
-from amrstats.numerics.intervals import share
+from amrstats.numerics.shares.gaps import gap_limit, gap_p_values, joint_level
+from amrstats.numerics.shares.intervals import share
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,9 @@ from amrstats.errors import InputError, warn
 from amrstats.evaluation.inputs import Values, are_calls, side_by_side
 from amrstats.evaluation.rates import GroupedSample
 from amrstats.numerics.folds import make_folds
-from amrstats.proportions.inputs import Notes, group_codes
-from amrstats.proportions.printing import as_text
+from amrstats.tables.labels import group_codes
+from amrstats.tables.notes import Notes
+from amrstats.tables.printing import as_text
 
 FEWEST_TO_SET = 10  # resistant isolates; a threshold from fewer is mostly noise
 

@@ -7,15 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from amrstats.checks import (
-    as_numbers,
-    check_choice,
-    check_level,
-    check_whole,
-    first_rows,
-    is_simulated,
-    listed,
-)
+from amrstats.checks import as_numbers, check_choice, check_level, check_whole, first_rows, listed
 from amrstats.errors import InputError
 from amrstats.evaluation import curves
 from amrstats.evaluation.inputs import (
@@ -30,10 +22,10 @@ from amrstats.evaluation.inputs import (
     side_by_side,
 )
 from amrstats.evaluation.metrics import UNKNOWN, Scorecard
-from amrstats.numerics.roc import Ranking
-from amrstats.proportions.inputs import Notes
-from amrstats.proportions.printing import as_text
+from amrstats.numerics.shares.roc import Ranking
 from amrstats.reference.sir import as_calls, as_resistant
+from amrstats.tables.notes import Notes, is_simulated
+from amrstats.tables.printing import as_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

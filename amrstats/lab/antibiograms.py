@@ -13,7 +13,7 @@ from amrstats.errors import InputError
 from amrstats.lab import display
 from amrstats.lab.coded import By, Coded, Counts, R, susceptible_of_tested
 from amrstats.lab.first import select
-from amrstats.numerics.intervals import exact_interval, share
+from amrstats.numerics.shares.intervals import exact_interval, share
 from amrstats.reference.antibiotics import antibiotic_order
 from amrstats.reference.sir import INTERMEDIATE
 from amrstats.storage import PathLike

@@ -19,7 +19,8 @@ from amrstats.reference.names import as_antibiotics, as_organisms
 from amrstats.reference.organisms import lineage
 from amrstats.reference.sir import CALLS
 from amrstats.reference.sites import SITES
-from amrstats.reference.vocabulary import Codes, distinct, relabelled
+from amrstats.reference.vocabulary import Codes
+from amrstats.tables.labels import distinct, relabelled
 
 METHODS = {"mic": "MIC", "zone": "disk"}
 NO_RESULT = "no result"

@@ -14,7 +14,7 @@ from amrstats.readers.dates import parse_dates
 from amrstats.reference.expected import expected_resistance
 from amrstats.reference.names import as_antibiotics, as_organisms
 from amrstats.reference.sir import CALLS, as_calls
-from amrstats.reference.vocabulary import occurrence
+from amrstats.tables.labels import occurrence
 
 S, SDD, INTERMEDIATE, R, NI = range(len(CALLS))
 # Where an isolate has several results for a drug, the most resistant counts. NI says least.

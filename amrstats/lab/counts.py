@@ -11,7 +11,8 @@ from amrstats.numerics.codes import cells
 from amrstats.reference.antibiotics import antibiotic_class
 from amrstats.reference.countries import country_codes, country_table, match_countries
 from amrstats.reference.sir import INTERMEDIATE
-from amrstats.reference.vocabulary import distinct, relabelled, tally, with_counts
+from amrstats.reference.vocabulary import with_counts
+from amrstats.tables.labels import distinct, relabelled, tally
 
 _COLUMNS = ("iso3", "pathogen", "organism", "antibiotic", "tested", "resistant")
 

@@ -11,7 +11,8 @@ from amrstats.lab.cases import METHODS, NO_RESULT, Cases, stated_sites
 from amrstats.reference.breakpoints import DEFAULT_GUIDELINE, guideline_table
 from amrstats.reference.sir import as_calls
 from amrstats.reference.sites import SITES, specimen_site
-from amrstats.reference.vocabulary import Codes, distinct, relabelled
+from amrstats.reference.vocabulary import Codes
+from amrstats.tables.labels import distinct, relabelled
 
 _EXPECTED = "resistance is expected: report as R"
 

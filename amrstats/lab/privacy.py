@@ -6,7 +6,7 @@ import pandas as pd
 
 from amrstats.checks import check_columns
 from amrstats.errors import InputError
-from amrstats.readers.isolate_columns import DESCRIPTIVE, IDENTIFIERS
+from amrstats.readers.isolates.columns import DESCRIPTIVE, IDENTIFIERS
 from amrstats.readers.table import find_column, header_key
 
 _NUMBERS = {*DESCRIPTIVE["patient"], *(name for names in IDENTIFIERS.values() for name in names)}

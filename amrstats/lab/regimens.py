@@ -23,7 +23,7 @@ from amrstats.reference.antibiotics import antibiotic_class, antibiotic_name
 from amrstats.reference.names import as_organisms
 from amrstats.reference.organisms import lineage, organism_name
 from amrstats.reference.sir import INTERMEDIATE
-from amrstats.reference.vocabulary import tally
+from amrstats.tables.labels import tally
 
 Regimen = str | Sequence[str]
 _WISCA = (

@@ -15,8 +15,8 @@ from amrstats.models.formula import Formula
 from amrstats.models.regression import estimate_model
 from amrstats.models.results import Regression
 from amrstats.models.selection import droppable
-from amrstats.numerics.basis import orthonormal_basis
-from amrstats.numerics.regression import Estimate, Problem, fit
+from amrstats.numerics.glm.basis import orthonormal_basis
+from amrstats.numerics.glm.regression import Estimate, Problem, fit
 from amrstats.parallel import one_thread
 
 

@@ -8,20 +8,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from amrstats.checks import (
-    as_counts,
-    check_choice,
-    check_columns,
-    check_level,
-    check_whole,
-    is_simulated,
-)
+from amrstats.checks import as_counts, check_choice, check_columns, check_level, check_whole
 from amrstats.errors import InputError, warn
 from amrstats.models.formula import columns_of, quoted
 from amrstats.models.specification import Rows, Sample, Specification
-from amrstats.numerics import predictive
-from amrstats.numerics.likelihood import Problem
-from amrstats.numerics.links import LINKS
+from amrstats.numerics.glm import predictive
+from amrstats.numerics.glm.likelihood import Problem
+from amrstats.numerics.glm.links import LINKS
+from amrstats.tables.notes import is_simulated
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -9,8 +9,8 @@ from amrstats.checks import listed
 from amrstats.errors import InputError, warn
 from amrstats.models.fits import check_fit
 from amrstats.models.results import Regression
-from amrstats.numerics import regression
-from amrstats.numerics.influence import leave_groups_out
+from amrstats.numerics.glm import regression
+from amrstats.numerics.glm.influence import leave_groups_out
 from amrstats.parallel import one_thread, parallel_map
 
 

@@ -8,8 +8,8 @@ from amrstats.checks import listed
 from amrstats.models.formula import Evaluator
 from amrstats.models.formula.design import Design, level_codes
 from amrstats.models.specification import Sample, Specification
-from amrstats.numerics.quadrature import ENDLESS_SD
-from amrstats.numerics.regression import Estimate, moved
+from amrstats.numerics.glm.quadrature import ENDLESS_SD
+from amrstats.numerics.glm.regression import Estimate, moved
 
 _FEW_CLUSTERS = 30
 

@@ -11,7 +11,7 @@ from amrstats.models.fits import Totals
 from amrstats.models.notes import remarks_about, warnings_about
 from amrstats.models.results import Regression
 from amrstats.models.specification import Sample, Specification, specify
-from amrstats.numerics.regression import Start, better_by_quadrature, fit, temper
+from amrstats.numerics.glm.regression import Start, better_by_quadrature, fit, temper
 from amrstats.parallel import one_thread
 
 

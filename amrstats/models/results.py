@@ -12,13 +12,13 @@ from amrstats.errors import InputError
 from amrstats.models.fits import Fit, Totals, check_coverage, rows_of
 from amrstats.models.specification import Rows, Sample, Specification
 from amrstats.models.summary import Summary, summarise
-from amrstats.numerics.averages import average_on_link
-from amrstats.numerics.basis import undetermined
-from amrstats.numerics.intervals import normal_quantile
-from amrstats.numerics.links import LINKS
-from amrstats.numerics.predictive import count_interval, mean_interval, prevalence_interval
-from amrstats.numerics.profile import Profiler
-from amrstats.numerics.regression import Estimate, Problem, fit, moved
+from amrstats.numerics.glm.averages import average_on_link
+from amrstats.numerics.glm.basis import undetermined
+from amrstats.numerics.glm.links import LINKS
+from amrstats.numerics.glm.predictive import count_interval, mean_interval, prevalence_interval
+from amrstats.numerics.glm.profile import Profiler
+from amrstats.numerics.glm.regression import Estimate, Problem, fit, moved
+from amrstats.numerics.shares.intervals import normal_quantile
 from amrstats.parallel import one_thread
 from amrstats.storage import PathLike
 

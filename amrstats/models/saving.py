@@ -8,8 +8,8 @@ import numpy as np
 from amrstats.models.fits import Totals
 from amrstats.models.results import Regression
 from amrstats.models.specification import Specification
-from amrstats.numerics.laplace import Effects
-from amrstats.numerics.regression import Estimate
+from amrstats.numerics.glm.laplace import Effects
+from amrstats.numerics.glm.regression import Estimate
 from amrstats.storage import Saved
 
 

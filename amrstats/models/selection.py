@@ -13,7 +13,7 @@ from amrstats.models.fits import check_fit
 from amrstats.models.formula import Design, Term
 from amrstats.models.regression import estimate_model
 from amrstats.models.results import Regression
-from amrstats.numerics.stepwise import backward
+from amrstats.numerics.glm.stepwise import backward
 from amrstats.parallel import one_thread
 
 

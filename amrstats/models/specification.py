@@ -6,15 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from amrstats.checks import as_numbers, check_choice, check_columns, first_rows, is_simulated
+from amrstats.checks import as_numbers, check_choice, check_columns, first_rows
 from amrstats.errors import InputError
 from amrstats.models.formula import Design, Evaluator, Formula, columns_of, complete_rows, parse
 from amrstats.models.formula.design import levels_of, positions
 from amrstats.models.formula.syntax import quoted
 from amrstats.models.response import read_response, trials_expression
-from amrstats.numerics.likelihood import Problem
-from amrstats.numerics.links import LINKS
+from amrstats.numerics.glm.likelihood import Problem
+from amrstats.numerics.glm.links import LINKS
 from amrstats.reference.sir import INTERMEDIATE
+from amrstats.tables.notes import is_simulated
 
 
 class Sample(NamedTuple):

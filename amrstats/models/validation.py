@@ -12,11 +12,11 @@ from amrstats.errors import InputError, warn
 from amrstats.models.fits import Fit, check_fit
 from amrstats.models.results import Regression, predict_rows
 from amrstats.models.selection import droppable
-from amrstats.numerics import regression
-from amrstats.numerics.calibration import recalibrate
 from amrstats.numerics.folds import make_folds
-from amrstats.numerics.regression import Problem
-from amrstats.numerics.stepwise import backward
+from amrstats.numerics.glm import regression
+from amrstats.numerics.glm.calibration import recalibrate
+from amrstats.numerics.glm.regression import Problem
+from amrstats.numerics.glm.stepwise import backward
 from amrstats.parallel import one_thread, parallel_map
 
 

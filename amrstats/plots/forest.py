@@ -7,9 +7,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 from matplotlib.transforms import offset_copy
 
-from amrstats.checks import as_numbers, check_choice, check_columns, is_simulated
+from amrstats.checks import as_numbers, check_choice, check_columns
 from amrstats.errors import InputError
 from amrstats.plots.theme import COLOURS, MUTED, as_percent, marked, themed
+from amrstats.tables.notes import is_simulated
 
 MOST_LINES = 300
 _LONGEST_LABEL = 60

@@ -13,24 +13,18 @@ from amrstats.checks import (
     check_columns,
     check_level,
     check_whole,
-    is_simulated,
     listed,
     suggestion,
 )
 from amrstats.errors import InputError
-from amrstats.numerics.multiplicity import CORRECTIONS, adjust
-from amrstats.numerics.shares import Shares
+from amrstats.numerics.shares.grouped import Shares
+from amrstats.numerics.shares.multiplicity import CORRECTIONS, adjust
 from amrstats.parallel import progress
 from amrstats.proportions.contrasts import AT_ONCE, EFFECTS, Columns, Contrasts, Settings, joined
-from amrstats.proportions.inputs import (
-    Notes,
-    Rows,
-    as_names,
-    cluster_codes,
-    crossed_codes,
-    label_codes,
-)
-from amrstats.proportions.printing import as_text
+from amrstats.proportions.inputs import Rows, as_names
+from amrstats.tables.labels import cluster_codes, crossed_codes, label_codes
+from amrstats.tables.notes import Notes, is_simulated
+from amrstats.tables.printing import as_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -7,12 +7,12 @@ from functools import cached_property, partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from amrstats.numerics import contingency, effects
-from amrstats.numerics.clustered import ClusteredGroups
 from amrstats.numerics.codes import cells
-from amrstats.numerics.contingency import Outcome, n_strata
-from amrstats.numerics.intervals import normal_quantile, share
-from amrstats.numerics.shares import FEW, Shares
+from amrstats.numerics.shares import contingency, ratios
+from amrstats.numerics.shares.clustered import ClusteredGroups
+from amrstats.numerics.shares.contingency import Outcome, n_strata
+from amrstats.numerics.shares.grouped import FEW, Shares
+from amrstats.numerics.shares.intervals import normal_quantile, share
 
 Columns = dict[str, np.ndarray]
 EFFECTS = ("odds_ratio", "risk_ratio", "risk_difference")
@@ -147,20 +147,20 @@ class Contrasts:
         for i in np.flatnonzero((strata > 0) & self.clustered):
             widening[i] = self._slope(outcome[i], np.sort(pairs[i]))[1]
         sparse = np.minimum(k.sum(1), (n - k).sum(1)).min(1) < FEW
-        odds = np.array(effects.odds_ratio(k, n, normal_quantile(level) * widening, sparse=sparse))
+        odds = np.array(ratios.odds_ratio(k, n, normal_quantile(level) * widening, sparse=sparse))
         kind = np.where(strata > 1, "Mantel-Haenszel", "sample").astype(object)
         usual = np.where(strata > 1, ", Robins-Breslow-Greenland interval", ", Woolf interval")
         method = kind + np.where(sparse, ", Sato interval", usual).astype(object)
         conditional = self.settings.test == "exact"
         for i in np.flatnonzero((strata == 1) & (sparse | conditional) & (not self.clustered)):
-            exact = effects.conditional_odds_ratio(k[i].sum(0), n[i].sum(0), level)
+            exact = ratios.conditional_odds_ratio(k[i].sum(0), n[i].sum(0), level)
             odds[:, i] = exact if conditional else (odds[0, i], *exact[1:])
             method[i] = f"{'conditional' if conditional else 'sample'}, exact interval"
-        rates = partial(effects.adjusted_rates, k, n, level, widening)
+        rates = partial(ratios.adjusted_rates, k, n, level, widening)
         found: list[tuple[ArrayLike, np.ndarray]] = [
             (odds, method),
-            (effects.risk_ratio(*rates(for_ratio=True)), kind + ", Donner-Zou interval"),
-            (effects.risk_difference(*rates(for_ratio=False)), kind + ", Newcombe interval"),
+            (ratios.risk_ratio(*rates(for_ratio=True)), kind + ", Donner-Zou interval"),
+            (ratios.risk_difference(*rates(for_ratio=False)), kind + ", Newcombe interval"),
         ]
         columns: Columns = {}
         for name, (effect, method) in zip(EFFECTS, found, strict=True):

@@ -14,21 +14,19 @@ from amrstats.checks import (
     check_level,
     check_whole,
     first_rows,
-    is_simulated,
     listed,
 )
 from amrstats.errors import InputError
-from amrstats.numerics.intervals import exact_interval, jeffreys_interval, share, wilson_interval
-from amrstats.numerics.shares import FEWEST_TO_RESAMPLE, Shares
-from amrstats.proportions.inputs import (
-    Notes,
-    Rows,
-    as_names,
-    cluster_codes,
-    crossed_codes,
-    group_codes,
-    shares_of,
+from amrstats.numerics.shares.grouped import FEWEST_TO_RESAMPLE, Shares
+from amrstats.numerics.shares.intervals import (
+    exact_interval,
+    jeffreys_interval,
+    share,
+    wilson_interval,
 )
+from amrstats.proportions.inputs import Rows, as_names, shares_of
+from amrstats.tables.labels import cluster_codes, crossed_codes, group_codes
+from amrstats.tables.notes import Notes, is_simulated
 
 FEWEST_TO_REPORT = 30  # CLSI M39's least number of isolates
 _FORMULAS = {"exact": exact_interval, "wilson": wilson_interval, "jeffreys": jeffreys_interval}

@@ -7,10 +7,10 @@ import pandas as pd
 
 from amrstats.checks import check_columns, listed
 from amrstats.errors import InputError
-from amrstats.proportions.inputs import Notes
 from amrstats.readers.cells import holds_no_numbers, typed
 from amrstats.readers.table import find_column, parse_numbers, read_data
-from amrstats.reference.vocabulary import relabelled, tally
+from amrstats.tables.labels import relabelled, tally
+from amrstats.tables.notes import Notes
 
 # A share pooled over drugs or species means nothing, so these columns always form groups.
 NEVER_POOLED = (("organism", "pathogen", "species"), ("antibiotic", "drug", "antimicrobial"))

@@ -7,19 +7,9 @@ import pandas as pd
 import pyarrow as pa
 
 from amrstats.checks import as_resistant_of_tested, check_choice, listed
-from amrstats.errors import InputError, warn
-from amrstats.numerics.codes import cells, tabulate
+from amrstats.errors import InputError
+from amrstats.numerics.codes import tabulate
 from amrstats.reference.sir import INTERMEDIATE, as_resistant
-
-MISSING = "missing"
-
-
-class Notes(list[str]):
-    """What a result left out or changed. Each note is also a warning."""
-
-    def add(self, note: str) -> None:
-        self.append(note)
-        warn(note)
 
 
 def as_names(argument: str, names: str | Iterable[str] | None) -> list[str]:
@@ -126,55 +116,6 @@ def condensed(data: pd.DataFrame, columns: list[str]) -> tuple[pd.DataFrame, np.
         for (name, (_, labels)), codes in zip(coded.items(), kinds, strict=True)
     }
     return pd.DataFrame(rows, copy=False), copies
-
-
-def label_codes(values: pd.Series, *, sort: bool = True) -> tuple[np.ndarray, pd.Index]:
-    """Return each row's position among the labels, or -1 where its label is missing or blank."""
-    codes, labels = positions(values)
-    # In order of appearance, so that a seed draws the same clusters whatever the column's type.
-    kept = pd.unique(codes)
-    kept = kept[np.append(~are_blank(labels), False)[kept]]
-    if sort:
-        try:
-            kept = kept[np.argsort(pd.factorize(labels[kept], sort=True)[0])]
-        except TypeError as error:
-            raise _not_labels(values, error) from error
-    place = np.full(len(labels) + 1, -1)
-    place[kept], labels = np.arange(len(kept)), labels[kept]
-    if labels.dtype.kind == "f" and ((abs(labels) < 2**53) & (labels == labels.round())).all():
-        labels = labels.astype(np.int64)  # one missing year turns 2019 into 2019.0
-    return place.take(codes), labels
-
-
-def group_codes(values: pd.Series) -> tuple[np.ndarray, pd.Index]:
-    """Return codes and sorted labels. Rows without a label form the group "missing"."""
-    codes, labels = label_codes(values)
-    if (codes < 0).any():
-        names = labels.tolist()
-        names += [] if MISSING in names else [MISSING]
-        codes, labels = np.where(codes < 0, names.index(MISSING), codes), pd.Index(names, dtype="O")
-    return codes, labels
-
-
-def crossed_codes(data: pd.DataFrame, columns: list[str]) -> tuple[np.ndarray, pd.DataFrame]:
-    """Return each row's group, and a frame of the groups: the combinations that occur, sorted."""
-    if not columns:
-        return np.zeros(len(data), np.intp), pd.DataFrame(index=range(1))
-    coded = [group_codes(data[column]) for column in columns]
-    if len(columns) == 1:
-        return coded[0][0], pd.DataFrame({columns[0]: coded[0][1]})
-    group, first = cells([codes for codes, _ in coded])
-    labels = [labels[codes[first]] for codes, labels in coded]
-    return group, pd.DataFrame(dict(zip(columns, labels, strict=True)))
-
-
-def cluster_codes(values: pd.Series, notes: Notes) -> np.ndarray:
-    """Return codes from 0. Rows without a label are never merged: each is its own cluster."""
-    codes, labels = label_codes(values, sort=False)
-    if lacking := np.count_nonzero(codes < 0):
-        notes.add(f"{lacking:,} row(s) have no {values.name!r}; each counts as its own cluster.")
-        codes[codes < 0] = len(labels) + np.arange(lacking)
-    return codes
 
 
 def shares_of(argument: str, given: object, labels: pd.Index) -> np.ndarray:

@@ -11,11 +11,12 @@ from amrstats.checks import check_choice
 from amrstats.plots.forest import MOST_LINES, forest_plot
 from amrstats.proportions.comparison import compare_groups
 from amrstats.proportions.estimates import FEWEST_TO_REPORT
-from amrstats.proportions.inputs import MISSING, Notes, crossed_codes, label_codes
 from amrstats.reference.countries import match_countries
 from amrstats.reports.csv import write_csv
 from amrstats.reports.names import file_names
 from amrstats.reports.page import Report, Section
+from amrstats.tables.labels import MISSING, crossed_codes, label_codes
+from amrstats.tables.notes import Notes
 
 MOST_PANELS = 20
 MOST_COMPARED = 60  # groups; beyond this the pairs run to thousands

@@ -10,7 +10,7 @@ import pandas as pd
 from amrstats.checks import first_rows
 from amrstats.errors import InputError
 from amrstats.reference.mic import MISSING
-from amrstats.reference.vocabulary import distinct
+from amrstats.tables.labels import distinct
 
 _ENGLISH = "jan feb mar apr may jun jul aug sep oct nov dec"
 _MONTHS = {name: number for number, name in enumerate(_ENGLISH.split(), 1)} | {

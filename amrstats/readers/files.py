@@ -150,7 +150,7 @@ def naming(source: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(str(error) if source in str(error) else f"{source}: {error}") from None
+        raise InputError(error.message.within(source)) from None
 
 
 def warned(notes: list[str]) -> list[str]:

@@ -7,7 +7,8 @@ import pandas as pd
 from amrstats.errors import InputError
 from amrstats.reference.antibiotics import antibiotic_name, similar_antibiotic
 from amrstats.reference.organisms import is_listed, organism_name, similar_organism
-from amrstats.reference.vocabulary import Codes, match_column, tally, with_counts
+from amrstats.reference.vocabulary import Codes, match_column, with_counts
+from amrstats.tables.labels import tally
 
 Match = Callable[[str], str | None]
 

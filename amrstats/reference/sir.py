@@ -7,7 +7,7 @@ import pandas as pd
 
 from amrstats.checks import check_choice, first_rows
 from amrstats.errors import InputError
-from amrstats.reference.vocabulary import distinct
+from amrstats.tables.labels import distinct
 
 CALLS = ("S", "SDD", "I", "R", "NI")
 INTERMEDIATE = ("susceptible", "resistant", "drop")

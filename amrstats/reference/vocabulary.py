@@ -5,8 +5,9 @@ from collections.abc import Callable, Mapping
 from importlib.resources import files
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
+
+from amrstats.tables.labels import distinct, relabelled, tally
 
 Codes = Mapping[str, str]
 _MOST_SHOWN = 8
@@ -21,39 +22,6 @@ def packaged_rows(name: str) -> list[dict[str, str]]:
 def items(cell: str) -> list[str]:
     """Split a cell that lists several things with `|`."""
     return cell.split("|") if cell else []
-
-
-def distinct(values: pd.Series) -> tuple[np.ndarray, list]:
-    """Return each row's position among the values that occur (-1 if missing), and those."""
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        codes = values.cat.codes.to_numpy()
-        used = np.zeros(len(values.cat.categories) + 1, bool)
-        used[codes] = True
-        if used[:-1].all():
-            return codes, values.cat.categories.tolist()
-    codes, found = pd.factorize(values)
-    return codes, found.tolist()
-
-
-def relabelled(codes: np.ndarray, labels: list) -> pd.Categorical:
-    """Give each code its label. Labels may repeat, and None is missing."""
-    positions, names = pd.factorize(pd.Series(labels, dtype=object), sort=True)
-    small = np.append(positions, -1).astype(np.min_scalar_type(-len(names) - 1))
-    return pd.Categorical.from_codes(small[codes], pd.Index(names.tolist()), validate=False)
-
-
-def occurrence(codes: np.ndarray) -> np.ndarray:
-    """Count, for each row, the earlier rows with the same code."""
-    order = np.argsort(codes, kind="stable")
-    starts = np.flatnonzero(np.diff(codes[order], prepend=-2))
-    earlier = np.empty(len(codes), np.int64)
-    earlier[order] = np.arange(len(codes)) - np.repeat(starts, np.diff(starts, append=len(codes)))
-    return earlier
-
-
-def tally(codes: np.ndarray, size: int) -> np.ndarray:
-    """Count the rows that have each of `size` codes; -1 is not counted."""
-    return np.bincount(codes[codes >= 0], minlength=size)
 
 
 def with_counts(found: Mapping[str, int], hint: Callable[[str], str] = lambda _: "") -> str:

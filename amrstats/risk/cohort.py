@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from amrstats.checks import first_rows, is_simulated, listed
+from amrstats.checks import first_rows, listed
 from amrstats.errors import InputError
 from amrstats.models.formula import Evaluator, columns_of, complete_rows, quoted
 from amrstats.numerics.folds import make_folds
-from amrstats.proportions.inputs import Notes
 from amrstats.reference.sir import as_resistant
 from amrstats.risk.columns import as_days, as_floats, as_labels, kind_of
 from amrstats.risk.names import is_unit
 from amrstats.risk.predictors import Raw
+from amrstats.tables.notes import Notes, is_simulated
 
 MIN_OF_EACH = 10
 _STEADY = 50

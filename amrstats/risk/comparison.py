@@ -13,10 +13,9 @@ import pandas as pd
 
 from amrstats.checks import check_choice, listed, suggestion
 from amrstats.errors import InputError
-from amrstats.numerics.multiplicity import adjust
+from amrstats.numerics.shares.multiplicity import adjust
 from amrstats.parallel import parallel_map
 from amrstats.proportions.inputs import as_names
-from amrstats.proportions.printing import as_text
 from amrstats.reference.sir import INTERMEDIATE
 from amrstats.risk.cohort import Cohort, Split
 from amrstats.risk.learners import OWN, learner_of
@@ -24,6 +23,7 @@ from amrstats.risk.learners.wrapped import USUAL
 from amrstats.risk.predictors import Predictors, Raw
 from amrstats.risk.study import Study
 from amrstats.risk.training import Pipeline, Recipe, plain_logistic, train
+from amrstats.tables.printing import as_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

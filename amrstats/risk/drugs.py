@@ -13,8 +13,7 @@ import pandas as pd
 from amrstats.checks import check_choice, check_columns, listed, suggestion
 from amrstats.errors import DataWarning, InputError
 from amrstats.models.formula import columns_of, parse, quoted
-from amrstats.proportions.inputs import Notes, as_names
-from amrstats.proportions.printing import as_text
+from amrstats.proportions.inputs import as_names
 from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.expected import is_expected_resistant
 from amrstats.reference.organisms import organism_name
@@ -26,6 +25,8 @@ from amrstats.risk.results import drug_columns, drug_names, is_long, is_result, 
 from amrstats.risk.study import Study
 from amrstats.risk.training import Recipe
 from amrstats.storage import PathLike
+from amrstats.tables.notes import Notes
+from amrstats.tables.printing import as_text
 
 MIN_TESTED = 30
 _CELLS_AT_ONCE = 100_000_000

@@ -9,9 +9,9 @@ from scipy import special
 
 from amrstats.errors import InputError
 from amrstats.parallel import one_thread, progress
-from amrstats.proportions.printing import as_text
 from amrstats.risk.learners import Learner
 from amrstats.risk.model import RiskModel, as_rows
+from amrstats.tables.printing import as_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

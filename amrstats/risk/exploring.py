@@ -7,18 +7,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from amrstats.checks import check_choice, check_columns, is_simulated
+from amrstats.checks import check_choice, check_columns
 from amrstats.errors import InputError
 from amrstats.models.formula import complete_rows
-from amrstats.numerics.intervals import share
+from amrstats.numerics.shares.intervals import share
 from amrstats.proportions.estimates import prevalence
-from amrstats.proportions.printing import as_text
 from amrstats.readers.table import find_column
 from amrstats.reference.mic import read_mic
 from amrstats.reference.sir import INTERMEDIATE, as_resistant
 from amrstats.risk.columns import as_days, kind_of
 from amrstats.risk.names import read_name, words_of
 from amrstats.risk.results import drug_columns, drug_names, is_long, organisms_of
+from amrstats.tables.notes import is_simulated
+from amrstats.tables.printing import as_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -13,13 +13,13 @@ import pandas as pd
 
 from amrstats.checks import check_choice, check_columns, check_whole, first_rows
 from amrstats.errors import InputError
-from amrstats.numerics.intervals import share
-from amrstats.proportions.inputs import Notes
+from amrstats.numerics.shares.intervals import share
 from amrstats.reference.antibiotics import antibiotic_class, antibiotic_name
 from amrstats.reference.organisms import organism_name
 from amrstats.reference.sir import as_resistant
 from amrstats.risk.columns import level_of
 from amrstats.risk.records import SPELLINGS, Labels, Records, antibiotic_in, respelled
+from amrstats.tables.notes import Notes
 
 MAX_CELLS = 2_000_000_000
 REPORTING_DAYS = 3

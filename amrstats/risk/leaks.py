@@ -14,8 +14,7 @@ import pandas as pd
 
 from amrstats.checks import listed
 from amrstats.errors import InputError
-from amrstats.numerics.roc import Ranking
-from amrstats.proportions.inputs import Notes
+from amrstats.numerics.shares.roc import Ranking
 from amrstats.reference.antibiotics import antibiotic_class
 from amrstats.reference.mic import read_mic
 from amrstats.reference.sir import CALLS, call_of
@@ -32,6 +31,7 @@ from amrstats.risk.names import (
 )
 from amrstats.risk.predictors import Predictor, Predictors, Raw
 from amrstats.risk.results import is_result
+from amrstats.tables.notes import Notes
 
 # The AUC, alone, from which a column of each look is refused.
 _LIMITS = {

@@ -12,7 +12,6 @@ import pandas as pd
 from amrstats.checks import check_columns, check_whole
 from amrstats.errors import InputError
 from amrstats.parallel import parallel_map
-from amrstats.proportions.inputs import Notes
 from amrstats.risk.cohort import Roles, check_enough, cohort_of, with_outcome
 from amrstats.risk.columns import as_labels, warn_of_unknown
 from amrstats.risk.learners import Settings
@@ -22,6 +21,7 @@ from amrstats.risk.study import Study
 from amrstats.risk.training import Recipe
 from amrstats.risk.validation import Plan, Trained, Validation, held_out, judge, summary
 from amrstats.storage import PathLike
+from amrstats.tables.notes import Notes
 
 NOT_A_DEVICE = (
     "This model is for research. It is not a medical device, and must not be used to choose or "

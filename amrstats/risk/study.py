@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from amrstats.checks import check_choice, check_columns, is_simulated, listed
+from amrstats.checks import check_choice, check_columns, listed
 from amrstats.errors import InputError
 from amrstats.models.formula import Term, columns_of, parse, quoted
-from amrstats.proportions.inputs import Notes, as_names
+from amrstats.proportions.inputs import as_names
 from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.sir import INTERMEDIATE
 from amrstats.risk.cohort import Cohort, Roles, check_enough, cohort_of, values_of, with_outcome
@@ -20,6 +20,7 @@ from amrstats.risk.names import Name, is_identifier, is_unit, read_name, words_o
 from amrstats.risk.predictors import Predictors, Raw
 from amrstats.risk.training import Recipe
 from amrstats.risk.validation import Plan
+from amrstats.tables.notes import Notes, is_simulated
 
 _LEAST_UNITS = 10
 _ROLES = ("groups", "time", "allow", "intermediate")

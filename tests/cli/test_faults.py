@@ -12,7 +12,8 @@ import pytest
 import amrstats as amr
 from amrstats import storage
 from amrstats.cli import main
-from amrstats.readers import downloads, files
+from amrstats.readers import files
+from amrstats.readers.downloads import services as downloads
 
 resource = pytest.importorskip("resource")
 pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")

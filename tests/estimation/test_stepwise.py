@@ -3,7 +3,7 @@ import pytest
 from scipy import integrate, special, stats
 
 import amrstats as amr
-from amrstats.estimation.candidates import bhattacharyya
+from amrstats.estimation.stepwise.candidates import bhattacharyya
 
 pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
 

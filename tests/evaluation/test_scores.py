@@ -11,7 +11,7 @@ from scipy.special import expit, logit
 from sklearn import metrics as sk
 
 import amrstats as amr
-from amrstats.numerics.roc import Ranking
+from amrstats.numerics.shares.roc import Ranking
 
 pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
 FOLDER = Path(__file__).parents[1] / "cases/statistics"

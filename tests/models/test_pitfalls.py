@@ -9,8 +9,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import amrstats as amr
-from amrstats.numerics.betabinomial import log_probability
-from amrstats.numerics.predictive import pearson_residuals
+from amrstats.numerics.glm.betabinomial import log_probability
+from amrstats.numerics.glm.predictive import pearson_residuals
 
 
 def counts(resistant, tested, **columns):

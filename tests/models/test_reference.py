@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import amrstats as amr
-from amrstats.numerics.links import LINKS
+from amrstats.numerics.glm.links import LINKS
 
 CASES = Path(__file__).parents[1] / "cases"
 MODELS = json.loads((CASES / "models" / "cases.json").read_text())

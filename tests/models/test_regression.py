@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, special, stats
 
 import amrstats as amr
-from amrstats.numerics import newton
+from amrstats.numerics.glm import newton
 
 pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
 
@@ -280,6 +280,6 @@ def test_klebsiellas_intrinsic_resistance(shared):
 @pytest.mark.filterwarnings("ignore:Aliased")
 def test_a_design_too_large_to_copy_gives_the_same_fit(panel, terms, monkeypatch):
     kept = amr.bbglm(f"resistant ~ {terms}", panel, trials="tested")
-    monkeypatch.setattr("amrstats.numerics.basis._KEPT_CELLS", 0)
+    monkeypatch.setattr("amrstats.numerics.glm.basis._KEPT_CELLS", 0)
     afresh = amr.bbglm(f"resistant ~ {terms}", panel, trials="tested")
     assert_allclose(afresh.predict(panel, "confidence"), kept.predict(panel, "confidence"), 1e-6)

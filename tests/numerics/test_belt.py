@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import optimize, special
 
-from amrstats.numerics.belt import calibration_belt, critical_value
+from amrstats.numerics.glm.belt import calibration_belt, critical_value
 
 
 def test_critical_values_agree_with_quadrature():

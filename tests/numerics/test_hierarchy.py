@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy import integrate, special, stats
 
-from amrstats.numerics import hierarchy, probit
+from amrstats.estimation.hierarchical import fit as hierarchy
+from amrstats.numerics import probit
 
 PATHOGEN = np.array([0, 0, 1])
 COUNTRIES = 7  # the last is never measured

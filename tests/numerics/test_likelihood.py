@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from amrstats.numerics.betabinomial import log_choose, row_terms
-from amrstats.numerics.likelihood import Problem
-from amrstats.numerics.links import LINKS
-from amrstats.numerics.search import likelihood_of
+from amrstats.numerics.glm.betabinomial import log_choose, row_terms
+from amrstats.numerics.glm.likelihood import Problem
+from amrstats.numerics.glm.links import LINKS
+from amrstats.numerics.glm.search import likelihood_of
 
 
 @pytest.mark.parametrize(("y", "n"), [(0, 1), (1, 2), (5, 20), (900, 900), (3, 5e6), (2e6, 5e6)])

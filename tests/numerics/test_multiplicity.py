@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from statsmodels.stats.multitest import multipletests
 
-from amrstats.numerics.multiplicity import adjust
+from amrstats.numerics.shares.multiplicity import adjust
 
 
 @pytest.mark.parametrize(

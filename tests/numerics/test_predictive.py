@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
-from amrstats.numerics import predictive
+from amrstats.numerics.glm import predictive
 
 
 @pytest.mark.parametrize("eta", [-6.0, -1.0, 2.5])

@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import special
 
-from amrstats.numerics.calibration import recalibrate
-from amrstats.numerics.influence import leave_groups_out
-from amrstats.numerics.regression import Problem, fit
-from amrstats.numerics.stepwise import backward
+from amrstats.numerics.glm.calibration import recalibrate
+from amrstats.numerics.glm.influence import leave_groups_out
+from amrstats.numerics.glm.regression import Problem, fit
+from amrstats.numerics.glm.stepwise import backward
 
 
 @st.composite

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from amrstats.numerics.resampling import bootstrap
+from amrstats.numerics.shares.resampling import bootstrap
 
 
 @pytest.mark.parametrize("copies", [[1, 1, 1, 1], [1, 3, 2, 4], [10, 300, 90, 600]])

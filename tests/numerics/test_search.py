@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import special
 
-from amrstats.numerics.newton import maximise
-from amrstats.numerics.regression import Problem, fit
-from amrstats.numerics.search import likelihood_of, point_of
+from amrstats.numerics.glm.newton import maximise
+from amrstats.numerics.glm.regression import Problem, fit
+from amrstats.numerics.glm.search import likelihood_of, point_of
 
 
 @pytest.mark.parametrize("seed", [59, 99, 166])

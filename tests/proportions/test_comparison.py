@@ -11,7 +11,7 @@ from statsmodels.stats.contingency_tables import StratifiedTable
 from statsmodels.stats.proportion import confint_proportions_2indep
 
 import amrstats as amr
-from amrstats.numerics import contingency, effects
+from amrstats.numerics.shares import contingency, ratios
 
 pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
 FOLDER = Path(__file__).parents[1] / "cases/statistics"
@@ -144,8 +144,8 @@ def test_two_groups_match_scipy_and_statsmodels_with_any_empty_cell(cells, scale
 def test_risk_ratio_intervals_cover_in_small_samples(p1, p0):
     n, coverage = np.array([[20.0, 25.0]]), 0
     for k in np.ndindex(21, 26):
-        rates = effects.adjusted_rates(np.array([k]), n, 0.95, np.ones(()), for_ratio=True)
-        _, lower, upper = effects.risk_ratio(*rates)
+        rates = ratios.adjusted_rates(np.array([k]), n, 0.95, np.ones(()), for_ratio=True)
+        _, lower, upper = ratios.risk_ratio(*rates)
         coverage += (lower <= p1 / p0 <= upper) * stats.binom.pmf(k, n, [p1, p0]).prod()
     assert 0.93 < coverage < 0.99
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import amrstats as amr
-from amrstats.readers.counts import tidy_counts
+from amrstats.readers.counts.read import tidy_counts
 
 pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
 

@@ -13,7 +13,7 @@ import pytest
 
 import amrstats as amr
 from amrstats.cli import main
-from amrstats.readers import web
+from amrstats.readers.downloads import web
 
 pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
 

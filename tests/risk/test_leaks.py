@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import amrstats as amr
-from amrstats.proportions.inputs import Notes
 from amrstats.risk.study import prepare
+from amrstats.tables.notes import Notes
 
 pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
 N = 600

@@ -28,7 +28,7 @@ def command(
     url: Annotated[str | None, typer.Option(help="A mirror of the service.")] = None,
 ) -> None:
     """Download World Bank indicators or WHO GLASS counts, for `amrstats estimate`."""
-    from amrstats.readers.downloads import fetch_glass, fetch_worldbank
+    from amrstats.readers.downloads.services import fetch_glass, fetch_worldbank
     from amrstats.reports.csv import write_csv
     from amrstats.storage import Output
 

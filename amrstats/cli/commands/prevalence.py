@@ -46,12 +46,12 @@ def command(
 ) -> None:
     """Estimate resistance by group, and compare the groups."""
     from amrstats.checks import check_choice
-    from amrstats.numerics.multiplicity import CORRECTIONS
+    from amrstats.numerics.shares.multiplicity import CORRECTIONS
     from amrstats.proportions.estimates import prevalence
     from amrstats.proportions.files import NEVER_POOLED, UserTable
-    from amrstats.proportions.printing import as_text
     from amrstats.proportions.report import comparisons, write_prevalence
     from amrstats.storage import Output
+    from amrstats.tables.printing import as_text
 
     check_choice("correction", correction, CORRECTIONS)
     output = Output(out, ["report.html", "prevalence.csv", "prevalence/"], input_paths(file))

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from amrstats.numerics.likelihood import Problem
+from amrstats.numerics.glm.likelihood import Problem
 
 
 def shares(problem: Problem, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

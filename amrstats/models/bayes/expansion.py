@@ -7,9 +7,9 @@ from scipy import linalg, sparse
 
 from amrstats.models.bayes.priors import Block, Priors
 from amrstats.models.bayes.target import LINK_CODES, Target
-from amrstats.numerics.betabinomial import RowTerms, row_terms
-from amrstats.numerics.likelihood import Problem
-from amrstats.numerics.links import LINKS
+from amrstats.numerics.glm.betabinomial import RowTerms, row_terms
+from amrstats.numerics.glm.likelihood import Problem
+from amrstats.numerics.glm.links import LINKS
 
 # Where the search for the mode holds the horseshoe's scales.
 _SHRUNK_SCALE = 0.5

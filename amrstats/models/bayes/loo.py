@@ -8,7 +8,7 @@ import pandas as pd
 from amrstats.errors import InputError, warn
 from amrstats.models.bayes.pointwise import log_likelihoods
 from amrstats.models.bayes.results import BayesianRegression
-from amrstats.numerics.likelihood import Problem
+from amrstats.numerics.glm.likelihood import Problem
 from amrstats.numerics.pareto import smooth_weights
 from amrstats.parallel import progress
 

@@ -9,9 +9,9 @@ from amrstats.models.bayes.posterior import Draws
 from amrstats.models.bayes.target import LINK_CODES
 from amrstats.models.fits import rows_of
 from amrstats.models.specification import Rows
-from amrstats.numerics.betabinomial import log_choose
-from amrstats.numerics.likelihood import Problem
-from amrstats.numerics.predictive import draw_prevalence
+from amrstats.numerics.glm.betabinomial import log_choose
+from amrstats.numerics.glm.likelihood import Problem
+from amrstats.numerics.glm.predictive import draw_prevalence
 
 _BLOCK_CELLS = 100_000
 

@@ -13,8 +13,8 @@ from amrstats.models.bayes.pointwise import quantiles
 from amrstats.models.bayes.posterior import Draws, Settings
 from amrstats.models.fits import INTERVALS, Fit, rows_of
 from amrstats.models.specification import Rows, Sample
-from amrstats.numerics.links import LINKS
-from amrstats.numerics.predictive import draw_counts, draw_prevalence
+from amrstats.numerics.glm.links import LINKS
+from amrstats.numerics.glm.predictive import draw_counts, draw_prevalence
 
 
 class PosteriorFit(Fit):

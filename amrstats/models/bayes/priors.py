@@ -20,7 +20,7 @@ from amrstats.models.bayes.posterior import Draws
 from amrstats.models.bayes.scaling import standardise
 from amrstats.models.formula import Design
 from amrstats.models.specification import Specification
-from amrstats.numerics.likelihood import Problem
+from amrstats.numerics.glm.likelihood import Problem
 
 Chosen = Mapping[str | tuple[str, ...], Distribution]
 

@@ -16,8 +16,8 @@ from amrstats.models.bayes.summary import summarise
 from amrstats.models.fits import Totals, check_coverage, rows_of
 from amrstats.models.specification import Sample, Specification
 from amrstats.models.summary import Summary
-from amrstats.numerics.likelihood import Problem
-from amrstats.numerics.links import LINKS
+from amrstats.numerics.glm.likelihood import Problem
+from amrstats.numerics.glm.links import LINKS
 from amrstats.storage import PathLike
 
 if TYPE_CHECKING:

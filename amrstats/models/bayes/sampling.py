@@ -20,7 +20,7 @@ from amrstats.models.bayes.density import evaluate
 from amrstats.models.bayes.expansion import expand
 from amrstats.models.bayes.posterior import Draws, Settings
 from amrstats.models.bayes.priors import Priors
-from amrstats.numerics.likelihood import Problem
+from amrstats.numerics.glm.likelihood import Problem
 from amrstats.parallel import one_thread, progress
 
 _TARGETS = 0.8, 0.95, 0.99

@@ -11,7 +11,7 @@ from amrstats.models.bayes.expansion import expand
 from amrstats.models.bayes.priors import assign_priors
 from amrstats.models.bayes.sampling import build_model
 from amrstats.models.specification import specify
-from amrstats.numerics.betabinomial import log_choose, log_probability
+from amrstats.numerics.glm.betabinomial import log_choose, log_probability
 
 INVERSES = {"logit": special.expit, "probit": special.ndtr, "cloglog": stats.gumbel_l.cdf}
 

@@ -1,0 +1,1 @@
+"""Regression on arrays: families, random effects, fitting and inference."""

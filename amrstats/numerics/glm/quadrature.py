@@ -1,0 +1,99 @@
+"""A normal random intercept, integrated out numerically where Laplace's approximation fails.
+
+If groups hold only a few isolates, that approximation can put the intercept and the SD many
+standard errors from the truth.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import sparse, special
+
+from amrstats.numerics.glm.basis import Basis
+from amrstats.numerics.glm.betabinomial import RowTerms, row_terms
+from amrstats.numerics.glm.laplace import LaplaceLikelihood
+from amrstats.numerics.glm.likelihood import Problem
+from amrstats.numerics.glm.links import LINKS
+from amrstats.numerics.glm.newton import Local
+
+#: An SD past this is taken to be on its way to infinity: the groups are all or nothing.
+ENDLESS_SD = 30.0
+_BLOCK_CELLS = 4000
+
+
+class QuadratureLikelihood(LaplaceLikelihood):
+    """The marginal log-likelihood by adaptive quadrature, with Louis's (1982) derivatives."""
+
+    def __init__(self, problem: Problem, mean: Basis | None = None) -> None:
+        super().__init__(problem, mean)
+        self.noise += 1e-8 * self.total.shape[0]
+
+    def __call__(self, point: np.ndarray) -> Local:
+        nodes, log_masses = self._masses(point)
+        values = special.logsumexp(log_masses, axis=0)
+        shares = np.exp(log_masses - values)
+        x, z, size = self.mean.columns, self.spread.columns, len(point)
+        means, hessian = np.zeros((len(values), size)), np.zeros((size, size))
+        bends = np.zeros((6, len(x)))  # each row's second derivatives, averaged over the nodes
+        for run, at in self._terms_along(point, nodes):
+            v, share = nodes[run], shares[run]
+            by_sd = v * (self.total @ at.eta.T).T
+            scores = np.hstack([self._sums(at.eta, x), self._sums(at.tau, z), by_sd.reshape(-1, 1)])
+            weighted = scores * share.reshape(-1, 1)
+            means += weighted.reshape(len(v), -1, size).sum(axis=0)
+            hessian += weighted.T @ scores
+            u, bend = v[:, self.groups], at.eta_eta
+            each = bend, bend * u, bend * u * u, at.eta_tau, at.eta_tau * u, at.tau_tau
+            bends += np.einsum("kij,ij->kj", np.array(each), share[:, self.groups])
+        eta_eta, eta_sd, sd_sd, eta_tau, sd_tau, tau_tau = bends
+        half = np.zeros((size, size))
+        half[self.beta, self.beta] = (x.T * eta_eta) @ x / 2
+        half[self.gamma, self.beta] = (z.T * eta_tau) @ x
+        half[self.gamma, self.gamma] = (z.T * tau_tau) @ z / 2
+        half[-1] = np.r_[eta_sd @ x, sd_tau @ z, sd_sd.sum() / 2]
+        information = means.T @ means - hessian - half - half.T
+        return self.penalised(point, Local(values.sum(), means.sum(axis=0), information))
+
+    def log_likelihood(self, point: np.ndarray) -> float:
+        """Return it whole, with the binomial coefficients and no penalty."""
+        return special.logsumexp(self._masses(point)[1], axis=0).sum() + self.problem.constant
+
+    def _masses(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return standardised effects and the log of their masses, a column per group.
+
+        This is the trapezoid rule about each mode, stretched outwards: a group with no event has
+        one long tail. On its other side is a cliff, which a large SD steepens, so steps shorten.
+        """
+        sd = point[-1]
+        mode, at = self._modes(*self.predictors(point), sd)
+        spread = np.maximum(1 - sd * sd * (self.total @ at.eta_eta), 1) ** -0.5
+        steepness = 1 if self.problem.link == "logit" else 1.7
+        finer = np.clip(steepness * abs(sd) * spread.max() / 1.5, 1, ENDLESS_SD)
+        width, end = 0.12 / finer, 2.4 + np.log(max(abs(sd) / 3, 1)) / 2
+        steps = width * np.arange(-(count := round(end / width)), count + 1)[:, None]
+        nodes = mode + 2.5 * np.sinh(steps) * spread
+        values = np.vstack(
+            [(self.total @ at.value.T).T for _, at in self._terms_along(point, nodes)]
+        )
+        widths = 2.5 * np.cosh(steps) * width * spread / np.sqrt(2 * np.pi)
+        return nodes, values - nodes**2 / 2 + np.log(widths)
+
+    def _terms_along(
+        self, point: np.ndarray, nodes: np.ndarray
+    ) -> Iterator[tuple[slice, RowTerms]]:
+        """Yield runs of nodes, and the terms with a row per node and a column per row."""
+        problem, (eta, tau) = self.problem, self.predictors(point)
+        size = max(_BLOCK_CELLS // len(eta), 1)
+        for run in (slice(start, start + size) for start in range(0, len(nodes), size)):
+            moved = eta + point[-1] * nodes[run][:, self.groups]
+            y, n, taus = (np.tile(a, len(moved)) for a in (problem.events, problem.trials, tau))
+            tails = LINKS[problem.link].tails(moved.ravel())
+            terms = np.array(row_terms(y, n, tails, taus if self.q else None))
+            yield run, RowTerms(*(terms.reshape(-1, *moved.shape) * problem.weights))
+
+    def _sums(self, values: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Add up values times columns within each group, with a row per node and group."""
+        (nodes, rows), groups = values.shape, self.total.shape[0]
+        places = self.groups[:, None] + groups * np.arange(nodes)
+        parts = values.T.ravel(), places.ravel(), nodes * np.arange(rows + 1)
+        return sparse.csc_array(parts, (nodes * groups, rows)) @ columns

@@ -1,0 +1,264 @@
+"""The one fitting engine: beta-binomial and binomial regression on arrays."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import linalg, sparse, special
+from scipy.linalg import lapack
+
+from amrstats.errors import InputError
+from amrstats.numerics.glm.laplace import Effects, LaplaceLikelihood
+from amrstats.numerics.glm.likelihood import FirthLikelihood, Likelihood, Problem
+from amrstats.numerics.glm.newton import Summit, tolerance
+from amrstats.numerics.glm.quadrature import QuadratureLikelihood
+from amrstats.numerics.glm.search import Start, likelihood_of, point_of, search
+
+__all__ = ["Estimate", "Problem", "Start", "better_by_quadrature", "fit", "moved", "temper"]
+
+# Laplace's approximation is kept, as glmmTMB keeps it, up to this error in the log-likelihood,
+# if the integral's own maximum is at most this much higher than at Laplace's estimates.
+_LAPLACE_ERROR, _LAPLACE_LOSS = 0.5, 0.05
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A maximum of the likelihood, in the problem's own columns.
+
+    `design @ coef` is always the linear predictor: an aliased column has the coefficient 0, and
+    a separated one a value so large that its rows are fitted as 0 or 1.
+
+    `root @ root.T` is the covariance of coef, dispersion_coef and sd together, with no variance
+    in directions whose maximum is at infinity. Take standard errors from `design @ coef_root`:
+    with raw years, the covariance itself has lost the digits.
+    """
+
+    coef: np.ndarray
+    dispersion_coef: np.ndarray  # of logit(rho)
+    sd: float  # of the random intercept, or 0
+    root: np.ndarray
+    llf: float
+    penalty: float  # llf less this was maximised
+    n_params: float  # under a ridge, the effective number
+    converged: bool
+    aliased: np.ndarray  # a mask of columns
+    null: np.ndarray  # directions of coef that no row informs
+    heading: np.ndarray  # per column: 1 or -1 if its coefficient runs to that infinity, else 0
+    diverging: np.ndarray  # directions of coef whose maximum is at infinity
+    flat: np.ndarray  # directions of dispersion_coef along which rho has reached 0 or 1
+    dispersion_null: np.ndarray
+    effects: Effects | None  # with slopes along the columns of root
+
+    @property
+    def aic(self) -> float:
+        return 2 * (self.n_params - self.llf)
+
+    @property
+    def separated(self) -> np.ndarray:
+        return self.heading != 0
+
+    @property
+    def coef_root(self) -> np.ndarray:
+        return self.root[: len(self.coef)]
+
+    @property
+    def covariance(self) -> np.ndarray:
+        return self.coef_root @ self.coef_root.T
+
+    @property
+    def start(self) -> Start:
+        return Start(self.coef, self.dispersion_coef, self.sd)
+
+    @property
+    def rho(self) -> float:
+        """The intra-class correlation of a model that has only one."""
+        return float(self.rho_at(np.ones((1, len(self.dispersion_coef))))[0])
+
+    def rho_at(self, dispersion: np.ndarray) -> np.ndarray:
+        """Return rho, or NaN where no row tells of it: a separated level, or single isolates."""
+        if not self.dispersion_coef.size:
+            return np.zeros(len(dispersion))
+        rho = special.expit(dispersion @ self.dispersion_coef)
+        limit = np.where(np.minimum(rho, 1 - rho) < 1e-6, np.rint(rho), np.nan)
+        return np.where(moved(dispersion, self.flat), limit, rho)
+
+
+def moved(design: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    """Mark the rows whose predictor changes along `diverging` or `flat` directions."""
+    return (np.abs(design @ directions) > 1e-5).any(axis=1)
+
+
+def fit(
+    problem: Problem, start: Start | None = None, cluster: np.ndarray | None = None
+) -> Estimate:
+    """Maximise the likelihood. `cluster` holds labels, for the sandwich times G / (G - 1).
+
+    Call it inside `one_thread()`: NumPy and SciPy each bring a pool of threads, and on small
+    matrices their contention makes a fit twenty times as slow.
+
+    >>> estimate = fit(Problem.of(np.ones((4, 1)), [2, 9, 4, 15], [20, 20, 20, 20]))
+    >>> round(estimate.rho, 3), estimate.converged
+    (0.199, True)
+    """
+    if not len(problem.events):
+        raise InputError("There are no rows to fit.")
+    likelihood = likelihood_of(problem)
+    return summarise(likelihood, search(likelihood, start), cluster)
+
+
+def better_by_quadrature(problem: Problem, estimate: Estimate) -> Estimate | None:
+    """Return the integral's own maximum, unless Laplace's fit of a random intercept will do."""
+    pure = (problem.events == 0) | (problem.events == problem.trials)
+    # A few rows that are mostly all or nothing can have a second peak, where Laplace sees none.
+    few = len(pure) <= 100 and pure.mean() > 0.5
+    if problem.groups is None or problem.quadrature or not (estimate.sd or few):
+        return None
+    exact = QuadratureLikelihood(replace(problem, quadrature=True))
+    there = exact.log_likelihood(point_of(exact, estimate.start))
+    error = abs(estimate.llf - there) if estimate.converged else np.inf
+    # With a large SD, the groups' errors are large too, and can cancel by chance.
+    if error <= _LAPLACE_LOSS and estimate.sd < 2 and not few:
+        return None
+    near = error <= _LAPLACE_ERROR and not few
+    better = summarise(exact, search(exact, estimate.start if near else None))
+    loss = (better.llf - better.penalty) - (there - estimate.penalty)
+    return None if error <= _LAPLACE_ERROR and loss <= _LAPLACE_LOSS else better
+
+
+def summarise(
+    likelihood: Likelihood, summit: Summit, cluster: np.ndarray | None = None
+) -> Estimate:
+    """Turn a summit into coefficients and their covariance."""
+    problem, mean, spread = likelihood.problem, likelihood.mean, likelihood.spread
+    point, information, p = summit.point, summit.information, likelihood.p
+    random = isinstance(likelihood, LaplaceLikelihood)
+    if isinstance(likelihood, FirthLikelihood):
+        information = likelihood.fisher(point)
+    (finite, diverging), (curved, flat) = _split_directions(likelihood, summit)
+    sd = abs(point[-1]) if random else 0.0
+    free = _diagonal(finite, curved, np.ones((int(random), int(sd > 0))))
+    inverse = _inverse_root(free.T @ information @ free)
+    root = free @ inverse
+    n_params, penalty = float(len(point)), float(likelihood.penalty(point))
+    if likelihood.ridge is not None:
+        n_params -= np.sum(root[:p] * (likelihood.ridge @ root[:p]))
+    if cluster is not None:
+        root = _sandwich_root(likelihood, point, root, cluster)
+    effects = None
+    if isinstance(likelihood, LaplaceLikelihood):
+        effects = likelihood.expand(point)[1]
+        effects = effects._replace(slope=effects.slope @ root)
+    heading = np.where(mean.back @ (diverging @ (point[:p] @ diverging)) < 0, -1, 1)
+    diverging = mean.back @ diverging
+    # A coefficient takes part if its share is more than rounding, or if it shows in the predictor.
+    floor = np.minimum(
+        1e-8 * np.linalg.norm(mean.back, axis=1),
+        0.01 / np.maximum(np.linalg.norm(mean.forward, axis=0), 1e-300),
+    )
+    heading *= np.linalg.norm(diverging, axis=1) > floor
+    return Estimate(
+        coef=mean.back @ point[:p],
+        dispersion_coef=spread.back @ point[likelihood.gamma],
+        sd=float(sd),
+        root=_diagonal(mean.back, spread.back, np.diag(np.sign(point[likelihood.gamma.stop :])))
+        @ root,
+        llf=float(summit.value + penalty + problem.constant),
+        penalty=penalty,
+        n_params=n_params,
+        converged=summit.converged and bool(np.isfinite(inverse).all()),
+        aliased=mean.aliased,
+        null=mean.null,
+        heading=heading,
+        diverging=diverging,
+        flat=spread.back @ flat,
+        dispersion_null=spread.null,
+        effects=effects,
+    )
+
+
+def _diagonal(*parts: np.ndarray) -> np.ndarray:
+    """SciPy's block_diag, without the overhead that would rule a small refit."""
+    result = np.zeros((sum(len(part) for part in parts), sum(part.shape[1] for part in parts)))
+    row = column = 0
+    for part in parts:
+        result[row : row + len(part), column : column + part.shape[1]] = part
+        row, column = row + len(part), column + part.shape[1]
+    return result
+
+
+def _split_directions(
+    likelihood: Likelihood, summit: Summit
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Split the mean's and the dispersion's coordinates into finite and infinite directions.
+
+    A direction runs to infinity if all the rows that it moves have nothing left to gain.
+    """
+    problem = likelihood.problem
+    spent = 1e4 * tolerance(summit.information)
+    splits = [(np.eye(size), np.zeros((size, 0))) for size in (likelihood.p, likelihood.q)]
+    if problem.firth or not np.isfinite(summit.information).all():
+        return splits
+    weak = [
+        part.stop > part.start
+        and lapack.dpotrf(summit.information[part, part] - spent * split[0])[1] != 0
+        for part, split in zip((likelihood.beta, likelihood.gamma), splits, strict=True)
+    ]
+    if not any(weak):
+        return splits
+    terms = likelihood.terms_at(summit.point)
+    pure = (problem.events == 0) | (problem.events == problem.trials)
+    live = (
+        ~pure | (np.abs(terms.eta) > spent),
+        np.abs(terms.tau) + np.abs(terms.tau_tau) > spent,
+    )
+    for i in np.flatnonzero(weak):
+        x = (likelihood.mean, likelihood.spread)[i].columns[live[i]]
+        gram = x.T @ x
+        if i == 0 and likelihood.ridge is not None:
+            gram += likelihood.ridge
+        size, axes = np.linalg.eigh(gram)
+        splits[i] = axes[:, size > 1e-11], axes[:, size <= 1e-11]
+    return splits
+
+
+def _inverse_root(information: np.ndarray) -> np.ndarray:
+    if not information.size:
+        return information
+    triangle, failed = lapack.dpotrf(information)
+    return np.full_like(information, np.nan) if failed else lapack.dtrtri(triangle)[0]
+
+
+def _sandwich_root(
+    likelihood: Likelihood, point: np.ndarray, root: np.ndarray, cluster: np.ndarray
+) -> np.ndarray:
+    labels, codes = np.unique(cluster, return_inverse=True)
+    terms, rows = likelihood.terms_at(point), np.arange(len(codes))
+    scores = np.hstack(
+        [
+            sparse.csr_array((score, (codes, rows))) @ basis.columns
+            for score, basis in ((terms.eta, likelihood.mean), (terms.tau, likelihood.spread))
+        ]
+    )
+    meat = np.asarray(np.linalg.qr(scores @ root, mode="r"))
+    return root @ meat.T * np.sqrt(len(labels) / (len(labels) - 1))
+
+
+def temper(problem: Problem, estimate: Estimate) -> tuple[np.ndarray, np.ndarray]:
+    """Return finite coefficients for the separated rows, and a root of their covariance.
+
+    Half an isolate of each kind is added per diverging direction, much as Firth's correction
+    does. The result serves only to bound a prediction whose estimate is 0 or 1.
+    """
+    if not estimate.diverging.size:
+        return estimate.coef, estimate.diverging
+    rows = problem.rows(moved(problem.design, estimate.diverging))
+    x = rows.design @ estimate.diverging
+    rho = np.nan_to_num(estimate.rho_at(rows.dispersion), nan=1)
+    worth = rows.weights / (1 + (rows.trials - 1) * rho)
+    axes = linalg.orth(x * np.sqrt(worth * rows.trials)[:, None])
+    leverage = (axes**2).sum(axis=1)
+    events, trials = worth * rows.events + leverage / 2, worth * rows.trials + leverage
+    eta = rows.design @ estimate.coef + rows.offset
+    if estimate.effects is not None:
+        eta += estimate.effects.mode[rows.groups]
+    finite = fit(Problem.of(x, events, trials, overdispersed=False, offset=eta, link=rows.link))
+    return estimate.coef + estimate.diverging @ finite.coef, estimate.diverging @ finite.coef_root

@@ -1,0 +1,126 @@
+"""Backward selection by AIC, on the columns of one design."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from amrstats.numerics.glm.regression import Estimate, Problem, Start, fit
+
+
+class Step(NamedTuple):
+    dropped: int | None  # None for the full model
+    n_params: float
+    llf: float
+    aic: float
+
+
+class Selection(NamedTuple):
+    terms: list[int]
+    columns: np.ndarray
+    estimate: Estimate  # of problem.columns(columns)
+    path: list[Step]
+    unconverged: int  # refits that failed, and so could not be chosen
+
+
+def backward(
+    problem: Problem,
+    terms: Sequence[Sequence[int]],
+    *,
+    held_by: Mapping[int, Collection[int]] | None = None,
+    k: float = 2.0,
+    full: Estimate | None = None,
+    screen: bool = True,
+) -> Selection:
+    """Drop the term that lowers -2 llf + k n_params most, until none does.
+
+    `terms` lists the columns of each term that may go; other columns stay. Term i also stays
+    while any term in `held_by[i]` does. `full` is the whole problem's fit, if it is at hand.
+    With `screen`, a term is not refitted when its Wald statistic shows that it cannot win.
+    """
+    held_by = held_by or {}
+    kept, columns = list(range(len(terms))), np.arange(problem.design.shape[1])
+    current = full or fit(problem)
+    remaining, unconverged = problem, 0
+
+    def record(dropped: int | None, estimate: Estimate) -> Step:
+        aic = k * estimate.n_params - 2 * estimate.llf
+        return Step(dropped, estimate.n_params, estimate.llf, aic)
+
+    path = [record(None, current)]
+    while True:
+        place = {column: i for i, column in enumerate(columns.tolist())}
+        free = [i for i in kept if not any(j in kept for j in held_by.get(i, ()))]
+        places = {i: [place[column] for column in terms[i]] for i in reversed(free)}
+        guide = _Guide(remaining, current)
+        least = {i: guide.least_loss(j) - k * len(j) for i, j in places.items()}
+        best, gain = None, 0.0
+        for term in sorted(places, key=least.__getitem__):
+            if screen and least[term] >= -gain:
+                break
+            rest = np.delete(columns, places[term])
+            trial = fit(problem.columns(rest), guide.start_without(places[term]))
+            step = record(term, trial)
+            unconverged += not trial.converged
+            # A wholly aliased term goes first, as in R: the model is the same without it.
+            idle = trial.n_params == current.n_params
+            change = np.inf if idle else path[-1].aic - step.aic
+            if trial.converged and change > gain:
+                best, gain = (term, step, trial, rest), change
+        if best is None:
+            return Selection(kept, columns, current, path, unconverged)
+        term, step, current, columns = best
+        remaining = problem.columns(columns)
+        kept.remove(term)
+        path.append(step)
+
+
+class _Guide:
+    """What the quadratic approximation at a fit says about dropping some of its columns."""
+
+    def __init__(self, problem: Problem, estimate: Estimate) -> None:
+        self.estimate, self.design = estimate, problem.design
+        self.unsure = estimate.separated | (np.abs(estimate.null) > 1e-14).any(axis=1)
+        self.unsure |= not estimate.converged
+        # A larger rho or sd can absorb a dropped term, as a normal model's variance does. The
+        # loss is then m log(1 + Wald / m), where m = 2 / var(log variance) counts the rows.
+        spread = estimate.root[len(estimate.coef) :]
+        variances = [1 / len(problem.events)]
+        if estimate.dispersion_coef.size:
+            tau = problem.dispersion @ spread[: len(estimate.dispersion_coef)]
+            variances.append(np.inf if estimate.flat.size else (tau**2).sum(axis=1).max())
+        if estimate.effects is not None:
+            variances.append(4 * spread[-1] @ spread[-1] / max(estimate.sd**2, 1e-300) or np.inf)
+        self.rows = max(0.5 / max(variances), 1.0)
+        # A barely determined rho or sd can jump to another peak, so then every term is refitted.
+        self.plain = problem.ridge is None and not problem.firth and self.rows > 1
+        # A safety factor, wider for few rows, where the approximation is at its worst.
+        self.safety = 0.7 / (1 + 2 / np.sqrt(self.rows))
+
+    def _move(self, columns: list[int]) -> np.ndarray:
+        """Return the shortest whitened move that sets these coefficients to 0."""
+        root, coef = self.estimate.root[columns], self.estimate.coef[columns]
+        if len(columns) == 1:
+            return root[0] * (coef[0] / (root[0] @ root[0]))
+        sizes = np.linalg.norm(root, axis=1)
+        return np.linalg.lstsq(root / sizes[:, None], coef / sizes)[0]
+
+    def least_loss(self, columns: list[int]) -> float:
+        """Return a cautious floor for the likelihood-ratio statistic."""
+        if not self.plain or not columns or self.unsure[columns].any():
+            return -np.inf
+        move = self._move(columns)
+        # A row's curvature falls by up to e for each unit that its logit moves (Bach, 2010), so
+        # Wald's statistic overstates the loss for a rare level or a far outlier.
+        shift = np.abs(self.design @ (self.estimate.coef_root @ move)).max() + 1e-6
+        wald = move @ move * 2 * (np.expm1(-shift) + shift) / shift**2
+        return self.safety * self.rows * np.log1p(wald / self.rows)
+
+    def start_without(self, columns: list[int]) -> Start | None:
+        if not columns or self.unsure[columns].any():
+            return None
+        estimate, move = self.estimate, self._move(columns)
+        if move @ move > 100:
+            return None
+        coef = np.delete(estimate.coef - estimate.coef_root @ move, columns)
+        return Start(coef, estimate.dispersion_coef, estimate.sd)

@@ -1,0 +1,1 @@
+"""Shares on arrays: intervals, tests, ratios, ROC curves and resampling."""

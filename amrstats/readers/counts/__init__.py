@@ -1,0 +1,1 @@
+"""Surveillance counts, as their publishers and users lay them out."""

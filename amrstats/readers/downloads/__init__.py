@@ -1,0 +1,1 @@
+"""The World Bank's and WHO's services."""

@@ -1,0 +1,1 @@
+"""What every function that takes a table shares: labels, notes and printing."""
