@@ -1,0 +1,70 @@
+"""Patient numbers that stand for nobody, and would merge everyone who shares them."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from amrstats.tables.labels import combinations, distinct, tally
+from amrstats.tables.notes import Notes
+
+_WORDS = (
+    r"na|n/a|n\.a\.?|#n/a|nan|<na>|null|nil|none|unk|unknown|not ?(known|given|available|recorded)"
+    r"|missing|blank|anon|anonym\w*|no ?(id|mrn|number|name)|s/n|sin ?(dato|datos|numero|número)"
+    r"|unbekannt|onbekend|inconnue?|desconocid[oa]|desconhecid[oa]|sconosciut[oa]|x{2,}"
+    r"|#(ref|value|name|num)[!?]"
+)
+_NOBODY = rf"{_WORDS}|[-–—?._*/#0 ]*|-(1|9+)|9{{5,}}(\.0)?"
+# A spreadsheet keeps six digits of a long number, and writes 1.23457E+11.
+_ROUNDED = r"\d([.,]\d{1,9})?e\+\d\d"
+# These may be real numbers, so they are doubted only when they are also far too common.
+_PATTERNED = re.compile(r"\D*(?:(\d)\1{2,}|12345\d*|\d{1,6}0{5,})(\.0)?")
+_FEWEST_DOUBTED, _TIMES_THE_USUAL = 10, 5
+# One person has a few spellings of sex and birthdays in a file, but not this many.
+_MOST_LIVES = 10
+
+
+def without_placeholders(
+    values: pd.Series, notes: Notes | None = None, people: pd.DataFrame | None = None
+) -> pd.Series:
+    """Return a column of identifiers with stand-ins and rounded numbers as missing.
+
+    `people` holds what stays the same for one person, such as sex and the year of birth, and
+    shows a number that is shared by many.
+
+    >>> numbers = pd.Series(["007", "999999", "-", "1.23457E+11", "999"])
+    >>> without_placeholders(numbers).dropna().tolist()
+    ['007', '999']
+    """
+    codes, found = distinct(values)
+    texts = pd.Series(found, dtype=object).astype(str).astype("string[pyarrow]")
+    texts = texts.str.strip().str.lower()
+    counts = tally(codes, len(texts))
+    rounded = texts.str.fullmatch(_ROUNDED).to_numpy(bool)
+    nobody = texts.str.fullmatch(f"(?:{_NOBODY})").to_numpy(bool, copy=True)
+    usual = np.median(counts) if len(counts) > _TIMES_THE_USUAL else 1
+    common = np.flatnonzero(counts >= max(_FEWEST_DOUBTED, _TIMES_THE_USUAL * usual))
+    nobody[common] |= np.array([bool(_PATTERNED.fullmatch(t)) for t in texts.iloc[common]], bool)
+    if people is not None and people.shape[1] and len(common):
+        rows = np.flatnonzero(np.isin(codes, common))
+        traits = [distinct(column.iloc[rows])[0] for _, column in people.items()]
+        first = combinations([codes[rows], *traits])[1]
+        nobody |= tally(codes[rows[first]], len(texts)) > _MOST_LIVES
+    if notes is not None:
+        # The numbers are not quoted: notes reach reports, and one might be a patient's after all.
+        if lost := counts[nobody & (texts != "").to_numpy(bool)].sum():
+            notes.add(
+                f"{lost:,} rows of {values.name!r} hold a stand-in, such as 0, 999999 or "
+                "'unknown', or a number shared by many people. They count as having no identifier."
+            )
+        if lost := counts[rounded].sum():
+            notes.add(
+                f"{lost:,} rows of {values.name!r} hold numbers that a spreadsheet has rounded, as "
+                "in 1.2E+11. They count as having no identifier. Export that column as text."
+            )
+    bad = nobody | rounded
+    if not bad.any():
+        return values
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return values.cat.remove_categories([found[i] for i in np.flatnonzero(bad)])
+    return values.mask(np.append(bad, False)[codes])
