@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from amrstats.checks import check_choice, check_columns, check_whole, first_rows
+from amrstats.checks import check_choice, check_columns, check_whole, first_rows, listed
 from amrstats.errors import InputError
 from amrstats.numerics.shares.intervals import share
 from amrstats.reference.antibiotics import antibiotic_class, antibiotic_name
 from amrstats.reference.organisms import organism_name
 from amrstats.reference.sir import as_resistant
 from amrstats.risk.columns import level_of
-from amrstats.risk.records import SPELLINGS, Labels, Records, antibiotic_in, respelled
-from amrstats.tables.notes import Notes
+from amrstats.risk.records import SPELLINGS, Labels, Records, antibiotic_in, are_local, respelled
+from amrstats.tables.notes import Notes, inherit
 
 MAX_CELLS = 2_000_000_000
 REPORTING_DAYS = 3
@@ -148,6 +148,12 @@ class _History:
             self.notes.add(
                 f"{other:,} prescription(s) name no known antibiotic, and were left out."
             )
+        if (local := are_local(prescriptions) & (drugs[0] >= 0)).any():
+            self.notes.add(
+                f"{local.sum():,} prescription(s) are not systemic, such as eye drops or creams, "
+                f"and were left out: {listed(orders[local].unique(), 4)}."
+            )
+            patient = np.where(local, -1, patient)
         first, last = np.maximum(known, day + lag), np.fmax(day, prescriptions.days("stop"))
         self.add("exposure", respelled(drugs, _slug), patient, first, last)
         classes = respelled(drugs, lambda name: _slug(antibiotic_class(name)))
@@ -250,7 +256,8 @@ def history_features(
         `patient`, `date` (of collection), `antibiotic` and `sir`; also `organism`, the places
         above, and `reported`, without which a result is taken as reported after 3 days.
     prescriptions : pandas.DataFrame, optional
-        `patient`, `date` and `antibiotic` or `drug`; also `stop`.
+        `patient`, `date` and `antibiotic` or `drug`; also `stop` and `route`. Only systemic
+        drugs count.
     events : pandas.DataFrame, optional
         Admissions, diagnoses and the like: `patient`, `date` and `event`; also `stop` and
         `reported`.
@@ -314,6 +321,4 @@ def history_features(
             for name, kind in kinds.items()
             if name in features or kind in absent
         }
-    table = pd.DataFrame(features, specimens.index)
-    table.attrs["notes"] = list(notes)
-    return table
+    return inherit(pd.DataFrame(features, specimens.index), *given, notes=notes)

@@ -26,6 +26,7 @@ SPELLINGS = {
     ],
     "stop": ["stop", "stop date"],
     "antibiotic": ["antibiotic", "ab name", "drug", "medication"],
+    "route": ["route", "route of administration", "administration route", "admin route"],
     "sir": ["sir", "interpretation", "resistant", "result"],
     "organism": ["organism", "org name", "pathogen"],
     "event": ["event", "code", "diagnosis", "kind", "type", "event type", "admission type"],
@@ -33,6 +34,19 @@ SPELLINGS = {
     "ward": ["ward", "clinic"],
     "hospital": ["hospital"],
     "department": ["department"],
+}
+
+# Words of an order, or of its route, for a drug that stays where it is put. A drug by mouth always
+# counts, even if it is not absorbed, since it selects among the bacteria of the gut.
+_LOCAL = re.compile(
+    r"\b(eyes?|ears?|opht?h\w*|oftalm\w*|(intra)?ocular|intra(vitreal|cameral)|(sub)?conjunctival"
+    r"|otic|aural|auricular|coll?[iy]r\w+|(augen|ohren)\w+|topic\w*|cutaneous|skin|creams?"
+    r"|cr[eè]m[ae]|oint\w*|pomm?ad[ae]|\w*salbe|gel|lotion|shampoo|dressing|(intra)?nasal|nostrils?"
+    r"|(intra)?vaginal\w*|pessar\w+|inhal\w*|neb|nebuli[sz]\w+|irrigation|intravesical|lock|dwell"
+    r"|enema|cement|beads|mupirocin|bacitracin)\b"
+)
+_LOCAL_ROUTES = {
+    *("od", "ou", "ad", "as", "au", "tp", "top", "td", "nu", "nas", "vg", "pv", "ih", "inh", "irr")
 }
 
 Labels = tuple[np.ndarray, list[str]]
@@ -97,6 +111,14 @@ def respelled(labels: Labels, spell: Callable[[str], str | None]) -> Labels:
     spelt = [spell(text) if text else None for text in texts]
     places = {name: i for i, name in enumerate(dict.fromkeys(filter(None, spelt)))}
     return np.array([*(places.get(name or "", -1) for name in spelt), -1])[codes], list(places)
+
+
+def are_local(prescriptions: Records) -> np.ndarray:
+    """Mark the orders that are not systemic, such as eye drops, by their text or their route."""
+    orders, routes = prescriptions.labels("antibiotic"), prescriptions.labels("route")
+    by_text = [bool(_LOCAL.search(text)) for text in orders[1]]
+    by_route = [text in _LOCAL_ROUTES or bool(_LOCAL.search(text)) for text in routes[1]]
+    return np.array([*by_text, False])[orders[0]] | np.array([*by_route, False])[routes[0]]
 
 
 @lru_cache(maxsize=8192)

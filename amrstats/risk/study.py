@@ -20,7 +20,7 @@ from amrstats.risk.names import Name, is_identifier, is_unit, read_name, words_o
 from amrstats.risk.predictors import Predictors, Raw
 from amrstats.risk.training import Recipe
 from amrstats.risk.validation import Plan
-from amrstats.tables.notes import Notes, is_simulated
+from amrstats.tables.notes import SIMULATED, Notes, is_simulated
 
 _LEAST_UNITS = 10
 _ROLES = ("groups", "time", "allow", "intermediate")
@@ -75,7 +75,7 @@ def prepare(
     shared = [name for name in _shared_units(data) if name not in groups + allow]
     if not groups and not shared:
         shared = [name for name in _other_identifier(data) if name not in allow]
-    reserved = [*groups, time, *({"patient"} & set(shared))]
+    reserved = [*groups, time, SIMULATED, *({"patient"} & set(shared))]
     parsed = parse(formula, data.columns, reserved)
     if len(parsed.response) != 1 or parsed.group or parsed.offsets:
         raise InputError(
@@ -99,6 +99,8 @@ def prepare(
             )
         if named := [name for name in panel if name in used]:
             notes.add(f"The scores hold only once {listed(named)} has been reported.")
+    if SIMULATED in _columns(terms):
+        raise InputError(f"{SIMULATED!r} marks invented rows. Take it out of the formula.")
     if not terms:
         raise InputError("The formula has no predictors. Add some, or use prevalence().")
     roles = Roles(

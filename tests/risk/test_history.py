@@ -1,4 +1,5 @@
 import math
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -145,6 +146,7 @@ def test_real_records(shared):
         return table.assign(**{k: pd.to_datetime(table[k]).dt.normalize() for k in dates})
 
     orders = orders[orders["drug"].str.casefold().map(antibiotic_in).notna()]
+    orders = orders[orders["route"].isin(["IV", "PO", "PO/NG", "NG", "ORAL"])]
     names = {"antibiotic": "ab_name", "sir": "interpretation", "organism": "org_name"}
     names["specimen"] = "spec_type_desc"
     slow = slowly(
@@ -187,3 +189,28 @@ def test_edges_places_and_spellings():
         amr.history_features(specimens, results=results)
     with pytest.raises(amr.InputError, match="patient and a date"):
         amr.history_features(specimens.assign(date=pd.NaT), **options)
+
+
+@pytest.mark.parametrize(
+    ("drug", "route", "systemic"),
+    [
+        ("Ciprofloxacin 0.3% Ophth Soln", None, False),
+        ("ciprofloxacin eye drops", None, False),
+        ("Ciprofloxacin EAR DROPS", "", False),
+        ("Ciprofloxacin", "BOTH EYES", False),
+        ("Ciprofloxacin", "Topical", False),
+        ("Ciprofloxacin", "OU", False),
+        ("Ciprofloxacin for inhalation", None, False),
+        ("Ciprofloxacin oral drops", None, True),
+        ("Ciprofloxacin 500 mg OD", "per os", True),
+        ("Ciprofloxacin 0.2% in saline", "IV", True),
+        ("Ciprofloxacin", "subcutaneous", True),
+    ],
+)
+def test_only_systemic_drugs_are_exposures(drug, route, systemic):
+    specimens = pd.DataFrame({"patient": [1], "date": ["2024-03-10"]})
+    for column in ("drug", "antibiotic"):
+        orders = specimens.assign(date="2024-03-01", route=route, **{column: drug})
+        with nullcontext() if systemic else pytest.warns(amr.DataWarning, match="not systemic"):
+            found = amr.history_features(specimens, prescriptions=orders, windows=[30])
+        assert found.filter(like="prior").sum(axis=None) == 2 * systemic

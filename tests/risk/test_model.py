@@ -333,3 +333,10 @@ def test_platts_line_is_that_of_softened_outcomes():
 def test_a_mistyped_option_is_named(cohort):
     with pytest.raises(amr.InputError, match="Did you mean 'groups'"):
         amr.compare_learners("resistant ~ .", cohort(), group="ward")
+
+
+def test_the_mark_of_simulated_rows_is_no_predictor(quick, cohort):
+    data = cohort().assign(simulated=np.arange(500) < 250)
+    assert "simulated" not in quick(data).columns
+    with pytest.raises(amr.InputError, match="marks invented rows"):
+        quick(data, "resistant ~ age + simulated")
