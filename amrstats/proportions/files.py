@@ -7,7 +7,7 @@ import pandas as pd
 
 from amrstats.checks import check_columns, listed
 from amrstats.errors import InputError
-from amrstats.readers.cells import holds_no_numbers, typed
+from amrstats.readers.numbers import holds_no_numbers, typed
 from amrstats.readers.table import find_column, parse_numbers, read_data
 from amrstats.tables.labels import relabelled, tally
 from amrstats.tables.notes import Notes

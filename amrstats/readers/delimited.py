@@ -16,7 +16,7 @@ from amrstats.parallel import in_threads
 from amrstats.readers.columns import Coded, as_column, tidy_row
 from amrstats.readers.encodings import find_encoding, named_encoding
 from amrstats.readers.files import Source, check_shape
-from amrstats.readers.grid import HEAD_ROWS, Body, Row, is_numeric
+from amrstats.readers.header import HEAD_ROWS, Body, Row, is_numeric
 
 _HEAD_CHARACTERS = 1 << 20
 _BLOCK_BYTES = 8 << 20

@@ -10,14 +10,7 @@ import pyarrow as pa
 from amrstats.checks import first_rows, listed
 from amrstats.errors import InputError, warn
 from amrstats.parallel import in_threads
-from amrstats.readers.cells import (
-    as_labels,
-    as_text,
-    decimal_mark,
-    parse_numbers,
-    stray_words,
-    typed,
-)
+from amrstats.readers.column_names import find_column, header_key, match_columns, numbered
 from amrstats.readers.columns import Coded, Column
 from amrstats.readers.delimited import DelimitedText
 from amrstats.readers.files import (
@@ -27,7 +20,7 @@ from amrstats.readers.files import (
     split_path,
     warned,
 )
-from amrstats.readers.grid import (
+from amrstats.readers.header import (
     Body,
     HeaderTest,
     Row,
@@ -35,7 +28,14 @@ from amrstats.readers.grid import (
     likely_header,
     matching_header,
 )
-from amrstats.readers.headers import find_column, header_key, match_columns, numbered
+from amrstats.readers.numbers import (
+    as_labels,
+    as_text,
+    decimal_mark,
+    parse_numbers,
+    stray_words,
+    typed,
+)
 from amrstats.readers.parquet import Parquet
 from amrstats.readers.workbooks import Sheet, sheets
 from amrstats.storage import PathLike

@@ -12,7 +12,7 @@ from amrstats.checks import listed
 from amrstats.errors import InputError
 from amrstats.readers.columns import Coded, Column, coded, tidy_row
 from amrstats.readers.files import Source, check_shape
-from amrstats.readers.grid import HEAD_ROWS, Body
+from amrstats.readers.header import HEAD_ROWS, Body
 from amrstats.readers.sparse_sheets import Places, closed_up
 
 

@@ -10,9 +10,9 @@ import pandas as pd
 from amrstats.checks import listed
 from amrstats.errors import InputError, warn
 from amrstats.parallel import in_threads
-from amrstats.readers.cells import holds_no_numbers
 from amrstats.readers.files import each, naming, warned
 from amrstats.readers.keys import parse_countries, parse_years
+from amrstats.readers.numbers import holds_no_numbers
 from amrstats.readers.table import header_key, match_columns, parse_numbers, read_tables
 from amrstats.reference.countries import is_aggregate
 from amrstats.storage import PathLike

@@ -9,12 +9,12 @@ import pandas as pd
 from amrstats.checks import as_resistant_of_tested, check_columns, first_rows, listed
 from amrstats.errors import InputError
 from amrstats.numerics.codes import combined
-from amrstats.readers.cells import as_text
 from amrstats.readers.counts.labels import UNSPECIFIED, parse_labels
 from amrstats.readers.counts.layouts import Layout, is_header, recognise
 from amrstats.readers.counts.strata import combine_strata
 from amrstats.readers.files import each, naming, warned
 from amrstats.readers.keys import parse_countries, parse_years
+from amrstats.readers.numbers import as_text
 from amrstats.readers.table import parse_numbers, read_tables
 from amrstats.reference.countries import OUTSIDE_ISO, country_table
 from amrstats.storage import PathLike

@@ -8,7 +8,7 @@ import pandas as pd
 from amrstats.checks import listed
 from amrstats.errors import InputError
 from amrstats.numerics.codes import combined
-from amrstats.readers.headers import header_key
+from amrstats.readers.column_names import header_key
 from amrstats.tables.labels import distinct, relabelled
 
 _TOTAL = re.compile(

@@ -10,12 +10,12 @@ import pandas as pd
 from amrstats.checks import first_rows, listed
 from amrstats.errors import InputError, warn
 from amrstats.numerics.codes import combined
-from amrstats.readers.cells import typed
 from amrstats.readers.counts.layouts import SPELLINGS
 from amrstats.readers.dates import parse_dates
 from amrstats.readers.isolates.columns import DESCRIPTIVE, IDENTIFIERS, LONG, ROLES
 from amrstats.readers.isolates.long import long_layout
 from amrstats.readers.isolates.wide import wide_layout
+from amrstats.readers.numbers import typed
 from amrstats.readers.table import find_column, header_key, match_columns, read_table
 from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.names import Match, as_organisms

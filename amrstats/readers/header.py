@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow.compute as pc
 
 from amrstats.errors import InputError
+from amrstats.readers.column_names import header_key
 from amrstats.readers.columns import Column
-from amrstats.readers.headers import header_key
 
 Row = list[str]
 HeaderTest = Callable[[list[str]], bool]
