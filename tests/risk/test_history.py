@@ -213,4 +213,4 @@ def test_only_systemic_drugs_are_exposures(drug, route, systemic):
         orders = specimens.assign(date="2024-03-01", route=route, **{column: drug})
         with nullcontext() if systemic else pytest.warns(amr.DataWarning, match="not systemic"):
             found = amr.history_features(specimens, prescriptions=orders, windows=[30])
-        assert found.filter(like="prior").sum(axis=None) == 2 * systemic
+        assert found.filter(like="prior").to_numpy().sum() == 2 * systemic
