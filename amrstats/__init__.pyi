@@ -44,8 +44,8 @@ from .readers.worldbank import read_worldbank as read_worldbank
 from .reference.countries import country_codes as country_codes
 from .risk.comparison import ablate as ablate
 from .risk.comparison import compare_learners as compare_learners
+from .risk.data.history import history_features as history_features
 from .risk.drugs import risk_models as risk_models
-from .risk.explanation import explain as explain
-from .risk.exploring import describe_isolates as describe_isolates
-from .risk.history import history_features as history_features
 from .risk.model import risk_model as risk_model
+from .risk.report.explanation import explain as explain
+from .risk.report.exploring import describe_isolates as describe_isolates

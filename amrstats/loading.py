@@ -11,8 +11,8 @@ _RESTORERS = {
     "bayesian regression": "amrstats.models.bayes.saving:restore",
     "components": "amrstats.estimation.components:restore",
     "regression": "amrstats.models.saving:restore",
-    "risk": "amrstats.risk.saving:restore",
-    "risk_models": "amrstats.risk.saving:restore_drugs",
+    "risk": "amrstats.risk.fit.saving:restore",
+    "risk_models": "amrstats.risk.fit.saving:restore_drugs",
 }
 
 

@@ -21,9 +21,9 @@ from xgboost import XGBRFClassifier
 
 import amrstats as amr
 from amrstats.reference.antibiotics import antibiotic_order
-from amrstats.risk.exploring import KINDS
 from amrstats.risk.learners.wrapped import USUAL, usual
 from amrstats.risk.model import RiskModel
+from amrstats.risk.report.exploring import KINDS
 
 DRUGS, WARDS = antibiotic_order()[:30], [f"ward {i}" for i in range(40)]
 PANEL = ["CIP", "GEN", "CRO"]

@@ -1,1 +1,4 @@
-"""Prediction for one isolate or patient: learners, validation, explanation and history."""
+"""Risks of resistance for one isolate or patient.
+
+The public calls stand here. Their steps are `data`, `guard`, `fit` (with `learners`) and `report`.
+"""

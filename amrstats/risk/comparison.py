@@ -17,12 +17,12 @@ from amrstats.numerics.shares.multiplicity import adjust
 from amrstats.parallel import parallel_map
 from amrstats.proportions.inputs import as_names
 from amrstats.reference.sir import INTERMEDIATE
-from amrstats.risk.cohort import Cohort, Split
+from amrstats.risk.data.cohort import Cohort, Split
+from amrstats.risk.data.predictors import Predictors, Raw
+from amrstats.risk.fit.study import Study
+from amrstats.risk.fit.training import Pipeline, Recipe, plain_logistic, train
 from amrstats.risk.learners import OWN, learner_of
 from amrstats.risk.learners.wrapped import USUAL
-from amrstats.risk.predictors import Predictors, Raw
-from amrstats.risk.study import Study
-from amrstats.risk.training import Pipeline, Recipe, plain_logistic, train
 from amrstats.tables.printing import as_text
 
 if TYPE_CHECKING:

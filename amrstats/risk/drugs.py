@@ -18,12 +18,12 @@ from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.expected import is_expected_resistant
 from amrstats.reference.organisms import organism_name
 from amrstats.reference.sir import INTERMEDIATE, as_resistant
-from amrstats.risk.cohort import MIN_OF_EACH, TooFewError
+from amrstats.risk.data.cohort import MIN_OF_EACH, TooFewError
+from amrstats.risk.data.names import read_name
+from amrstats.risk.data.results import drug_columns, drug_names, is_long, is_result, organisms_of
+from amrstats.risk.fit.study import Study
+from amrstats.risk.fit.training import Recipe
 from amrstats.risk.model import RiskModel, as_rows, build
-from amrstats.risk.names import read_name
-from amrstats.risk.results import drug_columns, drug_names, is_long, is_result, organisms_of
-from amrstats.risk.study import Study
-from amrstats.risk.training import Recipe
 from amrstats.storage import PathLike
 from amrstats.tables.notes import Notes
 from amrstats.tables.printing import as_text
@@ -120,7 +120,7 @@ class RiskModels(Mapping[str, RiskModel]):
 
     def save(self, path: PathLike) -> None:
         """Write the models for `amr.load`, without pickle, rows or identifiers."""
-        from amrstats.risk.saving import pack_drugs
+        from amrstats.risk.fit.saving import pack_drugs
 
         pack_drugs(self).write(path)
 

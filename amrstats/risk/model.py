@@ -12,14 +12,14 @@ import pandas as pd
 from amrstats.checks import check_columns, check_whole
 from amrstats.errors import InputError
 from amrstats.parallel import parallel_map
-from amrstats.risk.cohort import Roles, check_enough, cohort_of, with_outcome
-from amrstats.risk.columns import as_labels, warn_of_unknown
+from amrstats.risk.data.cohort import Roles, check_enough, cohort_of, with_outcome
+from amrstats.risk.data.columns import as_labels, warn_of_unknown
+from amrstats.risk.data.predictors import Predictors, Raw
+from amrstats.risk.fit.scoring import Scorer
+from amrstats.risk.fit.study import Study
+from amrstats.risk.fit.training import Recipe
+from amrstats.risk.fit.validation import Plan, Trained, Validation, held_out, judge, summary
 from amrstats.risk.learners import Settings
-from amrstats.risk.predictors import Predictors, Raw
-from amrstats.risk.scoring import Scorer
-from amrstats.risk.study import Study
-from amrstats.risk.training import Recipe
-from amrstats.risk.validation import Plan, Trained, Validation, held_out, judge, summary
 from amrstats.storage import PathLike
 from amrstats.tables.notes import Notes
 
@@ -141,7 +141,7 @@ class RiskModel:
 
     def save(self, path: PathLike) -> None:
         """Write the model for `amr.load`, without pickle, rows or identifiers."""
-        from amrstats.risk.saving import pack
+        from amrstats.risk.fit.saving import pack
 
         pack(self).write(path)
 

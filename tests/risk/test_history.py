@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 import amrstats as amr
 from amrstats.reference.antibiotics import antibiotic_class, antibiotic_name
 from amrstats.reference.organisms import organism_name
-from amrstats.risk.history import _slug as slug
-from amrstats.risk.records import antibiotic_in
+from amrstats.risk.data.history import _slug as slug
+from amrstats.risk.data.records import antibiotic_in
 
 pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
 DAY = pd.Timedelta(days=1)

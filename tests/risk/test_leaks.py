@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import amrstats as amr
-from amrstats.risk.study import prepare
+from amrstats.risk.fit.study import prepare
 from amrstats.tables.notes import Notes
 
 pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")

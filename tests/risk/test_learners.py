@@ -10,8 +10,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
 import amrstats as amr
-from amrstats.risk.explanation import _sampled
 from amrstats.risk.learners import OWN, learner_of
+from amrstats.risk.report.explanation import _sampled
 from amrstats.storage import Saved
 
 pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")

@@ -12,10 +12,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import amrstats as amr
-from amrstats.risk.columns import kind_of, level_of
-from amrstats.risk.encoding import Encoder
-from amrstats.risk.predictors import Raw
-from amrstats.risk.training import _platt, balanced_threshold
+from amrstats.risk.data.columns import kind_of, level_of
+from amrstats.risk.data.predictors import Raw
+from amrstats.risk.fit.encoding import Encoder
+from amrstats.risk.fit.training import _platt, balanced_threshold
 
 pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
 

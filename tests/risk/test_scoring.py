@@ -6,7 +6,7 @@ import pytest
 from scipy.special import expit
 
 import amrstats as amr
-from amrstats.risk.scoring import Scorer
+from amrstats.risk.fit.scoring import Scorer
 
 pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
 

@@ -125,9 +125,9 @@ def _distinct(data: "pd.DataFrame") -> "pd.DataFrame":
 def _train(folder: Path, formula: str, data: "pd.DataFrame", by: list[str], options: Any) -> str:
     from amrstats.reports.csv import write_csv
     from amrstats.reports.names import file_names
-    from amrstats.risk.card import write_card
     from amrstats.risk.drugs import risk_models
     from amrstats.risk.model import NOT_A_DEVICE, risk_model
+    from amrstats.risk.report.card import write_card
 
     data = _distinct(_respelled(data, re.findall(r"\b[^\W\d]\w*\b(?!\()", formula)))
     source = data.attrs["source"]
@@ -155,9 +155,9 @@ def _predict(folder: Path, path: Path, data: "pd.DataFrame", by: list[str]) -> s
     from amrstats.loading import load
     from amrstats.models.formula import columns_of, complete_rows
     from amrstats.reports.csv import write_csv
+    from amrstats.risk.data.names import is_identifier
     from amrstats.risk.drugs import RiskModels
     from amrstats.risk.model import NOT_A_DEVICE, RiskModel
-    from amrstats.risk.names import is_identifier
 
     model, data = load(path), _distinct(data)
     if not isinstance(model, RiskModel | RiskModels):
@@ -178,7 +178,7 @@ def _predict(folder: Path, path: Path, data: "pd.DataFrame", by: list[str]) -> s
         or data[complete_rows(data, outcome)[0]][outcome].nunique().max() < 2
     ):
         return summary
-    from amrstats.risk.card import write_card
+    from amrstats.risk.report.card import write_card
 
     validation = model.validate(data)
     write_csv(validation.metrics, folder / "outside_metrics.csv")

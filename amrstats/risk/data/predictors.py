@@ -13,7 +13,7 @@ from amrstats.checks import check_columns
 from amrstats.errors import InputError
 from amrstats.models.formula import Evaluator, Term, columns_of, complete_rows
 from amrstats.models.formula.transforms import Categories
-from amrstats.risk.columns import (
+from amrstats.risk.data.columns import (
     as_days,
     as_floats,
     as_labels,

@@ -12,7 +12,7 @@ from amrstats.checks import check_columns, listed
 from amrstats.errors import InputError
 from amrstats.readers.table import find_column
 from amrstats.reference.antibiotics import antibiotic_name
-from amrstats.risk.columns import as_days, as_floats, as_labels
+from amrstats.risk.data.columns import as_days, as_floats, as_labels
 
 SPELLINGS = {
     "patient": ["patient", "patient id", "subject id", "person id"],

@@ -18,8 +18,8 @@ from amrstats.numerics.shares.roc import Ranking
 from amrstats.reference.antibiotics import antibiotic_class
 from amrstats.reference.mic import read_mic
 from amrstats.reference.sir import CALLS, call_of
-from amrstats.risk.columns import ORGANISM_COLUMNS, as_floats, as_labels, kind_of
-from amrstats.risk.names import (
+from amrstats.risk.data.columns import ORGANISM_COLUMNS, as_floats, as_labels, kind_of
+from amrstats.risk.data.names import (
     Name,
     is_genetic,
     is_identifier,
@@ -29,8 +29,8 @@ from amrstats.risk.names import (
     says_result,
     words_of,
 )
-from amrstats.risk.predictors import Predictor, Predictors, Raw
-from amrstats.risk.results import is_result
+from amrstats.risk.data.predictors import Predictor, Predictors, Raw
+from amrstats.risk.data.results import is_result
 from amrstats.tables.notes import Notes
 
 # The AUC, alone, from which a column of each look is refused.

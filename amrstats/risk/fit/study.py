@@ -13,13 +13,20 @@ from amrstats.models.formula import Term, columns_of, parse, quoted
 from amrstats.proportions.inputs import as_names
 from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.sir import INTERMEDIATE
-from amrstats.risk.cohort import Cohort, Roles, check_enough, cohort_of, values_of, with_outcome
-from amrstats.risk.columns import level_of
-from amrstats.risk.leaks import PLACES, guard, panel_columns
-from amrstats.risk.names import Name, is_identifier, is_unit, read_name, words_of
-from amrstats.risk.predictors import Predictors, Raw
-from amrstats.risk.training import Recipe
-from amrstats.risk.validation import Plan
+from amrstats.risk.data.cohort import (
+    Cohort,
+    Roles,
+    check_enough,
+    cohort_of,
+    values_of,
+    with_outcome,
+)
+from amrstats.risk.data.columns import level_of
+from amrstats.risk.data.names import Name, is_identifier, is_unit, read_name, words_of
+from amrstats.risk.data.predictors import Predictors, Raw
+from amrstats.risk.fit.training import Recipe
+from amrstats.risk.fit.validation import Plan
+from amrstats.risk.guard.leaks import PLACES, guard, panel_columns
 from amrstats.tables.notes import SIMULATED, Notes, is_simulated
 
 _LEAST_UNITS = 10

@@ -14,10 +14,10 @@ from amrstats.checks import check_whole, listed
 from amrstats.errors import DataWarning, InputError
 from amrstats.evaluation.scores import Evaluation, evaluate
 from amrstats.parallel import one_thread
-from amrstats.risk.cohort import Cohort, Roles, Split
-from amrstats.risk.predictors import Raw
-from amrstats.risk.scoring import Scorer
-from amrstats.risk.training import Pipeline, Recipe, areas, plain_logistic, train
+from amrstats.risk.data.cohort import Cohort, Roles, Split
+from amrstats.risk.data.predictors import Raw
+from amrstats.risk.fit.scoring import Scorer
+from amrstats.risk.fit.training import Pipeline, Recipe, areas, plain_logistic, train
 from amrstats.tables.notes import Notes
 from amrstats.tables.printing import as_text
 

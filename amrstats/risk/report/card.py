@@ -9,11 +9,11 @@ import pandas as pd
 from amrstats.errors import InputError
 from amrstats.evaluation.fairness import fairness_audit
 from amrstats.reports.page import Report, Section
-from amrstats.risk.explanation import explain
-from amrstats.risk.exploring import describe_isolates
+from amrstats.risk.fit.scoring import Scorer
+from amrstats.risk.fit.validation import Validation
 from amrstats.risk.model import NOT_A_DEVICE, RiskModel
-from amrstats.risk.scoring import Scorer
-from amrstats.risk.validation import Validation
+from amrstats.risk.report.explanation import explain
+from amrstats.risk.report.exploring import describe_isolates
 
 _EXPLAINED_ROWS, _MOST_GROUPS = 200, 40
 _USUAL_GROUPS = ("sex", "gender", "ward", "hospital", "region", "continent", "country")

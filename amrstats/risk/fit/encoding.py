@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from amrstats.risk.columns import level_of, place_in
-from amrstats.risk.predictors import Raw
+from amrstats.risk.data.columns import level_of, place_in
+from amrstats.risk.data.predictors import Raw
 
 MIN_LEVEL_ROWS = 3
 MAX_LEVELS = 300

@@ -12,12 +12,12 @@ from amrstats.checks import check_choice, check_whole, listed, suggestion
 from amrstats.errors import InputError
 from amrstats.numerics.glm.regression import Problem, fit
 from amrstats.numerics.shares.roc import Ranking
-from amrstats.risk.cohort import Cohort
-from amrstats.risk.encoding import Encoder
+from amrstats.risk.data.cohort import Cohort
+from amrstats.risk.data.predictors import Raw
+from amrstats.risk.fit.encoding import Encoder
+from amrstats.risk.fit.tuning import search
 from amrstats.risk.learners import AUTO, OWN, Learner, Settings, learner_of
 from amrstats.risk.learners.linear import Logistic
-from amrstats.risk.predictors import Raw
-from amrstats.risk.tuning import search
 from amrstats.tables.notes import Notes
 
 INNER_FOLDS = 3

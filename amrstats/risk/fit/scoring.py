@@ -12,7 +12,7 @@ from amrstats.evaluation.auc import compare_auc
 from amrstats.evaluation.scores import evaluate
 from amrstats.numerics.shares.grouped import t_quantile
 from amrstats.numerics.shares.intervals import normal_quantile, share, wilson_interval
-from amrstats.risk.training import areas
+from amrstats.risk.fit.training import areas
 
 _PAIRED = ["difference", "lower", "upper", "p_value"]
 

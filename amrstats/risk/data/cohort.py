@@ -11,9 +11,9 @@ from amrstats.errors import InputError
 from amrstats.models.formula import Evaluator, columns_of, complete_rows, quoted
 from amrstats.numerics.folds import make_folds
 from amrstats.reference.sir import as_resistant
-from amrstats.risk.columns import as_days, as_floats, as_labels, kind_of
-from amrstats.risk.names import is_unit
-from amrstats.risk.predictors import Raw
+from amrstats.risk.data.columns import as_days, as_floats, as_labels, kind_of
+from amrstats.risk.data.names import is_unit
+from amrstats.risk.data.predictors import Raw
 from amrstats.tables.notes import Notes, is_simulated
 
 MIN_OF_EACH = 10

@@ -17,8 +17,15 @@ from amrstats.numerics.shares.intervals import share
 from amrstats.reference.antibiotics import antibiotic_class, antibiotic_name
 from amrstats.reference.organisms import organism_name
 from amrstats.reference.sir import as_resistant
-from amrstats.risk.columns import level_of
-from amrstats.risk.records import SPELLINGS, Labels, Records, antibiotic_in, are_local, respelled
+from amrstats.risk.data.columns import level_of
+from amrstats.risk.data.records import (
+    SPELLINGS,
+    Labels,
+    Records,
+    antibiotic_in,
+    are_local,
+    respelled,
+)
 from amrstats.tables.notes import Notes, inherit
 
 MAX_CELLS = 2_000_000_000

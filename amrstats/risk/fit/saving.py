@@ -9,15 +9,15 @@ import numpy as np
 from amrstats.checks import listed
 from amrstats.errors import InputError
 from amrstats.models.formula import columns_of
-from amrstats.risk.cohort import Roles
+from amrstats.risk.data.cohort import Roles
+from amrstats.risk.data.names import is_personal
+from amrstats.risk.data.predictors import Predictor, Predictors, Raw
 from amrstats.risk.drugs import RiskModels
-from amrstats.risk.encoding import Encoder
+from amrstats.risk.fit.encoding import Encoder
+from amrstats.risk.fit.training import Pipeline
+from amrstats.risk.fit.validation import Trained, Validation
 from amrstats.risk.learners import OWN, learner_of
 from amrstats.risk.model import RiskModel
-from amrstats.risk.names import is_personal
-from amrstats.risk.predictors import Predictor, Predictors, Raw
-from amrstats.risk.training import Pipeline
-from amrstats.risk.validation import Trained, Validation
 from amrstats.storage import Saved
 
 _PIPELINES = ("main", "middle", "plain")

@@ -15,9 +15,9 @@ from amrstats.proportions.estimates import prevalence
 from amrstats.readers.table import find_column
 from amrstats.reference.mic import read_mic
 from amrstats.reference.sir import INTERMEDIATE, as_resistant
-from amrstats.risk.columns import as_days, kind_of
-from amrstats.risk.names import read_name, words_of
-from amrstats.risk.results import drug_columns, drug_names, is_long, organisms_of
+from amrstats.risk.data.columns import as_days, kind_of
+from amrstats.risk.data.names import read_name, words_of
+from amrstats.risk.data.results import drug_columns, drug_names, is_long, organisms_of
 from amrstats.tables.notes import is_simulated
 from amrstats.tables.printing import as_text
 

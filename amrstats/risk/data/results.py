@@ -10,8 +10,8 @@ from amrstats.errors import InputError
 from amrstats.proportions.inputs import as_names
 from amrstats.reference.names import as_antibiotics, as_organisms
 from amrstats.reference.sir import as_resistant
-from amrstats.risk.columns import ORGANISM_COLUMNS
-from amrstats.risk.names import read_name, words_of
+from amrstats.risk.data.columns import ORGANISM_COLUMNS
+from amrstats.risk.data.names import read_name, words_of
 
 
 def is_long(isolates: pd.DataFrame) -> bool:

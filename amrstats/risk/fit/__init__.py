@@ -1,0 +1,1 @@
+"""Step 3: training on some rows, and judging on others."""

@@ -1,0 +1,1 @@
+"""Step 2: refusing predictors that would give the answer away."""

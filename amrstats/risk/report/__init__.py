@@ -1,0 +1,1 @@
+"""Step 4: describing data and models, which changes neither."""
