@@ -21,9 +21,9 @@ from amrstats.numerics.shares.grouped import Shares
 from amrstats.numerics.shares.multiplicity import CORRECTIONS, adjust
 from amrstats.parallel import progress
 from amrstats.proportions.contrasts import AT_ONCE, EFFECTS, Columns, Contrasts, Settings, joined
-from amrstats.proportions.inputs import Rows, as_names
-from amrstats.tables.labels import cluster_codes, crossed_codes, label_codes
-from amrstats.tables.notes import Notes, is_simulated
+from amrstats.proportions.inputs import as_names, counts_of
+from amrstats.tables.labels import cluster_codes, crossed_codes, find_labels, label_codes
+from amrstats.tables.notes import Notes, inherit
 from amrstats.tables.printing import as_text
 
 if TYPE_CHECKING:
@@ -159,15 +159,12 @@ def compare_groups(
     if not outcomes:
         raise InputError("Name at least one outcome column.")
 
-    notes, simulated = Notes(), is_simulated(data)
-    plain = trials is None and cluster is None and len(outcomes) == 1
-    given = Rows(data, [by, *strata, *outcomes] if plain else None)
-    group, labels = label_codes(given.data[by])
+    notes = Notes()
+    group, labels = label_codes(data[by], notes)
     if not (labelled := group >= 0).all():
-        notes.add(f"{given.keep(labelled):,} row(s) without a {by!r} were left out.")
-        group = group[labelled]
-    data = given.data
-    stratum = crossed_codes(data, strata)[0]
+        notes.add(f"{np.sum(~labelled):,} row(s) without a {by!r} were left out.")
+        data, group = data[labelled], group[labelled]
+    stratum = crossed_codes(data, strata, notes)[0]
     _check_size(by, labels, len(outcomes), stratum)
     base = _position(reference, labels, by)
     clusters = None if cluster is None else cluster_codes(data[cluster], notes)
@@ -181,7 +178,7 @@ def compare_groups(
         for batch in batches:
             counts = []
             for name in batch:
-                events, tested, lacking = given.counts(name, trials, intermediate)
+                events, tested, lacking = counts_of(data, name, trials, intermediate)
                 if tested.sum() > MOST_ISOLATES:
                     raise InputError(
                         f"Column {trials!r} sums to a billion or more. Check its unit."
@@ -213,9 +210,9 @@ def compare_groups(
     }
     if strata and not lone.any() and (apart := tables["pairwise"]["p_value"].isna().sum()):
         notes.add(f"{apart:,} pair(s) share no stratum of {listed(strata)}, and are not compared.")
-    if simulated:
-        for frame in tables.values():
-            frame.attrs["simulated"] = True
+    marks = inherit(pd.DataFrame(), data, notes=notes)
+    for frame in tables.values():
+        inherit(frame, marks)
     return GroupComparison(
         groups=tables["groups"],
         overall=tables["overall"],
@@ -246,9 +243,12 @@ def _check_size(by: str, labels: pd.Index, n_outcomes: int, stratum: np.ndarray)
 def _position(reference: object, labels: pd.Index, by: str) -> int | None:
     if reference is None:
         return None
-    for position, label in enumerate(labels.tolist()):
-        if str(label) == str(reference) or (np.isscalar(reference) and label == reference):
-            return position
+    if (position := int(find_labels(pd.Series([reference]), labels)[0])) >= 0:
+        return position
+    if isinstance(labels, pd.DatetimeIndex | pd.PeriodIndex) and str(reference) in labels.astype(
+        str
+    ):
+        return labels.astype(str).get_loc(str(reference))
     raise InputError(
         f"reference={reference!r} is not in column {by!r}.{suggestion(reference, labels)} "
         f"The groups are {listed(labels)}."

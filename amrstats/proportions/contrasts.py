@@ -7,12 +7,12 @@ from functools import cached_property, partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from amrstats.numerics.codes import cells
 from amrstats.numerics.shares import contingency, ratios
 from amrstats.numerics.shares.clustered import ClusteredGroups
 from amrstats.numerics.shares.contingency import Outcome, n_strata
 from amrstats.numerics.shares.grouped import FEW, Shares
 from amrstats.numerics.shares.intervals import normal_quantile, share
+from amrstats.tables.labels import combinations
 
 Columns = dict[str, np.ndarray]
 EFFECTS = ("odds_ratio", "risk_ratio", "risk_difference")
@@ -181,7 +181,7 @@ class Contrasts:
         """By outcome and group, the counts as rows of cluster, stratum, events and trials."""
         rows = self.outcomes[0]
         assert rows.cluster is not None
-        cell, first = cells([rows.group, rows.cluster, self.stratum])
+        cell, first = combinations([rows.group, rows.cluster, self.stratum])
         keys, found = [rows.cluster[first], self.stratum[first]], []
         for rows in self.outcomes:
             counts = [np.bincount(cell, x).astype(np.intp) for x in (rows.events, rows.trials)]

@@ -24,9 +24,9 @@ from amrstats.numerics.shares.intervals import (
     share,
     wilson_interval,
 )
-from amrstats.proportions.inputs import Rows, as_names, shares_of
+from amrstats.proportions.inputs import as_names, counts_of, shares_of
 from amrstats.tables.labels import cluster_codes, crossed_codes, group_codes
-from amrstats.tables.notes import Notes, is_simulated
+from amrstats.tables.notes import Notes, inherit
 
 FEWEST_TO_REPORT = 30  # CLSI M39's least number of isolates
 _FORMULAS = {"exact": exact_interval, "wilson": wilson_interval, "jeffreys": jeffreys_interval}
@@ -108,14 +108,11 @@ def prevalence(
     if data.empty:
         raise InputError("The data have no rows. Check the filter that made them.")
 
-    notes, simulated = Notes(), is_simulated(data)
-    # Equal isolates are counted first, so that all the rest is done on a few rows.
-    plain = trials is None and cluster is None and weights is None
-    given = Rows(data, [*by, *others, outcome] if plain else None)
-    data, (events, tested, absent) = given.data, given.counts(outcome, trials, intermediate)
+    notes = Notes()
+    events, tested, absent = counts_of(data, outcome, trials, intermediate)
     if absent.any():
         notes.add(f"{absent.sum():,} row(s) without a result for {outcome!r} were left out.")
-    group, groups = crossed_codes(data, by)
+    group, groups = crossed_codes(data, by, notes)
     clusters = None if cluster is None else cluster_codes(data[cluster], notes)
     weight = None if weights is None else _survey_weights(data[weights], tested)
     rows = Shares(events, tested, group, len(groups), clusters, weight)
@@ -133,7 +130,7 @@ def prevalence(
         "estimate": rows.estimate,
         **_limits(rows, method, level, notes, n_resamples=n_resamples, seed=seed, n_jobs=n_jobs),
         "few": rows.n < FEWEST_TO_REPORT,
-        "missing": np.bincount(group[absent > 0], absent[absent > 0], len(groups)).astype(np.int64),
+        "missing": np.bincount(group[absent], minlength=len(groups)),
     }
     if clusters is not None:
         columns["clusters"] = rows.n_units.astype(np.int64)
@@ -144,10 +141,8 @@ def prevalence(
     if taken := [name for name in by if name in columns]:
         raise InputError(f"The result has its own column {listed(taken)}. Rename yours for by=.")
     table = pd.concat([groups, pd.DataFrame(columns)], axis=1)
-    table.attrs = {"level": level, "intermediate": intermediate, "notes": list(notes)}
-    if simulated:
-        table.attrs["simulated"] = True
-    return table
+    table.attrs = {"level": level, "intermediate": intermediate}
+    return inherit(table, data, notes=notes)
 
 
 def _survey_weights(values: pd.Series, tested: np.ndarray) -> np.ndarray:
@@ -162,7 +157,7 @@ def _survey_weights(values: pd.Series, tested: np.ndarray) -> np.ndarray:
 
 def _standardised(rows: Shares, strata: pd.Series, standard: object, notes: Notes) -> np.ndarray:
     """Return weights that give each group the standard mix of strata, or 0 if it lacks one."""
-    stratum, labels = group_codes(strata)
+    stratum, labels = group_codes(strata, notes)
     weight = np.ones(len(stratum)) if rows.weight is None else rows.weight
     mix = np.bincount(stratum, weight * rows.trials)
     if standard is not None:

@@ -1,15 +1,12 @@
 """A user's own table, with its columns found by name and its labels tidied."""
 
-from unicodedata import normalize
-
-import numpy as np
 import pandas as pd
 
 from amrstats.checks import check_columns, listed
 from amrstats.errors import InputError
 from amrstats.readers.numbers import holds_no_numbers, typed
 from amrstats.readers.table import find_column, parse_numbers, read_data
-from amrstats.tables.labels import relabelled, tally
+from amrstats.tables.labels import one_spelling
 from amrstats.tables.notes import Notes
 
 # A share pooled over drugs or species means nothing, so these columns always form groups.
@@ -47,9 +44,7 @@ class UserTable:
             flags = values.dtype.kind == "f" and holds_no_numbers(cells)
             if flags or values.nunique() < cells[values.notna()].nunique():
                 values = cells.where(values.notna())
-            self.data[name] = (
-                _one_spelling(values, self.notes) if values.dtype.kind == "O" else values
-            )
+            self.data[name] = one_spelling(values, self.notes)
         return name
 
     def results(self, outcome: str | None, trials: str | None) -> tuple[str, str | None]:
@@ -72,19 +67,3 @@ class UserTable:
         if apart := [name for name in others if self.data[name].nunique() > 1]:
             self.notes.add(f"Results are given for each {' and '.join(apart)}; --pool pools them.")
         return apart + groups
-
-
-def _one_spelling(values: pd.Series, notes: Notes) -> pd.Series:
-    """Merge typed labels that differ only in case, spacing or a final stop into the commonest."""
-    values = values.astype("category").cat.remove_unused_categories()
-    codes, labels = values.array.codes, values.cat.categories.tolist()
-    commonest = np.argsort(-tally(codes, len(labels)), kind="stable")
-    usual: dict[str, object] = {}
-    spelling = {labels[i]: usual.setdefault(_folded(labels[i]), labels[i]) for i in commonest}
-    if others := [label for label, chosen in spelling.items() if label != chosen]:
-        notes.add(f"In {values.name!r}, {listed(others)} joined a group spelled almost the same.")
-    return pd.Series(relabelled(codes, [spelling[label] for label in labels]), values.index)
-
-
-def _folded(label: object) -> str:
-    return " ".join(normalize("NFKC", str(label)).casefold().split()).rstrip(".")

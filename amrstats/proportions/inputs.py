@@ -10,6 +10,7 @@ from amrstats.checks import as_resistant_of_tested, check_choice, listed
 from amrstats.errors import InputError
 from amrstats.numerics.codes import tabulate
 from amrstats.reference.sir import INTERMEDIATE, as_resistant
+from amrstats.tables.labels import find_labels, spelling
 
 
 def as_names(argument: str, names: str | Iterable[str] | None) -> list[str]:
@@ -24,42 +25,18 @@ def as_names(argument: str, names: str | Iterable[str] | None) -> list[str]:
     return found
 
 
-class Rows:
-    """A table's rows. Equal ones in the columns `merged` become one row, with its `copies`."""
-
-    def __init__(self, data: pd.DataFrame, merged: list[str] | None) -> None:
-        self._given = data
-        self.copies: np.ndarray | None
-        self.data, self.copies = (data, None) if merged is None else condensed(data, merged)
-
-    def keep(self, kept: np.ndarray) -> int:
-        """Drop the other rows, and return how many they were."""
-        self.data = self.data[kept]
-        if self.copies is None:
-            return int(np.sum(~kept))
-        dropped, self.copies = self.copies[~kept].sum(), self.copies[kept]
-        return int(dropped)
-
-    def counts(self, outcome: str, trials: str | None, intermediate: str) -> list[np.ndarray]:
-        """Return each row's resistant, tested and missing results."""
-        check_choice("intermediate", intermediate, INTERMEDIATE)
-        if trials is None:
-            events, tested = self._resistant(outcome, intermediate), np.ones(len(self.data))
-            absent = np.isnan(events)
-        else:
-            events, tested = as_resistant_of_tested(self.data[outcome], self.data[trials])
-            absent = np.isnan(events + tested)
-        if absent.any():
-            events, tested = np.where(absent, 0, events), np.where(absent, 0, tested)
-        return [x if self.copies is None else x * self.copies for x in (events, tested, absent)]
-
-    def _resistant(self, outcome: str, intermediate: str) -> np.ndarray:
-        try:
-            return as_resistant(self.data[outcome], intermediate)
-        except InputError:
-            if self.copies is None:
-                raise
-        return as_resistant(self._given[outcome], intermediate)  # fails too, naming the user's rows
+def counts_of(
+    data: pd.DataFrame, outcome: str, trials: str | None, intermediate: str
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each row's numbers resistant and tested, and whether its result is missing."""
+    check_choice("intermediate", intermediate, INTERMEDIATE)
+    if trials is None:
+        events, tested = as_resistant(data[outcome], intermediate), np.ones(len(data))
+    else:
+        events, tested = as_resistant_of_tested(data[outcome], data[trials])
+    if (absent := np.isnan(events) | np.isnan(tested)).any():
+        events, tested = np.where(absent, 0, events), np.where(absent, 0, tested)
+    return events, tested, absent
 
 
 def positions(values: pd.Series) -> tuple[np.ndarray, pd.Index]:
@@ -125,10 +102,11 @@ def shares_of(argument: str, given: object, labels: pd.Index) -> np.ndarray:
     amounts = pd.to_numeric(pd.Series(given), errors="coerce").astype(float)
     if not (np.isfinite(amounts) & (amounts >= 0)).all() or not amounts.sum() > 0:
         raise InputError(f"{argument}= must hold numbers, 0 or more and not all 0.")
-    if not amounts.index.is_unique:
+    if not amounts.index.map(spelling).is_unique:
         raise InputError(f"{argument}= repeats a label. Give each once.")
-    if lacking := [label for label in labels if label not in amounts.index]:
+    place = find_labels(pd.Series(labels), amounts.index)
+    if lacking := list(labels[place < 0]):
         raise InputError(
             f"{argument}= has no number for {listed(lacking)}. Add them, or leave those rows out."
         )
-    return np.array([amounts.loc[label] for label in labels]) / amounts.sum()
+    return amounts.to_numpy()[place] / amounts.sum()

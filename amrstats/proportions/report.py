@@ -15,7 +15,7 @@ from amrstats.reference.countries import match_countries
 from amrstats.reports.csv import write_csv
 from amrstats.reports.names import file_names
 from amrstats.reports.page import Report, Section
-from amrstats.tables.labels import MISSING, crossed_codes, label_codes
+from amrstats.tables.labels import MISSING, crossed_codes, find_labels, label_codes
 from amrstats.tables.notes import Notes
 
 MOST_PANELS = 20
@@ -42,7 +42,7 @@ def comparisons(
 ) -> dict[str, pd.DataFrame]:
     """Compare the groups of the last `by` column, within each combination of the others."""
     every = label_codes(data[by[-1]])[1]
-    if reference is not None:
+    if reference is not None and not _has(every, reference):
         check_choice("reference", reference, [str(label) for label in every])
     if len(every) > MOST_COMPARED:
         notes.add(f"More than {MOST_COMPARED} groups are not compared; see amr.compare_groups.")
@@ -53,7 +53,7 @@ def comparisons(
         if not 2 <= len(labels) <= MOST_COMPARED:
             continue
         # One drug may lack the reference group; its table names the reference that it used.
-        base = reference if reference in set(map(str, labels)) else None
+        base = reference if _has(labels, reference) else None
         result = compare_groups(rows, outcome, by[-1], reference=base, **options)
         panel = "".join(f"{key}: " for key in panels.iloc[code].tolist())
         notes += [panel + note for note in result.notes]
@@ -62,6 +62,10 @@ def comparisons(
                 keys = panels.iloc[[code] * len(table)].reset_index(drop=True)
                 found[name].append(keys.join(table, lsuffix=" (data)"))
     return {name: pd.concat(tables, ignore_index=True) for name, tables in found.items()}
+
+
+def _has(labels: pd.Index, reference: str | None) -> bool:
+    return find_labels(pd.Series([reference]), labels)[0] >= 0
 
 
 def write_prevalence(

@@ -299,7 +299,7 @@ def test_any_small_table_gives_ordered_limits(rows, strata, cluster):
 
 def test_bad_input_is_named():
     with pytest.raises(amr.InputError, match="Did you mean 'north'"):
-        compare(GROUPS, reference="North")
+        compare(GROUPS, reference="Norht")
     with pytest.raises(amr.InputError, match="two groups"):
         compare(GROUPS[:1])
     with pytest.raises(amr.InputError, match="the limit is"):

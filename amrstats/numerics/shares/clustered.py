@@ -3,9 +3,8 @@
 import numpy as np
 from scipy import special
 
-from amrstats.numerics.codes import cells
 from amrstats.numerics.shares.contingency import Outcome
-from amrstats.numerics.shares.grouped import Shares, t_quantile
+from amrstats.numerics.shares.grouped import Shares, pair_codes, t_quantile
 from amrstats.numerics.shares.intervals import normal_quantile, share
 
 
@@ -20,7 +19,7 @@ class ClusteredGroups:
     def __init__(self, rows: Shares, stratum: np.ndarray, df: np.ndarray) -> None:
         assert rows.cluster is not None
         self.rows, self.stratum, self.df = rows, stratum, df
-        self.cluster = cells([rows.cluster])[0]
+        self.cluster = np.unique(rows.cluster, return_inverse=True)[1]
         sizes = rows.by_stratum(stratum, rows.trials)
         self.mix = np.nan_to_num(share(sizes, sizes.sum(1, keepdims=True)))
 
@@ -32,8 +31,7 @@ class ClusteredGroups:
         # A group with no events, or only events, shows no spread: use what equal means imply.
         self.fitted = np.where(((rows.k == 0) | (rows.k == rows.n))[rows.group], means, fitted)
 
-        self.unit, first = cells([self.cluster, rows.group])
-        self.unit_group = rows.group[first]
+        self.unit, self.unit_group = pair_codes(self.cluster, rows.group)
         leverage = np.bincount(self.unit, rows.trials)[self.unit] / rows.n[rows.group]
         # Residuals are too small by this much, as each cluster pulls its own group's mean.
         self.residual = (rows.events - self.fitted * rows.trials) / np.sqrt(1 - leverage)

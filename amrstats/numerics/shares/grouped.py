@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from amrstats.numerics.codes import cells, tabulate
 from amrstats.numerics.shares.intervals import (
     Limits,
     exact_interval,
@@ -27,6 +26,13 @@ _UNSEEN = 1.5
 def t_quantile(level: float, df: np.ndarray | float) -> np.ndarray:
     """Return Student's two-sided quantile; it is infinite without degrees of freedom."""
     return np.where(df > 0, special.stdtrit(df, (1 + level) / 2), np.inf)
+
+
+def pair_codes(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Number the pairs of codes that occur, and return those numbers and each pair's second."""
+    size = int(second.max(initial=0)) + 1
+    keys, pair = np.unique(first.astype(np.int64) * size + second, return_inverse=True)
+    return pair, keys % size
 
 
 class Units(NamedTuple):
@@ -80,13 +86,20 @@ class Shares:
     @cached_property
     def units(self) -> Units:
         if self.cluster is None:
-            weight = np.ones(len(self.group)) if self.weight is None else self.weight
+            group, weight, k, n = self.group, self.weight, self.events, self.trials
+            if weight is None:
+                group, weight, k, n = (
+                    np.arange(self.n_groups),
+                    np.ones(self.n_groups),
+                    self.k,
+                    self.n,
+                )
             units = Units(
-                np.tile(self.group, 2),
+                np.tile(group, 2),
                 np.r_[weight, 0 * weight],
                 np.tile(weight, 2),
                 np.ones(2 * len(weight)),
-                np.r_[self.events, self.trials - self.events],
+                np.r_[k, n - k],
             )
         else:
             units = self._clusters(self.cluster)
@@ -97,20 +110,22 @@ class Shares:
         unit, group = cluster, np.zeros(cluster.max(initial=-1) + 1, np.intp)
         group[cluster] = self.group
         if (group.take(cluster) != self.group).any():  # a cluster is a unit in each of its groups
-            unit, first = cells([cluster, self.group])
-            group = self.group[first]
+            unit, group = pair_codes(cluster, self.group)
         total, once = partial(np.bincount, unit), np.ones(len(group))
         if (weight := self.weight) is not None:
             counts = self.events * weight, self.trials * weight, self.trials * (weight > 0)
             return Units(group, total(counts[0]), total(counts[1]), total(counts[2]), once)
         events, size = total(self.events), total(self.trials)
-        whole = events.astype(np.int64)
-        if (whole != events).any() or whole.min(initial=0) < 0:  # totals of scores
+        whole, span = events.astype(np.int64), int(size.max(initial=0)) + 1
+        of_scores = (whole != events).any() or ((whole < 0) | (whole >= span)).any()
+        if of_scores or span > len(size):
             return Units(group, events, size, size, once)
         # A million patients are a few kinds, such as one resistant isolate of two.
-        (group, *kinds), copies = tabulate([group, whole, size.astype(np.int64)])
-        events, size = np.array(kinds, float)
-        return Units(group, events, size, size, copies.astype(float))
+        kinds, copies = np.unique(
+            (group * span + whole) * span + size.astype(int), return_counts=True
+        )
+        events, size = np.array(np.divmod(kinds % span**2, span), float)
+        return Units(kinds // span**2, events, size, size, copies.astype(float))
 
     @cached_property
     def _leverage(self) -> np.ndarray:
