@@ -42,10 +42,16 @@ from .readers.isolates.read import read_isolates as read_isolates
 from .readers.unitigs import read_unitigs as read_unitigs
 from .readers.worldbank import read_worldbank as read_worldbank
 from .reference.countries import country_codes as country_codes
+from .risk.comparison import RiskComparison as RiskComparison
 from .risk.comparison import ablate as ablate
 from .risk.comparison import compare_learners as compare_learners
 from .risk.data.history import history_features as history_features
+from .risk.drugs import RiskModels as RiskModels
 from .risk.drugs import risk_models as risk_models
+from .risk.fit.validation import RiskValidation as RiskValidation
+from .risk.model import RiskModel as RiskModel
 from .risk.model import risk_model as risk_model
+from .risk.report.explanation import Explanation as Explanation
 from .risk.report.explanation import explain as explain
+from .risk.report.exploring import Exploration as Exploration
 from .risk.report.exploring import describe_isolates as describe_isolates

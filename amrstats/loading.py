@@ -11,8 +11,8 @@ _RESTORERS = {
     "bayesian regression": "amrstats.models.bayes.saving:restore",
     "components": "amrstats.estimation.components:restore",
     "regression": "amrstats.models.saving:restore",
-    "risk": "amrstats.risk.fit.saving:restore",
-    "risk_models": "amrstats.risk.fit.saving:restore_drugs",
+    "risk": "amrstats.risk.model:restore",
+    "risk_models": "amrstats.risk.drugs:restore_drugs",
 }
 
 

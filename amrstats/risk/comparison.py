@@ -35,7 +35,7 @@ Trainer = Callable[[Cohort], Pipeline]
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison:
+class RiskComparison:
     """Models scored on the same held-out rows.
 
     Attributes
@@ -92,7 +92,7 @@ class _Contest:
             risks, seconds = zip(*(next(done) for _ in splits), strict=True)
             self.risks[name], self.seconds[name] = np.concatenate(risks)[plan.order], sum(seconds)
 
-    def result(self, label: str, reference: str | None) -> Comparison:
+    def result(self, label: str, reference: str | None) -> RiskComparison:
         orders = {name: self.scorer.order(name, risk) for name, risk in self.risks.items()}
         table = pd.DataFrame.from_dict(
             {name: self._scores(name) for name in self.risks}, orient="index"
@@ -114,7 +114,7 @@ class _Contest:
         cohort, plan = self.study.cohort, self.study.plan
         rows = plan.tested[plan.order]
         predictions = pd.DataFrame({"resistant": cohort.y[rows].astype(int)}, cohort.index[rows])
-        return Comparison(
+        return RiskComparison(
             table.rename_axis(label).reset_index(),
             predictions.assign(**self.risks),
             reference,
@@ -131,7 +131,7 @@ class _Contest:
 
 def compare_learners(
     formula: str, data: pd.DataFrame, *, learners: Any = None, **options: Any
-) -> Comparison:
+) -> RiskComparison:
     """Rank learners by their held-out AUC, and test each against the best.
 
     Parameters
@@ -146,7 +146,7 @@ def compare_learners(
 
     Returns
     -------
-    Comparison
+    RiskComparison
         With a plain logistic model and the majority guess as two more rows.
 
     Examples
@@ -198,7 +198,7 @@ def _labelled(learners: Any) -> dict[str, Any]:
     return {str(name): choice for name, choice in learners.items()}
 
 
-def ablate(formula: str, data: pd.DataFrame, feature_groups: Any, **options: Any) -> Comparison:
+def ablate(formula: str, data: pd.DataFrame, feature_groups: Any, **options: Any) -> RiskComparison:
     """Train again without each group of predictors, and test the change in held-out AUC.
 
     Parameters
@@ -213,7 +213,7 @@ def ablate(formula: str, data: pd.DataFrame, feature_groups: Any, **options: Any
 
     Returns
     -------
-    Comparison
+    RiskComparison
         The first row drops "nothing". A negative `difference` means that the group helps.
 
     Examples

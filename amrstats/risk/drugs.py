@@ -21,10 +21,12 @@ from amrstats.reference.sir import INTERMEDIATE, as_resistant
 from amrstats.risk.data.cohort import MIN_OF_EACH, TooFewError
 from amrstats.risk.data.names import read_name
 from amrstats.risk.data.results import drug_columns, drug_names, is_long, is_result, organisms_of
+from amrstats.risk.fit.saving import under, within
 from amrstats.risk.fit.study import Study
 from amrstats.risk.fit.training import Recipe
-from amrstats.risk.model import RiskModel, as_rows, build
-from amrstats.storage import PathLike
+from amrstats.risk.learners.tree_files import with_json_trees
+from amrstats.risk.model import RiskModel, as_rows, build, pack, restore
+from amrstats.storage import PathLike, Saved
 from amrstats.tables.notes import Notes
 from amrstats.tables.printing import as_text
 
@@ -120,12 +122,27 @@ class RiskModels(Mapping[str, RiskModel]):
 
     def save(self, path: PathLike) -> None:
         """Write the models for `amr.load`, without pickle, rows or identifiers."""
-        from amrstats.risk.fit.saving import pack_drugs
-
-        pack_drugs(self).write(path)
+        settings: dict[str, Any] = {"models": [], "notes": self.notes, "organism": self.organism}
+        saved = Saved("risk_models", settings, tables={"counts": self.counts})
+        for number, (drug, model) in enumerate(self.models.items()):
+            one = pack(model)
+            settings["models"].append([drug, one.settings])
+            saved.arrays.update(under(str(number), one.arrays))
+            saved.tables.update(under(str(number), one.tables))
+        saved.write(path)
 
     def __repr__(self) -> str:
         return as_text({"Risk models, with their held-out AUC": self.table}, *self.notes)
+
+
+def restore_drugs(saved: Saved) -> RiskModels:
+    arrays = with_json_trees(saved).arrays
+    models = {
+        drug: restore(Saved("risk", own, within(str(i), arrays), within(str(i), saved.tables)))
+        for i, (drug, own) in enumerate(saved.settings["models"])
+    }
+    counts = saved.tables["counts"][["antibiotic", "organism", "tested", "resistant"]]
+    return RiskModels(models, counts, saved.settings["organism"], list(saved.settings["notes"]))
 
 
 def _drug(text: str) -> str:

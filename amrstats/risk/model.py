@@ -1,7 +1,7 @@
 """`risk_model`: a calibrated risk for one isolate or patient, with its validation."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from operator import call
 from typing import Any
@@ -9,18 +9,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from amrstats.checks import check_columns, check_whole
+from amrstats.checks import check_columns, check_whole, listed
 from amrstats.errors import InputError
+from amrstats.models.formula import columns_of
 from amrstats.parallel import parallel_map
 from amrstats.risk.data.cohort import Roles, check_enough, cohort_of, with_outcome
 from amrstats.risk.data.columns import as_labels, warn_of_unknown
+from amrstats.risk.data.names import is_personal
 from amrstats.risk.data.predictors import Predictors, Raw
+from amrstats.risk.fit.saving import as_json, pack_pipeline, restore_pipeline, restore_predictors
 from amrstats.risk.fit.scoring import Scorer
 from amrstats.risk.fit.study import Study
 from amrstats.risk.fit.training import Recipe
-from amrstats.risk.fit.validation import Plan, Trained, Validation, held_out, judge, summary
+from amrstats.risk.fit.validation import Plan, RiskValidation, Trained, held_out, judge, summary
 from amrstats.risk.learners import Settings
-from amrstats.storage import PathLike
+from amrstats.risk.learners.tree_files import with_json_trees
+from amrstats.storage import PathLike, Saved
 from amrstats.tables.notes import Notes
 
 NOT_A_DEVICE = (
@@ -28,6 +32,7 @@ NOT_A_DEVICE = (
     "withhold a patient's treatment."
 )
 _REFERENCE_ROWS = 32
+_TABLES = ("metrics", "baselines", "folds")
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,7 +42,7 @@ class RiskModel:
     roles: Roles
     predictors: Predictors
     trained: Trained
-    validation: Validation
+    validation: RiskValidation
     n: int
     reference: np.ndarray  # made-up rows of the design, against which risks are explained
     patients: dict[Any, set[str]] = field(default_factory=dict)  # never saved
@@ -81,10 +86,10 @@ class RiskModel:
     def read(self, new: pd.DataFrame) -> Raw:
         raw = self.predictors.read(new, warn=True)
         for term, known in self.trained.main.encoder.places.items():
-            warn_of_unknown(self.predictors.terms[term].name, known, raw.labels[term][1])
+            warn_of_unknown(self.predictors.terms[term].name, raw.labels[term], known)
         return raw
 
-    def validate(self, other: pd.DataFrame, *, seed: int = 0) -> Validation:
+    def validate(self, other: pd.DataFrame, *, seed: int = 0) -> RiskValidation:
         """Score an outside cohort with the model, threshold and baselines as they are."""
         notes = Notes()
         check_columns(other)
@@ -92,7 +97,7 @@ class RiskModel:
         roles = replace(self.roles.on(other), groups=groups, time=None)
         other = with_outcome(roles, other, notes)
         for name, seen in self.patients.items():
-            if name in other and (both := seen.intersection(as_labels(other[name])[1]) - {""}):
+            if name in other and (both := seen.intersection(as_labels(other[name])[1])):
                 notes.add(
                     f"{len(both):,} value(s) of {name!r} were also in the training data. If they "
                     "are the same patients, leave them out: they flatter the scores."
@@ -141,8 +146,6 @@ class RiskModel:
 
     def save(self, path: PathLike) -> None:
         """Write the model for `amr.load`, without pickle, rows or identifiers."""
-        from amrstats.risk.fit.saving import pack
-
         pack(self).write(path)
 
     def __repr__(self) -> str:
@@ -151,6 +154,48 @@ class RiskModel:
             f"{self.trained.prevalence:.1%} resistant (I: {self.roles.intermediate}); "
             f"threshold {self.threshold:.3g}\n\n{self.validation!r}"
         )
+
+
+def pack(model: RiskModel) -> Saved:
+    terms, validation = model.predictors.terms, model.validation
+    labelled = {terms[term].name for term in model.trained.main.encoder.places}
+    if people := sorted(filter(is_personal, labelled)):
+        raise InputError(
+            f"The model holds the values of {listed(people)}, and a saved file may name no "
+            "patient or isolate. Train it without this predictor."
+        )
+    settings = asdict(model.predictors) | {
+        "roles": asdict(model.roles),
+        "n": model.n,
+        "prevalence": model.trained.prevalence,
+        "scheme": validation.scheme,
+        "notes": validation.notes,
+    }
+    tables = {name: getattr(validation, name) for name in _TABLES}
+    saved = Saved("risk", as_json(settings), {"reference": model.reference}, tables)
+    for name in ("main", "middle", "plain"):
+        if pipeline := getattr(model.trained, name):
+            pack_pipeline(saved, name, pipeline)
+    return saved
+
+
+def restore(saved: Saved) -> RiskModel:
+    saved, settings = with_json_trees(saved), saved.settings
+    if not all(np.isfinite(array).all() for array in saved.arrays.values()):
+        raise ValueError("an array has gaps")
+    roles, predictors = Roles(**settings["roles"]), restore_predictors(settings)
+    columns_of(roles.outcome)  # refuses a call that no formula may make
+    main, plain = (restore_pipeline(saved, name, predictors) for name in ("main", "plain"))
+    middle = restore_pipeline(saved, "middle", predictors) if "middle" in settings else None
+    metrics, baselines, folds = (saved.tables[name] for name in _TABLES)
+    return RiskModel(
+        roles,
+        predictors,
+        Trained(main, middle, plain, float(settings["prevalence"])),
+        RiskValidation(settings["scheme"], metrics, baselines, folds, list(settings["notes"])),
+        int(settings["n"]),
+        saved.arrays["reference"].reshape(-1, len(main.encoder.centre)),
+    )
 
 
 def as_rows(new: Any) -> pd.DataFrame:

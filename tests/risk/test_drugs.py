@@ -4,7 +4,6 @@ import pytest
 
 import amrstats as amr
 
-pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
 QUICK = {"learner": "logistic", "folds": 2}
 
 
@@ -29,6 +28,7 @@ def long(wide):
     return rows.assign(mic=np.where(rows["sir"] == "R", ">4", "0.25"))
 
 
+@pytest.mark.filterwarnings("ignore:Meropenem has no model")
 def test_ranking_respects_expected_resistance(wide, long, tmp_path):
     models = amr.risk_models("~ .", long, **QUICK)
     assert set(models) == {"Ciprofloxacin", "Ampicillin"}
@@ -51,6 +51,7 @@ def test_ranking_respects_expected_resistance(wide, long, tmp_path):
     assert models.table.loc["Meropenem", "learner"] == "prevalence"
 
 
+@pytest.mark.filterwarnings("ignore:.* has no model")
 def test_one_organism_needs_no_column(wide):
     models = amr.risk_models("~ age", wide[wide["organism"] != "E. coli"], **QUICK)
     assert models.predict({"age": 50})["Ampicillin"].item() == 1
@@ -82,6 +83,7 @@ def test_exploring_agrees_with_plain_counts(wide, long):
         amr.describe_isolates(wide).plot("mic")
 
 
+@pytest.mark.filterwarnings("ignore:Meropenem has no model")
 def test_notes_name_a_column_without_the_quoting_of_formulas(wide):
     data = wide.assign(GEN=np.where(np.arange(500) % 20, "S", "R"))
     notes = "\n".join(amr.risk_models("~ year", data, **QUICK).notes)

@@ -13,7 +13,6 @@ from amrstats.reference.organisms import organism_name
 from amrstats.risk.data.history import _slug as slug
 from amrstats.risk.data.records import antibiotic_in
 
-pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
 DAY = pd.Timedelta(days=1)
 
 
@@ -127,6 +126,7 @@ def test_later_events_change_nothing(seed):
     )
 
 
+@pytest.mark.filterwarnings("ignore:.* prescription")
 def test_real_records(shared):
     folder = shared / "data/isolates/ehr"
     micro, orders, stays = (

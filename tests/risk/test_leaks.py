@@ -6,7 +6,6 @@ import amrstats as amr
 from amrstats.risk.fit.study import prepare
 from amrstats.tables.notes import Notes
 
-pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
 N = 600
 rng = np.random.default_rng(0)
 STEP = np.where(rng.random(N) < 0.35, rng.integers(0, 6, N), rng.integers(-6, 0, N))
@@ -105,6 +104,7 @@ REAL = [
 
 
 @pytest.mark.parametrize(("outcome", "name", "values"), LEAKS, ids=[case[1] for case in LEAKS])
+@pytest.mark.filterwarnings("ignore:The dot leaves out")
 def test_a_leak_is_named_and_can_be_allowed(outcome, name, values):
     with pytest.raises(amr.InputError) as refusal:
         check(outcome, name, values)
@@ -113,6 +113,7 @@ def test_a_leak_is_named_and_can_be_allowed(outcome, name, values):
 
 
 @pytest.mark.parametrize(("outcome", "name", "values"), REAL, ids=[case[1] for case in REAL])
+@pytest.mark.filterwarnings("ignore:.* alone predict")
 def test_a_real_predictor_passes(outcome, name, values):
     assert name in check(outcome, name, values)[1].columns
 
@@ -135,6 +136,7 @@ def test_a_leak_inside_a_term(formula):
         ("gentamicin_resistant", flipped(0.2)),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.* alone predict")
 def test_the_rest_of_the_panel_enters_only_by_name(name, values):
     with pytest.warns(amr.DataWarning, match=f"The dot leaves out '{name}'"):
         assert check("cip_sr", name, values)[1].columns == ["age"]
@@ -162,6 +164,7 @@ def test_a_near_copy_passes_only_within_a_genotype(stem, refused):
         prepare("y ~ .", data, Notes())
 
 
+@pytest.mark.filterwarnings("ignore:Rows that share", "ignore:The AUC's interval")
 def test_the_patient_column_is_a_group_and_never_a_predictor(quick, tmp_path):
     patients = rng.integers(0, 100, N).astype(str).astype(object) + "x"
     roles, predictors, *_ = check("y", "patient", patients)

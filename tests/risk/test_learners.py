@@ -14,7 +14,6 @@ from amrstats.risk.learners import OWN, learner_of
 from amrstats.risk.report.explanation import _sampled
 from amrstats.storage import Saved
 
-pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
 SMALL = {
     "random_forest": {"n_estimators": 20},
     "xgboost": {"n_estimators": 30},
@@ -26,6 +25,7 @@ SMALL = {
 
 
 @pytest.mark.parametrize("name", OWN)
+@pytest.mark.filterwarnings("ignore:Rows that share")
 def test_each_learner_trains_predicts_explains_saves_and_loads(name, quick, cohort, tmp_path):
     if extra := learner_of(name).extra:
         pytest.importorskip(extra[0])

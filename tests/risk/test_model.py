@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import warnings
+from copy import deepcopy
 from itertools import product
 
 import joblib
@@ -12,12 +13,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import amrstats as amr
-from amrstats.risk.data.columns import kind_of, level_of
+from amrstats.risk.data.columns import kind_of
 from amrstats.risk.data.predictors import Raw
 from amrstats.risk.fit.encoding import Encoder
 from amrstats.risk.fit.training import _platt, balanced_threshold
-
-pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
+from amrstats.risk.report.card import write_card
+from amrstats.tables.labels import spelling
 
 
 def auc(model):
@@ -71,6 +72,7 @@ def test_each_call_uses_its_own_folds_threshold(quick, cohort):
     ) == pytest.approx(0.3)
 
 
+@pytest.mark.filterwarnings("ignore:The held-out risks")
 def test_a_row_has_no_say_in_its_folds_model(quick, cohort):
     data = cohort().assign(year=np.arange(500) // 50)
     options = {"time": "year", "oversample": True, "tune": "grid", "budget": 2}
@@ -85,6 +87,9 @@ def test_a_row_has_no_say_in_its_folds_model(quick, cohort):
 
 
 @pytest.mark.parametrize("time", [None, "day"])
+@pytest.mark.filterwarnings(
+    "ignore:Rows that share", "ignore:A model of", "ignore:The AUC's interval"
+)
 def test_patients_stay_on_one_side_of_inner_splits_too(quick, time):
     rng = np.random.default_rng(0)
     who = np.repeat(np.arange(60), 4)
@@ -110,6 +115,7 @@ def test_ten_countries_five_times(quick, cohort):
     pd.testing.assert_frame_equal(first.validation.metrics, again.validation.metrics)
 
 
+@pytest.mark.filterwarnings("ignore:Rows that share")
 def test_a_patient_in_two_hospitals_joins_them(quick, cohort):
     data = cohort(400).assign(hospital=np.arange(400) // 20, patient=np.arange(400))
     data.loc[20, "patient"] = 0
@@ -117,6 +123,7 @@ def test_a_patient_in_two_hospitals_joins_them(quick, cohort):
     assert fold[:40].nunique() == 1
 
 
+@pytest.mark.filterwarnings("ignore:1 of 4 folds")
 def test_a_fold_without_resistance_is_nan_and_counted(quick, cohort):
     data = cohort().assign(country=np.arange(500) % 4)
     data.loc[data["country"] == 3, "resistant"] = 0
@@ -125,6 +132,7 @@ def test_a_fold_without_resistance_is_nan_and_counted(quick, cohort):
     assert any("1 of 4 folds" in note for note in found.notes)
 
 
+@pytest.mark.filterwarnings("ignore:A model of")
 def test_risks_are_calibrated_after_oversampling(quick, cohort):
     data, new = cohort(3000, base=-3.9), cohort(20000, seed=1, base=-3.9)
     assert data["resistant"].mean() == pytest.approx(0.05, abs=0.015)
@@ -133,6 +141,7 @@ def test_risks_are_calibrated_after_oversampling(quick, cohort):
         assert risk.mean() == pytest.approx(data["resistant"].mean(), abs=0.007)
 
 
+@pytest.mark.filterwarnings("ignore:The AUC's interval")
 def test_screening_thousands_of_noise_columns_finds_nothing(quick):
     rng = np.random.default_rng(0)
     data = pd.DataFrame(rng.random((1200, 2000)) < 0.1).add_prefix("u").astype("Sparse[int8]")
@@ -143,6 +152,7 @@ def test_screening_thousands_of_noise_columns_finds_nothing(quick):
     assert any("guessing" in note for note in model.validation.notes)
 
 
+@pytest.mark.filterwarnings("ignore:The model is all but")
 def test_auto_prefers_the_simpler_unless_it_is_worse(quick, cohort):
     data = cohort()
     assert quick(data, learner="auto").learner == "logistic"
@@ -151,6 +161,7 @@ def test_auto_prefers_the_simpler_unless_it_is_worse(quick, cohort):
 
 
 @pytest.mark.parametrize("tune", ["grid", "bayes"])
+@pytest.mark.filterwarnings("ignore:A model of", "ignore:The AUC's interval")
 def test_tuning_keeps_its_budget_and_finds_the_better_setting(quick, cohort, tune):
     Spy.seen.clear()
     quick(cohort(200), learner=Spy(), tune=tune, grid={"knob": list(range(50))}, budget=3)
@@ -164,6 +175,7 @@ def test_too_few_resistant_gets_a_message(quick, cohort):
         quick(cohort().assign(resistant=np.arange(500) < 5))
 
 
+@pytest.mark.filterwarnings("ignore:7 row")
 def test_calls_as_outcome(quick, cohort):
     data = cohort()
     calls = np.where(data["resistant"] == 1, "R", np.where(data["noise"] > 0.8, "I", "s"))
@@ -222,6 +234,9 @@ def test_winsorising_spares_rare_counts():
     assert encoder.limits[2].tolist() == [989, 3]
 
 
+@pytest.mark.filterwarnings(
+    "ignore:Rows that share", "ignore:The AUC's interval", "ignore:The held-out risks"
+)
 def test_an_outside_cohort(quick, cohort):
     model = quick(cohort().assign(patient=np.arange(500) // 2))
     other = cohort(800, seed=5)
@@ -298,6 +313,7 @@ def test_stray_punctuation_makes_no_other_level(quick, cohort, formula):
 
 
 @pytest.mark.parametrize("formula", ["resistant ~ age + ward", "resistant ~ age:ward"])
+@pytest.mark.filterwarnings("ignore:The held-out risks")
 def test_an_unknown_level_is_named_with_the_nearest(quick, cohort, formula):
     model, new = quick(cohort(), formula), cohort().replace("Surgical", "Surgicl")
     for use in model.predict, model.validate:
@@ -309,9 +325,9 @@ def test_an_unknown_level_is_named_with_the_nearest(quick, cohort, formula):
 def test_codes_that_differ_stay_different_levels(gap):
     for width in range(1, 6):
         codes = ["".join(letters) for letters in product(f"al1{gap}", repeat=width)]
-        assert len(set(map(level_of, codes))) == len(codes)
+        assert len(set(map(spelling, codes))) == len(codes)
     for first, second in ("1.1", "11"), ("a_b", "ab"), ("1.a", "1a"), ("b.a.1", "ba.1"):
-        assert level_of(first) != level_of(second)
+        assert spelling(first) != spelling(second)
 
 
 def test_a_join_that_matched_nothing_is_named(quick, cohort):
@@ -340,3 +356,12 @@ def test_the_mark_of_simulated_rows_is_no_predictor(quick, cohort):
     assert "simulated" not in quick(data).columns
     with pytest.raises(amr.InputError, match="marks invented rows"):
         quick(data, "resistant ~ age + simulated")
+
+
+def test_making_a_card_changes_nothing(model, cohort, tmp_path):
+    data, before = cohort(), deepcopy(model.validation)
+    write_card(tmp_path / "card.html", model, model.validation, data, by=["ward"], source="x")
+    assert repr(model.validation) == repr(before)
+    for name in ("metrics", "baselines", "folds", "predictions"):
+        pd.testing.assert_frame_equal(getattr(model.validation, name), getattr(before, name))
+    pd.testing.assert_frame_equal(data, cohort())

@@ -1,7 +1,11 @@
 """Files of format 1, from simulated rows, and what happens when they are altered."""
 
+import json
 import random
+import re
 import struct
+from copy import deepcopy
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +13,10 @@ import pandas as pd
 import pytest
 
 import amrstats as amr
+from amrstats.risk.learners.tree_files import with_json_trees
 from amrstats.storage import Saved
 
-pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
-FOLDER, TREES = Path(__file__).parent / "saved", "main/learner/trees"
+FOLDER, TREES = Path(__file__).parent / "saved", "main/learner/json"
 NEW = pd.DataFrame({"age": [25, 55, 85], "ward": ["ICU", "ICU.", "St. Mary"]})
 # The risks, and the first row's contribution of age, before each model was saved.
 BEFORE = {
@@ -37,21 +41,26 @@ def test_a_file_predicts_and_explains_as_its_model_did(name, tmp_path):
         assert amr.explain(model, NEW).values["age"][0] == pytest.approx(BEFORE[name][1], abs=1e-6)
 
 
+@cache
+def as_json(name):
+    return with_json_trees(Saved.read(file_of(name)))
+
+
 @pytest.mark.parametrize("name", ["xgboost", "random_forest", "catboost"])
 def test_altered_trees_give_risks_or_a_refusal(name, monkeypatch):
-    saved, rng, refused = Saved.read(file_of(name)), random.Random(0), 0
-    whole = saved.arrays[TREES].copy()
+    saved, rng, refused = deepcopy(as_json(name)), random.Random(0), 0
+    whole = saved.arrays[TREES].tobytes()
     monkeypatch.setattr(Saved, "read", lambda _: saved)
-    # Indices are mostly zero bytes, and text has none.
-    places = np.flatnonzero(whole == 0)
-    for _ in range(100):
-        saved.arrays[TREES] = trees = whole.copy()
-        trees[rng.choice(places) - rng.randrange(2)] = rng.choice([1, 2, 100, 127, 128, 255])
+    indices = list(re.finditer(rb"(?<=[\[,:])\s*-?\d+(?=\s*[,\]}])", whole))
+    for _ in range(60):
+        start, end = rng.choice(indices).span()
+        trees = whole[:start] + b"%d" % rng.choice([-5, 0, 1, 2, 100, 10**9]) + whole[end:]
+        saved.arrays[TREES] = np.frombuffer(trees, np.uint8)
         try:
             assert amr.explain(amr.load("altered"), NEW).risk.between(0, 1).all()
         except amr.InputError:
             refused += 1
-    assert 5 < refused < 95
+    assert 3 < refused < 57
 
 
 @pytest.mark.parametrize(
@@ -59,11 +68,22 @@ def test_altered_trees_give_risks_or_a_refusal(name, monkeypatch):
     [("left_children", 0), ("left_children", 10**9), ("right_children", -5), ("split_indices", 99)],
 )
 def test_a_node_that_points_astray_is_refused(array, value, tmp_path):
+    saved = deepcopy(as_json("xgboost"))
+    model = json.loads(saved.arrays[TREES].tobytes())
+    model["learner"]["gradient_booster"]["model"]["trees"][0][array][0] = value
+    saved.arrays[TREES] = np.frombuffer(json.dumps(model).encode(), np.uint8)
+    saved.write(tmp_path / "altered.amr")
+    with pytest.raises(amr.InputError, match="trees are malformed"):
+        amr.load(tmp_path / "altered.amr")
+
+
+def test_binary_trees_that_point_astray_are_refused(tmp_path):
     saved = Saved.read(file_of("xgboost"))
-    trees = bytearray(saved.arrays[TREES])
-    root = trees.index(array.encode()) + len(array + "[$l#L") + 8
-    struct.pack_into(">i", trees, root, value)
-    saved.arrays[TREES] = np.frombuffer(trees, np.uint8)
+    trees = bytearray(saved.arrays["main/learner/trees"])
+    struct.pack_into(
+        ">i", trees, trees.index(b"left_children") + len("left_children[$l#L") + 8, 10**9
+    )
+    saved.arrays["main/learner/trees"] = np.frombuffer(trees, np.uint8)
     saved.write(tmp_path / "altered.amr")
     with pytest.raises(amr.InputError, match="trees are malformed"):
         amr.load(tmp_path / "altered.amr")

@@ -8,9 +8,8 @@ from scipy.special import expit
 import amrstats as amr
 from amrstats.risk.fit.scoring import Scorer
 
-pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
 
-
+@pytest.mark.filterwarnings("ignore:The AUC's interval", "ignore:The AUC compares")
 def test_a_trend_over_time_is_no_skill(quick):
     rng = np.random.default_rng(0)
     data = pd.DataFrame({"x": rng.normal(size=3000), "year": rng.integers(2005, 2023, 3000)})
@@ -57,6 +56,7 @@ def test_the_limits_in_time_cover_with_repeated_patients():
 
 
 @pytest.mark.parametrize("name", ["ID", "Identification number", "strain", None])
+@pytest.mark.filterwarnings("ignore:The AUC's interval", "ignore:.* stay on one side")
 def test_repeats_are_not_learnt_by_heart(quick, name):
     rng = np.random.default_rng(0)
     who = rng.integers(0, 100, 400)

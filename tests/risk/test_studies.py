@@ -9,8 +9,6 @@ import pytest
 
 import amrstats as amr
 
-pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
-
 
 @pytest.fixture(scope="module")
 def metadata(shared):
@@ -26,6 +24,7 @@ def genomes(shared, metadata, drug, *more):
     ("drug", "groups", "least"),
     [("azm", [], 0.98), ("cip", [], 0.99), ("azm", ["Country"], 0.97), ("cip", ["Country"], 0.98)],
 )
+@pytest.mark.filterwarnings("ignore:.* without a result")
 def test_gonorrhoea_from_unitigs(shared, metadata, drug, groups, least):
     model = amr.risk_model(
         f"{drug}_sr ~ .", genomes(shared, metadata, drug, *groups), groups=groups
@@ -33,12 +32,14 @@ def test_gonorrhoea_from_unitigs(shared, metadata, drug, groups, least):
     assert model.validation.metrics.loc["auc", "estimate"] >= least
 
 
+@pytest.mark.filterwarnings("ignore:.* without a result")
 def test_cefixime_has_too_few(shared, metadata):
     with pytest.raises(amr.InputError, match="Only 5 of 3,401"):
         amr.risk_model("cfx_sr ~ .", genomes(shared, metadata, "cfx"))
 
 
 @pytest.mark.parametrize("drug", ["cip", "azm"])
+@pytest.mark.filterwarnings("ignore:.* without a result")
 def test_each_form_of_the_mic_is_refused_under_any_name(metadata, drug):
     full = {"cip": "Ciprofloxacin", "azm": "Azithromycin"}[drug]
     for leak in (f"log2_{drug}_mic", f"{drug}_mic", full):
@@ -49,6 +50,7 @@ def test_each_form_of_the_mic_is_refused_under_any_name(metadata, drug):
             amr.risk_model("y ~ Year + v", hidden)
 
 
+@pytest.mark.filterwarnings("ignore:.* without a result")
 def test_the_amr_uti_recipe_runs_on_a_simulated_copy(cohort, tmp_path, monkeypatch):
     data, rng = cohort(900), np.random.default_rng(0)
     keys = pd.DataFrame({"example_id": rng.permutation(900), "is_train": np.arange(900) % 3 > 0})
@@ -70,6 +72,7 @@ def test_the_amr_uti_recipe_runs_on_a_simulated_copy(cohort, tmp_path, monkeypat
     assert names["later"].metrics.loc["auc", "estimate"] > 0.7
 
 
+@pytest.mark.filterwarnings("ignore:.* without a result", "ignore:The AUC's interval")
 def test_shuffled_outcomes_score_as_chance(shared, metadata):
     data = genomes(shared, metadata, "azm")
     data["azm_sr"] = np.random.default_rng(1).permutation(data["azm_sr"])

@@ -14,6 +14,7 @@ from amrstats.reference.sir import as_resistant
 from amrstats.risk.data.columns import as_days, as_floats, as_labels, kind_of
 from amrstats.risk.data.names import is_unit
 from amrstats.risk.data.predictors import Raw
+from amrstats.tables.labels import cluster_codes
 from amrstats.tables.notes import Notes, is_simulated
 
 MIN_OF_EACH = 10
@@ -167,13 +168,8 @@ def _linked(columns: list[pd.Series], notes: Notes) -> np.ndarray | None:
 
     rows, ends = len(columns[0]), []
     for values in columns:
-        codes, labels = as_labels(values)
-        lead = np.unique(codes, return_index=True)[1][codes]
-        if "" in labels:
-            lacking = np.flatnonzero(codes == labels.index(""))
-            lead[lacking] = lacking
-            notes.add(f"{len(lacking):,} row(s) have no {values.name!r}; each is its own group.")
-        ends.append(lead)
+        codes = cluster_codes(values, notes)
+        ends.append(np.unique(codes, return_index=True)[1][codes])
     links = np.tile(np.arange(rows), len(ends)), np.concatenate(ends)
     graph = coo_array((np.ones(len(links[0])), links), (rows, rows))
     return csgraph.connected_components(graph, directed=False)[1]

@@ -1,8 +1,8 @@
 """One column of a user's table as numbers, days or labels."""
 
 import re
-from collections.abc import Iterable, Mapping
-from numbers import Real
+from collections.abc import Callable, Collection
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,69 +12,47 @@ from amrstats.errors import InputError, warn
 from amrstats.readers.dates import parse_dates
 from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.organisms import organism_name
+from amrstats.tables.labels import distinct, find_labels, spelling
 
 _DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}(?![\d.])|\d\d?[-/. ]?[a-z]{3,9}[-/. ]?\d\d")
-# A colon joins the levels of an interaction, and so ends a label.
-_CLOSING = re.compile(r"(?<=[^\s.])\s*(\.(?=[\s:,;]|$)|[,;](?=:|$))|(?<=\.)[,;](?=:|$)")
-_INITIALS = re.compile(r"(?<![\w.])[^\W\d_](?=\.\w\.)(\.[^\W\d_])+(?!\w|\.[\w.])")
-_JOINT = re.compile(r"(?<=[^\W_])_(?=[^\W_])")
-_FEW_ROWS = 16
 ORGANISM_COLUMNS = ("organism", "pathogen", "species")
 _VOCABULARIES = dict.fromkeys(ORGANISM_COLUMNS, organism_name) | {"antibiotic": antibiotic_name}
 
-
-def label_of(value: object) -> str:
-    """Spell a value so that `ICU` and ` icu`, or 3 and 3.0, agree. Missing is ""."""
-    if isinstance(value, str):
-        return " ".join(value.casefold().split())
-    if pd.isna(value):
-        return ""
-    if isinstance(value, Real) and not isinstance(value, bool) and float(value).is_integer():
-        return str(int(value))  # type: ignore[call-overload]
-    return str(value).casefold()
+Labels = tuple[np.ndarray, list[str]]  # each row's code, -1 where missing, and what codes stand for
+Spell = Callable[[Any], str | None]
 
 
-def level_of(label: str) -> str:
-    """Drop the punctuation of prose. That of codes stays, since its place tells levels apart.
-
-    >>> [level_of(label) for label in ("i.c.u.", "st. mary_2,", "n39.0", "a-", "..l", "r__")]
-    ['icu', 'st mary 2', 'n39.0', 'a-', '..l', 'r__']
-    """
-    label = _INITIALS.sub(lambda found: found[0].replace(".", ""), label)
-    return " ".join(_JOINT.sub(" ", _CLOSING.sub("", label)).split())
+def as_labels(values: pd.Series, spell: Spell = spelling) -> Labels:
+    """Code a column. In one named for organisms or antibiotics, all names of one are one label."""
+    codes, found = distinct(values)
+    if name_of := _VOCABULARIES.get(str(values.name).casefold()):
+        found = [name_of(spelling(label)) or label for label in found]
+    return respelled((codes, found), spell)
 
 
-def place_in(places: Mapping[str, int], label: str) -> int:
-    """Return the place of a label's level, or -1. A saved level may have its punctuation."""
-    return places[label] if label in places else places.get(level_of(label), -1)
+def respelled(labels: Labels, spell: Spell) -> Labels:
+    """Merge the labels that `spell` makes alike. Those for which it gives nothing are missing."""
+    codes, names = pd.factorize(np.array([spell(label) or None for label in labels[1]], object))
+    return np.append(codes, -1)[labels[0]], names.tolist()
 
 
-def warn_of_unknown(name: str, places: Mapping[str, int], labels: Iterable[str]) -> None:
-    if unknown := [label for label in labels if label and place_in(places, label) < 0]:
+def lower_case(label: object) -> str:
+    """Keep a label's punctuation, by which a saved model may tell two levels apart."""
+    return label.strip().casefold() if isinstance(label, str) else spelling(label)
+
+
+def levels_of(labels: Labels, levels: Collection[str]) -> np.ndarray:
+    """Return each row's position among a model's levels, or -1. Missing is the level ""."""
+    return find_labels(pd.Series([*labels[1], ""], dtype=object), levels)[labels[0]]
+
+
+def warn_of_unknown(name: str, labels: Labels, levels: Collection[str]) -> None:
+    codes = np.unique(labels[0][levels_of(labels, levels) < 0])
+    if unknown := [labels[1][code] for code in codes[codes >= 0]]:
         warn(
             f"In {name!r}, the model has learnt nothing about {listed(unknown)}; such rows count "
-            f"as none of the known levels.{suggestion(unknown[0], places)}"
+            f"as none of the known levels.{suggestion(unknown[0], levels)}"
         )
-
-
-def as_labels(values: pd.Series) -> tuple[np.ndarray, list[str]]:
-    """Return each row's code, and the labels that the codes stand for.
-
-    In a column named for organisms or antibiotics, all spellings of one are one label.
-    """
-    if len(values) <= _FEW_ROWS:  # one patient should not wait for a hash table
-        codes, found = np.arange(len(values)), values.tolist()
-    else:
-        codes, distinct = pd.factorize(values, use_na_sentinel=False)
-        found = distinct.tolist()
-    labels = list(map(label_of, found))
-    if spell := _VOCABULARIES.get(str(values.name).casefold()):
-        labels = [label_of(text and (spell(text) or text)) for text in labels]
-    if len(set(labels)) == len(labels):
-        return codes, labels
-    seen: dict[str, int] = {}
-    merged = np.array([seen.setdefault(label, len(seen)) for label in labels], np.intp)
-    return merged[codes], list(seen)
 
 
 def as_days(values: pd.Series) -> np.ndarray:
@@ -124,7 +102,7 @@ def kind_of(values: pd.Series) -> str:
     """Tell whether a column holds a "number", a "date" or a "label"."""
     if values.dtype.kind in "biufmM":
         return "date" if values.dtype.kind == "M" else "number"
-    labels = [label for label in as_labels(values)[1] if label]
+    labels = as_labels(values, lower_case)[1]
     if labels and all(map(_DATE.match, labels)) and _are_dates(labels[:10]):
         return "date"
     if isinstance(values.dtype, pd.CategoricalDtype) and values.cat.categories.dtype.kind != "O":

@@ -17,15 +17,9 @@ from amrstats.numerics.shares.intervals import share
 from amrstats.reference.antibiotics import antibiotic_class, antibiotic_name
 from amrstats.reference.organisms import organism_name
 from amrstats.reference.sir import as_resistant
-from amrstats.risk.data.columns import level_of
-from amrstats.risk.data.records import (
-    SPELLINGS,
-    Labels,
-    Records,
-    antibiotic_in,
-    are_local,
-    respelled,
-)
+from amrstats.risk.data.columns import Labels, respelled
+from amrstats.risk.data.records import SPELLINGS, Records, antibiotic_in, are_local
+from amrstats.tables.labels import combinations
 from amrstats.tables.notes import Notes, inherit
 
 MAX_CELLS = 2_000_000_000
@@ -81,8 +75,7 @@ def _organism(text: str) -> str:
 
 def _shared(ours: Labels, theirs: Labels) -> np.ndarray:
     """Return their rows' codes in our names; -1 for a name that we lack."""
-    places = {name: code for code, name in enumerate(ours[1])}
-    return np.array([*(places.get(name, -1) for name in theirs[1]), -1])[theirs[0]]
+    return np.append(pd.Index(ours[1]).get_indexer(pd.Index(theirs[1])), -1)[theirs[0]]
 
 
 class _History:
@@ -197,7 +190,8 @@ class _History:
         patient, sample = (results.labels(name)[0][tested] for name in ("patient", "specimen"))
         first, day, drugs = first[tested], day[tested], (drugs[0][tested], drugs[1])
         # One patient's results of one day and specimen type are one specimen, R if any is.
-        unit = _joint([np.where(patient < 0, -1 - tested, patient), day, sample, drugs[0]])
+        patient = np.where(patient < 0, len(results.table) + tested, patient)
+        unit = combinations([patient, pd.factorize(day)[0], sample, drugs[0]], sort=False)[0]
         for level, names in levels.items():
             if not names and level != "overall":
                 continue
@@ -205,7 +199,7 @@ class _History:
             theirs, timeline = theirs[tested], _Timeline(ours, self.day)
             opens = timeline.position(theirs, first)
             closes = timeline.position(theirs, day + PRESSURE_DAYS[0] + 1)
-            specimen = _joint([unit, theirs])
+            specimen = unit * (theirs.max(initial=0) + 1) + theirs
             found, among = (
                 _by_label(drugs, rows[~pd.Index(specimen[rows]).duplicated()])
                 for rows in (np.flatnonzero(resistant[tested] == 1), np.arange(len(tested)))
@@ -220,23 +214,11 @@ class _History:
         n = len(self.day)
         codes = [np.zeros(n + len(results.table), np.intp)]
         for name in names:
-            ours = self.specimens.labels(name, level_of)
-            theirs = _shared(ours, results.labels(name, level_of))
-            codes.append(np.r_[ours[0], np.where(theirs < 0, -2, theirs)])
-        place = pd.factorize(_joint(codes))[0]
+            ours = self.specimens.labels(name)
+            theirs = _shared(ours, results.labels(name))
+            codes.append(np.r_[ours[0], np.where(theirs < 0, len(ours[1]), theirs)])
+        place = combinations(codes, sort=False)[0]
         return place[:n], place[n:]
-
-
-def _joint(columns: list[np.ndarray]) -> np.ndarray:
-    """Give each combination of these whole numbers a number of its own."""
-    joint = np.zeros(len(columns[0]), np.int64)
-    for column in columns:
-        codes = (column - column.min(initial=0)).astype(np.int64)
-        span = int(codes.max(initial=0)) + 1
-        if int(joint.max(initial=0)) * span >= 2**62:
-            joint = pd.factorize(joint)[0]
-        joint = joint * span + codes
-    return joint
 
 
 def history_features(

@@ -14,14 +14,17 @@ from amrstats.errors import InputError
 from amrstats.models.formula import Evaluator, Term, columns_of, complete_rows
 from amrstats.models.formula.transforms import Categories
 from amrstats.risk.data.columns import (
+    Labels,
     as_days,
     as_floats,
     as_labels,
     kind_of,
-    level_of,
-    place_in,
+    levels_of,
+    lower_case,
+    respelled,
     warn_of_unknown,
 )
+from amrstats.tables.labels import spelling, tally
 
 MAX_CELLS = 500_000_000
 MAX_CROSSED_LEVELS = 200
@@ -32,7 +35,7 @@ class Raw(NamedTuple):
     """Numbers with NaN, and by term the codes and labels of each categorical term."""
 
     numbers: np.ndarray
-    labels: dict[int, tuple[np.ndarray, list[str]]]
+    labels: dict[int, Labels]
 
     def rows(self, rows: np.ndarray) -> "Raw":
         labels = {term: (codes[rows], names) for term, (codes, names) in self.labels.items()}
@@ -102,6 +105,12 @@ class Predictors:
         names = [self.terms[i].columns[0] for i in block]
         return names, self.term_of.searchsorted(block), [i for i in self._needed if i not in plain]
 
+    def blank(self) -> Raw:
+        """Return one row that says nothing."""
+        labelled = [i for i in self._needed if self.terms[i].kind == "label"]
+        numbers = np.zeros((1, len(self.term_of)), np.float32)
+        return Raw(numbers, {term: (np.full(1, -1), []) for term in labelled})
+
     def read(self, data: pd.DataFrame, warn: bool = False) -> Raw:
         if len(data) * len(self.term_of) > MAX_CELLS:
             raise InputError(
@@ -118,7 +127,7 @@ class Predictors:
             check_columns(data, *term.columns)
             value = self._derive(term, data, warn=warn) if term.factors else data[term.columns[0]]
             if term.kind == "label":
-                labels[i] = as_labels(value)
+                labels[i] = as_labels(value, lower_case)
             else:
                 start = self.term_of.searchsorted(i)
                 value = as_days(value)[:, None] if term.kind == "date" else value
@@ -139,8 +148,8 @@ class Predictors:
             text = np.ndim(value) == 1 if not isinstance(value, Categories) else False
             text = text and value.dtype.kind in "OU" and self._is_label(factor, value, learn)
             if text or isinstance(value, Categories):
-                codes, names = as_labels(pd.Series(value if text else value.values))
-                texts.append(np.array(names, object)[codes])
+                codes, names = as_labels(pd.Series(value if text else value.values), lower_case)
+                texts.append(np.array([*names, ""], object)[codes])
             else:
                 matrix, numeric = evaluator.finite(factor, value), True
                 product = (product[:, :, None] * matrix[:, None, :]).reshape(len(product), -1)
@@ -149,15 +158,15 @@ class Predictors:
             joined[known] = [":".join(parts) for parts in zip(*texts, strict=True)]
             if not numeric:
                 return joined
-            codes, names = as_labels(joined[known])
+            labels = as_labels(joined[known], lower_case)
             if learn:
-                counts = pd.Series(np.array(list(map(level_of, names)))[codes]).value_counts()
-                term.levels = sorted(counts[counts > 1].index[:MAX_CROSSED_LEVELS])
-            places = {level: place for place, level in enumerate(term.levels or [])}
+                codes, names = respelled(labels, spelling)
+                counts = pd.Series(tally(codes, len(names)), names)
+                term.levels = sorted(counts[counts > 1].nlargest(MAX_CROSSED_LEVELS).index)
+            levels = term.levels or []
             if warn:
-                warn_of_unknown(term.name, places, names)
-            found = np.array([place_in(places, name) for name in names])[codes]
-            dummies = found[:, None] == np.arange(len(places))
+                warn_of_unknown(term.name, labels, levels)
+            dummies = levels_of(labels, levels)[:, None] == np.arange(len(levels))
             product = (product[:, :, None] * dummies[:, None, :]).reshape(len(product), -1)
         full = np.full((len(data), product.shape[1]), np.nan)
         full[known] = product

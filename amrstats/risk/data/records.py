@@ -1,7 +1,7 @@
 """A health record's long tables as arrays of patients, days and labels."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -12,7 +12,7 @@ from amrstats.checks import check_columns, listed
 from amrstats.errors import InputError
 from amrstats.readers.table import find_column
 from amrstats.reference.antibiotics import antibiotic_name
-from amrstats.risk.data.columns import as_days, as_floats, as_labels
+from amrstats.risk.data.columns import Labels, Spell, as_days, as_floats, as_labels, respelled
 
 SPELLINGS = {
     "patient": ["patient", "patient id", "subject id", "person id"],
@@ -49,8 +49,6 @@ _LOCAL_ROUTES = {
     *("od", "ou", "ad", "as", "au", "tp", "top", "td", "nu", "nas", "vg", "pv", "ih", "inh", "irr")
 }
 
-Labels = tuple[np.ndarray, list[str]]
-
 
 class Records:
     """One table, whose columns are found by our names, the user's map or usual spellings."""
@@ -69,8 +67,10 @@ class Records:
     def need(self, name: str) -> pd.Series:
         if (values := self.find(name)) is None:
             raise InputError(
-                f"{self.what} must have a column {name!r}; it has {listed(self.table.columns, 20)}."
-                f' Rename one, or pass columns={{"{name}": "its name"}}.'
+                f"{self.what} must have a column {name!r}; it has {listed(self.table, 20)}.",
+                f'Rename one, or pass columns={{"{name}": "its name"}}.',
+                code="column",
+                role=name,
             )
         return values
 
@@ -84,12 +84,12 @@ class Records:
             return days if np.nanmax(np.abs(days)) < 1e6 else as_days(values.astype("Int64"))
         return as_days(_parsed(values))
 
-    def labels(self, name: str, spell: Callable[[str], str | None] | None = None) -> Labels:
+    def labels(self, name: str, spell: Spell | None = None) -> Labels:
         """Return codes into distinct names, -1 where missing or where `spell` gives none."""
         if (values := self.find(name)) is None:
             return np.full(len(self.table), -1), []
         if name not in self._labels:
-            self._labels[name] = _named(*as_labels(values))
+            self._labels[name] = as_labels(values)
         return respelled(self._labels[name], spell) if spell else self._labels[name]
 
 
@@ -99,18 +99,6 @@ def _parsed(values: pd.Series) -> pd.Series:
         return values
     days = pd.to_datetime(values.astype(str).str[:10], format="%Y-%m-%d", errors="coerce")
     return values if (days.isna() & values.notna()).any() else days
-
-
-def _named(codes: np.ndarray, texts: list[str]) -> Labels:
-    """Give the blank label the code -1."""
-    return respelled((codes, texts), str) if "" in texts else (codes, texts)
-
-
-def respelled(labels: Labels, spell: Callable[[str], str | None]) -> Labels:
-    codes, texts = labels
-    spelt = [spell(text) if text else None for text in texts]
-    places = {name: i for i, name in enumerate(dict.fromkeys(filter(None, spelt)))}
-    return np.array([*(places.get(name or "", -1) for name in spelt), -1])[codes], list(places)
 
 
 def are_local(prescriptions: Records) -> np.ndarray:

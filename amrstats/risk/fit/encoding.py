@@ -1,13 +1,13 @@
 """Imputing, winsorising, scaling, coding and screening, all learnt from training rows alone."""
 
-from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from amrstats.risk.data.columns import level_of, place_in
+from amrstats.risk.data.columns import levels_of, respelled
 from amrstats.risk.data.predictors import Raw
+from amrstats.tables.labels import spelling
 
 MIN_LEVEL_ROWS = 3
 MAX_LEVELS = 300
@@ -82,10 +82,9 @@ class Encoder:
         np.copyto(values, self.limits[1], where=np.isnan(values))
         design[:, n : n + k] = np.isnan(raw.numbers[:, self.gaps])
         for term, place_of in self.places.items():
-            codes, labels = raw.labels[term]
-            places = np.array([place_in(place_of, label) for label in labels], np.intp)[codes]
-            rows = np.flatnonzero(places >= 0)
-            design[rows, places[rows]] = 1
+            level = levels_of(raw.labels[term], place_of)
+            rows = np.flatnonzero(level >= 0)
+            design[rows, np.array([*place_of.values()])[level[rows]]] = 1
         return design
 
     def _keep(self, kept: np.ndarray) -> "Encoder":
@@ -102,12 +101,10 @@ class Encoder:
 
 def _common_levels(raw: Raw) -> list[tuple[int, str]]:
     levels = []
-    for term, (codes, labels) in raw.labels.items():
-        counts: Counter[str] = Counter()
-        for label, count in zip(labels, np.bincount(codes).tolist(), strict=False):
-            if count:
-                counts[level_of(label)] += count
-        common = [(-n, level) for level, n in counts.items() if MIN_LEVEL_ROWS <= n < len(codes)]
+    for term, labels in raw.labels.items():
+        codes, names = respelled(labels, spelling)
+        counts = zip(["", *names], np.bincount(codes + 1).tolist(), strict=False)
+        common = [(-n, level) for level, n in counts if MIN_LEVEL_ROWS <= n < len(codes)]
         levels += sorted((term, level) for _, level in sorted(common)[:MAX_LEVELS])
     return levels
 

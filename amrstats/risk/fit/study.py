@@ -21,12 +21,13 @@ from amrstats.risk.data.cohort import (
     values_of,
     with_outcome,
 )
-from amrstats.risk.data.columns import level_of
+from amrstats.risk.data.columns import respelled
 from amrstats.risk.data.names import Name, is_identifier, is_unit, read_name, words_of
 from amrstats.risk.data.predictors import Predictors, Raw
 from amrstats.risk.fit.training import Recipe
 from amrstats.risk.fit.validation import Plan
 from amrstats.risk.guard.leaks import PLACES, guard, panel_columns
+from amrstats.tables.labels import spelling
 from amrstats.tables.notes import SIMULATED, Notes, is_simulated
 
 _LEAST_UNITS = 10
@@ -158,10 +159,7 @@ def _copies(raw: Raw) -> np.ndarray | None:
     ordered = np.sort(raw.numbers[:: len(raw.numbers) // 500 + 1], axis=0)
     if np.sum((ordered[1:] > ordered[:-1]).sum(axis=0) >= 20) < 3:
         return None
-    levels = [
-        np.unique(list(map(level_of, labels)), return_inverse=True)[1][codes]
-        for codes, labels in raw.labels.values()
-    ]
+    levels = [respelled(labels, spelling)[0] for labels in raw.labels.values()]
     table = pd.DataFrame(np.column_stack([raw.numbers, *levels]))
     codes = pd.factorize(pd.util.hash_pandas_object(table, index=False))[0]
     return codes if codes.max() < 0.95 * len(codes) else None

@@ -71,7 +71,7 @@ class Trained(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False)
-class Validation:
+class RiskValidation:
     """How a model did on rows that it had not seen.
 
     Attributes
@@ -189,7 +189,7 @@ def judge(
     seed: int,
     notes: Notes,
     simulated: bool,
-) -> Validation:
+) -> RiskValidation:
     """Score held-out predictions. Each call was made at a threshold set without its row."""
     y, risk, calls = (predictions[name].to_numpy() for name in ("resistant", "risk", "call"))
     score = partial(evaluate, cluster=scorer.cluster, seed=seed)
@@ -224,7 +224,7 @@ def judge(
     notes += of_risks.notes
     _remark(metrics, folds, notes)
     kept = list(dict.fromkeys(notes))
-    return Validation(scheme, metrics, baselines, folds, kept, predictions, evaluation, three)
+    return RiskValidation(scheme, metrics, baselines, folds, kept, predictions, evaluation, three)
 
 
 def _baselines(predictions: pd.DataFrame, scorer: Scorer) -> pd.DataFrame:

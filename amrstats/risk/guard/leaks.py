@@ -18,7 +18,7 @@ from amrstats.numerics.shares.roc import Ranking
 from amrstats.reference.antibiotics import antibiotic_class
 from amrstats.reference.mic import read_mic
 from amrstats.reference.sir import CALLS, call_of
-from amrstats.risk.data.columns import ORGANISM_COLUMNS, as_floats, as_labels, kind_of
+from amrstats.risk.data.columns import ORGANISM_COLUMNS, as_floats, as_labels, kind_of, respelled
 from amrstats.risk.data.names import (
     Name,
     is_genetic,
@@ -31,6 +31,7 @@ from amrstats.risk.data.names import (
 )
 from amrstats.risk.data.predictors import Predictor, Predictors, Raw
 from amrstats.risk.data.results import is_result
+from amrstats.tables.labels import spelling
 from amrstats.tables.notes import Notes
 
 # The AUC, alone, from which a column of each look is refused.
@@ -120,9 +121,9 @@ def _suspects(predictors: Predictors, raw: Raw, y: np.ndarray) -> Iterator[Colum
     for j in np.flatnonzero(~weak):
         term = predictors.terms[predictors.term_of[j]]
         yield Column(term, x[:, j].astype(float), None, flags[j] and genotype)
-    for i, (codes, labels) in raw.labels.items():
-        known = np.array([bool(label) for label in labels])[codes]
-        yield Column(predictors.terms[i], np.where(known, codes, np.nan), labels)
+    for i, written in raw.labels.items():
+        codes, labels = respelled(written, spelling)
+        yield Column(predictors.terms[i], np.where(codes < 0, np.nan, codes), labels)
 
 
 def _judge(column: Column, y: np.ndarray, outcome: Name) -> tuple[str | None, float]:
@@ -178,7 +179,7 @@ def _are_tests(values: pd.Series) -> bool:
     """Tell calls and MICs from a flag or a count of doses under the same drug's name."""
     if kind_of(values) == "number":
         return _look(as_floats(values.dropna())) == "MIC"
-    labels = [text for text in as_labels(values)[1][:2000] if text]
+    labels = as_labels(values)[1][:2000]
     return 2 * sum(bool(call_of(text) or np.isfinite(_step(text))) for text in labels) > len(labels)
 
 
@@ -275,7 +276,7 @@ def _identifier(column: Column, data: pd.DataFrame) -> str | None:
     if rows < 30 or is_genetic(name):
         return None
     if column.labels is not None:
-        shapes = {re.sub(r"\d", "0", label) for label in column.labels if label}
+        shapes = {re.sub(r"\d", "0", label) for label in column.labels}
         serial = len({shape.rstrip("0") for shape in shapes}) == 1 and "00" in max(shapes, key=len)
         repeated = serial and count >= max(50, rows / 20) and not words & PLACES
         found = count >= 0.7 * rows or repeated

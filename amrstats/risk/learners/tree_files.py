@@ -1,18 +1,52 @@
-"""Saved trees, checked before their library sees them.
+"""Saved trees, in their library's JSON, checked before the library sees them.
 
-XGBoost and CatBoost trust a model's indices, and a bad one ends the process. So they never get a
-file's bytes: the splits and leaves are read here, checked, and written anew as the library's JSON.
+XGBoost and CatBoost trust a model's indices, and a bad one ends the process. So the splits and
+leaves are checked here, and nothing else of a file is passed on.
 """
 
-import io
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
-_UBJSON_NUMBERS = {b"i": "i1", b"U": "u1", b"I": ">i2", b"l": ">i4", b"L": ">i8", b"d": ">f4"}
+from amrstats.risk.learners import learner_of
+from amrstats.storage import Saved
+
 # SHAP recurses through a tree, in memory that grows with the square of its depth.
 _DEEPEST = 500
 _NO_PARENT = 2**31 - 1
+_TO_JSON = """
+import sys
+sys.modules["sklearn"] = None  # not needed, and slow to import
+for path in sys.argv[1:]:
+    if path.endswith(".cbm"):
+        __import__("catboost").CatBoost().load_model(path).save_model(path + ".json", "json")
+    else:
+        __import__("xgboost").Booster(model_file=path).save_model(path + ".json")
+"""
+
+
+def with_json_trees(saved: Saved) -> Saved:
+    """Convert format 1's binary trees, in a process of their own which bad ones may end."""
+    arrays, files = dict(saved.arrays), {}
+    if not (names := [name for name in arrays if name.endswith("learner/trees")]):
+        return saved
+    with TemporaryDirectory() as folder:
+        for number, name in enumerate(names):
+            content = arrays.pop(name).tobytes()
+            cbm = content.startswith(b"CBM1")
+            learner_of("catboost" if cbm else "xgboost").require()
+            files[name] = Path(folder, f"{number}.{'cbm' if cbm else 'ubj'}")
+            files[name].write_bytes(content)
+        command = [sys.executable, "-P", "-c", _TO_JSON, *map(str, files.values())]
+        _require(subprocess.run(command, capture_output=True, timeout=300).returncode == 0)
+        for name, file in files.items():
+            arrays[name.removesuffix("trees") + "json"] = np.fromfile(f"{file}.json", np.uint8)
+    return replace(saved, arrays=arrays)
 
 
 def _require(holds: Any) -> None:
@@ -25,9 +59,8 @@ def _finite(values: Any) -> np.ndarray:
     return np.asarray(values, float)
 
 
-def xgboost_json(content: bytes, columns: int, objective: str) -> dict[str, Any]:
-    """Rebuild a model from XGBoost's UBJSON."""
-    learner = _ubjson(io.BytesIO(content))["learner"]
+def xgboost_json(given: dict[str, Any], columns: int, objective: str) -> dict[str, Any]:
+    learner = given["learner"]
     found = learner["gradient_booster"]["model"]["trees"]
     trees = [_xgboost_tree(tree, columns) | {"id": i} for i, tree in enumerate(found)]
     base = float(learner["learner_model_param"]["base_score"].strip("[]"))
@@ -77,64 +110,23 @@ def _xgboost_tree(tree: dict[str, Any], columns: int) -> dict[str, Any]:
     }
 
 
-def _ubjson(stream: io.BytesIO, kind: bytes | None = None) -> Any:
-    """Read one value of the subset that XGBoost writes, in which every array has a count."""
-
-    def numbers(kind: bytes, count: int) -> np.ndarray:
-        dtype = np.dtype(_UBJSON_NUMBERS[kind])
-        return np.frombuffer(stream.read(count * dtype.itemsize), dtype, count)
-
-    def length(kind: bytes) -> int:
-        return max(int(numbers(kind, 1)[0]), 0)
-
-    kind = kind or stream.read(1)
-    if kind == b"S":
-        return stream.read(length(stream.read(1))).decode()
-    if kind == b"{":
-        members = {}
-        while (mark := stream.read(1)) != b"}":
-            name = stream.read(length(mark)).decode()
-            members[name] = _ubjson(stream)
-        return members
-    if kind != b"[":
-        return numbers(kind, 1)[0]
-    if stream.read(1) == b"$":
-        of, _ = stream.read(1), stream.read(1)
-        return numbers(of, length(stream.read(1)))
-    return [_ubjson(stream) for _ in range(length(stream.read(1)))]
-
-
-def catboost_json(content: bytes, columns: int) -> dict[str, Any]:
-    """Rebuild a model of symmetric trees from CatBoost's cbm: a header, then a FlatBuffer."""
-    _require(content.startswith(b"CBM1"))
-    # The fields' numbers are those of CatBoost's model.fbs and features.fbs.
-    core = _FlatTable(content, 8)
-    model = _FlatTable(content, core.field(1))
-    chosen, depths = model.vector(1, "<i4"), model.vector(2, "<i4")
-    values, weights = (_finite(model.vector(field, "<f8")) for field in (8, 9))
-    _require(model.count(5) == columns)
-    borders = [feature.vector(3, "<f4") for feature in model.tables(5)]
-    _require(4 * sum(map(len, borders)) < len(content))
-    cuts = [(j, cut) for j, own in enumerate(borders) for cut in _finite(own).tolist()]
+def catboost_json(given: dict[str, Any], columns: int) -> dict[str, Any]:
+    borders = [_finite(own["borders"] or []) for own in given["features_info"]["float_features"]]
+    _require(len(borders) == columns and given["oblivious_trees"] != [])
     _require([len(own) < 255 and (np.diff(own) > 0).all() for own in borders])
-    _require(len(depths) and np.all((depths >= 0) & (depths <= 16)))
-    _require(depths.sum() == len(chosen) and (2**depths).sum() == len(values) == len(weights))
-    _require(np.all((chosen >= 0) & (chosen < len(cuts))) and np.all(weights >= 0))
     splits = [
-        {"split_type": "FloatFeature", "split_index": k}
-        | {"float_feature_index": cuts[k][0], "border": cuts[k][1]}
-        for k in chosen.tolist()
+        {"split_type": "FloatFeature", "float_feature_index": j, "border": cut}
+        for j, own in enumerate(borders)
+        for cut in own.tolist()
     ]
-    trees, leaf, split = [], 0, 0
-    for depth in depths.tolist():
-        leaves = slice(leaf, leaf := leaf + 2**depth)
-        trees.append(
-            {
-                "splits": splits[split : (split := split + depth)],
-                "leaf_values": values[leaves].tolist(),
-                "leaf_weights": weights[leaves].tolist(),
-            }
-        )
+    trees = []
+    for tree in given["oblivious_trees"]:
+        chosen = [split["split_index"] for split in tree["splits"] or []]
+        values, weights = _finite(tree["leaf_values"]), _finite(tree["leaf_weights"])
+        _require(len(chosen) <= 16 and 2 ** len(chosen) == len(values) == len(weights))
+        _require(all(0 <= k < len(splits) for k in chosen) and np.all(weights >= 0))
+        leaves = {"leaf_values": values.tolist(), "leaf_weights": weights.tolist()}
+        trees.append(leaves | {"splits": [splits[k] | {"split_index": k} for k in chosen]})
     features = [
         {"feature_index": j, "flat_feature_index": j, "borders": own.tolist()}
         | {"has_nans": False, "nan_value_treatment": "AsIs"}
@@ -146,41 +138,3 @@ def catboost_json(content: bytes, columns: int) -> dict[str, Any]:
         "oblivious_trees": trees,
         "scale_and_bias": [1, [0]],
     }
-
-
-class _FlatTable:
-    """The FlatBuffers table to which the offset at `place` points. NumPy checks each read."""
-
-    def __init__(self, content: bytes, place: int) -> None:
-        self.content = content
-        self.start = self._follow(place)
-        self.layout = self.start - self._number("<i4", self.start)
-
-    def _number(self, dtype: str, place: int) -> int:
-        return int(np.frombuffer(self.content, dtype, 1, place)[0])
-
-    def _follow(self, place: int) -> int:
-        return place + self._number("<u4", place)
-
-    def field(self, number: int) -> int:
-        """Return the field's place, or 0 if it was left out."""
-        slot = 4 + 2 * number
-        if slot >= self._number("<u2", self.layout):
-            return 0
-        offset = self._number("<u2", self.layout + slot)
-        return offset and self.start + offset
-
-    def count(self, number: int) -> int:
-        place = self.field(number)
-        return place and self._number("<u4", self._follow(place))
-
-    def vector(self, number: int, dtype: str) -> np.ndarray:
-        count = self.count(number)
-        return np.frombuffer(self.content, dtype, count, count and self._first(number))
-
-    def tables(self, number: int) -> list["_FlatTable"]:
-        first = self._first(number)
-        return [_FlatTable(self.content, first + 4 * i) for i in range(self.count(number))]
-
-    def _first(self, number: int) -> int:
-        return self._follow(self.field(number)) + 4

@@ -1,4 +1,4 @@
-"""Boosted trees and the random forest, kept in their libraries' own data formats."""
+"""Boosted trees and the random forest, kept in their libraries' own JSON."""
 
 import json
 import tempfile
@@ -87,12 +87,14 @@ class XGBoost(Learner):
         return parts[:, :-1].astype(float), float(parts[0, -1])
 
     def arrays(self) -> Arrays:
-        return {"trees": np.frombuffer(self.booster.save_raw("ubj"), np.uint8)}
+        return {"json": np.frombuffer(self.booster.save_raw("json"), np.uint8)}
 
     def restore(self, arrays: Arrays, settings: Settings, columns: int) -> None:
         import xgboost
 
-        trees = json.dumps(xgboost_json(arrays["trees"].tobytes(), columns, self.objective))
+        trees = json.dumps(
+            xgboost_json(json.loads(arrays["json"].tobytes()), columns, self.objective)
+        )
         self.booster = xgboost.Booster({"nthread": 1}, model_file=bytearray(trees.encode()))
 
 
@@ -164,13 +166,15 @@ class CatBoost(Learner):
 
     def arrays(self) -> Arrays:
         with tempfile.TemporaryDirectory() as folder:
-            self.model.save_model(str(file := Path(folder, "trees.cbm")))
-            return {"trees": np.fromfile(file, np.uint8)}
+            self.model.save_model(str(file := Path(folder, "trees.json")), "json")
+            # The rest holds the time of training, and equal models should give equal files.
+            model = json.loads(file.read_bytes()) | {"model_info": {}}
+        return {"json": np.frombuffer(json.dumps(model).encode(), np.uint8)}
 
     def restore(self, arrays: Arrays, settings: Settings, columns: int) -> None:
         from catboost import CatBoostClassifier
 
-        trees = json.dumps(catboost_json(arrays["trees"].tobytes(), columns))
+        trees = json.dumps(catboost_json(json.loads(arrays["json"].tobytes()), columns))
         with tempfile.TemporaryDirectory() as folder:
             (file := Path(folder, "trees.json")).write_text(trees)
             self.model = CatBoostClassifier().load_model(str(file), "json")

@@ -10,10 +10,12 @@ from amrstats.errors import InputError
 from amrstats.evaluation.fairness import fairness_audit
 from amrstats.reports.page import Report, Section
 from amrstats.risk.fit.scoring import Scorer
-from amrstats.risk.fit.validation import Validation
+from amrstats.risk.fit.validation import RiskValidation
 from amrstats.risk.model import NOT_A_DEVICE, RiskModel
 from amrstats.risk.report.explanation import explain
 from amrstats.risk.report.exploring import describe_isolates
+from amrstats.tables.labels import group_codes
+from amrstats.tables.notes import notes_of
 
 _EXPLAINED_ROWS, _MOST_GROUPS = 200, 40
 _USUAL_GROUPS = ("sex", "gender", "ward", "hospital", "region", "continent", "country")
@@ -22,7 +24,7 @@ _USUAL_GROUPS = ("sex", "gender", "ward", "hospital", "region", "continent", "co
 def write_card(
     path: Path,
     model: RiskModel,
-    validation: Validation,
+    validation: RiskValidation,
     data: pd.DataFrame,
     *,
     by: list[str],
@@ -68,7 +70,7 @@ def write_card(
     report.section("What drives the risks").figure(
         explain(model, sample).plot(), "SHAP values. They describe the model, and not causes."
     )
-    if notes := [*data.attrs.get("notes", []), *validation.notes]:
+    if notes := [*notes_of(data), *validation.notes]:
         report.section("Notes").bullets(notes)
     report.write(path)
 
@@ -93,7 +95,7 @@ def _add_data(
     section.table(gaps, "The predictors with most gaps first", percent=["share"], labels=labels)
 
 
-def _add_validation(section: Section, model: RiskModel, validation: Validation) -> None:
+def _add_validation(section: Section, model: RiskModel, validation: RiskValidation) -> None:
     auc, lower, upper = validation.metrics.loc["auc"]
     section.headlines(
         {
@@ -144,7 +146,8 @@ def _add_group(
     section: Section, predictions: pd.DataFrame, groups: pd.Series, patients: pd.Series | None
 ) -> None:
     rows = predictions[~predictions.index.duplicated()]
-    groups = groups.loc[rows.index].astype(object).fillna("missing").astype(str)
+    codes, labels = group_codes(groups.loc[rows.index])
+    groups = pd.Series(labels.astype(str)[codes], rows.index, name=groups.name)
     cluster = None if patients is None else patients.loc[rows.index]
     section.heading(str(groups.name))
     try:
