@@ -1,7 +1,5 @@
 """Plain sentences on what is unusual about a fit."""
 
-from collections import Counter
-
 import numpy as np
 
 from amrstats.checks import listed
@@ -10,8 +8,6 @@ from amrstats.models.formula.design import Design, level_codes
 from amrstats.models.specification import Sample, Specification
 from amrstats.numerics.glm.quadrature import ENDLESS_SD
 from amrstats.numerics.glm.regression import Estimate, moved
-
-_FEW_CLUSTERS = 30
 
 
 def warnings_about(spec: Specification, sample: Sample, estimate: Estimate) -> list[str]:
@@ -43,17 +39,7 @@ def warnings_about(spec: Specification, sample: Sample, estimate: Estimate) -> l
 
 
 def warnings_about_rows(spec: Specification, sample: Sample) -> list[str]:
-    notes = []
-    if sample.left_out:
-        notes.append(sample.left_out)
-    for name, levels in [*spec.mean.categorical.items(), (spec.group, spec.group_levels)]:
-        folded = Counter(str(level).strip().casefold() for level in levels)
-        if alike := [level for level in levels if folded[str(level).strip().casefold()] > 1]:
-            notes.append(
-                f"{name} has levels that differ only in case or spaces, and each is fitted "
-                f"apart: {listed(alike)}. If they are one level, spell them alike."
-            )
-    return notes
+    return list(sample.notes)
 
 
 def remarks_about(spec: Specification, sample: Sample, estimate: Estimate) -> list[str]:
@@ -78,8 +64,6 @@ def remarks_about(spec: Specification, sample: Sample, estimate: Estimate) -> li
             f"(1 | {spec.group}) is integrated by quadrature. Its groups hold too little for "
             "Laplace's approximation, so glmmTMB's and glmer's defaults will differ."
         )
-    if sample.cluster is not None and (count := sample.cluster.max() + 1) < _FEW_CLUSTERS:
-        notes.append(f"With only {count} clusters, robust standard errors tend to be too small.")
     return notes
 
 

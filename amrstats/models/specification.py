@@ -12,10 +12,24 @@ from amrstats.models.formula import Design, Evaluator, Formula, columns_of, comp
 from amrstats.models.formula.design import levels_of, positions
 from amrstats.models.formula.syntax import quoted
 from amrstats.models.response import read_response, trials_expression
+from amrstats.numerics.glm.basis import orthonormal_basis
 from amrstats.numerics.glm.likelihood import Problem
 from amrstats.numerics.glm.links import LINKS
 from amrstats.reference.sir import INTERMEDIATE
-from amrstats.tables.notes import is_simulated
+from amrstats.tables.labels import distinct, label_codes, spelling
+from amrstats.tables.notes import Notes, is_simulated
+
+# rho is told from a random intercept by the rows that a group has beyond its first. With fewer
+# of them than this, and than a tenth of the groups, only the shape of the tails would decide.
+_FEW_REPLICATES = 5
+
+
+class _Unspoken(Notes):
+    """Notes for the fit to warn of, once it is made."""
+
+    def add(self, note: str) -> None:
+        if note not in self:
+            self.append(note)
 
 
 class Sample(NamedTuple):
@@ -25,7 +39,7 @@ class Sample(NamedTuple):
     used: np.ndarray
     problem: Problem
     cluster: np.ndarray | None
-    left_out: str  # a sentence, or nothing
+    notes: tuple[str, ...]  # rows left out, spellings merged, and the like
 
     @property
     def index(self) -> pd.Index:
@@ -35,13 +49,14 @@ class Sample(NamedTuple):
         """Return a column's codes in the used rows, and the labels that they stand for."""
         check_columns(self.data, column)
         values = self.data[column][self.used]
-        if values.isna().any():
+        levels = levels_of(values, Notes())
+        codes = positions(values, levels)
+        if (codes < 0).any():
             raise InputError(
-                f"Column {column!r} is missing in {first_rows(values[values.isna()])}. "
+                f"Column {column!r} is missing in {first_rows(values[codes < 0])}. "
                 "Fill in or leave out these rows."
             )
-        levels = levels_of(values)
-        return positions(values, levels), levels
+        return codes, levels
 
 
 class Rows(NamedTuple):
@@ -107,8 +122,8 @@ class Specification:
         if self.group is not None and self.group in data:
             check_columns(data, self.group)
             groups = positions(rows.column(self.group), self.group_levels)
-            codes, levels = pd.factorize(rows.column(self.group))
-            names = np.array([str(level) for level in levels], object)
+            codes, levels = distinct(rows.column(self.group))
+            names = np.array([spelling(level) for level in levels], object)
             keys = np.append(pd.util.hash_array(names), np.uint64(0))[codes]
         return Rows(complete, self.mean.matrix(rows), self._offset(rows), groups, keys)
 
@@ -160,10 +175,10 @@ class Specification:
             self.firth,
             self.quadrature,
         )
-        cluster = None if self.cluster is None else pd.factorize(rows.column(self.cluster))[0]
-        return Sample(
-            rows.data.copy(deep=False), observed.used, problem, cluster, observed.left_out
-        )
+        notes, cluster = _Unspoken([observed.left_out] if observed.left_out else []), None
+        if self.cluster is not None:
+            cluster = label_codes(rows.column(self.cluster), notes, sort=False)[0]
+        return Sample(rows.data.copy(deep=False), observed.used, problem, cluster, tuple(notes))
 
 
 class _Observed(NamedTuple):
@@ -229,13 +244,36 @@ def specify(
     )
     observed = spec._observe(data)
     rows = Evaluator(data, observed.used, spec.state, learn=True)
-    (mean, x), (scatter, z) = Design.learn(parsed.terms, rows), Design.learn(spread.terms, rows)
-    for column in (parsed.group, cluster):
-        if column is not None and rows.column(column).nunique() < 2 and not lone_group:
-            raise InputError(f"Column {column!r} has only one group. At least two are needed.")
-    levels = [] if parsed.group is None else levels_of(rows.column(parsed.group))
+    notes = _Unspoken()
+    (mean, x), (scatter, z) = (Design.learn(part.terms, rows, notes) for part in (parsed, spread))
+    levels = [] if parsed.group is None else levels_of(rows.column(parsed.group), notes)
     spec = replace(spec, mean=mean, dispersion=scatter, group_levels=levels)
-    return spec, spec._sample(observed, rows, x, z)
+    sample = spec._sample(observed, rows, x, z)
+    problem = sample.problem
+    for column, codes in ((parsed.group, problem.groups), (cluster, sample.cluster)):
+        if codes is not None and not codes.any() and not lone_group:
+            raise InputError(f"Column {column!r} has only one group. At least two are needed.")
+    if scatter.terms and len(levels) > 1 and not _has_replicates(problem):
+        notes.add(
+            f"With no more than about one row for each {parsed.group}, rho cannot be told from "
+            "the differences between them. The random intercept takes all the variation, and "
+            "rho is fixed at 0."
+        )
+        spec, problem = replace(spec, dispersion=blank), replace(problem, dispersion=z[:, :0])
+    return spec, sample._replace(
+        problem=problem, notes=tuple(dict.fromkeys([*sample.notes, *notes]))
+    )
+
+
+def _has_replicates(problem: Problem) -> bool:
+    """Tell whether enough rows are left for rho, once the groups and the predictors are fitted."""
+    assert problem.groups is not None
+    first = np.unique(problem.groups, return_index=True)[1]
+    spare, needed = problem.weights.sum() - len(first), min(_FEW_REPLICATES, len(first) / 10)
+    if spare - problem.design.shape[1] >= needed:
+        return True
+    within = problem.design - problem.design[first[problem.groups]]
+    return spare - np.count_nonzero(~orthonormal_basis(within).aliased) >= needed
 
 
 def _weights(column: pd.Series, *, whole: bool) -> np.ndarray:

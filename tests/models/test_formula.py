@@ -170,11 +170,6 @@ def test_nullable_columns_and_their_gaps(backend):
     assert fit.predict(data).isna().sum() == 5
 
 
-def test_levels_spelt_two_ways_are_pointed_out():
-    with pytest.warns(amr.DataWarning, match="only in case or spaces.*'P ', 'p'"):
-        amr.logistic("y ~ a", DATA.assign(a=DATA["a"].replace("q", "P ")))
-
-
 def test_a_level_without_rows_gets_no_column():
     data = DATA.assign(a=pd.Categorical(DATA["a"], ["none", "r", "q", "p"]))
     assert list(amr.logistic("y ~ a", data).params.index) == ["Intercept", "a[T.q]", "a[T.p]"]
@@ -213,4 +208,4 @@ def test_what_cannot_be_computed_is_explained(terms, message):
 
 def test_a_misspelt_level_does_not_vanish_in_silence():
     with pytest.warns(amr.DataWarning, match="False in every row"):
-        amr.logistic("y ~ x + I(a == 'P')", DATA)
+        amr.logistic("y ~ x + I(a == 'pp')", DATA)

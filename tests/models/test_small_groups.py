@@ -90,3 +90,15 @@ def test_an_sd_that_runs_to_infinity_is_no_maximum():
     with pytest.warns(amr.DataWarning, match="grows without end"):
         fit = amr.bbglm("y ~ 1 + (1 | g)", data.assign(y=10 * (data["g"] % 2)), "n")
     assert not fit.converged
+
+
+@pytest.mark.parametrize(("terms", "repeated"), [("1", 0), ("x", 0), ("1", 2), ("x", 3)])
+def test_with_one_row_a_place_the_intercept_takes_the_variation(terms, repeated):
+    rng = np.random.default_rng(1)
+    place = np.r_[np.arange(30), np.arange(repeated)]
+    data = pd.DataFrame({"place": place, "x": rng.normal(size=len(place)), "n": 400})
+    data["y"] = rng.binomial(400, rng.beta(0.4, 0.7, 30)[place])
+    with pytest.warns(amr.DataWarning, match="rho is fixed at 0"):
+        fit = amr.bbglm(f"y ~ {terms} + (1 | place)", data, "n")
+    assert fit.rho == 0
+    assert abs(fit.predict() - data["y"] / 400).max() < 0.04

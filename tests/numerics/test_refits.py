@@ -52,3 +52,17 @@ def test_constant_predictions_have_a_bias_but_no_slope():
     result = recalibrate(np.full(10, 0.5), np.arange(10) < 2)
     assert np.isnan(result.slope.estimate)
     assert result.bias == pytest.approx((np.log(0.25), 1.6**-0.5))
+
+
+@pytest.mark.parametrize("share", [0, 0.0005, 0.003])
+def test_rare_resistance_needs_few_refits_and_selects_the_same(share, monkeypatch):
+    rng = np.random.default_rng(3)
+    x = np.column_stack([np.ones(200), rng.normal(size=(200, 8))])
+    y = rng.binomial(100, share * np.exp(x[:, 1] - 0.5))
+    problem, terms = Problem.of(x, y, np.full(200, 100)), [[j] for j in range(1, 9)]
+    thorough, refits = backward(problem, terms, screen=False), []
+    monkeypatch.setattr(
+        "amrstats.numerics.glm.stepwise.fit", lambda *given: refits.append(0) or fit(*given)
+    )
+    assert backward(problem, terms).terms == thorough.terms
+    assert len(refits) <= 20  # of 36

@@ -16,6 +16,8 @@ from amrstats.models.formula import coding
 from amrstats.models.formula.expressions import Evaluator, columns_of, powers
 from amrstats.models.formula.syntax import MAX_ORDER, Term
 from amrstats.models.formula.transforms import Categories
+from amrstats.tables.labels import find_labels, label_codes
+from amrstats.tables.notes import Notes
 
 MAX_COLUMNS = 2000
 MAX_CELLS = 500_000_000
@@ -57,10 +59,12 @@ class Design:
             )
 
     @classmethod
-    def learn(cls, terms: Sequence[Term], rows: Evaluator) -> tuple["Design", np.ndarray]:
+    def learn(
+        cls, terms: Sequence[Term], rows: Evaluator, notes: Notes | None = None
+    ) -> tuple["Design", np.ndarray]:
         """Find each factor's kind and levels in these rows, and return their matrix too."""
         values = {code: rows(code) for term in terms for code in term}
-        design = cls(terms, {code: _learn(code, value, rows) for code, value in values.items()})
+        design = cls(terms, {code: _learn(code, v, rows, notes) for code, v in values.items()})
         return design, design._assemble(values, rows)
 
     @classmethod
@@ -175,19 +179,16 @@ def plain(value: Any) -> Any:
     return value if isinstance(value, str | int | float) else str(value)
 
 
-def levels_of(values: pd.Series) -> list[Any]:
-    """List the labels that occur: sorted, or in a Categorical's own order."""
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        return [plain(level) for level in values.cat.categories[np.unique(values.cat.codes)]]
-    labels = dict.fromkeys(plain(level) for level in values.unique())
-    return sorted(labels, key=lambda level: (isinstance(level, str), level))
+def levels_of(values: pd.Series, notes: Notes | None = None) -> list[Any]:
+    """List the labels that occur, each in one spelling: sorted, or in a Categorical's order."""
+    labels = label_codes(values, notes)[1]
+    # Coefficients are named as patsy names them, so 2019.0 stays as it is.
+    return [plain(label) for label in (labels * 1.0 if values.dtype.kind == "f" else labels)]
 
 
 def positions(values: Any, levels: list[Any]) -> np.ndarray:
-    """Return each value's place among the levels, or -1."""
-    codes, distinct = pd.factorize(values)
-    place = {level: i for i, level in enumerate(levels)}
-    return np.array([*(place.get(plain(value), -1) for value in distinct), -1])[codes]
+    """Return each value's place among the levels, in any spelling, or -1."""
+    return find_labels(pd.Series(values, copy=False), levels)
 
 
 def level_codes(code: str, value: Any, levels: list[Any]) -> np.ndarray:
@@ -203,22 +204,24 @@ def level_codes(code: str, value: Any, levels: list[Any]) -> np.ndarray:
     return codes
 
 
-def _learn(code: str, value: Any, rows: Evaluator) -> Factor:
+def _learn(code: str, value: Any, rows: Evaluator, notes: Notes | None) -> Factor:
     if not isinstance(value, Categories):
         if not _is_categorical(code, value):
             return Factor(rows.finite(code, value).shape[1])
         value = Categories(value)
     if np.shape(value.values) != (len(rows.index),):
         raise InputError(f"{code} must give one value for each row.")
-    levels = levels_of(pd.Series(value.values, copy=False))
+    levels = levels_of(pd.Series(value.values, copy=False), notes)
     if value.levels is not None:
-        levels = [level for level in dict.fromkeys(map(plain, value.levels)) if level in levels]
+        # The formula's own spelling names the level, unless the level is a number.
+        places = positions(np.array(value.levels, object), levels)
+        named = zip(places.tolist(), map(plain, value.levels), strict=True)
+        spelled = {i: name if isinstance(levels[i], str) else levels[i] for i, name in named}
+        levels = [name for i, name in spelled.items() if i >= 0]
         level_codes(code, value, levels)
     kind, reference = value.contrast
-    if isinstance(reference, str) and reference not in levels:  # R's levels are always text
-        reference = {str(level).removesuffix(".0"): level for level in levels}.get(
-            reference, reference
-        )
+    if reference is not None and (place := positions([reference], levels)[0]) >= 0:
+        reference = levels[place]
     # patsy reads a whole number that is no level as a position.
     by_place = isinstance(reference, int) and -len(levels) <= reference < len(levels)
     if reference is not None and reference not in levels and not by_place:

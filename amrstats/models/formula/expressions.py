@@ -27,6 +27,7 @@ from amrstats.models.formula.transforms import (
     logical,
     numbers,
 )
+from amrstats.tables.labels import distinct, spelling
 
 _ARITHMETIC = {
     ast.Add: np.add,
@@ -307,4 +308,13 @@ def _compare(compare: Any, left: Any, right: Any) -> np.ndarray:
         if np.isnan(left).any() or np.isnan(right).any():
             raise ValueError("in some rows it compares what is no number, such as 0/0 or log(-1)")
         return compare(left, right)
+    if compare in (operator.eq, operator.ne):
+        left, right = _spellings(left), _spellings(right)
     return np.asarray(compare(left, right), bool)
+
+
+def _spellings(text: Any) -> str | np.ndarray:
+    if isinstance(text, str):
+        return spelling(text)
+    codes, labels = distinct(pd.Series(text))
+    return np.array([spelling(label) for label in labels], object)[codes]

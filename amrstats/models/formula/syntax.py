@@ -9,6 +9,7 @@ from itertools import product
 from amrstats.errors import InputError
 from amrstats.models.formula.coding import spelled
 from amrstats.models.formula.expressions import arguments_of, columns_of, quoting_hint, require
+from amrstats.tables.notes import SIMULATED
 
 MAX_CHARACTERS = 1_000_000
 MAX_TERMS = 50_000
@@ -125,7 +126,7 @@ def _interact(left: list[Term], right: list[Term]) -> list[Term]:
 class _Parser:
     def __init__(self, columns: Collection[object], reserved: Collection[object]) -> None:
         self.columns = dict.fromkeys(columns)
-        self.reserved = set(reserved)
+        self.reserved = {*reserved, SIMULATED}
         # A column keeps its first spelling, so that `. - Q('a b')` removes it.
         self.spellings: dict[object, str] = {}
 

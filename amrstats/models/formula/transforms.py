@@ -11,6 +11,7 @@ from scipy import special
 from amrstats.checks import as_numbers
 from amrstats.errors import InputError
 from amrstats.models.formula.coding import CONTRASTS, cubic_regression_spline
+from amrstats.tables.labels import find_labels
 
 MAX_DEGREES = 100
 
@@ -70,7 +71,9 @@ def _if_else(test: Any, yes: Any, no: Any) -> np.ndarray:
 
 
 def _is_in(values: Any, among: list[Any]) -> np.ndarray:
-    return pd.Series(values).isin(among).to_numpy()
+    if not isinstance(among, list):
+        raise TypeError("give the values in a list")
+    return find_labels(pd.Series(values), among) >= 0
 
 
 def _round(x: Any, digits: int = 0) -> np.ndarray:

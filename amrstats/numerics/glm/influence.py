@@ -41,6 +41,8 @@ def leave_groups_out(
     whiten = np.linalg.pinv(finite.T @ mean.forward @ estimate.coef_root) @ finite.T
     n_coef = finite.shape[1]
     codes = np.unique(groups)
+    if not n_coef:  # every row is separated, so no group has anything to move
+        return Influence(np.zeros(codes[-1] + 1), np.zeros(codes[-1] + 1, bool), 0)
     starts, rough = dict.fromkeys(codes, estimate.start), dict.fromkeys(codes, np.inf)
     if problem.groups is None and not problem.firth and estimate.converged:
         point = point_of(likelihood, estimate.start)
@@ -58,7 +60,7 @@ def leave_groups_out(
             _, step, failed = lapack.dposv(own, -score)
             reach = max(np.abs(mean.columns @ step[:p]).max(), likelihood.reach(point, step))
             if not failed and reach < 1:
-                rough[code] = np.sum((whiten @ step[:p]) ** 2) / max(n_coef, 1)
+                rough[code] = np.sum((whiten @ step[:p]) ** 2) / n_coef
                 starts[code] = Start(
                     estimate.coef + mean.back @ step[:p],
                     estimate.dispersion_coef + likelihood.spread.back @ step[p:],
@@ -96,4 +98,4 @@ def _refit(
         lost = loose.shape[1] - whole.null.shape[1] - whole.diverging.shape[1]
         axes = np.linalg.svd(whiten @ loose, full_matrices=False)[0][:, :lost]
         change -= axes @ (change @ axes)
-    return (change @ change / max(n_coef, 1) if rest.converged else np.nan), essential
+    return (change @ change / n_coef if rest.converged else np.nan), essential

@@ -5,7 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from amrstats.numerics.glm.regression import Estimate, Problem, Start, fit
+from amrstats.numerics.glm.regression import Estimate, Problem, Start, fit, moved
+
+# A loss of log-likelihood that is only rounding, or the last of the way to an infinite maximum.
+_NO_LOSS = 1e-6
+# With this many rows' worth of evidence for a rho near 0, it has no second peak to jump to.
+_MANY_ROWS = 50
 
 
 class Step(NamedTuple):
@@ -56,7 +61,7 @@ def backward(
         least = {i: guide.least_loss(j) - k * len(j) for i, j in places.items()}
         best, gain = None, 0.0
         for term in sorted(places, key=least.__getitem__):
-            if screen and least[term] >= -gain:
+            if screen and least[term] >= -gain - _NO_LOSS:
                 break
             rest = np.delete(columns, places[term])
             trial = fit(problem.columns(rest), guide.start_without(places[term]))
@@ -65,7 +70,7 @@ def backward(
             # A wholly aliased term goes first, as in R: the model is the same without it.
             idle = trial.n_params == current.n_params
             change = np.inf if idle else path[-1].aic - step.aic
-            if trial.converged and change > gain:
+            if trial.converged and change > gain + _NO_LOSS:
                 best, gain = (term, step, trial, rest), change
         if best is None:
             return Selection(kept, columns, current, path, unconverged)
@@ -75,25 +80,38 @@ def backward(
         path.append(step)
 
 
+def _variance_near_binomial(problem: Problem, estimate: Estimate) -> float:
+    """Return the variance of log(1 + (n - 1) rho) in the largest row, for one rho near 0.
+
+    logit(rho) is then barely determined, but the rows' variances are, and only they matter.
+    """
+    n, live = problem.trials, ~moved(problem.design, estimate.diverging)
+    rows = (problem.weights * n * (n - 1)) @ live / n.max() ** 2
+    near = len(estimate.dispersion_coef) == 1 and n.max() * estimate.rho < 1
+    return 2 / rows if near and rows >= _MANY_ROWS else np.inf
+
+
 class _Guide:
     """What the quadratic approximation at a fit says about dropping some of its columns."""
 
     def __init__(self, problem: Problem, estimate: Estimate) -> None:
         self.estimate, self.design = estimate, problem.design
-        self.unsure = estimate.separated | (np.abs(estimate.null) > 1e-14).any(axis=1)
-        self.unsure |= not estimate.converged
+        self.entangled = (np.abs(estimate.null) > 1e-14).any(axis=1) | (not estimate.converged)
+        self.unsure = estimate.separated | self.entangled
+        self.penalised = problem.ridge is not None or problem.firth
         # A larger rho or sd can absorb a dropped term, as a normal model's variance does. The
         # loss is then m log(1 + Wald / m), where m = 2 / var(log variance) counts the rows.
         spread = estimate.root[len(estimate.coef) :]
         variances = [1 / len(problem.events)]
         if estimate.dispersion_coef.size:
             tau = problem.dispersion @ spread[: len(estimate.dispersion_coef)]
-            variances.append(np.inf if estimate.flat.size else (tau**2).sum(axis=1).max())
+            variance = np.inf if estimate.flat.size else (tau**2).sum(axis=1).max()
+            variances.append(min(variance, _variance_near_binomial(problem, estimate)))
         if estimate.effects is not None:
             variances.append(4 * spread[-1] @ spread[-1] / max(estimate.sd**2, 1e-300) or np.inf)
         self.rows = max(0.5 / max(variances), 1.0)
         # A barely determined rho or sd can jump to another peak, so then every term is refitted.
-        self.plain = problem.ridge is None and not problem.firth and self.rows > 1
+        self.plain = self.rows > 1
         # A safety factor, wider for few rows, where the approximation is at its worst.
         self.safety = 0.7 / (1 + 2 / np.sqrt(self.rows))
 
@@ -107,8 +125,10 @@ class _Guide:
 
     def least_loss(self, columns: list[int]) -> float:
         """Return a cautious floor for the likelihood-ratio statistic."""
-        if not self.plain or not columns or self.unsure[columns].any():
+        if self.penalised or not columns or self.entangled[columns].any():
             return -np.inf
+        if not self.plain or self.unsure[columns].any():
+            return 0.0  # so the first term that costs nothing, as under separation, is the best
         move = self._move(columns)
         # A row's curvature falls by up to e for each unit that its logit moves (Bach, 2010), so
         # Wald's statistic overstates the loss for a rare level or a far outlier.
