@@ -94,6 +94,7 @@ def compare_groups(
     test: str = "auto",
     strata: str | list[str] | None = None,
     cluster: str | None = None,
+    inference: str = "auto",
     level: float = 0.95,
     intermediate: str = "susceptible",
     n_resamples: int = 20_000,
@@ -124,6 +125,9 @@ def compare_groups(
         Columns to adjust for, by Mantel and Haenszel's methods.
     cluster : str, optional
         Column of the patient, hospital or study whose isolates are alike.
+    inference : {"auto", "asymptotic"}
+        "auto" tests a trend against the groups' scatter about it, since years differ by more than
+        chance. "asymptotic" gives the plain Cochran-Armitage test, as R's prop.trend.test does.
     level : float, default 0.95
         Confidence level. A pair is significant if its adjusted p is under 1 - level.
     intermediate : {"susceptible", "resistant", "drop"}
@@ -153,6 +157,7 @@ def compare_groups(
     check_columns(data, *outcomes, by, *strata, *(c for c in (trials, cluster) if c is not None))
     check_choice("correction", correction, CORRECTIONS)
     check_choice("test", test, ("auto", "chi-squared", "exact"))
+    check_choice("inference", inference, ("auto", "asymptotic"))
     check_level(level)
     check_whole("n_resamples", n_resamples, 100)
     check_whole("seed", seed, 0)
@@ -168,7 +173,8 @@ def compare_groups(
     _check_size(by, labels, len(outcomes), stratum)
     base = _position(reference, labels, by)
     clusters = None if cluster is None else cluster_codes(data[cluster], notes)
-    settings, scores = Settings(test, yates, level, n_resamples, seed), _trend_scores(labels)
+    settings = Settings(test, yates, level, n_resamples, seed, scatter=inference == "auto")
+    scores = _trend_scores(labels)
 
     found: dict[str, list[Columns]] = defaultdict(list)
     absent, sparse, lone = 0, False, np.zeros(len(labels), bool)

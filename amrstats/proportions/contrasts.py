@@ -29,6 +29,7 @@ class Settings:
     level: float
     n_resamples: int
     seed: int
+    scatter: bool
 
 
 @dataclass
@@ -56,7 +57,8 @@ class Contrasts:
     def shares(self) -> Columns:
         k, n, level = self.k.sum(1).ravel(), self.n.sum(1).ravel(), self.settings.level
         parts = self.outcomes if self.clustered else [Shares(k, n, np.arange(len(k)), len(k))]
-        lower, upper = np.hstack([rows.interval(level) for rows in parts])
+        limits = [rows.with_unseen_outbreaks(rows.interval(level), level) for rows in parts]
+        lower, upper = np.hstack(limits)
         counts = {"tested": n.astype(np.int64), "resistant": k.astype(np.int64)}
         return counts | {"estimate": share(k, n), "lower": lower, "upper": upper}
 
@@ -92,9 +94,16 @@ class Contrasts:
         halves = [np.c_[c[:, late].sum(1), c[:, ~late].sum(1)] for c in (k, n)]
         count = settings.n_resamples if self._wants_exact(*halves) else None
         found = contingency.trend(k, n, x, count, settings.seed)
-        if not self.clustered:
-            return found
-        return _weaker(self._by_cluster(outcome, groups).contrast(x, settings.level)[0], found)
+        scatter = settings.scatter
+        if self.clustered:
+            clusters = self._by_cluster(outcome, groups)
+            found = _weaker(clusters.contrast(x, settings.level)[0], found)
+            # Clusters that each lie in one group show the scatter themselves. Those followed over
+            # the years do not show what strikes them all in one year.
+            scatter &= clusters.span_groups
+        if scatter and np.isfinite((robust := contingency.scattered_trend(k, n, x)).p_value):
+            return max(robust, found, key=lambda test: test.p_value)
+        return found
 
     def _in_blocks(
         self, compare: Callable[[np.ndarray, np.ndarray], Columns], sets: np.ndarray

@@ -203,5 +203,11 @@ def _limits(
         lower, upper = np.where(flat, (lower, upper), drawn)
         used = np.where(flat, used, method)
     if rows.cluster is not None:
-        used = np.char.add(used, ", by cluster")
+        used, seen = np.char.add(used, ", by cluster"), np.array([lower, upper])
+        lower, upper = rows.with_unseen_outbreaks((lower, upper), level)
+        if widened := np.count_nonzero((lower < seen[0]) | (upper > seen[1])):
+            notes.append(
+                f"{widened:,} interval(s) are wider than the clusters' spread alone implies: few "
+                "clusters could have missed a rare kind, such as hospitals with an outbreak."
+            )
     return {"lower": lower, "upper": upper, "method": used}

@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
@@ -13,7 +14,7 @@ from statsmodels.stats.proportion import confint_proportions_2indep
 import amrstats as amr
 from amrstats.numerics.shares import contingency, ratios
 
-pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
+sparse_counts = pytest.mark.filterwarnings("ignore:Some expected counts are under 5")
 FOLDER = Path(__file__).parents[1] / "cases/statistics"
 CASES = json.loads((FOLDER / "expected.json").read_text())
 GROUPS = pd.read_csv(FOLDER / "groups.csv")
@@ -41,6 +42,7 @@ def effect(table):
         ("fisher_4x2", slice(4), {"test": "exact"}),
     ],
 )
+@sparse_counts
 def test_overall_tests_match_r(case, rows, options):
     expected, found = CASES[case]["expected"], compare(GROUPS[rows], **options).overall.iloc[0]
     assert found["p_value"] == pytest.approx(expected["p"], rel=CASES[case]["rtol"])
@@ -56,6 +58,7 @@ def test_conditional_odds_ratio_matches_r():
 
 
 @pytest.mark.parametrize("correction", ["none", "bonferroni", "holm"])
+@sparse_counts
 def test_pairs_match_r(correction):
     pairs = compare(GROUPS, correction=correction).pairwise.itertuples()
     found = {frozenset((row.group1, row.group2)): row.p_adjusted for row in pairs}
@@ -106,6 +109,7 @@ def test_tiny_expected_counts_warn_and_go_exact():
     assert (found["test"][0], found["p_value"][0]) == ("Fisher exact", 1)
 
 
+@sparse_counts
 def test_the_kind_of_odds_ratio_is_named():
     data = counts([1, 6], [6, 8])
     sample, exact = compare(data).odds_ratios, compare(data, test="exact").odds_ratios
@@ -115,7 +119,8 @@ def test_the_kind_of_odds_ratio_is_named():
 
 
 def test_an_untested_group_is_outside_the_family():
-    found = compare(counts([0, 12, 5, 20], [0, 30, 30, 30]))
+    with pytest.warns(amr.DataWarning, match="cannot be compared"):
+        found = compare(counts([0, 12, 5, 20], [0, 30, 30, 30]))
     pairs = found.pairwise
     assert pairs["significant"].isna().tolist() == [True] * 3 + [False] * 3
     assert set(pairs["family_size"]) == {3}
@@ -157,18 +162,60 @@ def test_monte_carlo_agrees_with_listing_every_table(monkeypatch):
     assert found["p_value"] == pytest.approx(CASES["fisher_4x2"]["expected"]["p"], abs=0.002)
 
 
+@sparse_counts
 def test_trend_is_the_correlation_test_on_the_years_themselves():
     years, k, n = [2015, 2016, 2020, 2021], [10, 14, 22, 30], [80, 90, 85, 100]
     x = np.repeat(years, n)
     y = np.concatenate([np.arange(size) < events for events, size in zip(k, n, strict=True)])
     z = np.corrcoef(x, y)[0, 1] * np.sqrt(len(x))
     for labels in (years, list(map(str, years)), pd.to_datetime(years, unit="D")):
-        found = compare(counts(k, n, group=labels)).trend
+        found = compare(counts(k, n, group=labels), inference="asymptotic").trend
         assert found["statistic"][0] == pytest.approx(z)
         assert found["p_value"][0] == pytest.approx(2 * stats.norm.sf(z))
     assert compare(GROUPS).trend is None
-    sparse = compare(counts([0, 0, 2], [5, 5, 5])).trend
+    sparse = compare(counts([0, 0, 2], [5, 5, 5]), inference="asymptotic").trend
     assert sparse["p_value"][0] == pytest.approx(2 * 10 / 105, abs=0.01)
+
+
+def test_a_trend_is_tested_against_the_scatter_of_the_years():
+    k, n = np.array([400, 455, 410, 500, 470, 560]), np.full(6, 4000)
+    design = sm.add_constant(np.arange(6))
+    theirs = sm.GLM(k / n, design, sm.families.Binomial(), var_weights=n).fit(
+        scale="X2", use_t=True
+    )
+    found = compare(counts(k, n)).trend.iloc[0]
+    assert (found["test"], found["df"]) == ("quasi-binomial t", 4)
+    assert found["p_value"] == pytest.approx(theirs.pvalues[1], rel=0.01)
+
+
+def test_years_that_line_up_by_chance_add_no_evidence():
+    data = counts([10, 11, 12, 13], 100)
+    found, plain = (compare(data, inference=how).trend for how in ("auto", "asymptotic"))
+    assert found["p_value"][0] == plain["p_value"][0] > 0.4
+
+
+@pytest.mark.parametrize("options", [{}, {"strata": "site"}, {"cluster": "site"}])
+def test_a_shock_to_each_year_is_no_trend(options):
+    rng, runs = np.random.default_rng(0), 250
+    year, site = np.divmod(np.arange(30), 6)
+    # The sites with most resistance grow, which only strata can undo.
+    n = 700 + 300 * year * site * ("strata" in options)
+    p = (0.5 + site[:, None] / 5) * rng.beta(62, 560, (5, runs))[year]
+    data = pd.DataFrame(rng.binomial(n[:, None], p)).assign(year=year, site=site, n=n)
+    ours, plain = (
+        amr.compare_groups(data, list(range(runs)), "year", trials="n", inference=how, **options)
+        for how in ("auto", "asymptotic")
+    )
+    assert 0.015 < (ours.trend["p_value"] < 0.05).mean() < 0.08
+    assert (plain.trend["p_value"] < 0.05).mean() > 0.3
+
+
+def test_spellings_of_a_label_are_one_group_and_one_reference():
+    data = counts([5, 10, 15, 40], 100, group=["ICU", "icu ", "ICU.", "ward"])
+    with pytest.warns(amr.DataWarning, match="spelled almost the same"):
+        found = compare(data, reference="Ward")
+    assert found.groups[["group", "resistant"]].to_numpy().tolist() == [["ICU", 30], ["ward", 40]]
+    assert found.reference == "ward"
 
 
 def test_strata_match_statsmodels():
@@ -200,6 +247,7 @@ def test_stratified_effects_cover_when_groups_have_opposite_case_mixes(sizes, ra
         assert 0.92 <= ((table["lower"] <= truth) & (truth <= table["upper"])).mean() <= 0.97
 
 
+@sparse_counts
 def test_tables_tested_in_small_blocks_give_the_same_results(monkeypatch):
     rng = np.random.default_rng(0)
     data = pd.DataFrame(rng.random((300, 3)) < [0.02, 0.3, 0.5])
@@ -226,6 +274,7 @@ def test_two_clusters_that_agree_by_chance_prove_no_difference_from_thirty():
     assert (found.overall["p_value"] < 0.05).mean() <= 0.06
 
 
+@sparse_counts
 def test_sparse_matched_pairs_give_the_sign_test():
     results = [0, 1] * 7 + [1, 0] + [0, 0] * 20
     data = counts(results, 1, group=[0, 1] * 28, pair=np.arange(56) // 2)
@@ -278,6 +327,8 @@ def test_many_outcomes_are_one_family():
     assert "2 of 6 pairs differ" in repr(found)
 
 
+@sparse_counts
+@pytest.mark.filterwarnings("ignore:.*(cannot be compared|share no stratum)")
 @given(
     st.lists(st.tuples(*[st.integers(0, 3)] * 5), min_size=2, max_size=14),
     st.sampled_from([None, "ward"]),

@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import amrstats as amr
+from amrstats.numerics.shares.grouped import Shares
 from amrstats.proportions.estimates import METHODS
 
-pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
+not_resampled = pytest.mark.filterwarnings("ignore:.*interval would be too narrow")
 CASES = json.loads((Path(__file__).parents[1] / "cases/statistics/expected.json").read_text())
 
 
@@ -61,6 +62,8 @@ def test_a_bootstrap_of_none_or_all_falls_back_and_says_so(method):
     np.testing.assert_allclose(found[["lower", "upper"]][:2], [[0, 0.1157], [0.8843, 1]], atol=5e-5)
 
 
+@not_resampled
+@pytest.mark.filterwarnings("ignore:.*rest on one")
 @given(
     rows=st.lists(
         st.tuples(st.integers(0, 38), st.sampled_from([0, 0.1, 0.5, 1]), st.integers(0, 3)),
@@ -105,18 +108,22 @@ def test_auto_never_covers_less_than_its_level(n):
         (30, 20, 0.05, 0.3, "bca"),
     ],
 )
-def test_clustered_intervals_cover_92_to_97_percent(clusters, size, p, icc, method):
+@not_resampled
+def test_clustered_intervals_cover(clusters, size, p, icc, method, monkeypatch):
     rng, runs = np.random.default_rng(0), 2000 if method == "auto" else 800
     n = np.ceil(size * rng.lognormal(0, 0.6, runs * clusters)).astype(int)
     k = rng.binomial(n, rng.beta(p * (1 / icc - 1), (1 - p) * (1 / icc - 1), len(n)))
     run, site = np.divmod(np.arange(len(n)), clusters)
     data = pd.DataFrame({"k": k, "n": n, "run": run, "site": site})
     options = {"trials": "n", "by": "run", "n_resamples": 500}
-    assert (
-        0.92
-        <= covered(amr.prevalence(data, "k", cluster="site", method=method, **options), p)
-        <= 0.97
-    )
+    found = amr.prevalence(data, "k", cluster="site", method=method, **options)
+    assert covered(found, p) >= 0.92
+    # The allowance for unseen outbreaks covers more than this. The rest must be no wider than due.
+    monkeypatch.setattr(Shares, "with_unseen_outbreaks", lambda _, limits, level: limits)
+    plain = amr.prevalence(data, "k", cluster="site", method=method, **options)
+    assert 0.92 <= covered(plain, p) <= 0.97
+    widths = [(table["upper"] - table["lower"]).median() for table in (found, plain)]
+    assert widths[0] < 1.15 * widths[1]
     assert covered(amr.prevalence(data, "k", **options), p) < 0.9
 
 
@@ -131,6 +138,46 @@ def test_an_outbreak_in_a_small_cluster_widens_the_interval():
     assert covered(found[struck.any(1)], 0.105) > 0.955
 
 
+@pytest.mark.parametrize(
+    ("sites", "chance", "usual", "outbreak"),
+    [
+        (10, 0.1, 0.05, 0.6),
+        (6, 0.2, 0.02, 0.5),
+        (15, 0.05, 0.01, 0.9),
+        (25, 0.05, 0.1, 0.7),
+        (10, 0.1, 0.95, 0.4),
+    ],
+)
+def test_few_clusters_allow_for_an_outbreak_that_they_missed(sites, chance, usual, outbreak):
+    rng, runs = np.random.default_rng(1), 1000
+    run, site = np.divmod(np.arange(runs * sites), sites)
+    n = rng.integers(5, 200, len(run))
+    k = rng.binomial(n, np.where(rng.random(len(n)) < chance, outbreak, usual))
+    data = pd.DataFrame({"k": k, "n": n, "run": run, "site": site})
+    found = amr.prevalence(data, "k", trials="n", by="run", cluster="site")
+    assert covered(found, usual + chance * (outbreak - usual)) > 0.92
+    assert "missed a rare kind" in found.attrs["notes"][0]
+
+
+def test_a_hundred_quiet_clusters_need_no_such_allowance():
+    data = pd.DataFrame({"k": 5, "n": 100, "site": range(100)})
+    found = amr.prevalence(data, "k", trials="n", cluster="site")
+    assert found["upper"][0] == pytest.approx(of_counts(500, 10_000)["upper"][0], rel=0.01)
+
+
+def test_spellings_are_one_group_cluster_and_stratum():
+    tidy = pd.DataFrame({"ward": ["icu"] * 3 + ["eye"] * 3, "site": list("aabbcc"), "k": range(6)})
+    tidy = tidy.assign(n=20, age=["old", "young", "old"] * 2)
+    typed = tidy.assign(ward=["ICU.", "icu", "icu", "eye", "Eye ", "eye"], site=list("aAbBcC"))
+    typed.loc[0, "age"] = "OLD"
+    options = {"trials": "n", "by": "ward", "cluster": "site", "standardise": "age"}
+    options["standard"] = {"Old": 1, "Young": 3}
+    with pytest.warns(amr.DataWarning, match="spelled almost the same"):
+        found = amr.prevalence(typed, "k", **options)
+    pd.testing.assert_frame_equal(found, amr.prevalence(tidy, "k", **options))
+    assert sum("spelled" in note for note in found.attrs["notes"]) == 3
+
+
 def test_a_bad_result_is_named_by_its_own_row():
     data = pd.DataFrame({"sir": ["S"] * 6 + ["?", "R", "?"]}, range(10, 19))
     with pytest.raises(amr.InputError, match=r"row 16: '\?', row 18"):
@@ -143,6 +190,7 @@ def test_unused_categories_are_neither_groups_nor_bad_results():
 
 
 @pytest.mark.parametrize(("sites", "used"), [(19, "wilson"), (20, "bootstrap")])
+@not_resampled
 def test_few_clusters_are_not_resampled(sites, used):
     data = pd.DataFrame({"k": np.arange(sites) % 7 + 1, "n": 10, "site": range(sites)})
     found = amr.prevalence(data, "k", trials="n", cluster="site", method="bootstrap")
@@ -194,7 +242,8 @@ def test_missing_results_and_labels_are_counted():
     assert found["tested"].tolist() == [2, 0, 2]
     assert found["missing"].tolist() == [0, 1, 0]
     np.testing.assert_array_equal(found["estimate"], [0.5, np.nan, 0.5])
-    dropped = amr.prevalence(data, "y", by="ward", intermediate="drop")
+    with pytest.warns(amr.DataWarning, match="2 row"):
+        dropped = amr.prevalence(data, "y", by="ward", intermediate="drop")
     assert (dropped["estimate"][0], dropped.attrs["intermediate"]) == (1, "drop")
     pd.testing.assert_frame_equal(data, before)
 

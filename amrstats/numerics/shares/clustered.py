@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from amrstats.numerics.shares.contingency import Outcome
-from amrstats.numerics.shares.grouped import Shares, pair_codes, t_quantile
+from amrstats.numerics.shares.grouped import Shares, pair_codes, satterthwaite_df, t_quantile
 from amrstats.numerics.shares.intervals import normal_quantile, share
 
 
@@ -32,6 +32,7 @@ class ClusteredGroups:
         self.fitted = np.where(((rows.k == 0) | (rows.k == rows.n))[rows.group], means, fitted)
 
         self.unit, self.unit_group = pair_codes(self.cluster, rows.group)
+        self.span_groups = bool(self.unit.max() > self.cluster.max())
         leverage = np.bincount(self.unit, rows.trials)[self.unit] / rows.n[rows.group]
         # Residuals are too small by this much, as each cluster pulls its own group's mean.
         self.residual = (rows.events - self.fitted * rows.trials) / np.sqrt(1 - leverage)
@@ -77,7 +78,10 @@ class ClusteredGroups:
         A group's few clusters may agree by chance, which hides how much rests on them. So the
         groups' variances are taken both as seen and as their clusters' sizes imply.
         """
-        found = [self.cluster.max()]
+        # A cluster that spans the groups is still one cluster, and large ones count for most.
+        sizes = np.bincount(self.cluster, weight**2 * self.rows.trials)
+        leverage = sizes / sizes.sum()
+        found = [np.maximum(satterthwaite_df(leverage, np.sum), 1)]
         for values in (self.residual, self.rows.trials):
             variances = np.bincount(self.unit_group, np.bincount(self.unit, weight * values) ** 2)
             found.append(share(variances.sum() ** 2, np.sum(variances**2 / self.df)))

@@ -11,6 +11,8 @@ import numpy as np
 from scipy import special
 
 from amrstats.numerics.shares.grouped import FEW
+from amrstats.numerics.shares.intervals import share
+from amrstats.numerics.shares.trend import fit_trends
 
 MOST_TABLES = 300_000  # enumerated by the exact test; beyond this they are sampled
 _ENOUGH = 1000  # extreme tables: a p-value is then known to 3% of itself
@@ -136,6 +138,20 @@ def trend(
         return Outcome(name, z, p_value=2 * special.ndtr(-abs(z)))
     p_value = monte_carlo(lambda t: np.abs((t - centre) @ x), k, n, n_resamples, seed)
     return Outcome(f"{name}, Monte Carlo", z, p_value=p_value)
+
+
+def scattered_trend(k: np.ndarray, n: np.ndarray, x: np.ndarray) -> Outcome:
+    """Test for a trend against the groups' own scatter about it. The statistic is t.
+
+    With strata, each group's odds are first divided by those that its mix of strata implies.
+    """
+    events, trials, centre = k.sum(0), n.sum(0), expected(k, n)
+    top = events * (trials - centre) * events.sum()
+    bottom = top + (trials - events) * centre * (trials - events).sum()
+    adjusted = np.nan_to_num(trials * share(top, bottom))
+    found = fit_trends(adjusted[None], (trials * (bottom > 0))[None], (x - x.mean()) / np.ptp(x))
+    t, df = found.t[0], found.df[0]
+    return Outcome("quasi-binomial t", t, df, p_value=2 * special.stdtr(df, -abs(t)))
 
 
 def monte_carlo(

@@ -1,8 +1,9 @@
 """Shares by group, with intervals that allow for clusters and weights."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -21,11 +22,22 @@ FEWEST_TO_RESAMPLE = 20  # clusters with each outcome; fewer give too short a ta
 # A sample understates its own tails. Giving up these degrees of freedom restores the coverage
 # of rare, strongly clustered resistance in simulations, and hardly moves any other case.
 _UNSEEN = 1.5
+# An outbreak is taken to make this share of a cluster's isolates resistant.
+_OUTBREAK = 2 / 3
+# Between these numbers of clusters the allowance for unseen outbreaks fades out. Any that 100
+# clusters can miss are too rare to move the mean by more than a point or two.
+_FADING = 50, 100
 
 
 def t_quantile(level: float, df: np.ndarray | float) -> np.ndarray:
     """Return Student's two-sided quantile; it is infinite without degrees of freedom."""
     return np.where(df > 0, special.stdtrit(df, (1 + level) / 2), np.inf)
+
+
+def satterthwaite_df(leverage: np.ndarray, total: Callable[[np.ndarray], Any]) -> np.ndarray:
+    """Return the degrees of freedom of a mean's clustered variance, from each cluster's share."""
+    ratio = share(leverage**2, 1 - leverage)
+    return np.nan_to_num(share(1.0, total(leverage**2) + total(ratio) ** 2 - total(ratio**2)))
 
 
 def pair_codes(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -146,9 +158,7 @@ class Shares:
         """
         if self.cluster is None:
             return np.full(self.n_groups, np.inf)
-        total, leverage = self._unit_total, self._leverage
-        ratio = share(leverage**2, 1 - leverage)
-        return np.nan_to_num(share(1.0, total(leverage**2) + total(ratio) ** 2 - total(ratio**2)))
+        return satterthwaite_df(self._leverage, self._unit_total)
 
     @property
     def least_size(self) -> np.ndarray:
@@ -216,6 +226,23 @@ class Shares:
         limits = exact_interval(*counts, level), wilson_interval(*counts, level)
         lower, upper = np.where(self.needs_exact, *limits)
         return lower, upper
+
+    def with_unseen_outbreaks(self, limits: Limits, level: float) -> Limits:
+        """Widen the limits for a kind of cluster that the sample may have missed altogether.
+
+        Ten quiet hospitals look the same whether outbreaks strike none or one in ten, so no
+        variance can show this. G clusters miss a kind of frequency f with chance (1 - f)^G. The
+        limits reach the mean for the f at which that chance is 2 (1 - level), 10% by default.
+        The same holds, mirrored, for rare clusters with little resistance among many with much.
+        """
+        if self.cluster is None:
+            return limits
+        frequency = 1 - min(2 * (1 - level), 1) ** share(1, self.n_units)
+        frequency *= np.interp(self.n_units, _FADING, (1, 0))
+        low, high = (
+            self.estimate + frequency * (q - self.estimate) for q in (1 - _OUTBREAK, _OUTBREAK)
+        )
+        return np.minimum(limits[0], low), np.maximum(limits[1], high)
 
     def bootstrap_interval(
         self, level: float, *, bca: bool, n_resamples: int, seed: int, n_jobs: int | None
