@@ -33,6 +33,13 @@ def suggestion(name: object, known: Iterable[object]) -> str:
 
 def check_columns(data: object, *names: str, what: str = "The data") -> None:
     """Require a DataFrame that has each of these columns exactly once."""
+    if hasattr(data, "to_pandas") and not isinstance(data, pd.DataFrame):
+        library = type(data).__module__.partition(".")[0]
+        raise InputError(
+            f"{what} must be a pandas DataFrame, and this is a {library} {type(data).__name__}.",
+            "Convert it with .to_pandas().",
+            code="to_pandas",
+        )
     if not isinstance(data, pd.DataFrame):
         raise InputError(f"{what} must be a pandas DataFrame, not {type(data).__name__}.")
     for name in names:

@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from amrstats.reference.countries import country_table
+from amrstats.tables.notes import SIMULATED
 
 _DATA = Path(__file__).parent / "data"
 
@@ -12,7 +13,7 @@ _DATA = Path(__file__).parent / "data"
 def _simulated(name: str) -> pd.DataFrame:
     # Arrow's own buffers cannot be edited.
     frame = pd.read_parquet(_DATA / f"{name}.parquet").copy()
-    frame.attrs["simulated"] = True
+    frame[SIMULATED] = frame.attrs[SIMULATED] = True
     return frame
 
 
@@ -24,7 +25,7 @@ def example_counts() -> pd.DataFrame:
     Examples
     --------
     >>> amr.datasets.example_counts().columns.tolist()
-    ['iso3', 'country', 'year', 'pathogen', 'antibiotic', 'tested', 'resistant']
+    ['iso3', 'country', 'year', 'pathogen', 'antibiotic', 'tested', 'resistant', 'simulated']
     """
     return _simulated("example_counts")
 

@@ -10,7 +10,7 @@ from amrstats.checks import first_rows, listed
 from amrstats.errors import InputError
 from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.organisms import organism_name
-from amrstats.tables.labels import relabelled
+from amrstats.tables.labels import distinct, relabelled, spelling
 
 UNSPECIFIED = "Unspecified"
 
@@ -18,9 +18,9 @@ UNSPECIFIED = "Unspecified"
 def parse_labels(cells: pd.Series, part: str) -> tuple[pd.Categorical, list[str]]:
     """Give all spellings of one pathogen, antibiotic or specimen the commonest, and say so."""
     blank_is = UNSPECIFIED if part == "specimen" else None
-    codes, distinct = pd.factorize(cells)
-    spellings = [" ".join(str(label).split()) or blank_is for label in distinct] + [blank_is]
-    codes = np.where(codes < 0, len(distinct), codes)
+    codes, found = distinct(cells)
+    spellings = [" ".join(str(label).split()) or blank_is for label in found] + [blank_is]
+    codes = np.where(codes < 0, len(found), codes.astype(int))
     if (blank := np.array([label is None for label in spellings])[codes]).any():
         raise InputError(
             f"Column {cells.name!r} is blank in {first_rows(cells[blank])}. Fill in every row."
@@ -47,7 +47,7 @@ def _meaning(label: str, part: str) -> str:
         given, full = _words(label), _words(name)
         if given and given[1:] == full[1:] and full[0].startswith(given[0]):
             label = name
-    return label.casefold().replace(" ", "")
+    return spelling(label).replace(" ", "")
 
 
 def _words(organism: str) -> list[str]:

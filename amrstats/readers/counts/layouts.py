@@ -1,6 +1,6 @@
-"""The layouts that counts come in: tidy, ResistanceMap, WHO GLASS and the ECDC Atlas."""
+"""The layouts that counts come in: tidy, ResistanceMap, WHO GLASS's three and the ECDC Atlas."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,7 +9,24 @@ import pandas as pd
 from amrstats.checks import first_rows, listed
 from amrstats.errors import InputError
 from amrstats.readers.table import find_column, header_key, match_columns, parse_numbers
+from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.countries import match_countries
+from amrstats.tables.labels import distinct, relabelled
+
+
+def _counted(*words: str) -> list[str]:
+    forms = (
+        "{}", "n {}", "{} n", "number {}", "no {}", "num {}", "{} isolates", "isolates {}",
+        "{} count", "count {}", "number of {} isolates", "no of {} isolates", "total {}",
+    )  # fmt: skip
+    # Letters take few forms, since "n S" would be "NS".
+    return [form.format(word) for word in words for form in forms[: None if len(word) > 2 else 1]]
+
+
+def _shared(*words: str) -> list[str]:
+    forms = ("% {}", "{} %", "percentage {}", "{} percentage", "pct {}", "{} pct")
+    return [form.format(word) for word in words for form in forms]
+
 
 # The first spelling that a table has is taken, so the surest come first.
 SPELLINGS = {
@@ -34,21 +51,19 @@ SPELLINGS = {
         "sample size", "total isolates", "n isolates", "number of isolates", "isolates", "total",
         "N",
     ],
-    "resistant": [
-        "resistant", "n resistant", "number resistant", "no resistant", "num resistant",
-        "resistant isolates", "isolates resistant", "resistant count", "numerator", "R",
-    ],
-    "percent": [
-        "% resistant", "resistant %", "percentage resistant", "pct resistant", "% resistance",
-        "resistance %", "resistance percentage", "%R", "R%", "percent", "percentage",
-    ],
+    "resistant": [*_counted("resistant", "R"), "numerator"],
+    "susceptible": _counted("susceptible", "sensitive", "S"),
+    "intermediate": _counted("intermediate", "I"),
+    "nonsusceptible": _counted("non-susceptible", "not susceptible", "NS"),
+    "percent": [*_shared("resistant", "resistance", "R"), "percent", "percentage"],
     "proportion": ["proportion resistant", "proportion"],
-    "susceptible": ["susceptible", "n susceptible", "sensitive", "S"],
-    "intermediate": ["intermediate", "n intermediate", "I"],
+    "percent_susceptible": _shared("susceptible", "susceptibility", "sensitive", "S"),
+    "percent_nonsusceptible": _shared("non-susceptible", "not susceptible", "NS"),
 }  # fmt: skip
 
 _RESISTANCE_MAP = {"organism", "antimicrobial", "isolatestested", "value"}
 _GLASS = {"pathogenname", "interpretableast"}
+_RIS = {"agegroup", "resistant", "nonsusceptible", "susceptible", "unknownnoast"}
 _ATLAS = {"population", "indicator", "time", "numvalue"}
 _XMART = {"indcode", "dimtime", "dimgeocodeiso3", "valuenumeric"}
 _ATLAS_INDICATORS = {
@@ -63,6 +78,26 @@ _XMART_INDICATORS = {
     "resistanceantiboxinterpretableast": "tested",
     "resistanceantiboxresistant": "resistant",
 }
+# The codes of a GLASS submission that are not WHONET's.
+RIS_PATHOGENS = {
+    "ACISPP": "Acinetobacter spp.", "ESCCOL": "Escherichia coli",
+    "HAEINF": "Haemophilus influenzae", "KLEPNE": "Klebsiella pneumoniae",
+    "NEIGON": "Neisseria gonorrhoeae", "NEIMEN": "Neisseria meningitidis",
+    "PSEAER": "Pseudomonas aeruginosa", "SALPAR": "Salmonella Paratyphi A",
+    "SALSPP": "Salmonella spp.", "SALTYP": "Salmonella Typhi", "SHISPP": "Shigella spp.",
+    "STAAUR": "Staphylococcus aureus", "STRPNE": "Streptococcus pneumoniae",
+}  # fmt: skip
+RIS_CLASSES = {
+    "J01AA": "Tetracyclines", "J01BA": "Amphenicols", "J01CA": "Extended-spectrum penicillins",
+    "J01CE": "Beta-lactamase-sensitive penicillins",
+    "J01CF": "Beta-lactamase-resistant penicillins",
+    "J01CR": "Penicillins with beta-lactamase inhibitors",
+    "J01DC": "Second-generation cephalosporins", "J01DD": "Third-generation cephalosporins",
+    "J01DE": "Fourth-generation cephalosporins", "J01DH": "Carbapenems",
+    "J01EE": "Sulfonamides with trimethoprim", "J01FA": "Macrolides", "J01GB": "Aminoglycosides",
+    "J01MA": "Fluoroquinolones", "J01XB": "Polymyxins", "J01XE": "Nitrofurans",
+    "J01XX": "Other antibacterials", "J04AB": "Rifamycins",
+}  # fmt: skip
 
 
 @dataclass
@@ -76,6 +111,8 @@ class Layout:
     changes: list[str] = field(default_factory=list)
     #: Whether a column of percentages is known to run to 100, whatever its values.
     sure_of_percent: bool = True
+    #: The parts whose columns the user named, which are taken as they are.
+    named: Collection[str] = ()
 
 
 def is_header(keys: list[str], columns: Mapping[str, str] | None) -> bool:
@@ -105,7 +142,23 @@ def recognise(table: pd.DataFrame, columns: Mapping[str, str] | None) -> Layout:
     found = match_columns(table, SPELLINGS, columns)
     if keys >= _GLASS:
         return _glass(table, found)
-    return Layout("a tidy table", table, found, sure_of_percent="percent" in (columns or {}))
+    if keys >= _RIS:
+        return _ris(table, found)
+    named = list(columns or {})
+    return Layout("a tidy table", table, found, sure_of_percent="percent" in named, named=named)
+
+
+def _ris(table: pd.DataFrame, found: dict[str, str]) -> Layout:
+    untested = [name for name in table if header_key(name).startswith("unknownno")]
+    table = table.drop(columns=untested)
+    for part, name in [
+        ("pathogen", lambda code: RIS_PATHOGENS.get(code.upper())),
+        ("antibiotic", lambda code: RIS_CLASSES.get(code.upper()) or antibiotic_name(code)),
+    ]:
+        if part in found:
+            codes, labels = distinct(table[found[part]])
+            table[found[part]] = relabelled(codes, [name(str(code)) or code for code in labels])
+    return Layout("a GLASS RIS file", table, found)
 
 
 def _glass(table: pd.DataFrame, found: dict[str, str]) -> Layout:

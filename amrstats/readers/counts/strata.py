@@ -1,166 +1,305 @@
-"""One row per key from rows that are split by age, sex, source or any further column."""
+"""One row per key, from rows that are split by age, sex, laboratory and the like.
+
+Rows are summed only over columns that are known to part isolates. Any other column, such as a
+guideline or a method, may list the same isolates twice.
+"""
 
 import re
+from collections.abc import Collection
+from itertools import combinations as pairs_of
 
 import numpy as np
 import pandas as pd
 
 from amrstats.checks import listed
 from amrstats.errors import InputError
-from amrstats.numerics.codes import combined
-from amrstats.readers.column_names import header_key
-from amrstats.tables.labels import distinct, relabelled
+from amrstats.readers.table import header_key
+from amrstats.reference.countries import match_countries
+from amrstats.tables.labels import combinations, distinct, relabelled, spelling
+from amrstats.tables.notes import SIMULATED
 
-_TOTAL = re.compile(
-    r"(grand|sub)?totals?|(all|total|both)(ages?|agegroups|sexe?s?|genders|sources|sites|regions|"
-    r"patients|hospitals|wards|labs|laboratories|origins|settings|isolates|combined)?|overall|"
-    r"combined|btsx|allyears|gesamt|insgesamt|tous|todos|ensemble"
+TOTAL = "total"
+
+_KINDS = {
+    "site": r"lab|labor|laborato\w+|hospital|hopital|krankenhaus|site|facility|institution|"
+    r"cent(re|er|ro)|clinic|trust",
+    "area": r"(sub)?region|province|provincia|state|district|county|city|governorate|prefecture|"
+    r"oblast|canton|municipality|zone",
+    "ward": r"ward|department|unit|service|special(i?ty)|setting|patient|inpatient|icu",
+    "origin": r"origin|onset|acquisition",
+    "age": r"ages?|alter|altersgruppe|edad|idade",
+    "sex": r"sex[eo]?|gender|geschlecht",
+    "period": r"quarter|month|week|semester|half|period|trimestre",
+    "batch": r"batch",
+}
+_HEADER = (
+    r"(reporting|sentinel|testing|patient|hospital|health|infection|grupode|groupede?)?(?:{})"
+    r"(names?|code|id|no|number|type|groups?|band|class|category|range|years|ofinfection)?"
+)
+_TOTALS = re.compile(
+    r"(grand|sub|national|country|annual|year)?totals?|(all|total|both)(ages?|agegroups|sexe?s?|"
+    r"genders|sites|regions|provinces|states|districts|patients|hospitals|wards|labs|laboratories|"
+    r"cent(re|er)s|facilities|origins|settings|isolates|quarters|months|years?|combined)?|overall|"
+    r"combined|pooled|aggregated?|sum|any|btsx|persons|nation(al|wide|ally)?(level|data)?|"
+    r"(whole|entire)?country(wide)?|annual|(full|whole)year|gesamt|insgesamt|tous|tod[oa]s|"
+    r"ensemble|nacional"
 )
 # Row numbers and figures worked out from the counts differ between rows without splitting them.
 _DERIVED = re.compile(
     r"column\d+|unnamed\d+|x|index|row(id|number)?|pc\d+|ci(\d*|low.*|high.*|lo|hi|upper)|"
-    r"(lower|upper).*|.*(percent|proportion|prevalence).*|pct.*|(resistance)?rate|estimate"
+    r"(lower|upper).*|.*(percent|proportion|prevalence).*|pct.*|(resistance)?rate|estimate|"
+    + SIMULATED
 )
+_BAND = re.compile(r"(?P<under>[<≤]=?|under)?(?P<a>\d+)(?:(?:-|–|to|<)(?P<b>\d+)|(?P<on>\+|<))?")
+# Labels of which the first may or may not take in the second.
+_NESTED = [(r"inpatients?", r"icu|intensivecare"), (r"[hs][12]", r"q[1-4]")]
 # Below this many isolates, one row may equal the sum of the others by chance.
 _TOO_MANY_FOR_CHANCE = 30
 
 
-def combine_strata(
-    counts: pd.DataFrame, keys: list[str], further: pd.DataFrame
+def is_derived(name: object) -> bool:
+    return bool(_DERIVED.fullmatch(header_key(name)))
+
+
+def kind_of(name: object) -> str | None:
+    """Return what a column parts isolates by, if its header says that it does."""
+    key = header_key(name)
+    return next(
+        (k for k, words in _KINDS.items() if re.fullmatch(_HEADER.format(words), key)), None
+    )
+
+
+def strata_of(further: pd.DataFrame, iso3: pd.Series, named: Collection[str]) -> pd.DataFrame:
+    """Return the columns that part isolates, in one spelling, with every total as `TOTAL`."""
+    strata = {}
+    for name in (name for name in further if name in named or kind_of(name)):
+        codes, labels = _spelled(further[name])
+        labels = [TOTAL if _TOTALS.fullmatch(header_key(label)) else label for label in labels]
+        if kind_of(name) in ("site", "area"):
+            # A country's own name stands for all of it. Short codes are more often a site's.
+            names = pd.Series([label if len(label) > 2 else None for label in labels], dtype=object)
+            own = match_countries(names).astype(object).fillna("").to_numpy()
+            if own.any():
+                codes = np.where(own[codes] == np.asarray(iso3), len(labels), codes)
+        strata[name] = relabelled(codes, [*labels, TOTAL]).remove_unused_categories()
+    return pd.DataFrame(strata, further.index)
+
+
+def _spelled(cells: pd.Series) -> tuple[np.ndarray, list[str]]:
+    codes, found = distinct(cells)
+    labels = [spelling(label).replace(" ", "") for label in found]
+    return np.where(codes < 0, len(found), codes.astype(int)), [*labels, ""]
+
+
+def repeats(
+    counts: pd.DataFrame, keys: list[str], strata: pd.DataFrame, others: pd.DataFrame
+) -> np.ndarray:
+    """Mark exact repeats, and refuse other rows that no stratum tells apart."""
+    cell, first = _groups(*(counts[key] for key in keys), *(strata[name] for name in strata))
+    repeated = first[cell] != np.arange(len(cell))
+    if not repeated.any():
+        return repeated
+
+    def differs(codes: np.ndarray) -> np.ndarray:
+        return codes != codes[first[cell]]
+
+    for name in (name for name in others if not is_derived(name)):
+        codes, labels = _spelled(others[name])
+        if (apart := differs(relabelled(codes, labels).codes)).any():
+            rows = cell == cell[apart.argmax()]
+            raise InputError(
+                f"{_describe(counts[rows], keys)} differ in {name!r} "
+                f"({listed(others[name][rows].unique(), 4)}), which does not show whether they "
+                "are different isolates or the same ones twice. If the same, keep one row.",
+                f"If different, pass columns={{'stratum': {name!r}}}, and they will be summed.",
+                code="stratum",
+                column=name,
+            )
+    if (
+        clash := differs(counts["tested"].to_numpy()) | differs(counts["resistant"].to_numpy())
+    ).any():
+        raise InputError(
+            f"{_describe(counts[cell == cell[clash.argmax()]], keys)} give different counts, and "
+            "no column tells them apart. Remove the wrong row; or, if they are different "
+            "isolates, add a column (such as age or laboratory) that says so."
+        )
+    return repeated
+
+
+def summed(
+    counts: pd.DataFrame, keys: list[str], strata: pd.DataFrame, named: Collection[str]
 ) -> tuple[pd.DataFrame, list[str]]:
-    """Drop exact repeats, then use each key's total row, or else the sum of its rows."""
-    key, first = _groups(counts, keys)
+    """Use each key's total row, or else the sum of its rows."""
+    key, first = _groups(*(counts[key] for key in keys))
     if len(first) == len(counts):
         return counts, []
     shared = np.bincount(key)[key] > 1
-    rows = counts.loc[shared, ["tested", "resistant"]].reset_index(drop=True)
-    rows = rows.assign(key=key[shared], position=np.flatnonzero(shared))
-    labels = _splitting_columns(further, first[key])
-    names = {f"by{i}": name for i, name in enumerate(labels)}
-    by = list(names)
-    rows = rows.assign(**{column: labels[name][shared] for column, name in names.items()})
+    varying = [name for name in strata if _varies(strata[name], first[key])]
+    split = _Split(counts[shared], keys, key[shared], strata.loc[shared, varying])
+    kept = split.widest()
+    for name in varying:
+        if name not in named:
+            split.check_apart(name, kept)
 
-    notes = []
-    if len(_groups(rows, ["key", *by])[1]) < len(rows):
-        repeats = rows.duplicated(["key", *by, "tested", "resistant"])
-        notes.append(f"left out {repeats.sum():,} exact repeat(s) of a row.")
-        rows = rows[~repeats]
-        clash = rows.duplicated(["key", *by], keep=False)
-        if clash.any():
-            raise InputError(
-                f"{_describe(counts, keys, rows[clash])} give different counts, and no column "
-                "tells them apart. Remove the wrong row; or, if they are different isolates, add "
-                "a column (such as age or source) that says so, and they will be summed."
-            )
-
-    totals = pd.DataFrame({c: _is_total(counts, keys, rows, c, names[c]) for c in by}, rows.index)
-    used = _without_overlaps(counts, keys, rows, totals)
-    split_by = listed(names.values())
-    if len(used) < len(rows):
+    notes, split_by = [], listed(varying)
+    if not kept.all():
         notes.append(
-            f"used the total rows, and left out {len(rows) - len(used):,} row(s) that are parts "
-            f"of them (split by {split_by})."
+            f"used the total rows, and left out {(~kept).sum():,} row(s) that are parts of them "
+            f"(split by {split_by})."
         )
-    group, first = _groups(used, ["key"])
+    used = split.rows[kept]
+    group, first = combinations([split.key[kept]], sort=False)
     parts = np.bincount(group)
     if len(several := parts[parts > 1]):
         notes.append(f"summed {several.sum():,} rows, split by {split_by}, into {len(several):,}.")
     sums = {c: np.bincount(group, used[c]).astype("int64") for c in ("tested", "resistant")}
-    summed = counts.iloc[used["position"].to_numpy()[first]].assign(**sums)
-    return pd.concat([counts[~shared], summed]), notes
+    return pd.concat([counts[~shared], used.iloc[first].assign(**sums)]), notes
 
 
-def _groups(rows: pd.DataFrame, columns: list[str]) -> tuple[np.ndarray, np.ndarray]:
-    """Number the groups of columns of categories or whole numbers, and give their first rows."""
-    arrays = [rows[column].array for column in columns]
-    codes = [a.codes if isinstance(a, pd.Categorical) else np.asarray(a - a.min()) for a in arrays]
-    return combined(codes)
+def _varies(labels: pd.Series, first: np.ndarray) -> bool:
+    return bool((labels.array.codes != labels.array.codes[first]).any())
 
 
-def _splitting_columns(further: pd.DataFrame, first: np.ndarray) -> dict[str, pd.Categorical]:
-    """Return the columns that differ from each key's `first` row, in one case and spacing."""
-    columns = {}
-    for name, cells in further.items():
-        if _DERIVED.fullmatch(header_key(name)):
-            continue
-        codes, found = distinct(cells)
-        spelled = ["".join(str(label).casefold().split()) for label in found]
-        labels = relabelled(np.where(codes < 0, len(found), codes.astype(int)), [*spelled, ""])
-        if (labels.codes != labels.codes[first]).any():
-            columns[name] = labels
-    return columns
+def _groups(*columns: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    return combinations([distinct(column)[0] for column in columns], sort=False)
 
 
-def _is_total(
-    counts: pd.DataFrame, keys: list[str], rows: pd.DataFrame, column: str, name: str
-) -> pd.Series:
-    """Mark the labels that say "total", and any whose rows always equal the sum of the rest."""
-    labels = rows[column]
-    named = labels.isin([v for v in labels.unique() if _TOTAL.fullmatch(header_key(v))])
-    others = [c for c in rows if c.startswith("by") and c != column]
-    rows = rows[~named]
-    group = _groups(rows, ["key", *others])[0] if len(rows) else np.empty(0, int)
-    several = np.bincount(group)[group] > 2
-    among = rows[several]
-    rest = among[["tested", "resistant"]].groupby(group[several]).transform("sum")
-    rest -= among[["tested", "resistant"]]
-    equal = (rest == among[["tested", "resistant"]]).all(axis=1)
-    equal = equal.groupby(among[column], observed=True).all()
-    enough = among.groupby(column, observed=True)["tested"].sum() >= _TOO_MANY_FOR_CHANCE
-    blank = among[column] == ""
-    if (
-        blank.any()
-        and not equal[""]
-        and enough[""]
-        and (among["tested"] >= rest["tested"])[blank].all()
-    ):
-        raise InputError(
-            f"Column {name!r} is blank in one of these: {_describe(counts, keys, among)}. That "
-            "row could be their total, or further isolates. Write 'Total' or 'Unknown' there."
-        )
-    return named | labels.isin(equal.index[equal & enough])
+class _Split:
+    """The rows whose key has several, and the labels that tell them apart."""
+
+    def __init__(
+        self, rows: pd.DataFrame, keys: list[str], key: np.ndarray, strata: pd.DataFrame
+    ) -> None:
+        self.rows, self.keys, self.key, self.strata = rows, keys, key, strata
+        self.tested = rows["tested"].to_numpy()
+
+    def cells(self, names: Collection[str]) -> np.ndarray:
+        return combinations([self.key, *(self.strata[name].array.codes for name in names)])[0]
+
+    def describe(self, among: np.ndarray) -> str:
+        """Name the rows of the first key that has one of these."""
+        return _describe(self.rows[self.key == self.key[among.argmax()]], self.keys)
+
+    def totals(self, name: str) -> np.ndarray:
+        """Mark the labels that say "total", and any whose rows always equal the sum of the rest."""
+        labels = self.strata[name].array
+        parts = np.asarray(labels != TOTAL)
+        cell = self.cells([other for other in self.strata if other != name])
+        size = np.bincount(cell, parts)[cell]
+        numbers = self.rows[["tested", "resistant"]].to_numpy().T
+        rest = np.array([np.bincount(cell, x * parts)[cell] - x for x in numbers])
+
+        def always(holds: np.ndarray, among: np.ndarray) -> np.ndarray:
+            def total(x: np.ndarray) -> np.ndarray:
+                return np.bincount(labels.codes, x * among)[labels.codes]
+
+            return (total(~holds) == 0) & (total(self.tested) >= _TOO_MANY_FOR_CHANCE)
+
+        equal = always((rest == numbers).all(axis=0), parts & (size > 2))
+        blank = np.asarray(labels == "") & (size > 1)
+        if (unclear := blank & ~equal & always(self.tested >= rest[0], blank)).any():
+            raise InputError(
+                f"Column {name!r} is blank in one of these: {self.describe(unclear)}. That row "
+                "could be their total, or further isolates. Write 'Total' or 'Unknown' there."
+            )
+        return ~parts | equal
+
+    def widest(self) -> np.ndarray:
+        """Keep the widest rows, and then those that share no isolates with a row already kept.
+
+        Two rows share isolates when they agree in every column in which neither is a total. This
+        also keeps a table's totals by age from being added to its totals by sex.
+        """
+        names = np.array(self.strata.columns, object)
+        totals = np.column_stack([self.totals(name) for name in names])
+        # The row of the laboratory "National" has no region to give.
+        totals |= totals.any(axis=1, keepdims=True) & (self.strata == "").to_numpy()
+        which, first = combinations(list(totals.T.astype(np.int8)))
+        patterns, kept = totals[first], np.zeros(len(which), bool)
+        has_parts = kept.copy()
+        order = np.argsort(-patterns.sum(axis=1), kind="stable")
+        for done, narrow in enumerate(order):
+            parts = which == narrow
+            kept |= parts
+            for wide in order[:done]:
+                cell = self.cells(names[~(patterns[narrow] | patterns[wide])])
+                whole = np.bincount(cell, self.tested * (kept & (which == wide)))[cell]
+                within = (patterns[wide] >= patterns[narrow]).all()
+                if within and (larger := parts & (whole > 0) & (self.tested > whole)).any():
+                    raise InputError(
+                        f"{self.describe(larger)} hold a total that is smaller than one of its "
+                        "parts. Correct it, or give it another name if it is no total."
+                    )
+                kept &= ~(parts & (whole > 0))
+                has_parts |= np.isin(cell, cell[parts]) & (which == wide)
+        # One laboratory's total says nothing of another's rows.
+        sites = np.array([kind_of(name) == "site" for name in names])
+        of_one_site = sites.any() & ~totals[:, sites].any(axis=1)
+        return self._without_lone_totals(kept, totals.any(axis=1), has_parts | of_one_site)
+
+    def _without_lone_totals(
+        self, kept: np.ndarray, is_total: np.ndarray, has_parts: np.ndarray
+    ) -> np.ndarray:
+        """A total with no parts of its own may still cover rows that differ in a code or region."""
+        lone = kept & is_total & ~has_parts
+        parts = pd.Series(self.tested * (kept & ~is_total)).groupby(self.key)
+        plain, largest = (parts.transform(name).to_numpy() for name in ("sum", "max"))
+        if (
+            unclear := lone & (plain > 0) & (self.tested >= largest) & (self.tested != plain)
+        ).any():
+            raise InputError(
+                f"{self.describe(unclear)} hold a total that may or may not include the others. "
+                "Keep only the rows that are to be summed."
+            )
+        return kept & (is_total | ~np.isin(self.key, self.key[lone & (self.tested == plain)]))
+
+    def check_apart(self, name: str, kept: np.ndarray) -> None:
+        """Refuse to sum labels that may overlap, such as the ages 0-4 and 0-14."""
+        labels = self.strata[name].array
+        for one, other in _overlapping(list(labels.categories), kind_of(name) == "age"):
+            cell = self.cells([column for column in self.strata if column != name])
+            both = kept & (labels == one) & np.isin(cell, cell[kept & (labels == other)])
+            if both.any():
+                raise InputError(
+                    f"{self.describe(both)} have {one!r} and {other!r} in {name!r}, which may "
+                    "hold the same isolates. If they do, remove one.",
+                    f"If not, pass columns={{'stratum': {name!r}}}, and they will be summed.",
+                    code="stratum",
+                    column=name,
+                )
 
 
-def _without_overlaps(
-    counts: pd.DataFrame, keys: list[str], rows: pd.DataFrame, totals: pd.DataFrame
-) -> pd.DataFrame:
-    """Keep the widest rows, and then those that share no isolates with a row already kept.
-
-    Two rows share isolates when they agree in every column in which neither is a total. This
-    also keeps a table's totals by age from being added to its totals by sex.
-    """
-    if not totals.to_numpy().any():
-        return rows
-    by = totals.columns.to_numpy()
-    patterns, which = np.unique(totals.to_numpy(), axis=0, return_inverse=True)
-    which = which.ravel()
-    kept, has_parts = np.zeros(len(rows), bool), np.zeros(len(rows), bool)
-    order = np.argsort(-patterns.sum(axis=1), kind="stable")
-    for done, narrow in enumerate(order):
-        kept[which == narrow] = True
-        for wide in order[:done]:
-            common = ["key", *by[~(patterns[narrow] | patterns[wide])]]
-            cell = _groups(rows, common)[0]
-            wholes, parts = kept & (which == wide), which == narrow
-            has_parts |= wholes & np.isin(cell, cell[parts])
-            kept &= ~(parts & np.isin(cell, cell[wholes]))
-
-    # A total with none of its own parts may still cover rows that differ in a code or comment.
-    is_total, used = totals.any(axis=1).to_numpy(), rows[kept]
-    lone = (is_total & ~has_parts)[kept]
-    plain = used["tested"].where(~is_total[kept], 0).groupby(used["key"]).transform("sum")
-    covers = lone & (used["tested"] == plain)
-    unclear = lone & (plain > 0) & (used["tested"] > plain)
-    if unclear.any():
-        doubtful = used[used["key"].isin(used["key"][unclear])]
-        raise InputError(
-            f"{_describe(counts, keys, doubtful)} hold a total that may or may not include the "
-            "others. Keep only the rows that are to be summed."
-        )
-    return used[is_total[kept] | ~used["key"].isin(used["key"][covers])]
+def _overlapping(labels: list[str], are_ages: bool) -> list[tuple[str, str]]:
+    if are_ages:
+        bands = {label: band for label in labels if (band := _band(label))}
+        # Bands that only touch, as 0-5 and 5-15 do, are meant as apart.
+        return [
+            (one, other)
+            for (one, a), (other, b) in pairs_of(bands.items(), 2)
+            if a[0] < b[1] and b[0] < a[1]
+        ]
+    keys = {label: header_key(label) for label in labels}
+    return [
+        (one, other)
+        for outer, inner in _NESTED
+        for one in labels
+        if re.fullmatch(outer, keys[one])
+        for other in labels
+        if re.fullmatch(inner, keys[other])
+    ]
 
 
-def _describe(counts: pd.DataFrame, keys: list[str], rows: pd.DataFrame) -> str:
-    first = counts.iloc[rows.loc[rows["key"] == rows["key"].iloc[0], "position"]]
-    numbers = ", ".join(map(str, first.index[:6]))
-    return f"Rows {numbers} ({', '.join(map(str, first[keys].iloc[0]))})"
+def _band(label: str) -> tuple[float, float] | None:
+    label = re.sub(r"y(ea)?r?s?$", "", label)
+    if found := re.fullmatch(r"(?:[>≥]=?|over)(\d+)", label):
+        return float(found[1]), np.inf
+    if not (found := _BAND.fullmatch(label)):
+        return None
+    if found["under"]:
+        return 0, float(found["a"])
+    return float(found["a"]), np.inf if found["on"] else float(found["b"] or found["a"])
+
+
+def _describe(rows: pd.DataFrame, keys: list[str]) -> str:
+    numbers = ", ".join(map(str, rows.index[:6]))
+    return f"Rows {numbers} ({', '.join(map(str, rows[keys].iloc[0]))})"

@@ -1,0 +1,118 @@
+"""Several files of counts as one table, in which no isolate is counted twice."""
+
+from collections import defaultdict
+from itertools import combinations
+
+import pandas as pd
+
+from amrstats.checks import listed
+from amrstats.readers.counts.labels import UNSPECIFIED, parse_labels
+from amrstats.readers.counts.parts import LABELS, Part, keys_of
+from amrstats.readers.counts.strata import TOTAL, kind_of, summed
+from amrstats.readers.counts.years import without_copied_years
+from amrstats.readers.files import naming
+from amrstats.tables.labels import distinct, relabelled
+
+
+def pooled(parts: list[Part]) -> tuple[pd.DataFrame, list[str]]:
+    """Return one row for each key, and notes on what was summed and left out."""
+    notes = [f"{part.source}: {change}" for part in parts for change in part.layout.changes]
+    tables = []
+    for survey in _surveys(parts):
+        source = survey[0].source if len(survey) == 1 else listed(p.source for p in survey)
+        counts, strata = (survey[0].counts, survey[0].strata)
+        named = {name for part in survey for name in part.named}
+        if len(survey) > 1:
+            counts, strata = _as_one_table(survey, notes)
+        with naming(source):
+            counts, changes = summed(counts, keys_of(counts), strata, named)
+        counts, copies = without_copied_years(counts, keys_of(counts))
+        notes += [f"{source}: {change}" for change in changes + copies]
+        tables.append((source, counts))
+    counts = tables[0][1] if len(tables) == 1 else _largest(tables, [], notes)
+    if len(parts) > 1 and "specimen" in counts:
+        notes += _unspecified(counts)
+    return counts, notes
+
+
+def _by_kind(part: Part) -> pd.DataFrame:
+    """Name strata by their kind, so that one file's `lab` meets another's `laboratory`."""
+    kinds = [kind_of(name) or name for name in part.strata]
+    pairs = zip(kinds, part.strata, strict=True)
+    return part.strata.set_axis([k if kinds.count(k) == 1 else name for k, name in pairs], axis=1)
+
+
+def _surveys(parts: list[Part]) -> list[list[Part]]:
+    """Group the files that are pieces of one table.
+
+    They are if they name their laboratories, or if each holds its own quarter, sex or the like.
+    """
+    alike = defaultdict(list)
+    for part in parts:
+        strata = _by_kind(part)
+        sites = [name for name in strata if kind_of(name) == "site"]
+        named = sites and all((strata[name] != "").all() for name in sites)
+        alike[frozenset(sites if named else strata), bool(named)].append(part)
+    surveys = []
+    for (names, named), files in alike.items():
+        if named or any(_share_no_label(files, name) for name in names):
+            surveys.append(files)
+        else:
+            surveys += [[part] for part in files]
+    return sorted(surveys, key=lambda files: [part is files[0] for part in parts].index(True))
+
+
+def _share_no_label(files: list[Part], name: str) -> bool:
+    labels = [set(_by_kind(part)[name].unique()) for part in files]
+    return all("" not in a | b and a.isdisjoint(b) for a, b in combinations(labels, 2))
+
+
+def _as_one_table(files: list[Part], notes: list[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    strata = [_by_kind(part) for part in files]
+    names = list(dict.fromkeys(name for own in strata for name in own))
+    tables = []
+    for part, own in zip(files, strata, strict=True):
+        # A file that is not split by sex holds both sexes.
+        labels = {name: own[name].to_numpy() if name in own else TOTAL for name in names}
+        rows = [f"{row} of {part.source}" for row in part.counts.index]
+        tables.append((part.source, part.counts.assign(**labels).set_axis(rows)))
+    counts = _largest(tables, names, notes)
+    return counts.drop(columns=names), counts[names].astype("category")
+
+
+def _largest(
+    tables: list[tuple[str, pd.DataFrame]], strata: list[str], notes: list[str]
+) -> pd.DataFrame:
+    """Stack the tables. Where they overlap, keep the row with the most isolates."""
+    counts = pd.concat([table.assign(file=i) for i, (_, table) in enumerate(tables)])
+    counts["iso3"] = relabelled(*distinct(counts["iso3"]))
+    for part in (part for part in LABELS if part in counts):
+        counts[part], merged = parse_labels(counts[part], part)
+        notes += [f"Across files: {note}" for note in merged]
+    keys, numbers = [*keys_of(counts), *strata], ["tested", "resistant"]
+    counts = counts.sort_values("tested", ascending=False, kind="stable")
+    best = counts.groupby(keys, sort=False, observed=True)[["file", *numbers]].transform("first")
+    lost = counts.duplicated(keys).to_numpy()
+    differs = pd.Series((counts[numbers].to_numpy() != best[numbers].to_numpy()).any(axis=1))
+    files = [frame["file"].to_numpy()[lost] for frame in (counts, best)]
+    for (loser, winner), rows in differs[lost].groupby(files):
+        kept = tables[winner][0]
+        notes.append(
+            f"{tables[loser][0]} overlaps {kept} in {len(rows):,} count(s), of which "
+            f"{rows.sum():,} differ. Nothing was summed: these were taken from {kept}, which has "
+            "at least as many isolates for each."
+        )
+    return counts[~lost].drop(columns="file")
+
+
+def _unspecified(counts: pd.DataFrame) -> list[str]:
+    unspecified = (counts["specimen"] == UNSPECIFIED).to_numpy()
+    if not unspecified.any():
+        return []
+    keys = [key for key in keys_of(counts) if key != "specimen"]
+    also = counts[unspecified].merge(counts[~unspecified], on=keys)
+    return [
+        f"{unspecified.sum():,} count(s) name no specimen, and are kept apart as "
+        f"{UNSPECIFIED!r}. {len(also):,} count(s) with a specimen are for the same country, "
+        "year and pair as one of them, and may hold the same isolates."
+    ]

@@ -1,0 +1,207 @@
+"""Each row's tested and resistant isolates, from whichever numbers a table gives.
+
+A count comes before a percentage, which is rounded. What is not said to be resistant is never
+taken for it in silence.
+"""
+
+import numpy as np
+import pandas as pd
+
+from amrstats.checks import as_resistant_of_tested, first_rows, listed
+from amrstats.errors import InputError
+from amrstats.readers.counts.layouts import Layout
+from amrstats.readers.table import header_key, parse_numbers
+
+OUTCOMES = ("resistant", "nonsusceptible", "intermediate", "susceptible")
+SHARES = ("percent", "proportion", "percent_nonsusceptible", "percent_susceptible")
+
+_MOST_ISOLATES = 10**12
+_ROUNDING = 1.0  # points by which a whole percentage, rounded or cut, may miss its count
+_NOT_SUSCEPTIBLE = (
+    "{!r} does not part intermediate from resistant isolates, so 'resistant' here counts all "
+    "that are not susceptible."
+)
+
+
+def tested_and_resistant(layout: Layout) -> tuple[np.ndarray, np.ndarray]:
+    """Return both, with NaN where a row does not give them."""
+    found = layout.columns
+    counts = _outcome_counts(layout)
+    share = next((part for part in SHARES if part in found), None)
+    if "tested" in found:
+        tested = _count(layout, "tested")
+    elif "susceptible" in counts and counts.keys() & {"resistant", "nonsusceptible"}:
+        rest = [counts[part].fillna(0) for part in counts if part != "susceptible"]
+        tested = (counts["susceptible"] + sum(rest)).rename("tested")
+    elif share:
+        raise InputError(
+            f"Column {found[share]!r} gives percentages with no denominator, so 1 of 2 cannot be "
+            f"told from 500 of 1,000. The columns are {listed(layout.table.columns, 20)}.",
+            "Add the number of isolates as a column 'tested', or name it with "
+            "columns={'tested': ...}.",
+            code="column",
+            role="tested",
+        )
+    else:
+        raise missing_column(layout, ["tested"] if counts else ["tested", "resistant"])
+    if "intermediate" in counts:
+        layout.remarks.append("Intermediate isolates count as tested, and not as resistant.")
+
+    given, resistant = _resistant(layout, counts, share, tested)
+    if (orphan := tested.isna() & (given > 0)).any():
+        raise InputError(
+            f"Column {given.name!r} has values with no denominator in {tested.name!r}: "
+            f"{first_rows(given[orphan])}. Fill in the number tested, or remove these rows."
+        )
+    events, trials = as_resistant_of_tested(resistant.rename(given.name), tested)
+    return trials, events
+
+
+def missing_column(layout: Layout, parts: list[str]) -> InputError:
+    return InputError(
+        f"There is no column for {listed(parts)}. The columns are "
+        f"{listed(layout.table.columns, 20)}.",
+        f"Rename the right one, or name it with columns={{{parts[0]!r}: ...}}.",
+        code="column",
+        role=parts[0],
+    )
+
+
+def _count(layout: Layout, part: str) -> pd.Series:
+    numbers = parse_numbers(layout.table[layout.columns[part]], whole=True)
+    if (huge := numbers > _MOST_ISOLATES).any():
+        raise InputError(f"Column {numbers.name!r} is too large: {first_rows(numbers[huge])}.")
+    return numbers
+
+
+def _outcome_counts(layout: Layout) -> dict[str, pd.Series]:
+    parts = [part for part in OUTCOMES if part in layout.columns]
+    if {"tested", "susceptible", "resistant"} <= set(layout.columns):
+        _check_not_percentages(layout, [part for part in parts if part != "nonsusceptible"])
+    counts = {part: _count(layout, part) for part in parts}
+    if counts.keys() >= {"nonsusceptible", "resistant"}:
+        either, resistant = counts["nonsusceptible"], counts["resistant"]
+        if "intermediate" in counts:
+            redundant = (either == resistant + counts["intermediate"])[either.notna()].all()
+        else:
+            redundant = (either >= resistant)[either.notna()].all()
+        # Where it is I and R together, only what it adds to them is new.
+        if redundant:
+            del counts["nonsusceptible"]
+            counts.setdefault("intermediate", either - resistant)
+    return counts
+
+
+def _check_not_percentages(layout: Layout, parts: list[str]) -> None:
+    names = [layout.columns[part] for part in parts]
+    cells = layout.table[names]
+    if all(map(pd.api.types.is_numeric_dtype, cells.dtypes)):
+        total = cells.sum(axis=1)
+    else:
+        text = cells.astype("string").apply(lambda column: column.str.replace(",", "."))
+        total = text.apply(pd.to_numeric, errors="coerce").astype(float).sum(axis=1)
+    tested = _count(layout, "tested")
+    total, tested = total[total > 0], tested[total > 0]
+    slack = _ROUNDING * len(parts) / 2
+    if len(total) and (abs(total - 100) <= slack).all() and (abs(tested - 100) > slack).any():
+        raise InputError(
+            f"Columns {listed(names)} add up to 100 in every row, and not to "
+            f"{tested.name!r}. If they are percentages, head them '%R', '%I' and '%S'. If they "
+            f"are counts, remove {tested.name!r}."
+        )
+
+
+def _resistant(
+    layout: Layout, counts: dict[str, pd.Series], share: str | None, tested: pd.Series
+) -> tuple[pd.Series, pd.Series]:
+    """Return the column that the resistant isolates come from, and their number."""
+    if "resistant" in counts or ("nonsusceptible" in counts and not share):
+        given = counts.get("resistant", counts.get("nonsusceptible"))
+        either = counts.get("nonsusceptible")
+        if either is None or not (either > 0).any():
+            return given, given
+        layout.changes.append(_NOT_SUSCEPTIBLE.format(either.name))
+        return given, given if given is either else given + either.fillna(0)
+
+    susceptible = counts.get("susceptible")
+    if susceptible is not None and "intermediate" in counts:
+        rest = tested - susceptible - counts["intermediate"].fillna(0)
+        return susceptible, _checked_rest(rest, susceptible, tested)
+    percent = percentages(layout, share) if share else None
+    if susceptible is not None and (
+        percent is None or share == "percent_susceptible" or _agrees(susceptible, percent, tested)
+    ):
+        layout.changes.append(_NOT_SUSCEPTIBLE.format(susceptible.name))
+        return susceptible, _checked_rest(tested - susceptible, susceptible, tested)
+    if percent is None:
+        raise missing_column(layout, ["resistant"])
+
+    counted = _count_beside(layout, percent, tested)
+    if counted is None:
+        counted = (percent * tested / 100).round()
+        layout.remarks.append(
+            f"Resistant isolates were worked out from {percent.name!r} and rounded, so they are "
+            "only as exact as it is."
+        )
+    if share in ("percent_susceptible", "percent_nonsusceptible"):
+        layout.changes.append(_NOT_SUSCEPTIBLE.format(percent.name))
+    return percent, tested - counted if share == "percent_susceptible" else counted
+
+
+def _checked_rest(rest: pd.Series, susceptible: pd.Series, tested: pd.Series) -> pd.Series:
+    if (over := rest < 0).any():
+        raise InputError(
+            f"Column {susceptible.name!r} exceeds {tested.name!r}: {first_rows(susceptible[over])}"
+            ". Correct these rows."
+        )
+    return rest
+
+
+def _agrees(count: pd.Series, percent: pd.Series, tested: pd.Series) -> bool:
+    rows = percent.notna() & (tested > 0)
+    return bool(rows.any() and (abs(100 * count / tested - percent) < _ROUNDING)[rows].all())
+
+
+def _count_beside(layout: Layout, percent: pd.Series, tested: pd.Series) -> pd.Series | None:
+    """Find, whatever its header, the column of counts that the percentages were rounded from."""
+    if layout.name == "ResistanceMap" or not (percent > 0).any():
+        return None
+    for name, cells in layout.table.items():
+        if name in layout.columns.values() or header_key(name).endswith("id"):
+            continue
+        try:
+            count = parse_numbers(cells, whole=True)
+        except InputError:
+            continue
+        if (count % 1 == 0)[count.notna()].all() and _agrees(count, percent, tested):
+            layout.columns["counted"] = name
+            layout.remarks.append(f"{name!r} is the count behind {percent.name!r}, and was used.")
+            return count
+    return None
+
+
+def percentages(layout: Layout, part: str) -> pd.Series:
+    """Return a column of shares, from 0 to 100."""
+    cells, signed = layout.table[layout.columns[part]], False
+    if not pd.api.types.is_numeric_dtype(cells):
+        text = cells.astype("string")
+        signed, cells = bool(text.str.endswith("%").any()), text.str.removesuffix("%")
+    numbers = parse_numbers(cells)
+    most = 1 if part == "proportion" and not signed else 100
+    if (bad := (numbers < 0) | (numbers > most)).any():
+        raise InputError(
+            f"Column {numbers.name!r} must lie between 0 and {most}; found "
+            f"{first_rows(numbers[bad])}. Correct these rows."
+        )
+    # Excel stores a cell that shows 32% as 0.32.
+    sure = signed or layout.sure_of_percent or part in layout.named
+    if most == 100 and not sure and 0 < numbers.max() <= 1:
+        raise InputError(
+            f"Column {numbers.name!r} never exceeds 1, so it may hold proportions or percentages. "
+            "For proportions of resistant isolates, head it 'proportion'.",
+            f"For percentages, write them with a % sign or pass columns={{{part!r}: "
+            f"{numbers.name!r}}}.",
+            code="percent",
+            role=part,
+        )
+    return numbers * (100 / most)
