@@ -175,7 +175,7 @@ def fairness_audit(
     given, notes = side_by_side(truth=truth, score=score, groups=groups, cluster=cluster), Notes()
     resistant, scores = as_resistant(given["truth"], intermediate), given["score"]
     sample = Sample.of(resistant, [as_scores(scores, intermediate)], given.get("cluster"), notes)
-    group, labels = group_codes(given["groups"])
+    group, labels = group_codes(given["groups"], notes)
     if not 2 <= len(labels) <= MOST_GROUPS:
         raise InputError(
             f"An audit compares 2 to {MOST_GROUPS} groups; {given['groups'].name!r} has "

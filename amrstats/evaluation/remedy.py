@@ -10,7 +10,7 @@ from amrstats.errors import InputError, warn
 from amrstats.evaluation.inputs import Values, are_calls, side_by_side
 from amrstats.evaluation.rates import GroupedSample
 from amrstats.numerics.folds import make_folds
-from amrstats.tables.labels import group_codes
+from amrstats.tables.labels import find_labels, group_codes
 from amrstats.tables.notes import Notes
 from amrstats.tables.printing import as_text
 
@@ -41,10 +41,10 @@ class GroupThresholds:
         """Call each score resistant (True) or not. A new group gets the common threshold."""
         given = side_by_side(score=score, groups=groups)
         numbers, (group, labels) = as_numbers(given["score"]), group_codes(given["groups"])
-        known = self.thresholds.to_dict()
-        if new := [label for label in labels if label not in known]:
+        places = find_labels(labels.to_series(), self.thresholds.index)
+        if len(new := labels[places < 0]):
             warn(f"{listed(new)} had no part in the audit; the common threshold is used.")
-        cuts = np.array([known.get(label, self.common) for label in labels])[group]
+        cuts = np.append(self.thresholds, self.common)[places][group]
         calls = pd.arrays.BooleanArray(numbers >= cuts, np.isnan(numbers))
         return pd.Series(calls, given["score"].index, name="resistant")
 

@@ -115,8 +115,8 @@ def _widened(layout: Layout, name: str, outcome: pd.Series) -> Layout:
     repeated = pd.DataFrame({"row": row, "label": distinct(table[name])[0]}).duplicated(keep=False)
     if repeated.any():
         raise InputError(
-            f"Column {name!r} repeats an outcome: {first_rows(table[name][repeated.to_numpy()], 2)}. "
-            "Remove the wrong row, or add a column that tells them apart."
+            f"Column {name!r} repeats an outcome: "
+            f"{first_rows(table[name][repeated.to_numpy()], 2)}. Remove the wrong row, or add a column that tells them apart."
         )
     counts = numbers.groupby([row, outcome.to_numpy()]).sum(min_count=1).unstack()
     listed_in = pd.crosstab(row, outcome.to_numpy()).astype(bool)
