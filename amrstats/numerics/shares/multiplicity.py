@@ -1,4 +1,8 @@
-"""P-values adjusted for the number of tests."""
+"""P-values adjusted for the number of tests.
+
+The tests hold these to statsmodels, which is not called here: it takes 0.6 s to import, and its
+Holm's method collects garbage, which alone takes ten times as long as a comparison of groups.
+"""
 
 import numpy as np
 

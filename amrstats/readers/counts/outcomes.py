@@ -116,7 +116,8 @@ def _widened(layout: Layout, name: str, outcome: pd.Series) -> Layout:
     if repeated.any():
         raise InputError(
             f"Column {name!r} repeats an outcome: "
-            f"{first_rows(table[name][repeated.to_numpy()], 2)}. Remove the wrong row, or add a column that tells them apart."
+            f"{first_rows(table[name][repeated.to_numpy()], 2)}. Remove the wrong row, or add a "
+            "column that tells them apart."
         )
     counts = numbers.groupby([row, outcome.to_numpy()]).sum(min_count=1).unstack()
     listed_in = pd.crosstab(row, outcome.to_numpy()).astype(bool)
