@@ -8,10 +8,11 @@ import os
 import shutil
 import zipfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from time import time
 from typing import Any
 
 import numpy as np
@@ -24,8 +25,10 @@ PathLike = str | os.PathLike[str]
 FORMAT_VERSION = 1
 MAX_UNPACKED_BYTES = 2 * 1024**3
 _MANIFEST = "manifest.json"
-_LEDGER = ".amrstats-output.json"
-_SCRATCH = ".amrstats-"
+_LISTING = ".amrstats-output.json"
+_SCRATCH = ".amrstats-scratch-"
+_ABANDONED_SECONDS = 86_400
+_SHARED_NAMES = {"report.html", "metrics.csv"}
 
 
 @contextmanager
@@ -44,14 +47,15 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
 class Output:
     """A command's folder of results, checked on creation so that a refusal precedes the work.
 
-    `names` are the files and subfolders that the command writes. A ledger in the folder holds the
-    digest of each file that we wrote. Only those are ever replaced, or removed when a later run
-    no longer makes them; never an input or an edited file.
+    `names` are the files and subfolders that the command writes. A list in the folder gives each
+    file that we wrote, its digest and its command. A command replaces or removes only its own
+    files: never another's, an input or an edited file.
     """
 
     folder: Path
     names: Sequence[str]
     inputs: Sequence[Path] = ()
+    command: str = field(kw_only=True)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "folder", self.folder.expanduser())
@@ -60,97 +64,86 @@ class Output:
             raise InputError(f"{nearest} is a file. Give a folder for the output.")
         if not os.access(nearest, os.W_OK):
             raise InputError(f"You may not write in {nearest}. Give another folder for the output.")
-        earlier = [name for name, _ in self._ledger() if self._writes(name)]
-        self._check([*self.names, *earlier])
+        self._check([*self.names, *(name for name, *_ in self._listed() if self._writes(name))])
 
     @contextmanager
     def writing(self) -> Iterator[Path]:
         """Yield a scratch folder whose files move into place if the block succeeds."""
         with _scratch(self.folder) as scratch:
             yield scratch
-            self._publish(scratch)
+            fresh = [p.relative_to(scratch).as_posix() for p in scratch.rglob("*") if p.is_file()]
+            whole = self._check([*fresh, *{f"{Path(name).parent}/" for name in fresh}])
+            # This command's last run must not pass for part of this one.
+            ours = {name for name, _, command in whole if command == self.command}
+            stale = set(filter(self._writes, ours)) - set(fresh)
+            # Old and new digests both count, so that a kill among the moves is harmless.
+            added = [(name, _digest(scratch / name), self.command) for name in fresh]
+            with atomic_path(self.folder / _LISTING) as draft:
+                draft.write_text(json.dumps(sorted({*whole, *added})), encoding="utf-8")
+            try:
+                self._move(scratch, fresh, stale)
+            except KeyboardInterrupt:  # too late: half of each run would be worse than either
+                self._move(scratch, fresh, stale)
 
-    def _publish(self, scratch: Path) -> None:
-        files = sorted(p for p in scratch.rglob("*") if p.is_file())
-        fresh = {p.relative_to(scratch).as_posix(): _digest(p) for p in files}
-        subfolders = {Path(name).parent for name in fresh} - {Path()}
-        ours = self._check([*fresh, *(f"{path}/" for path in subfolders)])
-        # Another command's results stay, but this one's last run must not pass for part of this.
-        stale = {name for name in ours if name not in fresh and self._writes(name)}
-        for path in subfolders:
-            (self.folder / path).mkdir(parents=True, exist_ok=True)
-        # Old and new digests both count until every file has moved, so a kill here is harmless.
-        _write_ledger(self.folder, [*ours.items(), *fresh.items()])
-
-        def move() -> None:
-            for name in fresh:
-                if (scratch / name).exists():
-                    (scratch / name).replace(self.folder / name)
-            for name in stale:
-                (self.folder / name).unlink(missing_ok=True)
-
-        try:
-            move()
-        except KeyboardInterrupt:  # too late to stop: half of each run would be worse than either
-            move()
-        # Only a tidier ledger is lost if the disk has just filled.
-        with suppress(OSError):
-            _write_ledger(self.folder, [e for e in (ours | fresh).items() if e[0] not in stale])
+    def _move(self, scratch: Path, fresh: list[str], stale: set[str]) -> None:
+        for name in sorted(fresh):
+            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            if (scratch / name).exists():
+                (scratch / name).replace(self.folder / name)
+        for name in stale:
+            (self.folder / name).unlink(missing_ok=True)
 
     def _writes(self, name: str) -> bool:
         return name in self.names or f"{Path(name).parent}/" in self.names
 
-    def _check(self, names: list[str]) -> dict[str, str]:
-        """Refuse to write over what is not ours, and return the digests of what is."""
+    def _check(self, names: list[str]) -> list[tuple[str, str, str]]:
+        """Refuse to write over what is not this command's. Return the list's unchanged files."""
         inputs = {path.expanduser().resolve() for path in self.inputs}
-        ours = {
-            name: digest
-            for name, digest in self._ledger()
-            if (file := self.folder / name).is_file()
-            and file.resolve() not in inputs
-            and _digest(file) == digest
-        }
+        whole = [
+            (name, digest, command)
+            for name, digest, command in self._listed()
+            if (file := self.folder / name).is_file() and _digest(file) == digest
+        ]
+        owners = {name: command for name, _, command in whole}
         for name in names:
             path = self.folder / name
-            if os.path.lexists(path) and not (path.is_dir() if name[-1] == "/" else name in ours):
+            if not os.path.lexists(path) or (name[-1] == "/" and path.is_dir()):
+                continue
+            if name not in owners or path.resolve() in inputs:
                 raise InputError(
                     f"{path} is an input, or a file that amrstats did not write or that has "
                     "been edited. Nothing was overwritten: move it, or choose another folder."
                 )
-        return ours
+            if owners[name] != self.command:
+                other = f"`amrstats {owners[name]}`" if owners[name] else "another command"
+                raise InputError(
+                    f"{path} is the result of {other}. Nothing was overwritten: choose another "
+                    f"folder, such as {self.folder / self.command}."
+                )
+        return whole
 
-    def _ledger(self) -> list[tuple[str, str]]:
+    def _listed(self) -> list[tuple[str, str, str]]:
         try:
-            return [(str(n), d) for n, d in json.loads((self.folder / _LEDGER).read_bytes())]
+            listed = json.loads((self.folder / _LISTING).read_bytes())
+            rows = [(str(name), str(digest), "".join(by)) for name, digest, *by in listed]
         except (OSError, ValueError, TypeError):
             return []
+        # Version 0.2.0 named no command, but each of its commands has files that no other writes.
+        ours = {name for name, _, by in rows if not by and self._writes(name)}
+        owners = dict.fromkeys(ours, self.command) if ours - _SHARED_NAMES else {}
+        return [(name, digest, by or owners.get(name, "")) for name, digest, by in rows]
 
 
 @contextmanager
 def _scratch(parent: Path) -> Iterator[Path]:
     """Yield an empty folder within `parent`, after removing any that a killed run left there."""
-    from filelock import FileLock
-
     parent.mkdir(parents=True, exist_ok=True)
-    # A lock dies with its process. Where the file system has no locks, nothing is removed.
-    no_lock = OSError, NotImplementedError
-    for left in list(parent.glob(f"{_SCRATCH}*/drafts")):
-        with suppress(*no_lock):
-            with FileLock(left.with_name("lock"), timeout=0):
-                pass
-            shutil.rmtree(left.parent)
-    with ExitStack() as stack:
-        made = TemporaryDirectory(prefix=_SCRATCH, dir=parent, ignore_cleanup_errors=True)
-        scratch = Path(stack.enter_context(made))
-        with suppress(*no_lock):
-            stack.enter_context(FileLock(scratch / "lock", timeout=0))
-        (scratch / "drafts").mkdir()
-        yield scratch / "drafts"
-
-
-def _write_ledger(folder: Path, entries: list[tuple[str, str]]) -> None:
-    with atomic_path(folder / _LEDGER) as draft:
-        draft.write_text(json.dumps(entries), encoding="utf-8")
+    for left in list(parent.glob(f"{_SCRATCH}*")):
+        with suppress(OSError):
+            if time() - left.stat().st_mtime > _ABANDONED_SECONDS:
+                shutil.rmtree(left)
+    with TemporaryDirectory(prefix=_SCRATCH, dir=parent, ignore_cleanup_errors=True) as scratch:
+        yield Path(scratch)
 
 
 def _digest(path: Path) -> str:

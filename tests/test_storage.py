@@ -1,4 +1,6 @@
+import hashlib
 import json
+import os
 import zipfile
 from pathlib import Path
 
@@ -10,8 +12,8 @@ import amrstats as amr
 from amrstats.storage import Output, Saved, atomic_path
 
 
-def write(folder, files, **options):
-    with Output(folder, ["a.txt", "maps/"], **options).writing() as scratch:
+def write(folder, files, command="a", **options):
+    with Output(folder, ["a.txt", "maps/"], command=command, **options).writing() as scratch:
         for name, text in files.items():
             (scratch / name).parent.mkdir(exist_ok=True)
             (scratch / name).write_text(text)
@@ -40,6 +42,36 @@ def test_an_edited_file_or_an_input_is_never_overwritten(tmp_path, why):
             tmp_path, {"a.txt": "2", "b.txt": "2"}, inputs=[tmp_path / "b.txt"] * (why == "input")
         )
     assert contents(tmp_path) == before
+
+
+def test_one_command_never_replaces_the_result_of_another(tmp_path):
+    write(tmp_path, {"a.txt": "1"})
+    with pytest.raises(amr.InputError, match=r"a\.txt is the result of `amrstats a`"):
+        Output(tmp_path, ["a.txt", "b.txt"], command="b")
+    with Output(tmp_path, ["b.txt"], command="b").writing() as scratch:
+        (scratch / "b.txt").write_text("b")
+    write(tmp_path, {"a.txt": "2"})
+    assert contents(tmp_path) == {"a.txt": "2", "b.txt": "b"}
+
+
+def test_a_folder_from_version_0_2_belongs_to_the_command_that_wrote_it(tmp_path):
+    names = ["antibiogram.csv", "report.html"]
+    for name in names:
+        (tmp_path / name).write_text("old")
+    listed = [[name, hashlib.sha256(b"old").hexdigest()] for name in names]
+    (tmp_path / ".amrstats-output.json").write_text(json.dumps(listed))
+    with pytest.raises(amr.InputError, match="result of another command"):
+        Output(tmp_path, ["prevalence.csv", "report.html"], command="prevalence")
+    with Output(tmp_path, names, command="antibiogram").writing() as scratch:
+        (scratch / "report.html").write_text("new")
+    assert [path.read_text() for path in tmp_path.glob("[!.]*")] == ["new"]
+
+
+def test_a_scratch_folder_that_was_abandoned_is_removed(tmp_path):
+    (left := tmp_path / ".amrstats-scratch-x").mkdir()
+    os.utime(left, (0, 0))
+    write(tmp_path, {"a.txt": "1"})
+    assert not left.exists()
 
 
 def test_an_interrupted_write_leaves_the_earlier_file(tmp_path):
@@ -95,9 +127,9 @@ def test_a_file_that_this_run_no_longer_makes_does_not_stay_beside_it(tmp_path):
 def test_a_file_where_a_subfolder_belongs_is_refused_at_once(tmp_path):
     (tmp_path / "maps").write_text("hers")
     with pytest.raises(amr.InputError, match="did not write"):
-        Output(tmp_path, ["maps/"])
+        Output(tmp_path, ["maps/"], command="a")
     with pytest.raises(amr.InputError, match="is a file"):
-        Output(tmp_path / "maps" / "deeper", [])
+        Output(tmp_path / "maps" / "deeper", [], command="a")
 
 
 def test_ctrl_c_among_the_moves_never_mixes_two_runs(tmp_path, monkeypatch):

@@ -44,9 +44,10 @@ class Source:
         )
 
     def chunks(self) -> Iterator[bytes]:
+        """Yield whole lines, about a megabyte at a time."""
         size = 0
         with self.open() as stream:
-            while chunk := stream.read(1 << 20):
+            while chunk := stream.read(1 << 20) + stream.readline(1 << 20):
                 size += len(chunk)
                 check_size(self.name, size)
                 yield chunk
@@ -125,22 +126,24 @@ def reading(name: str) -> Iterator[None]:
         yield
     except (InputError, MemoryError, PermissionError, KeyboardInterrupt, SystemExit):
         raise
-    except UnicodeDecodeError as error:
-        raise _mixed_encodings(name) from error
     # zlib, zipfile and Arrow each fail in their own way, and calamine's panic is no Exception.
     except BaseException as error:
-        if "invalid UTF8" in str(error):
-            raise _mixed_encodings(name) from error
+        if isinstance(error, UnicodeDecodeError) or "invalid UTF8" in str(error):
+            cause = f"{name} is not text in one encoding, or not in the one that was named."
+            raise encoding_error(cause, name) from error
         raise InputError(
             f"{name} could not be read ({str(error)[:200]}). It may be damaged, cut short or "
             "protected by a password. Download it again, or save it as CSV in UTF-8."
         ) from error
 
 
-def _mixed_encodings(name: str) -> InputError:
+def encoding_error(cause: str, name: str) -> InputError:
     return InputError(
-        f"{name} is not text in one encoding, or not in the one that was named. Save it as CSV in "
-        f"UTF-8. Or name its encoding after the path, as in {name}::cp1252."
+        cause,
+        f"Save it as CSV in UTF-8. Or name its encoding after the path, as in {name}::cp1251 "
+        "(Cyrillic), cp1250 (Central Europe), cp1252 (Western Europe), cp932 (Japan) or gbk "
+        "(China).",
+        code="encoding",
     )
 
 

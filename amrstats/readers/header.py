@@ -7,13 +7,14 @@ from itertools import compress
 from statistics import median_high
 
 import numpy as np
-import pyarrow.compute as pc
+import pandas as pd
 
 from amrstats.errors import InputError
 from amrstats.readers.column_names import header_key
-from amrstats.readers.columns import Column
 
 Row = list[str]
+#: A column: labels, or measurements, which seldom repeat. A blank is missing.
+Cells = pd.Categorical | pd.arrays.ArrowExtensionArray
 HeaderTest = Callable[[list[str]], bool]
 
 #: The header must lie within this many rows of the top.
@@ -30,12 +31,12 @@ _UNDERLINE = re.compile(r":?-+:?|={2,}|\([^\d)]+\)|\[[^\d\]]+\]|[%$€£]|mg/[lL
 class Body:
     """Everything below the header. `lengths` holds each row's cells, where a row can be short."""
 
-    columns: list[Column]
+    columns: list[Cells]
     rows: int
     lengths: np.ndarray | None = None
 
     def row(self, position: int) -> Row:
-        return [column.cell(position) for column in self.columns]
+        return [cell if isinstance(cell := c[position], str) else "" for c in self.columns]
 
 
 def matching_header(head: list[Row], test: HeaderTest) -> int | None:
@@ -90,7 +91,7 @@ def data_rows(
     """Mark the rows of data, and say what else was there. `first_row` numbers the body's first."""
     filled = np.zeros(body.rows, dtype=np.int16)
     for column in body.columns:
-        filled += column.given()
+        filled += ~column.isna()
     keep, notes = filled > 0, []
 
     if _filled(header) > 1 and len(keep) and filled[0] > 1 and _is_underline(body.row(0)):
@@ -139,7 +140,7 @@ def _repeated_headers(header: Row, body: Body) -> np.ndarray:
     same = np.full(body.rows, _filled(header) > 1)
     for title, column in zip(header, body.columns, strict=False):
         if title and same.any():
-            same &= column.where(pc.equal, title)
+            same &= (pd.Series(column, copy=False) == title).to_numpy(bool, na_value=False)
     return np.flatnonzero(same)
 
 
@@ -198,8 +199,9 @@ def _footer(header: Row, body: Body, filled: np.ndarray, keep: np.ndarray) -> li
 
 
 def _comments(body: Body, filled: np.ndarray, keep: np.ndarray) -> np.ndarray:
-    lone = keep & (filled == 1)
-    return np.flatnonzero(lone & body.columns[0].where(pc.starts_with, "#") if lone.any() else lone)
+    lone = np.flatnonzero(keep & (filled == 1))
+    first = body.columns[0][lone] if len(lone) else []
+    return lone[np.array([str(cell).startswith("#") for cell in first], bool)]
 
 
 def _filled(row: Row) -> int:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from amrstats.checks import as_counts, as_numbers, first_rows
 from amrstats.errors import InputError
-from amrstats.readers.columns import coded
+from amrstats.readers.io.cells import categorical
 
 _NOT_AVAILABLE = ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "\\N"]
 # As a spreadsheet writes its error cells into a text file.
@@ -171,8 +171,8 @@ def as_labels(values: pd.Series) -> pd.Series:
     """Turn text into a Categorical."""
     if not _is_arrow_text(values):
         return values.astype("category")
-    column = coded(pa.chunked_array(pa.array(values.array)))
-    return pd.Series(column.to_pandas(np.ones(len(values), bool)), values.index, name=values.name)
+    labels = categorical(pa.chunked_array(pa.array(values.array)))
+    return pd.Series(labels, values.index, name=values.name)
 
 
 def as_text(values: pd.Series) -> pd.Series:

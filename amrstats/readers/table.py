@@ -5,14 +5,11 @@ from itertools import chain
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from amrstats.checks import first_rows, listed
 from amrstats.errors import InputError, warn
 from amrstats.parallel import in_threads
 from amrstats.readers.column_names import find_column, header_key, match_columns, numbered
-from amrstats.readers.columns import Coded, Column
-from amrstats.readers.delimited import DelimitedText
 from amrstats.readers.files import (
     Source,
     reading,
@@ -22,12 +19,17 @@ from amrstats.readers.files import (
 )
 from amrstats.readers.header import (
     Body,
+    Cells,
     HeaderTest,
     Row,
     data_rows,
     likely_header,
     matching_header,
 )
+from amrstats.readers.io.cells import used
+from amrstats.readers.io.text import DelimitedText
+from amrstats.readers.io.typed import Typed, parquet, typed_column
+from amrstats.readers.io.workbooks import Sheet, sheets
 from amrstats.readers.numbers import (
     as_labels,
     as_text,
@@ -36,8 +38,6 @@ from amrstats.readers.numbers import (
     stray_words,
     typed,
 )
-from amrstats.readers.parquet import Parquet
-from amrstats.readers.workbooks import Sheet, sheets
 from amrstats.storage import PathLike
 
 __all__ = [
@@ -50,7 +50,7 @@ __all__ = [
     "read_tables",
 ]
 
-_Page = DelimitedText | Sheet | Parquet
+_Page = DelimitedText | Sheet | Typed
 
 
 def read_table(
@@ -184,7 +184,7 @@ def _pages(found: list[Source], part: str | None) -> list[_Page]:
         elif kind == "text":
             pages.append(DelimitedText(source, part))
         elif part is None:
-            pages.append(Parquet(source))
+            pages.append(parquet(source))
         else:
             raise InputError(f"{source.name} has no sheets. Leave out '::{part}'.")
     return pages
@@ -205,19 +205,19 @@ def _frame(
     page: _Page, at: int, test: HeaderTest | None, keep_types: bool, wanted: Callable[[str], bool]
 ) -> pd.DataFrame:
     """Name a page's columns, and convert those that are wanted."""
-    if isinstance(page, Parquet):
+    if isinstance(page, Typed):
         names, repeated = numbered(page.head[0])
-        table, notes = page.frame(keep_types, names, wanted), list[str]()
+        stored = page.read([position for position, name in enumerate(names) if wanted(name)])
+        arrays = in_threads(lambda x: typed_column(x, keep_types), stored.columns, len(stored))
+        index, notes = pd.RangeIndex(1, len(stored) + 1), list[str]()
     else:
         titled, keep, notes = _columns(page, at, test, keep_types)
         names, repeated = numbered(title for title, _ in titled)
-        columns = {name: column for name, (_, column) in zip(names, titled, strict=True)}
-        kept = list(filter(wanted, names))
-        arrays = in_threads(lambda name: columns[name].to_pandas(keep), kept, len(keep))
+        arrays = [cells for name, (_, cells) in zip(names, titled, strict=True) if wanted(name)]
         index = pd.RangeIndex(at + 2, at + 2 + len(keep))
-        table = pd.DataFrame(
-            dict(zip(kept, arrays, strict=True)), index if keep.all() else index[keep], copy=False
-        )
+        if not keep.all():
+            index, arrays = index[keep], [_kept(cells, keep) for cells in arrays]
+    table = pd.DataFrame(dict(zip(filter(wanted, names), arrays, strict=True)), index, copy=False)
     table.attrs = {"source": page.name, "notes": notes, "separator": page.separator}
     table.attrs["header"] = names
     if isinstance(page, DelimitedText):
@@ -229,11 +229,15 @@ def _frame(
     return table
 
 
+def _kept(cells: Cells, keep: np.ndarray) -> Cells:
+    return used(cells[keep]) if isinstance(cells, pd.Categorical) else cells[keep]
+
+
 def _columns(
     page: DelimitedText | Sheet, at: int, test: HeaderTest | None, keep_types: bool
-) -> tuple[list[tuple[str, Column]], np.ndarray, list[str]]:
+) -> tuple[list[tuple[str, Cells]], np.ndarray, list[str]]:
     """Return the columns with their titles, which rows are data, and notes on the others."""
-    body = page.body(at + 1) if isinstance(page, Sheet) else page.body(at + 1, keep_types)
+    body = page.body(at + 1, keep_types)
     first_row = at + 2
     header = page.head[at]
     keep, notes = data_rows(page.name, header, body, first_row, test)
@@ -247,12 +251,12 @@ def _columns(
                 f"{page.name}: {len(short):,} row(s) have fewer cells than the header, the first "
                 f"being row {first_row + short[0]}. Their last columns were taken as blank."
             )
-    blank = Coded(np.full(len(keep), -1, np.int8), pa.array([], pa.string()))
-    titled: list[tuple[str, Column]] = []
+    blank = pd.Categorical.from_codes(np.full(len(keep), -1, np.int8), pd.Index([], dtype=str))
+    titled: list[tuple[str, Cells]] = []
     for position in range(max(len(header), len(body.columns))):
         title = header[position] if position < len(header) else ""
         column = body.columns[position] if position < len(body.columns) else blank
-        if title or (column.given() & keep).any():
+        if title or (keep & ~column.isna()).any():
             titled.append((title or f"column {position + 1}", column))
     return titled, keep, notes
 
@@ -263,12 +267,12 @@ def _fit_header(
     """Refuse rows with more cells than the header, since their values have shifted."""
     beyond = np.zeros(len(keep), dtype=bool)
     for column in body.columns[len(header) :]:
-        beyond |= keep & column.given()
+        beyond |= keep & ~column.isna()
     if not beyond.any():
         return header
     # R's write.table gives the row names no header.
     one_more = page.separator != "," and (lengths[keep] == len(header) + 1).all()
-    if one_more and pd.Series(body.columns[0].to_pandas(keep)).is_unique:
+    if one_more and pd.Series(body.columns[0][keep]).is_unique:
         return ["", *header]
     position = int(beyond.argmax())
     raise InputError(

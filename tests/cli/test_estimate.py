@@ -78,7 +78,7 @@ def test_a_users_file_gives_the_librarys_numbers(file, tmp_path):
     ],
 )
 def test_bad_input_exits_with_2_and_leaves_earlier_output(file, tmp_path, capsys, options, message):
-    with Output(tmp_path / "out", []).writing() as folder:
+    with Output(tmp_path / "out", [], command="estimate").writing() as folder:
         (folder / "estimates.csv").write_text("earlier")
     before = {path: path.read_text() for path in (tmp_path / "out").iterdir()}
     assert run(file, "--out", tmp_path / "out", *options) == 2

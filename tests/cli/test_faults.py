@@ -120,13 +120,13 @@ def test_an_edit_to_any_output_is_refused_before_the_input_is_read(done, monkeyp
 def test_a_stop_is_said_and_leaves_nothing(inputs, tmp_path, monkeypatch, capsys, number):
     assert run("interpret", inputs, tmp_path) == 0
     before = contents(tmp_path)
-    monkeypatch.setattr(storage, "_write_ledger", lambda *_: signal.raise_signal(number))
+    monkeypatch.setattr(storage, "atomic_path", lambda *_: signal.raise_signal(number))
     assert run("interpret", inputs, tmp_path) == 128 + number
     assert "Stopped." in capsys.readouterr().err
     assert contents(tmp_path) == before
 
 
-def test_a_kill_among_the_moves_leaves_whole_files_that_the_next_run_tidies(inputs, tmp_path):
+def test_a_kill_among_the_moves_leaves_whole_files_that_the_next_run_replaces(inputs, tmp_path):
     script = (
         "import os, sys, pathlib; from amrstats.cli import main\n"
         "move = pathlib.Path.replace\n"
@@ -143,4 +143,5 @@ def test_a_kill_among_the_moves_leaves_whole_files_that_the_next_run_tidies(inpu
     after = contents(tmp_path)
     assert len(after) > len(before) and after[Path("summary.csv")] == before[Path("summary.csv")]
     assert run("interpret", inputs, tmp_path) == 0
-    assert contents(tmp_path) == before
+    results = [Path("interpreted.csv"), Path("summary.csv")]
+    assert [contents(tmp_path)[name] for name in results] == [before[name] for name in results]

@@ -16,10 +16,9 @@ from hypothesis import strategies as st
 import amrstats as amr
 from amrstats import parallel
 from amrstats.errors import DataWarning
-from amrstats.readers import delimited, files
+from amrstats.readers import files
+from amrstats.readers.io import text as delimited
 from amrstats.readers.table import find_column, match_columns, read_data, read_table
-
-pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
 
 ROWS = [
     ["patient", "country", "ward", "age"],
@@ -109,7 +108,6 @@ def test_rows_are_numbered_as_in_the_file_and_what_is_left_out_is_said(save):
 
 def test_uneven_rows_keep_their_places_across_blocks(save, monkeypatch):
     monkeypatch.setattr(delimited, "_BLOCK_BYTES", 256)
-    monkeypatch.setattr(delimited, "_UNEVEN_BATCH", 50)
     lines = [f'{i},"x\ny"' if i % 7 == 0 else f"{i},x,y" for i in range(3000)]
     table = read_table(save("\n".join(["a,b,c", *lines])))
     assert table["a"].tolist() == [str(i) for i in range(3000)]
@@ -284,6 +282,7 @@ def test_what_the_csv_module_writes_is_read_back(tmp_path_factory, rows, separat
 
 
 @settings(max_examples=200)
+@pytest.mark.filterwarnings("ignore:.*(fuzzed.txt|was read as labels):amrstats.DataWarning")
 @given(st.text(',,;\t"\n\n\r a1.#:é-', max_size=40).map(str.encode) | st.binary(max_size=20))
 def test_any_bytes_give_a_table_or_a_clear_refusal(tmp_path_factory, content):
     path = tmp_path_factory.getbasetemp() / "fuzzed.txt"
@@ -344,7 +343,7 @@ def test_other_code_pages_are_refused_until_named(save, encoding):
 
 
 @pytest.mark.parametrize(
-    "word", ["µg/mL", "España", "Genève", "Tromsø", "VITEK® 2", "Côte d’Ivoire", "cells/mm³", "£5"]
+    "word", ["µg/mL", "España", "Tromsø", "VITEK® 2", "Côte d’Ivoire", "mm³", "£5", "CONCEIÇÃO"]
 )
 def test_one_western_word_is_enough(save, word):
     rows = [["label", "n"], [word, "1"]]
@@ -386,6 +385,7 @@ def test_threads_lose_no_row_wherever_a_block_ends(save, monkeypatch, late):
 
 
 @pytest.mark.parametrize("last", ["1.5", "NA", " 2.5 ", "", "007", "high", "inf", "nan", '"1,5"'])
+@pytest.mark.filterwarnings("ignore:Column .x. was read as labels:amrstats.DataWarning")
 def test_measurements_are_typed_alike_whether_or_not_they_repeat(save, monkeypatch, last):
     path = save("x,y\n" + "".join(f"{i}.25,{i}\n" for i in range(40)) + f"{last},40\n")
 
@@ -401,6 +401,7 @@ def test_measurements_are_typed_alike_whether_or_not_they_repeat(save, monkeypat
 
 
 @pytest.mark.parametrize("form", ["plain", "excel", "parquet"])
+@pytest.mark.filterwarnings("ignore:.*above the header|Not read:amrstats.DataWarning")
 def test_only_the_wanted_columns_are_kept(save, form):
     data = read_data(save(SAVED_AS[form]), only=["AGE", "Ward", "absent"], categorical=True)
     assert list(data) == ["ward", "age"] and data.attrs["header"] == ROWS[0]

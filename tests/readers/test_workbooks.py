@@ -90,18 +90,23 @@ def test_a_stray_cell_in_the_far_corner_of_an_xlsx(tmp_path, dimension):
     for row in [[], [None, "land", "year", "n"], [None, "PE", 2019, 5], [], [None, None, 2020, 6]]:
         sheet.append(row)
     sheet.merge_cells("B3:B5")
+    sheet["AZ9000"] = "x"
+    sheet["XFD1048575"].number_format = "0.0"  # a format alone is no cell
+    book.save(near := tmp_path / "near.xlsx")
     sheet["XFD1048576"] = "x"
     book.save(path := tmp_path / "a.xlsx")
     if dimension is not None:
         stated = re.compile(rb"<dimension[^>]*>")
         member = "xl/worksheets/sheet1.xml"
         path = rewritten(path, tmp_path / "b.xlsx", member, lambda x: stated.sub(dimension, x))
-    table = read_table(path)
+    with pytest.raises(amr.InputError, match=r"spans A1:XFD1048576.*stray cell"):
+        read_table(path)
+    table = read_table(near)
     assert table.to_dict("index") == {
         3: {"land": "PE", "year": "2019", "n": "5"},
         5: {"land": "PE", "year": "2020", "n": "6"},
     }
-    assert "from row 1048576 ('x')" in " ".join(table.attrs["notes"])
+    assert "from row 9000 ('x')" in " ".join(table.attrs["notes"])
 
 
 def ods_with(tmp_path, rows):
@@ -119,9 +124,8 @@ def test_a_stray_cell_in_the_far_corner_of_an_ods(tmp_path):
         '<table:table-row><table:table-cell table:number-columns-repeated="16000"/>'
         '<table:table-cell office:value-type="float" office:value="1"/></table:table-row>',
     )
-    table = read_table(path)
-    assert table.to_dict("index") == read_table(FOLDER / "table.ods").to_dict("index")
-    assert "from row 1000000 ('1')" in " ".join(table.attrs["notes"])
+    with pytest.raises(amr.InputError, match=r"spans A1:WQK1000000.*stray cell"):
+        read_table(path)
 
 
 def test_an_ods_that_repeats_a_value_past_the_limit(tmp_path):

@@ -52,7 +52,7 @@ def command(
 
     check_choice("--rule", rule, [*RULES, "all"])
     names = ["report.html", "antibiogram.xlsx", "antibiogram.csv", "antibiogram.png"]
-    output = Output(out, names, input_paths(file, breakpoints))
+    output = Output(out, names, input_paths(file, breakpoints), command="antibiogram")
     codes = pairs("--code", code)
     table = lab.chosen_guideline(guideline, breakpoints, codes)
     isolates = lab.read_export(file, column, codes, organism, dayfirst)

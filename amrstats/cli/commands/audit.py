@@ -35,7 +35,7 @@ def command(
     from amrstats.storage import Output
 
     names = ["report.html", "metrics.csv", "by_group.csv", "gaps.csv", "audit/"]
-    output = Output(out, names, input_paths(file))
+    output = Output(out, names, input_paths(file), command="audit")
     given = UserTable(file, [by, cluster], [truth, score])
     data, notes = given.data, given.notes
     results, scores = data[given.column(truth, "truth")], data[given.column(score, "score")]

@@ -45,7 +45,9 @@ def command(
 
     check_choice("--map-format", map_format, MAP_FORMATS)
     span, inputs = _span(years), input_paths(*counts or [], *worldbank or [], boundaries)
-    output = Output(out, ["report.html", "estimates.csv", "validation.csv", "maps/"], inputs)
+    output = Output(
+        out, ["report.html", "estimates.csv", "validation.csv", "maps/"], inputs, command="estimate"
+    )
     if counts:
         table = amr.read_counts(counts, columns=pairs("--column", column))
     else:

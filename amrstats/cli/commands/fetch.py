@@ -35,7 +35,7 @@ def command(
     out = out or Path(f"{source}.csv")
     if out.suffix.lower() not in {".csv", ".parquet"}:
         raise InputError(f"--out {out} must name a .csv or .parquet file.")
-    output = Output(out.parent, [out.name])
+    output = Output(out.parent, [out.name], command="fetch")
     if source is Publisher.worldbank:
         table = fetch_worldbank(indicators or None, refresh=refresh, cache=cache, url=url)
     elif indicators:

@@ -28,7 +28,9 @@ def command(
     from amrstats.reports.csv import write_csv
     from amrstats.storage import Output
 
-    output = Output(out, ["interpreted.csv", "summary.csv"], input_paths(file, breakpoints))
+    output = Output(
+        out, ["interpreted.csv", "summary.csv"], input_paths(file, breakpoints), command="interpret"
+    )
     codes = pairs("--code", code)
     table = lab.chosen_guideline(guideline, breakpoints, codes)
     isolates = lab.read_export(file, column, codes, organism, dayfirst)

@@ -54,7 +54,12 @@ def command(
     from amrstats.tables.printing import as_text
 
     check_choice("correction", correction, CORRECTIONS)
-    output = Output(out, ["report.html", "prevalence.csv", "prevalence/"], input_paths(file))
+    output = Output(
+        out,
+        ["report.html", "prevalence.csv", "prevalence/"],
+        input_paths(file),
+        command="prevalence",
+    )
     text = [outcome or "resistant", "sir", trials or "tested", *(by or []), cluster, standardise]
     given = UserTable(file, text, [weights, *chain(*NEVER_POOLED)])
     outcome, trials = given.results(outcome, trials)

@@ -60,7 +60,7 @@ def command(
         names = ["predictions.csv", "ranking.csv"]
     else:
         names = ["model.amr", "metrics.csv", "held_out.csv", "model_card.html", "model_cards/"]
-    output = Output(out, names, input_paths(file, unitigs, model))
+    output = Output(out, names, input_paths(file, unitigs, model), command="risk")
     data = read_data(file)
     if unitigs:
         data = _joined(data, unitigs)
