@@ -214,3 +214,27 @@ def test_only_systemic_drugs_are_exposures(drug, route, systemic):
         with nullcontext() if systemic else pytest.warns(amr.DataWarning, match="not systemic"):
             found = amr.history_features(specimens, prescriptions=orders, windows=[30])
         assert found.filter(like="prior").to_numpy().sum() == 2 * systemic
+
+
+@pytest.mark.parametrize("column", ["LABORATORY", "hospital"])
+def test_laboratories_number_their_own_patients(column):
+    specimens = pd.DataFrame({"patient": [1, 1, 2], column: ["A", "B", "B"], "date": "2024-03-20"})
+    results = specimens.assign(date="2024-03-01", antibiotic="CIP", sir=list("RSR"))
+    options = {"results": results, "windows": [30]}
+    with pytest.warns(amr.DataWarning, match="1 patient number.* in several"):
+        found = amr.history_features(specimens, **options)
+    assert found["prior_resistance_ciprofloxacin_30d"].tolist() == [1, 0, 1]
+    assert found["pressure_ciprofloxacin_overall"][0] == 2 / 3
+    found = amr.history_features(specimens, **options, shared_numbers=True)
+    assert found["prior_resistance_ciprofloxacin_30d"].tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize("nobody", ["999999", "-", "1.23457E+11", "UNKNOWN"])
+def test_a_placeholder_has_no_history(nobody):
+    specimens = pd.DataFrame({"patient": ["7", nobody, nobody], "date": "2024-03-20"})
+    results = specimens.assign(date="2024-03-01", antibiotic="CIP", sir=list("RRS"))
+    with pytest.warns(amr.DataWarning, match="no identifier|no patient"):
+        found = amr.history_features(specimens, results=results, windows=[19])
+    assert found["prior_resistance_ciprofloxacin_19d"].tolist() == [1, 0, 0]
+    assert found["incomplete_history"].tolist() == [0, 1, 1]
+    assert found["pressure_ciprofloxacin_overall"][0] == 2 / 3

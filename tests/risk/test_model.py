@@ -303,6 +303,7 @@ def test_workers_change_no_number(quick, cohort, model):
 
 
 @pytest.mark.parametrize("formula", ["resistant ~ age + ward", "resistant ~ age:ward + ward:sex"])
+@pytest.mark.filterwarnings("ignore:.* joined a group")
 def test_stray_punctuation_makes_no_other_level(quick, cohort, formula):
     data = cohort().assign(sex=["F", "M"] * 250)
     typed = data.assign(ward=data["ward"] + np.resize(["", ".", " ."], 500))
@@ -365,3 +366,39 @@ def test_making_a_card_changes_nothing(model, cohort, tmp_path):
     for name in ("metrics", "baselines", "folds", "predictions"):
         pd.testing.assert_frame_equal(getattr(model.validation, name), getattr(before, name))
     pd.testing.assert_frame_equal(data, cohort())
+
+
+@pytest.mark.parametrize("nobody", ["-", "999999", "1.23457E+11"])
+def test_a_placeholder_joins_no_rows(quick, cohort, nobody):
+    data = cohort().assign(patient=[nobody] * 300 + [f"P{i // 2}" for i in range(200)])
+    with pytest.warns(amr.DataWarning, match="'patient'"):
+        fold = quick(data).validation.predictions["fold"]
+    assert fold[:300].mean() == pytest.approx(0.5, abs=0.1)
+    assert (fold[300:].groupby(data["patient"]).nunique() == 1).all()
+
+
+def test_hospitals_that_each_number_from_one_can_be_held_out(quick, cohort):
+    data = cohort().assign(hospital=np.arange(500) // 125, patient=np.arange(500) % 125 + 1)
+    with pytest.warns(amr.DataWarning, match="'patient'"):
+        fold = quick(data, groups="hospital", folds=4).validation.predictions["fold"]
+    assert fold.groupby(data["hospital"]).nunique().tolist() == [1] * 4
+    assert fold.nunique() == 4
+
+
+@pytest.mark.parametrize("formula", ["resistant ~ .", "resistant ~ bs(age, df=3) + exposed"])
+def test_ages_in_months_are_numbers(quick, cohort, formula, tmp_path):
+    data = cohort()
+    data.loc[:5, "age"] = [0.5, 0.5, 0.25, 2, 1.5, 40]
+    typed = data.astype({"age": object})
+    typed.loc[:5, "age"] = ["6m", "6 months", "3m", "2y", "18m", "40"]
+    quick(typed, formula).save(tmp_path / "model.amr")
+    model, clean = amr.load(tmp_path / "model.amr"), quick(data, formula)
+    for fit, new in product([model, clean], [typed, data]):
+        pd.testing.assert_series_equal(fit.predict(new), clean.predict(data))
+
+
+def test_spellings_of_a_ward_are_one_level_and_noted(quick, cohort):
+    typed = cohort().replace("ICU", "icu.")[:100].combine_first(cohort())
+    with pytest.warns(amr.DataWarning, match="'icu.' joined a group"):
+        model = quick(typed)
+    pd.testing.assert_series_equal(model.predict(typed), quick(cohort()).predict(cohort()))

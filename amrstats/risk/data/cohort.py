@@ -13,8 +13,8 @@ from amrstats.numerics.folds import make_folds
 from amrstats.reference.sir import as_resistant
 from amrstats.risk.data.columns import as_days, as_floats, as_labels, kind_of
 from amrstats.risk.data.names import is_unit
+from amrstats.risk.data.patients import linked, values_of
 from amrstats.risk.data.predictors import Raw
-from amrstats.tables.labels import cluster_codes
 from amrstats.tables.notes import Notes, is_simulated
 
 MIN_OF_EACH = 10
@@ -53,7 +53,11 @@ class Roles:
 
     def patients(self, data: pd.DataFrame) -> dict[Any, set[str]]:
         """Return the values of the groups that name patients or isolates."""
-        return {n: set(as_labels(data[n])[1]) for n in self.groups if is_unit(n) and n in data}
+        return {
+            n: set(as_labels(values_of(data, n))[1])
+            for n in self.groups
+            if is_unit(n) and n in data
+        }
 
 
 @dataclass(frozen=True)
@@ -109,10 +113,6 @@ class Cohort:
         return splits
 
 
-def values_of(data: pd.DataFrame, name: Any) -> pd.Series:
-    return data[name] if name in data else data.index.get_level_values(name).to_series()
-
-
 def _outcome(roles: Roles, data: pd.DataFrame, intermediate: str) -> np.ndarray:
     known = complete_rows(data, columns_of(roles.outcome))[0]
     y = np.full(len(data), np.nan)
@@ -141,7 +141,7 @@ def cohort_of(roles: Roles, raw: Raw, data: pd.DataFrame, notes: Notes) -> Cohor
     separate = roles.intermediate == "separate"
     y = _outcome(roles, data, "susceptible" if separate else roles.intermediate)
     middle = _outcome(roles, data, "resistant") - y if separate else None
-    groups = _linked([values_of(data, name) for name in roles.groups], notes)
+    groups = linked(data, roles.groups, notes)
     time = None if roles.time is None else _moments(data[roles.time])
     return Cohort(raw, y, groups, time, middle, data.index)
 
@@ -158,21 +158,6 @@ def _moments(values: pd.Series) -> np.ndarray:
             f"{first_rows(values[np.isnan(time)])}. Fill these in, or leave the rows out."
         )
     return time
-
-
-def _linked(columns: list[pd.Series], notes: Notes) -> np.ndarray | None:
-    """Number the groups so that rows sharing a label in any of the columns are together."""
-    if not columns:
-        return None
-    from scipy.sparse import coo_array, csgraph
-
-    rows, ends = len(columns[0]), []
-    for values in columns:
-        codes = cluster_codes(values, notes)
-        ends.append(np.unique(codes, return_index=True)[1][codes])
-    links = np.tile(np.arange(rows), len(ends)), np.concatenate(ends)
-    graph = coo_array((np.ones(len(links[0])), links), (rows, rows))
-    return csgraph.connected_components(graph, directed=False)[1]
 
 
 def check_enough(cohort: Cohort, roles: Roles, notes: Notes) -> None:

@@ -30,6 +30,10 @@ def as_labels(values: pd.Series, spell: Spell = spelling) -> Labels:
     return respelled((codes, found), spell)
 
 
+def has_vocabulary(name: object) -> bool:
+    return str(name).casefold() in _VOCABULARIES
+
+
 def respelled(labels: Labels, spell: Spell) -> Labels:
     """Merge the labels that `spell` makes alike. Those for which it gives nothing are missing."""
     codes, names = pd.factorize(np.array([spell(label) or None for label in labels[1]], object))

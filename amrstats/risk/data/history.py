@@ -12,12 +12,13 @@ import numpy as np
 import pandas as pd
 
 from amrstats.checks import check_choice, check_columns, check_whole, first_rows, listed
-from amrstats.errors import InputError
+from amrstats.errors import InputError, Message
 from amrstats.numerics.shares.intervals import share
 from amrstats.reference.antibiotics import antibiotic_class, antibiotic_name
 from amrstats.reference.organisms import organism_name
 from amrstats.reference.sir import as_resistant
-from amrstats.risk.data.columns import Labels, respelled
+from amrstats.risk.data.columns import Labels, as_labels, respelled
+from amrstats.risk.data.patients import by_laboratory, identifiers
 from amrstats.risk.data.records import SPELLINGS, Records, antibiotic_in, are_local
 from amrstats.tables.labels import combinations
 from amrstats.tables.notes import Notes, inherit
@@ -79,24 +80,49 @@ def _shared(ours: Labels, theirs: Labels) -> np.ndarray:
 
 
 class _History:
-    def __init__(self, specimens: Records, windows: list[int], notes: Notes) -> None:
-        self.specimens, self.windows, self.notes = specimens, windows, notes
+    def __init__(self, specimens: Records, windows: list[int], shared: bool, notes: Notes) -> None:
+        self.specimens, self.windows, self.shared, self.notes = specimens, windows, shared, notes
         ids = specimens.need("patient")
-        self.patients, self.day = specimens.labels("patient"), specimens.days("date")
-        if (bad := (self.patients[0] < 0) | np.isnan(self.day)).any():
+        self.patients = as_labels(identifiers(ids, notes))
+        self.day = specimens.days("date")
+        if (bad := np.isnan(self.day) | (not self.patients[1])).any():
             raise InputError(
-                f"Every specimen needs a patient and a date; one is missing in "
+                f"Specimens need a patient and a date; one is missing in "
                 f"{first_rows(ids[bad])}. Fill it in, or leave these rows out."
             )
-        self.timeline = _Timeline(self.patients[0], self.day)
+        if nameless := np.count_nonzero(self.patients[0] < 0):
+            notes.add(f"{nameless:,} specimen(s) have no patient, and so have no history.")
         self.features: dict[str, np.ndarray] = {}
         self.earliest = self.day.min(initial=np.inf)
+
+    def _match(self, records: Records, number: np.ndarray) -> np.ndarray:
+        """Lay out the specimens by patient, and return each record's patient."""
+        n, both = len(self.day), np.r_[self.patients[0], number]
+        if not self.shared and self.specimens.find("laboratory") is not None:
+            ours, theirs = (table.labels("laboratory") for table in (self.specimens, records))
+            elsewhere = np.where(theirs[0] < 0, -1, len(ours[1]))
+            known = _shared(ours, theirs)
+            apart, several = by_laboratory(
+                both, np.r_[ours[0], np.where(known < 0, elsewhere, known)]
+            )
+            found = f"{several:,} patient number(s) are in several laboratories or hospitals,"
+            if several and theirs[1]:
+                both = apart
+                cause = f"{found} and count as a patient in each."
+                remedy = "If all use the same numbers, pass shared_numbers=True."
+                self.notes.add(Message(cause, remedy, code="shared_numbers"))
+            elif several:
+                self.notes.add(
+                    f"{found} but {records.what} names none. If each has its own, add that column."
+                )
+        self.timeline = _Timeline(both[:n], self.day)
+        return both[n:]
 
     def read(self, records: Records, delay: int = 0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return each record's patient, its day, and the first whole day on which it is known."""
         records.need("patient")
         theirs, day, reported = records.labels("patient"), *map(records.days, ("date", "reported"))
-        patient = _shared(self.patients, theirs)
+        patient = self._match(records, _shared(self.patients, theirs))
         if lacking := np.count_nonzero((theirs[0] < 0) | np.isnan(day)):
             self.notes.add(f"{lacking:,} row(s) of {records.what} lack a patient or a date.")
         if len(patient) and len(self.day) and patient.max() < 0:
@@ -187,11 +213,16 @@ class _History:
         tested = np.flatnonzero(~np.isnan(resistant + day) & (drugs[0] >= 0))
         first = np.maximum(known, day + PRESSURE_DAYS[1])
         tested = tested[np.argsort(first[tested])]
-        patient, sample = (results.labels(name)[0][tested] for name in ("patient", "specimen"))
+        patient = results.labels("patient")[0]
+        patient = np.where(identifiers(results.need("patient")).isna(), -1, patient)[tested]
+        sample, laboratory = (
+            results.labels(name)[0][tested] for name in ("specimen", "laboratory")
+        )
         first, day, drugs = first[tested], day[tested], (drugs[0][tested], drugs[1])
         # One patient's results of one day and specimen type are one specimen, R if any is.
         patient = np.where(patient < 0, len(results.table) + tested, patient)
-        unit = combinations([patient, pd.factorize(day)[0], sample, drugs[0]], sort=False)[0]
+        parts = [patient, pd.factorize(day)[0], sample, drugs[0], laboratory * (not self.shared)]
+        unit = combinations(parts, sort=False)[0]
         for level, names in levels.items():
             if not names and level != "overall":
                 continue
@@ -233,6 +264,7 @@ def history_features(
     intermediate: str = "susceptible",
     columns: Mapping[str, Any] | None = None,
     like: Any = None,
+    shared_numbers: bool = False,
 ) -> pd.DataFrame:
     """Describe each patient's past, as it was known before the day of each specimen.
 
@@ -260,6 +292,8 @@ def history_features(
         Your name, or names, for any of ours: `{"date": ["taken", "given"]}`.
     like : DataFrame or list of str, optional
         Return just these features, such as those that a model was trained on.
+    shared_numbers : bool, default False
+        Whether one number is one patient in every `laboratory` or `hospital`.
 
     Returns
     -------
@@ -293,7 +327,9 @@ def history_features(
                 raise InputError(f"No table has the column {column!r} that columns= names.")
 
     notes = Notes()
-    history = _History(Records("specimens", specimens, columns), sorted(set(spans)), notes)
+    history = _History(
+        Records("specimens", specimens, columns), sorted(set(spans)), shared_numbers, notes
+    )
     if results is not None:
         history.add_results(Records("results", results, columns), result_lag, intermediate)
     if prescriptions is not None:
@@ -301,7 +337,8 @@ def history_features(
     if events is not None:
         history.add_events(Records("events", events, columns))
     features = history.features
-    features["incomplete_history"] = (history.day - max(spans) < history.earliest).view(np.int8)
+    unseen = (history.day - max(spans) < history.earliest) | (history.patients[0] < 0)
+    features["incomplete_history"] = unseen.view(np.int8)
     if like is not None:
         absent: dict[str, Any] = {"prior": np.zeros(len(specimens), np.int8), "pressure": np.nan}
         kinds = {name: str(name).partition("_")[0] for name in like}

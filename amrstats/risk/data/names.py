@@ -56,6 +56,7 @@ _IDENTIFIER = re.compile(
     rf"{_SAMPLE}{_NUMBER}?|\w*(accession|barcode|biosample|uuid|guid)\w*|index|row{_NUMBER}?"
     r"|unnamed\d+"
 )
+_AGE = re.compile(rf"{_PERSON}?([aâ]ge|edad|idade|et[aà]|alter|leeftijd)(in)?(y|yrs|years|at\w+)?")
 
 
 class Name(NamedTuple):
@@ -118,6 +119,11 @@ def is_marker(name: object) -> bool:
 def says_result(name: object) -> bool:
     """Has this a word like `mic` or `resistant`?"""
     return read_name(name).test or any(map(_OUTCOME.fullmatch, words_of(name)))
+
+
+def is_age(name: object) -> bool:
+    """Is this an age, in no stated unit or in years?"""
+    return _AGE.fullmatch("".join(words_of(name))) is not None
 
 
 def is_unit(name: object) -> bool:

@@ -13,6 +13,7 @@ from amrstats.checks import check_columns
 from amrstats.errors import InputError
 from amrstats.models.formula import Evaluator, Term, columns_of, complete_rows
 from amrstats.models.formula.transforms import Categories
+from amrstats.readers.ages import read_ages
 from amrstats.risk.data.columns import (
     Labels,
     as_days,
@@ -24,7 +25,9 @@ from amrstats.risk.data.columns import (
     respelled,
     warn_of_unknown,
 )
+from amrstats.risk.data.names import is_age
 from amrstats.tables.labels import spelling, tally
+from amrstats.tables.notes import Notes
 
 MAX_CELLS = 500_000_000
 MAX_CROSSED_LEVELS = 200
@@ -67,8 +70,13 @@ class Predictors:
 
     @classmethod
     def learn(cls, terms: Iterable[Term], data: pd.DataFrame) -> "Predictors":
+        terms, found = list(terms), cls([])
+        named = columns_of(*(factor for factors in terms for factor in factors))
+        ages = [name for name in named if len(str(name)) < 30 and is_age(name)]
+        if ages := [name for name in ages if _years(data[name], None).dtype.kind in "iuf"]:
+            found.state["ages"] = ages
+        data = found._in_years(data, None)
         numeric = {name for name, dtype in data.dtypes.items() if dtype.kind in "biuf"}
-        found = cls([])
         for factors in terms:
             columns = columns_of(*factors)
             if len(factors) == 1 and _PLAIN.fullmatch(factors[0]):
@@ -105,13 +113,20 @@ class Predictors:
         names = [self.terms[i].columns[0] for i in block]
         return names, self.term_of.searchsorted(block), [i for i in self._needed if i not in plain]
 
+    def _in_years(self, data: pd.DataFrame, notes: Notes | None) -> pd.DataFrame:
+        for name in self.state.get("ages", ()):
+            if list(data.columns).count(name) == 1 and data[name].dtype.kind == "O":
+                data = data.assign(**{name: _years(data[name], notes)})
+        return data
+
     def blank(self) -> Raw:
         """Return one row that says nothing."""
         labelled = [i for i in self._needed if self.terms[i].kind == "label"]
         numbers = np.zeros((1, len(self.term_of)), np.float32)
         return Raw(numbers, {term: (np.full(1, -1), []) for term in labelled})
 
-    def read(self, data: pd.DataFrame, warn: bool = False) -> Raw:
+    def read(self, data: pd.DataFrame, warn: bool = False, notes: Notes | None = None) -> Raw:
+        data = self._in_years(data, Notes() if warn else notes)
         if len(data) * len(self.term_of) > MAX_CELLS:
             raise InputError(
                 f"{len(data):,} rows by {len(self.term_of):,} predictors is over the limit of "
@@ -176,6 +191,18 @@ class Predictors:
         if learn:
             self.state[f"kind of {factor}"] = kind_of(pd.Series(value))
         return self.state.get(f"kind of {factor}", "number") != "number"
+
+
+def _years(values: pd.Series, notes: Notes | None) -> pd.Series:
+    """Read ages such as `6m`. Plain numbers and age groups stay as they are."""
+    if values.dtype.kind != "O":
+        return values
+    years = (
+        pd.Series(as_floats(values), values.index)
+        if kind_of(values) == "number"
+        else read_ages(values, notes)
+    )
+    return values if years is None else years
 
 
 def _block(data: pd.DataFrame, names: list[Any]) -> np.ndarray:

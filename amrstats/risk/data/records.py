@@ -13,6 +13,7 @@ from amrstats.errors import InputError
 from amrstats.readers.table import find_column
 from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.risk.data.columns import Labels, Spell, as_days, as_floats, as_labels, respelled
+from amrstats.risk.data.patients import LABORATORIES
 
 SPELLINGS = {
     "patient": ["patient", "patient id", "subject id", "person id"],
@@ -33,6 +34,7 @@ SPELLINGS = {
     "specimen": ["specimen", "specimen type", "spec type desc"],
     "ward": ["ward", "clinic"],
     "hospital": ["hospital"],
+    "laboratory": LABORATORIES,
     "department": ["department"],
 }
 

@@ -18,16 +18,16 @@ from amrstats.risk.data.cohort import (
     Roles,
     check_enough,
     cohort_of,
-    values_of,
     with_outcome,
 )
-from amrstats.risk.data.columns import respelled
+from amrstats.risk.data.columns import has_vocabulary, respelled
 from amrstats.risk.data.names import Name, is_identifier, is_unit, read_name, words_of
+from amrstats.risk.data.patients import identifiers, values_of
 from amrstats.risk.data.predictors import Predictors, Raw
 from amrstats.risk.fit.training import Recipe
 from amrstats.risk.fit.validation import Plan
 from amrstats.risk.guard.leaks import PLACES, guard, panel_columns
-from amrstats.tables.labels import spelling
+from amrstats.tables.labels import label_codes, spelling
 from amrstats.tables.notes import SIMULATED, Notes, is_simulated
 
 _LEAST_UNITS = 10
@@ -116,13 +116,16 @@ def prepare(
     )
     data = with_outcome(roles, data, notes)
     predictors = Predictors.learn(terms, data)
-    cohort = cohort_of(roles, predictors.read(data), data, notes)
+    for term in predictors.terms:
+        if term.kind == "label" and not term.factors and not has_vocabulary(term.name):
+            label_codes(data[term.columns[0]], notes, sort=False)  # notes the spellings merged
+    cohort = cohort_of(roles, predictors.read(data, notes=notes), data, notes)
     check_enough(cohort, roles, notes)
     # Unless both drugs are known, one of these may be the outcome's own test.
     if doubtful := [name for name in aside if not (outcome.drug and read_name(name).drug)]:
         _guard_columns(doubtful, data, cohort.y, outcome, allow, Notes())
     _guard(roles, predictors, cohort, data, outcome, allow, notes)
-    if cohort.groups is None and (copies := _copies(cohort.raw)) is not None:
+    if cohort.groups is None and (copies := _copies(cohort.raw, predictors.term_of)) is not None:
         cohort = replace(cohort, groups=copies)
         notes.add(
             f"{len(copies) - copies.max() - 1:,} row(s) repeat another's measurements exactly. "
@@ -145,19 +148,19 @@ def _other_identifier(data: pd.DataFrame) -> list[Any]:
     names = [n for n in dict.fromkeys([*data.columns, *data.index.names]) if len(str(n)) < 30]
     counts = {}
     for name in filter(is_identifier, names):
-        ids = values_of(data, name).dropna()
+        ids = identifiers(values_of(data, name)).dropna()
         if max(20, len(ids) / 20) <= ids.nunique() < len(ids) and not PLACES & set(words_of(name)):
             counts[name] = ids.nunique()
     return sorted(counts, key=counts.__getitem__)[:1]
 
 
-def _copies(raw: Raw) -> np.ndarray | None:
+def _copies(raw: Raw, term_of: np.ndarray) -> np.ndarray | None:
     """Number the distinct rows, if many are repeated although finely measured.
 
     Repeats of one patient, or rows oversampled beforehand, would otherwise be learnt by heart.
     """
     ordered = np.sort(raw.numbers[:: len(raw.numbers) // 500 + 1], axis=0)
-    if np.sum((ordered[1:] > ordered[:-1]).sum(axis=0) >= 20) < 3:
+    if len(set(term_of[(ordered[1:] > ordered[:-1]).sum(axis=0) >= 20])) < 3:
         return None
     levels = [respelled(labels, spelling)[0] for labels in raw.labels.values()]
     table = pd.DataFrame(np.column_stack([raw.numbers, *levels]))
