@@ -9,12 +9,13 @@ from .evaluation.fairness import fairness_audit as fairness_audit
 from .evaluation.scores import evaluate as evaluate
 from .lab.antibiograms import antibiogram as antibiogram
 from .lab.counts import to_counts as to_counts
+from .lab.cover import wisca as wisca
 from .lab.first import first_isolates as first_isolates
 from .lab.interpretation import interpret_isolates as interpret_isolates
 from .lab.interpretation import interpret_mic as interpret_mic
 from .lab.interpretation import interpret_zone as interpret_zone
-from .lab.regimens import rank_antibiotics as rank_antibiotics
-from .lab.regimens import wisca as wisca
+from .lab.ranking import rank_antibiotics as rank_antibiotics
+from .lab.rules import apply_rules as apply_rules
 from .loading import load as load
 from .models.bayes.distributions import HalfNormal as HalfNormal
 from .models.bayes.distributions import Horseshoe as Horseshoe

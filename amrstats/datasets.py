@@ -38,7 +38,9 @@ def example_isolates() -> pd.DataFrame:
     >>> {"organism", "antibiotic", "mic", "sir"} <= set(amr.datasets.example_isolates())
     True
     """
-    return _simulated("example_isolates")
+    isolates = _simulated("example_isolates")
+    isolates.attrs["guideline"] = "EUCAST 2025"
+    return isolates
 
 
 def example_patients() -> pd.DataFrame:

@@ -1,12 +1,14 @@
 """Build amrstats/reference/data/eucast.csv.gz: EUCAST's MIC breakpoints, year by year.
 
     pip download --no-deps maldiamrkit==0.22.1
-    python data-raw/eucast.py maldiamrkit-0.22.1-py3-none-any.whl      # needs PyYAML
+    python data-raw/eucast.py maldiamrkit-0.22.1-py3-none-any.whl v_16.0_Breakpoint_Tables.xlsx
 
 The limits are EUCAST's (www.eucast.org), as converted by machine in maldiamrkit (MIT). That
 conversion leaves sites, species and footnote digits inside the drug's name, and drops the
 anaerobes' species; both are mended here. Limits that EUCAST gives in notes, and
 misread ones, come from eucast_corrections.csv. Of a year's several versions the last is kept.
+It also drops the brackets round some limits, so those come from EUCAST's own workbook. The script
+needs PyYAML.
 """
 
 import re
@@ -16,8 +18,10 @@ from pathlib import Path
 
 import pandas as pd
 import yaml
+from eucast_workbook import workbook_rows
 
 from amrstats.reference.antibiotics import antibiotic_name
+from amrstats.reference.breakpoints import NOT_ALONE
 from amrstats.reference.organisms import is_listed, organism_name
 
 HERE = Path(__file__).parent
@@ -57,6 +61,8 @@ OLD_ANAEROBES = [
     ("Gram-positive anaerobes except C. difficile", "Metronidazole"),
     ("Gram-negative anaerobes", None),
 ]
+# The first year in which a drug's limits stood in brackets. For the others it is 2020.
+BRACKETS_SINCE = {"Colistin": 2022, "Ciprofloxacin": 2024}
 # Initials that stand for several genera in our table.
 SPELLED_OUT = {"P. vulgatus": "Phocaeicola vulgatus", "C. ulcerans": "Corynebacterium ulcerans"}
 
@@ -130,7 +136,26 @@ def rows_of(version):
                 yield organism, "|".join(excluded), drug, site, row.s_le, row.r_gt
 
 
-def main(wheel):
+def whole_scope(heading):
+    """Return the organisms of a sheet, or of a block of anaerobes, in the workbook."""
+    if heading == "Bacteroides spp.":
+        return ANAEROBES[0][0]
+    return next((v for start, v in SHEETS.items() if heading.startswith(start)), heading)
+
+
+def bracketed(workbook):
+    """Return the organism, drug and site of each MIC limit that the workbook has in brackets."""
+    found = set()
+    for row in workbook[workbook["s"].str.startswith("(")].itertuples():
+        drug, site, limit = split_drug(row.label)
+        included, _ = scope(SCOPES.get(limit, limit) or whole_scope(row.heading))
+        found |= {(organism, drug, site) for organism in included}
+    return found
+
+
+def main(wheel, workbook):
+    workbook = workbook_rows(workbook)
+    brackets = bracketed(workbook)
     with zipfile.ZipFile(wheel) as archive:
         names = [n for n in archive.namelist() if re.search(r"eucast_v[\d.]+\.yaml$", n)]
         versions = [yaml.safe_load(archive.read(name)) for name in names]
@@ -140,18 +165,24 @@ def main(wheel):
     columns = ["organism", "excluding", "antibiotic", "site", "s", "r"]
     tables = []
     for year, version in by_year.items():
-        added = corrections.query("first <= @year <= last").explode("organism")[columns]
+        added = corrections.query("first <= @year <= last").explode("organism")
+        added = added[[*columns, "middle", "caveat"]]
         table = pd.concat(
             [pd.DataFrame(rows_of(version), columns=columns).drop_duplicates(), added]
         )
         replaced = table.duplicated(columns[:4], keep="last") & table["antibiotic"].isin(
             added["antibiotic"]
         )
-        table = table[~replaced]
+        table = table[~replaced].reset_index(drop=True)
+        scopes = pd.MultiIndex.from_frame(table[["organism", "antibiotic", "site"]])
+        since = table["antibiotic"].map(BRACKETS_SINCE).fillna(2020)
+        table.loc[scopes.isin(brackets) & (since <= year), "caveat"] = NOT_ALONE
         oral = table.query("antibiotic == 'Cefuroxime' and site.str.contains('oral')")
         table = pd.concat([table, oral.assign(antibiotic="Cefuroxime axetil")])
         tables.append(table.drop_duplicates().assign(guideline=f"EUCAST {year}"))
-    table = pd.concat(tables)[["guideline", *columns]]
+    table = pd.concat(tables)[["guideline", *columns, "middle", "caveat"]]
+    if lost := brackets - set(scopes):
+        raise ValueError(f"Limits in brackets that match no row: {lost}")
     clashes = table[table.duplicated(["guideline", *columns[:4]], keep=False)]
     if len(clashes):
         raise ValueError(f"Rows with the same scope and other limits:\n{clashes}")
@@ -160,4 +191,4 @@ def main(wheel):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

@@ -1,6 +1,5 @@
 """The cumulative antibiogram."""
 
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,15 +7,35 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from amrstats.checks import check_choice, check_level, check_whole, listed
+from amrstats.checks import check_choice, check_level, check_whole
 from amrstats.errors import InputError
 from amrstats.lab import display
-from amrstats.lab.coded import By, Coded, Counts, R, susceptible_of_tested
+from amrstats.lab.coded import By
 from amrstats.lab.first import select
+from amrstats.lab.privacy import hidden_cells, patients_of, unquoted, with_complements
+from amrstats.lab.results import (
+    CALLS,
+    CAVEAT,
+    I_OR_R,
+    INFERRED,
+    MIDDLE,
+    NOT_ALONE,
+    S_OR_I,
+    SDD,
+    STATES,
+    R,
+    Results,
+    S,
+    Tally,
+    susceptibility,
+    unsettled,
+)
+from amrstats.lab.rules import is_methicillin_resistant, judged
 from amrstats.numerics.shares.intervals import exact_interval, share
+from amrstats.reference import breakpoints
 from amrstats.reference.antibiotics import antibiotic_order
-from amrstats.reference.sir import INTERMEDIATE
 from amrstats.storage import PathLike
+from amrstats.tables.notes import Notes, is_simulated, notes_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -24,11 +43,13 @@ if TYPE_CHECKING:
 COLUMNS = (
     *("organism", "antibiotic", "tested", "S", "I", "SDD", "R", "estimate", "lower", "upper"),
     *("share_resistant", "NI", "isolates", "few", "expected", "selective"),
+    *("susceptible", "between", "inferred", "caveat", "hidden"),
 )
 # A drug reported for fewer of a species' isolates than this was probably chosen by result.
 ROUTINE = 0.9
+_MOST_OPEN = 0.05
+_COUNTED = {"S": S, "I": MIDDLE, "SDD": SDD, "R": R}
 MRSA = "Staphylococcus aureus (MRSA)"
-_METHICILLIN = ("Oxacillin", "Cefoxitin", "Meticillin", "Flucloxacillin", "Cloxacillin")
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,9 +60,12 @@ class Antibiogram:
     ----------
     table : pandas.DataFrame
         by.., organism, antibiotic, tested, the counts S, I, SDD and R, and estimate, lower and
-        upper (the share susceptible). Then share_resistant; NI (results with no definite call,
-        which are not in tested); isolates (of the organism); and the flags few, expected
-        (resistant by nature) and selective (reported for under 90% of isolates).
+        upper (the share susceptible). Then share_resistant; NI (results that do not settle
+        the question, and are not in tested); isolates (of the organism); and the flags few,
+        expected (resistant by nature) and selective (tested in under 90% of isolates). Then, of
+        those tested: susceptible, between (known only as "S or I" or "I or R") and inferred
+        (added by a rule). `caveat` marks limits such as EUCAST's in brackets. The table is whole:
+        `hidden` marks the rows that every other output leaves out.
     notes : list of str
         What was counted, and what was left out.
     """
@@ -53,6 +77,13 @@ class Antibiogram:
     level: float = 0.95
     notes: list[str] = field(default_factory=list)
     simulated: bool = False
+    suppress: int = 5
+    counted: int = 0
+    read: int = 0
+
+    def shared(self) -> pd.DataFrame:
+        """Return the table without the rows from which a patient could be told."""
+        return self.table[~self.table["hidden"]].drop(columns="hidden").reset_index(drop=True)
 
     def wide(self) -> pd.DataFrame:
         """Return the printed form: organisms in rows, drugs in columns, cells like `87 (412)`."""
@@ -80,7 +111,9 @@ def antibiogram(
     by: By = None,
     *,
     rule: str | None = "m39",
-    intermediate: str = "resistant",
+    intermediate: str | None = None,
+    rules: bool = True,
+    suppress: int = 5,
     minimum: int = 30,
     mrsa: bool = False,
     level: float = 0.95,
@@ -90,14 +123,18 @@ def antibiogram(
     Parameters
     ----------
     isolates : pandas.DataFrame
-        From `read_isolates`.
+        From `read_isolates`. MICs and zones that have no call are interpreted first.
     by : str or list of str, optional
         Such as "ward", "specimen" or "year". First isolates are chosen within each group.
     rule : str or None, default "m39"
         As in `first_isolates`. None counts every isolate.
-    intermediate : {"resistant", "susceptible", "drop"}
-        How I and SDD count in `estimate`. The default gives the share S, as CLSI M39 asks.
-        Under EUCAST since 2019, I means susceptible at increased exposure: use "susceptible".
+    intermediate : {"resistant", "susceptible", "drop"}, optional
+        How I and SDD count in `estimate`. By default the column `guideline` decides: I is
+        susceptible under EUCAST since 2019, and not under CLSI or where none is stated.
+    rules : bool, default True
+        Apply `apply_rules` first, so that MRSA is never susceptible to cefazolin.
+    suppress : int, default 5
+        What is printed, drawn or written leaves out groups of fewer patients. 0 shows all.
     minimum : int, default 30
         Pairs with fewer results are flagged.
     mrsa : bool, default False
@@ -116,81 +153,120 @@ def antibiogram(
        tested   S   I  SDD   R  estimate  lower  upper
     0      40  20  10    0  10       0.5   0.34   0.66
     """
-    check_choice("intermediate", intermediate, INTERMEDIATE)
+    answers = susceptibility(intermediate)
     check_whole("minimum", minimum)
+    check_whole("suppress", suppress, 0)
     check_level(level)
-    coded = Coded(isolates)
-    calls = coded.calls
+    results = judged(isolates, rules=rules)
+    coded = results.coded
     group, labels = coded.groups(by, COLUMNS)
-    kept = select(coded, rule, group)
-    counts = coded.count(kept, group, calls)
-    if not len(counts["group"]):
+    kept = select(coded, rule, group, tested=results.has_results)
+    counts = results.tally(kept, group)
+    if counts.cells.empty:
         raise InputError(" ".join(["No results are left to count.", *coded.notes]))
-    if mrsa:
-        methicillin = np.isin(calls.drugs, _METHICILLIN)[calls.drug] & (calls.call == R)
-        resistant = np.isin(np.arange(coded.size), calls.isolate[methicillin])
-        strains = kept & resistant & np.asarray(coded.organism == "Staphylococcus aureus")
-        if strains.any():
-            more = coded.count(strains, group, calls)
-            more["organism"][:] = MRSA
-            counts = {name: np.r_[values, more[name]] for name, values in counts.items()}
-
-    columns = _in_order(counts | _shares(counts, intermediate, minimum, level))
-    _note_cautions(coded, columns, intermediate)
-    keys = labels.iloc[columns["group"]].reset_index(drop=True)
-    table = pd.DataFrame(dict(keys.items()) | {name: columns[name] for name in COLUMNS}, copy=False)
-    notes = [*map(_unquoted, isolates.attrs.get("notes", [])), *coded.notes]
-    simulated = bool(isolates.attrs.get("simulated"))
-    return Antibiogram(table, list(labels), intermediate, minimum, level, notes, simulated)
-
-
-def _shares(counts: Counts, intermediate: str, minimum: int, level: float) -> Counts:
-    susceptible, denominator = susceptible_of_tested(counts, intermediate)
-    lower, upper = exact_interval(susceptible, denominator, level)
-    tested = counts["S"] + counts["SDD"] + counts["I"] + counts["R"]
-    return {
-        "tested": tested,
-        "estimate": share(susceptible, denominator),
-        "lower": lower,
-        "upper": upper,
-        "share_resistant": share(counts["R"], tested),
-        "few": denominator < minimum,
-        "selective": (tested < ROUTINE * counts["isolates"]) & ~counts["expected"],
-    }
+    table = _shares(results, counts, answers, minimum, level)
+    table["hidden"] = hidden_cells(table, patients_of(coded, kept, group), suppress)
+    table["hidden"] = with_complements(table, labels, suppress, minimum)
+    notes = list(map(unquoted, [*notes_of(coded.table), *coded.notes]))
+    notes += _cautions(counts, table, intermediate)
+    strains = kept & np.asarray(coded.organism == "Staphylococcus aureus")
+    if mrsa and (strains := strains & is_methicillin_resistant(results)).any():
+        more = _shares(results, results.tally(strains, group), answers, minimum, level)
+        more["hidden"] = hidden_cells(more, patients_of(coded, strains, group), suppress, table)
+        table = pd.concat([table, more.assign(organism=MRSA)])
+    if table["hidden"].any():
+        notes.append(
+            f"Groups of fewer than {suppress} patients or results are not shown, nor some "
+            "others from which they could be worked out."
+        )
+    table = _in_order(table)
+    return Antibiogram(
+        labels.iloc[table["group"]].reset_index(drop=True).join(table[list(COLUMNS)]),
+        by=list(labels),
+        intermediate=counts.reading(intermediate),
+        minimum=minimum,
+        level=level,
+        notes=notes,
+        simulated=is_simulated(isolates),
+        suppress=suppress,
+        counted=int(kept.sum()),
+        read=coded.size,
+    )
 
 
-def _in_order(counts: Counts) -> Counts:
+def _shares(
+    results: Results, counts: Tally, answers: np.ndarray, minimum: int, level: float
+) -> pd.DataFrame:
+    open_states = unsettled(answers)[0]
+    susceptible, settled, open_ = map(counts.of, (answers == 1, answers >= 0, open_states))
+    tested, doubtful = counts.of(~open_states), counts.doubtful(answers)
+    # With many open results, the interval runs from all of them resistant to all susceptible.
+    most = settled + open_ * doubtful
+    is_not_r = susceptibility("susceptible")
+    caveats = [counts.of(~open_states & (STATES & mark > 0)) > 0 for mark in (NOT_ALONE, CAVEAT)]
+    inferred = counts.of(~open_states & (STATES & INFERRED > 0))
+    filled = np.zeros(len(tested), bool)
+    for change in results.changes:
+        if change.untested == "cascade":
+            species = results.coded.organism[change.isolates].unique()
+            own = counts.cells["antibiotic"] == change.drug
+            filled |= (own & counts.cells["organism"].isin(species)).to_numpy()
+    return counts.cells.assign(
+        tested=tested,
+        **{name: counts.of(call == CALLS) for name, call in _COUNTED.items()},
+        estimate=np.where(doubtful, np.nan, share(susceptible, settled)),
+        lower=exact_interval(susceptible, most, level)[0],
+        upper=exact_interval(susceptible + open_ * doubtful, most, level)[1],
+        share_resistant=np.where(
+            counts.doubtful(is_not_r),
+            np.nan,
+            share(counts.of(CALLS == R), counts.of(is_not_r >= 0)),
+        ),
+        NI=open_,
+        few=most < minimum,
+        selective=(tested + open_ - inferred * filled < ROUTINE * counts.cells["with_results"])
+        & ~counts.cells["expected"],
+        susceptible=susceptible,
+        between=counts.of(~open_states & np.isin(CALLS, (S_OR_I, I_OR_R))),
+        inferred=inferred,
+        caveat=np.select(caveats, [breakpoints.NOT_ALONE, breakpoints.ACQUIRED_ONLY], ""),
+    )
+
+
+def _in_order(table: pd.DataFrame) -> pd.DataFrame:
     """Put each group's commonest organisms first, and drugs by class, with unknown ones last."""
-    known = {drug: place for place, drug in enumerate(antibiotic_order())}
-    drugs, organisms = (pd.factorize(counts[x], sort=True)[0] for x in ("antibiotic", "organism"))
-    places = np.array([known.get(drug, len(known)) for drug in counts["antibiotic"]])
-    order = np.lexsort((drugs, places, organisms, -counts["isolates"], counts["group"]))
-    return {name: values[order] for name, values in counts.items()}
+    places = {drug: place for place, drug in enumerate(antibiotic_order())}
+    table = table.assign(place=table["antibiotic"].map(places), size=-table["isolates"])
+    return table.sort_values(
+        ["group", "size", "organism", "place", "antibiotic"], ignore_index=True
+    )
 
 
-def _unquoted(note: str) -> str:
-    """Cut off the cells that a reader quotes: a shifted row may put a patient's name in any."""
-    return re.sub(r": (row \S+: )?['\"].*", ".", note, flags=re.DOTALL)
-
-
-def _note_cautions(coded: Coded, table: Counts, intermediate: str) -> None:
-    shown = ~table["few"] & ~table["expected"]
+def _cautions(counts: Tally, table: pd.DataFrame, intermediate: str | None) -> Notes:
+    """Warn of the shares that may mislead. Notes are shared, so they name no hidden pair."""
+    shown = ~table["hidden"] & ~table["expected"]
+    results = table["tested"] + table["NI"]
+    withheld = table["estimate"].isna() & (table["NI"] > 0)
     cautions = {
         f"Possible selective reporting: these drugs have a call for under {ROUTINE:.0%} of the "
         "organism's isolates, and their shares are biased if testing depended on other results": (
-            table["selective"] & ~table["few"]
+            shown & ~table["few"] & (results < ROUTINE * table["with_results"])
         ),
-        "Over 5% of these results have no definite call (NI) and are left out, which may bias "
-        "their shares": table["NI"] > 0.05 * (table["tested"] + table["NI"]),
+        "So many of these results may or may not be susceptible (NI) that only the least share "
+        "can be given": shown & withheld,
+        f"Over {_MOST_OPEN:.0%} of these results may or may not be susceptible (NI) and are left "
+        "out, which may bias their shares": shown
+        & ~withheld
+        & (table["NI"] > _MOST_OPEN * results),
         "Reported as susceptible, though resistance is expected, and shown as R": (
-            table["expected"] & (table["S"] > 0)
-        ),
-        "Most of these results are I, which is not counted as susceptible. Under EUCAST since "
-        "2019 it is: use intermediate='susceptible'": (
-            shown & (table["I"] > table["tested"] / 2) & (intermediate == "resistant")
+            ~table["hidden"] & table["expected"] & (table["S"] > 0)
         ),
     }
+    notes = Notes()
     for caution, rows in cautions.items():
         if rows.any():
-            pairs = dict.fromkeys(table["organism"][rows] + ", " + table["antibiotic"][rows])
-            coded.note(f"{caution}: {listed(pairs, 5)}.", loud=True)
+            notes.add(f"{caution}: {counts.pairs(rows.to_numpy())}.")
+    unstated = counts.unstated_caution(set(table["antibiotic"]), shown.to_numpy())
+    if unstated and intermediate is None:
+        notes.add(unstated)
+    return notes

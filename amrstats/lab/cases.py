@@ -17,14 +17,14 @@ from amrstats.reference.expected import expected_resistance
 from amrstats.reference.mic import DATE, SUMMED_DRUG, Reading, read_mic, read_zone
 from amrstats.reference.names import as_antibiotics, as_organisms
 from amrstats.reference.organisms import lineage
-from amrstats.reference.sir import CALLS
+from amrstats.reference.sir import BETWEEN, CALLS
 from amrstats.reference.sites import SITES
 from amrstats.reference.vocabulary import Codes
 from amrstats.tables.labels import distinct, relabelled
 
 METHODS = {"mic": "MIC", "zone": "disk"}
 NO_RESULT = "no result"
-_NI = CALLS.index("NI")
+_S, _R, _NI = (CALLS.index(call) for call in ("S", "R", "NI"))
 _TRUTHS = {"true": True, "1": True, "1.0": True, "false": False, "0": False, "0.0": False}
 
 Columns = dict[str, pd.Categorical]
@@ -78,7 +78,7 @@ class Cases:
             cell = np.where(summed, cell + np.int64(len(values)), cell)
         readings.append(Reading(None))
 
-        calls, reasons = _calls(rulings, readings, pair, cell, SCALES[method])
+        calls, between, reasons = _calls(rulings, readings, pair, cell, SCALES[method])
         self._note_unread(column, readings, cell)
         self._note_unsettled(reasons, table["guideline"].iloc[0])
         limits = ["; ".join(map(describe, ruling.rows)) or None for ruling in rulings]
@@ -87,6 +87,10 @@ class Cases:
             "sir": pd.Categorical.from_codes(calls, CALLS),
             "breakpoint": relabelled(pair, limits),
             "reason": reasons,
+            "between": pd.Categorical.from_codes(between, BETWEEN),
+            "caveat": relabelled(
+                np.where(calls < 0, -1, pair), [r.caveat or None for r in rulings]
+            ),
         }
 
     def _note_unread(self, column: str, readings: list[Reading], cell: np.ndarray) -> None:
@@ -144,8 +148,8 @@ def _calls(
     pair: np.ndarray,
     cell: np.ndarray,
     scale: np.ndarray,
-) -> tuple[np.ndarray, pd.Categorical]:
-    """Return the call of each case, as a position in CALLS or -1, and the reason for none."""
+) -> tuple[np.ndarray, np.ndarray, pd.Categorical]:
+    """Return each case's position in CALLS and in BETWEEN, or -1, and the reason for no call."""
     none = np.full(len(scale), -1)
     grid = np.array([none if r.calls is None else r.calls for r in rulings], np.int8)
     grid = grid.reshape(len(rulings), len(scale))
@@ -156,10 +160,13 @@ def _calls(
     low, high = (np.clip(np.nan_to_num(ends), scale[0], scale[-1]) - scale[0]).astype(int)[cell].T
     spans = runs[pair, low] != runs[pair, high]
     calls = np.where(unread, -1, np.where(spans, _NI, grid[pair, low])).astype(np.int8)
+    ends = np.sort([grid[pair, low], grid[pair, high]], axis=0)
+    adjacent = ~unread & (runs[pair, high] - runs[pair, low] == 1) & (ends[1] != _NI)
+    between = np.select([adjacent & (ends[1] != _R), adjacent & (ends[0] != _S)], [0, 1], -1)
     texts = [None, "the interval spans calls", "the breakpoints disagree or leave a gap"]
     texts += [reading.problem or NO_RESULT for reading in readings]
     texts += [ruling.reason for ruling in rulings]
     own = [3 + cell.astype(np.intp) % len(readings), 3 + len(readings) + pair, 1, 2]
     reason = np.select([unread, calls < 0, spans, calls == _NI], own, 0)
     kind, first = cells([reason])
-    return calls, relabelled(kind, [texts[i] for i in reason[first]])
+    return calls, between, relabelled(kind, [texts[i] for i in reason[first]])

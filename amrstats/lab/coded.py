@@ -1,88 +1,101 @@
-"""A table of results as integer codes, which every count in this package works on."""
+"""A table's isolates as integer codes, which every count in this package works on."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from amrstats.checks import check_columns, first_rows
-from amrstats.errors import InputError, warn
-from amrstats.numerics.codes import cells, combined, has_repeats, tabulate
+from amrstats.errors import InputError
+from amrstats.numerics.codes import cells, combined, has_repeats
 from amrstats.proportions.inputs import positions
+from amrstats.readers.column_names import header_key
 from amrstats.readers.dates import parse_dates
-from amrstats.reference.expected import expected_resistance
-from amrstats.reference.names import as_antibiotics, as_organisms
-from amrstats.reference.sir import CALLS, as_calls
-from amrstats.tables.labels import occurrence
+from amrstats.readers.identifiers import without_placeholders
+from amrstats.reference.names import as_organisms
+from amrstats.tables.labels import combinations, distinct, label_codes, occurrence, spelling
+from amrstats.tables.notes import Notes
 
-S, SDD, INTERMEDIATE, R, NI = range(len(CALLS))
-# Where an isolate has several results for a drug, the most resistant counts. NI says least.
-_SEVERITY = np.array([1, 2, 3, 4, 0], np.int8)
-_BY_SEVERITY = np.argsort(_SEVERITY).astype(np.int8)
+AS_READ = "Pass a laboratory's own table through read_isolates() first: isolates"
 _IDENTITY = ("isolate", "patient", "organism", "date", "specimen")
-_AS_READ = "Pass a laboratory's own table through read_isolates() first: isolates"
+# Other headers for our columns, in a table that did not come through the reader.
+_HEADERS = {
+    "laboratory": ("lab", "hospital", "institut", "institution", "facility"),
+    "guideline": ("guidelines", "testingstandard", "aststandard"),
+    "purpose": ("specreas",),
+    "inducible_clindamycin": ("induccli", "mlsdtest", "dtest"),
+    "beta_lactamase": ("betalact",),
+    "mrsa_screen": ("mrsascrn", "mecapcr", "pbp2aaggl", "oxascreen"),
+}
+_POSITIVE = ("+", "pos", "positive", "p", "true", "yes", "1")
+_NEGATIVE = ("-", "neg", "negative", "n", "false", "no", "0")
 
 By = str | list[str] | None
-Counts = dict[str, np.ndarray]  # columns
-
-
-@dataclass(frozen=True)
-class Calls:
-    """One call for each isolate and drug. `drug` holds positions in `drugs`."""
-
-    isolate: np.ndarray
-    drug: np.ndarray
-    call: np.ndarray
-    drugs: list[str]
-
-    def where(self, rows: np.ndarray) -> "Calls":
-        return Calls(self.isolate[rows], self.drug[rows], self.call[rows], self.drugs)
-
-    def pooled(self, labels: list[str | None]) -> "Calls":
-        """Give each drug a label, such as its class, and each isolate one call for each label."""
-        places, names = pd.factorize(pd.Series(labels, dtype=object))
-        calls = self
-        if (places != np.arange(len(places))).any():
-            drug = places.astype(self.drug.dtype).take(self.drug)
-            calls = Calls(self.isolate, drug, self.call, self.drugs).where(drug >= 0)
-        isolate, drug, call = calls.isolate, calls.drug, calls.call
-        if has_repeats([isolate, drug]):
-            pair, first = cells([isolate, drug])
-            worst = np.zeros(len(first), np.int8)
-            np.maximum.at(worst, pair, _SEVERITY.take(call))
-            isolate, drug, call = isolate[first], drug[first], _BY_SEVERITY.take(worst)
-        return Calls(isolate, drug, call, names.tolist())
 
 
 class Coded:
-    """Numbers a table's isolates in order of appearance, and gathers notes on what it met."""
+    """Numbers a table's isolates in order of appearance, and gathers notes on what it met.
+
+    `isolate` is each row's number, and `first` each isolate's first row.
+    """
 
     def __init__(self, table: pd.DataFrame) -> None:
-        check_columns(table, "organism", what=_AS_READ)
+        check_columns(table, "organism", what=AS_READ)
         check_columns(table, *(name for name in _IDENTITY if name in table), what="isolates")
         self.table = table
-        self.notes: list[str] = []
-        self.isolate, self._first = _number_isolates(table)
-        self.size = len(self._first)
+        self.notes = Notes()
+        self.is_named = "isolate" in table or "patient" in table
+        keys = [name for name in (*_IDENTITY, self.column("laboratory")) if name in table]
+        self.isolate, self.first = _number_isolates(table, keys)
+        self.size = len(self.first)
         self.organism, notes = as_organisms(self.each("organism"))
-        self._note_names(notes)
+        self.note_names(notes)
+
+    def column(self, name: str) -> str | None:
+        """Return the table's header for one of our columns, if it has one."""
+        headers = {header_key(header): header for header in self.table}
+        keys = (header_key(name), *_HEADERS.get(name, ()))
+        return name if name in self.table else next(filter(None, map(headers.get, keys)), None)
 
     def each(self, column: str) -> pd.Series:
         """Return a column with one value for each isolate."""
         check_columns(self.table, column, what="isolates")
-        return self.table[column].iloc[self._first]
+        return self.table[column].iloc[self.first]
 
-    def note(self, text: str, *, loud: bool = False) -> None:
-        self.notes.append(text)
-        if loud:
-            warn(text)
+    def labels(self, column: str) -> tuple[np.ndarray, list]:
+        """Return each isolate's code and the values as written; all -1 if there is no column."""
+        return distinct(self.each(column)) if column in self.table else (np.full(self.size, -1), [])
 
-    def _note_names(self, notes: list[str]) -> None:
+    def where(self, column: str, holds: Callable[[str], object]) -> np.ndarray:
+        """Mark the isolates whose text in a column passes a test."""
+        codes, labels = self.labels(column)
+        return np.array([*(bool(holds(str(label).strip())) for label in labels), False])[codes]
+
+    def mechanism(self, name: str) -> np.ndarray:
+        """Return each isolate's result in a test such as "esbl": 1, 0 or (untested) -1."""
+        codes, labels = self.labels(self.column(name) or name)
+        meanings = dict.fromkeys(_POSITIVE, 1) | dict.fromkeys(_NEGATIVE, 0)
+        return np.array([*(meanings.get(spelling(x), -1) for x in labels), -1], np.int8)[codes]
+
+    def note_names(self, notes: list[str]) -> None:
         # The reader has already warned of the names in a table that it made.
         if "source" not in self.table.attrs:
             for note in notes:
-                self.note(note, loud=True)
+                self.notes.add(note)
+
+    @cached_property
+    def patient(self) -> np.ndarray:
+        """Each isolate's patient, or -1. Two laboratories or countries may give out one number."""
+        if "patient" not in self.table:
+            return np.full(self.size, -1)
+        names = self.each("patient")
+        if "source" not in self.table.attrs:
+            names = _identifiers(names, self.notes)
+        codes = positions(names)[0]
+        places = filter(None, map(self.column, ("laboratory", "country")))
+        keys = [codes, *(label_codes(self.each(name))[0] for name in places)]
+        return np.where(codes < 0, -1, combinations(keys, sort=False)[0] if keys[1:] else codes)
 
     def days(self, column: str = "date") -> np.ndarray:
         """Return each isolate's day, or NaT."""
@@ -113,45 +126,6 @@ class Coded:
         stated = parse_dates(self.each("year").astype(object).map(_year_text)).year
         return np.where(np.isnan(stated), dated, stated)
 
-    @cached_property
-    def calls(self) -> Calls:
-        check_columns(self.table, "antibiotic", "sir", what=_AS_READ)
-        drugs, notes = as_antibiotics(self.table["antibiotic"])
-        self._note_names(notes)
-        sir = self.table["sir"]
-        call = as_calls(sir).array.codes
-        absent = call < 0
-        if absent.any():
-            odd = sir[absent].dropna()
-            odd = odd[~odd.isin([word for word in odd.unique() if not str(word).strip()])]
-            if len(odd):
-                raise InputError(f"Column 'sir' must hold S, I, R, SDD or NI: {first_rows(odd)}.")
-        absent |= drugs.codes < 0
-        if absent.all():
-            measured = has_measurements(self.table)
-            raise InputError(
-                "isolates has no S, I or R."
-                + (" Interpret its MICs or zones first, with interpret_isolates()." * measured)
-            )
-        rows = np.flatnonzero(~absent) if absent.any() else slice(None)
-        if absent.any():
-            self.note(f"Left out {absent.sum():,} results with no call.", loud=True)
-        names = drugs.categories.tolist()
-        every = Calls(self.isolate[rows], drugs.codes[rows], call[rows], names)
-        calls = every.pooled(names)
-        if repeats := len(every.call) - len(calls.call):
-            self.note(
-                f"{repeats:,} results repeat a drug for the same isolate. Each isolate counts "
-                "once, with its most resistant call."
-            )
-        return calls
-
-    def expected(self, drugs: list[str]) -> np.ndarray:
-        """Return a matrix of organisms by drugs: True where resistance is expected."""
-        resisted = [expected_resistance(name) for name in self.organism.categories.tolist()]
-        marks = [[drug in own for drug in drugs] for own in resisted]
-        return np.array(marks, bool).reshape(len(resisted), len(drugs))
-
     def groups(self, by: By, reserved: tuple[str, ...]) -> tuple[np.ndarray, pd.DataFrame]:
         """Return each isolate's group, and the groups' labels, sorted. Missing is a label too."""
         names = list(dict.fromkeys([by] if isinstance(by, str) else by or []))
@@ -159,38 +133,15 @@ class Coded:
             raise InputError(f"by= cannot be {clash[0]!r}, which is a column of the result.")
         if not names:
             return np.zeros(self.size, np.intp), pd.DataFrame(index=pd.RangeIndex(1))
-        columns = pd.DataFrame({name: self._label(name) for name in names})
-        group, first = cells([positions(columns[name])[0] for name in names])
-        labels = columns.iloc[first].reset_index(drop=True)
-        labels = labels.apply(_plain).sort_values(names, key=_sortable)
-        return np.argsort(labels.index)[group], labels.reset_index(drop=True)
+        found = [label_codes(self._label(name), self.notes) for name in names]
+        group, first = combinations([np.where(c < 0, len(labels), c) for c, labels in found])
+        columns = [_plain(labels).reindex(codes[first]).array for codes, labels in found]
+        return group, pd.DataFrame(dict(zip(names, columns, strict=True)))
 
-    def _label(self, name: str) -> object:
+    def _label(self, name: str) -> pd.Series:
         if name == "year" and ("year" in self.table or "date" in self.table):
-            return pd.array(self.year, "Int64")
-        return self.each(name).array
-
-    def count(self, kept: np.ndarray, group: np.ndarray, calls: Calls) -> Counts:
-        """Count the calls of the isolates kept, by group, organism and drug."""
-        # Isolates that are not kept are counted too, as units of their own, which spares a copy.
-        unit, first = cells([np.where(kept, group, -1), self.organism.codes])
-        narrow = unit.astype(np.min_scalar_type(-len(first) - 1))
-        kinds, copies = tabulate([narrow.take(calls.isolate), calls.drug, calls.call])
-        wanted = kept[first][kinds[0]]
-        units, drug, call = (codes[wanted] for codes in kinds)
-        pair, opens = cells([units, drug])
-        counts = np.zeros((len(opens), len(CALLS)), np.int64)
-        counts[pair, call] = copies[wanted]
-        units, drug = units[opens], drug[opens]
-        example = first[units]
-        organism = self.organism.codes[example]
-        return dict(zip(CALLS, counts.T, strict=True)) | {
-            "group": group[example],
-            "organism": self.organism.categories.to_numpy(object)[organism],
-            "antibiotic": np.array(calls.drugs, object)[drug],
-            "isolates": np.bincount(unit)[units],
-            "expected": self.expected(calls.drugs)[organism, drug],
-        }
+            return pd.Series(self.year, name=name).astype("Int64")
+        return self.each(name)
 
 
 def has_measurements(isolates: pd.DataFrame) -> bool:
@@ -198,26 +149,24 @@ def has_measurements(isolates: pd.DataFrame) -> bool:
     return any(isolates[name].notna().any() for name in ("mic", "zone") if name in isolates)
 
 
-def susceptible_of_tested(counts: Counts, intermediate: str) -> tuple[np.ndarray, np.ndarray]:
-    """Return the numerator and denominator of the share susceptible. NI is in neither."""
-    middle = counts["I"] + counts["SDD"]
-    return (
-        counts["S"] + middle * (intermediate == "susceptible"),
-        counts["S"] + counts["R"] + middle * (intermediate != "drop"),
-    )
+def _identifiers(names: pd.Series, notes: Notes) -> pd.Series:
+    if names.dtype.kind in "iuf" and names.min() == 0:
+        # A table made in code may well number its patients from 0, which is then no stand-in.
+        counts = names.value_counts()
+        if counts[0] <= max(10, 2 * counts.drop(0).to_numpy().max(initial=0)):
+            names = names.astype(object).mask(names == 0, "the first")
+    return without_placeholders(names, notes)
 
 
 def _year_text(value: object) -> object:
     return str(int(value)) if isinstance(value, float) and value.is_integer() else value
 
 
-def _plain(values: pd.Series) -> pd.Series:
+def _plain(labels: pd.Index) -> pd.Series:
+    """Return labels as plain values, unless they have an order of their own."""
+    values = pd.Series(labels)
     unordered = isinstance(values.dtype, pd.CategoricalDtype) and not values.cat.ordered
     return values.astype(object).infer_objects() if unordered else values
-
-
-def _sortable(values: pd.Series) -> pd.Series:
-    return values.map(str, na_action="ignore") if values.dtype == object else values
 
 
 def _differs(values: pd.Series) -> np.ndarray:
@@ -236,15 +185,15 @@ def _differs(values: pd.Series) -> np.ndarray:
     return unequal if isinstance(unequal, np.ndarray) else unequal.to_numpy(bool, na_value=True)
 
 
-def _number_isolates(table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+def _number_isolates(table: pd.DataFrame, columns: list[str]) -> tuple[np.ndarray, np.ndarray]:
     """Return each row's isolate, and each isolate's first row.
 
     Files joined end to end reuse names, so an isolate is its name with its patient, organism,
-    date and specimen. Its rows are mostly adjacent: only the first of each run is looked up.
+    date, specimen and laboratory. Its rows are mostly adjacent: only each run's first is looked up.
     """
     if "antibiotic" not in table or not len(table):
         return np.arange(len(table)), np.arange(len(table))
-    keys, opens = [table[name] for name in _IDENTITY if name in table], np.zeros(len(table), bool)
+    keys, opens = [table[name] for name in columns], np.zeros(len(table), bool)
     opens[0] = True
     for key in keys:
         opens[1:] |= _differs(key)

@@ -3,18 +3,19 @@
 import numpy as np
 import pandas as pd
 
-from amrstats.checks import check_choice
 from amrstats.errors import InputError
-from amrstats.lab.coded import By, Coded, susceptible_of_tested
+from amrstats.lab.antibiograms import ROUTINE
+from amrstats.lab.coded import By, Coded
 from amrstats.lab.first import select
-from amrstats.numerics.codes import cells
+from amrstats.lab.results import STATES, susceptibility, unsettled
+from amrstats.lab.rules import judged
 from amrstats.reference.antibiotics import antibiotic_class
 from amrstats.reference.countries import country_codes, country_table, match_countries
-from amrstats.reference.sir import INTERMEDIATE
 from amrstats.reference.vocabulary import with_counts
-from amrstats.tables.labels import distinct, relabelled, tally
+from amrstats.tables.labels import combinations, distinct, relabelled, tally
+from amrstats.tables.notes import inherit
 
-_COLUMNS = ("iso3", "pathogen", "organism", "antibiotic", "tested", "resistant")
+_COLUMNS = ("iso3", "pathogen", "organism", "antibiotic", "tested", "resistant", "selective")
 
 
 def to_counts(
@@ -22,9 +23,10 @@ def to_counts(
     by: By = None,
     *,
     rule: str | None = "m39",
-    intermediate: str = "susceptible",
+    intermediate: str | None = None,
     country: str | None = None,
     classes: bool = False,
+    rules: bool = False,
 ) -> pd.DataFrame:
     """Count first isolates by country, year, pathogen and drug.
 
@@ -38,41 +40,40 @@ def to_counts(
         Further columns to count by, such as "specimen" or "ward".
     rule : str or None, default "m39"
         As in `first_isolates`, within each group. None counts every isolate.
-    intermediate : {"susceptible", "resistant", "drop"}
-        How I and SDD count. NI is never counted.
+    intermediate : {"susceptible", "resistant", "drop"}, optional
+        How I and SDD count. By default as their guideline says: as resistant under CLSI, and
+        not under EUCAST since 2019. Where no guideline is stated, only R is resistant.
     country : str, optional
         The country of every isolate, in place of a column `country`.
     classes : bool, default False
         Count by drug class. An isolate resists a class if it resists any member tested,
         other than those that it resists by nature.
+    rules : bool, default False
+        Apply `apply_rules` first. Surveillance usually counts results as they were tested.
 
     Returns
     -------
     pandas.DataFrame
-        iso3, country, year, pathogen, antibiotic, tested, resistant, by... Without countries
-        or dates, their columns are absent.
+        iso3, country, year, pathogen, antibiotic, tested, resistant, selective, by... Without
+        countries or dates, their columns are absent. `selective` marks a drug with a result for
+        under 90% of the isolates, whose share may be biased.
 
     Examples
     --------
     >>> rows = pd.DataFrame({"patient": ["a", "b", "c"], "year": 2024, "organism": "kpn",
     ...                      "antibiotic": "MEM", "sir": ["S", "I", "R"]})
-    >>> amr.to_counts(rows, country="Kenya")
+    >>> amr.to_counts(rows, country="Kenya").iloc[:, :7]
       iso3 country  year               pathogen antibiotic  tested  resistant
     0  KEN   Kenya  2024  Klebsiella pneumoniae  Meropenem       3          1
     """
-    check_choice("intermediate", intermediate, INTERMEDIATE)
-    coded = Coded(isolates)
-    calls = coded.calls
+    answers = susceptibility(intermediate, unstated="susceptible")
+    results = judged(isolates, rules=rules)
+    coded = results.coded
     if classes:
-        # Otherwise ertapenem would make every P. aeruginosa resistant to carbapenems.
-        expected = np.pad(coded.expected(calls.drugs), (0, 1))  # a row for no organism
-        expected = expected[coded.organism.codes[calls.isolate], calls.drug]
-        calls = calls.where(~expected).pooled(
-            [antibiotic_class(drug) or drug for drug in calls.drugs]
-        )
+        results.pool([antibiotic_class(drug) or drug for drug in results.drugs])
     asked = [by] if isinstance(by, str) else by or []
     group, labels = coded.groups([n for n in asked if n not in ("year", "country")], _COLUMNS)
-    kept = select(coded, rule, group)
+    kept = select(coded, rule, group, tested=results.has_results)
     keys = {}
     if (iso3 := _countries(coded, country)) is not None:
         keys["iso3"] = iso3
@@ -81,34 +82,41 @@ def to_counts(
     for name, key in keys.items():
         if (unknown := kept & (key.codes < 0)).any():
             what = "known country" if name == "iso3" else name
-            coded.note(f"Left out {unknown.sum():,} isolates with no {what}.", loud=True)
+            coded.notes.add(f"Left out {unknown.sum():,} isolates with no {what}.")
             kept = kept & ~unknown
-    stratum, first = cells([group, *(key.codes for key in keys.values())])
-    counts = coded.count(kept, stratum, calls)
-    susceptible, tested = susceptible_of_tested(counts, intermediate)
-    example = first[counts["group"]]
+    counts = results.tally(kept, combinations([group, *(key.codes for key in keys.values())])[0])
+    cells, tested, doubtful = counts.cells, counts.of(answers >= 0), counts.doubtful(answers)
+    example = cells["example"].to_numpy()
     table = pd.DataFrame({name: np.asarray(key[example]) for name, key in keys.items()})
     if "iso3" in table:
         table.insert(1, "country", table["iso3"].map(country_table()["country"]))
     table = table.assign(
-        pathogen=counts["organism"],
-        antibiotic=counts["antibiotic"],
+        pathogen=cells["organism"],
+        antibiotic=cells["antibiotic"],
         tested=tested,
-        resistant=tested - susceptible,
+        resistant=counts.of(answers == 0),
+        selective=counts.of(STATES >= 0) < ROUTINE * cells["with_results"],
     ).join(labels.iloc[group[example]].reset_index(drop=True))
+    if undecided := counts.of(unsettled(answers)[0]).sum():
+        coded.notes.add(f"Left out {undecided:,} results that may or may not be resistant (NI).")
+    if (lost := doubtful & (tested > 0)).any():
+        coded.notes.add(
+            f"Left out {lost.sum():,} counts in which so many results are NI that the rest would "
+            f"mislead: {counts.pairs(lost)}."
+        )
+    wanted = (tested > 0) & ~doubtful
+    if (marked := wanted & table["selective"].to_numpy()).any():
+        coded.notes.add(
+            f"{marked.sum():,} counts are marked as selective: the drug has a result for under "
+            f"{ROUTINE:.0%} of the isolates, so its share may be biased. They include "
+            f"{counts.pairs(marked)}."
+        )
     order = table[[*keys, "pathogen", "antibiotic"]].assign(group=group[example])
-    table = table.loc[order[tested > 0].sort_values(list(order)).index].reset_index(drop=True)
+    table = table.loc[order[wanted].sort_values(list(order)).index].reset_index(drop=True)
     if "year" in table:
         table["year"] = table["year"].astype("int64")
-    if undecided := int(counts["NI"].sum()):
-        coded.note(f"Left out {undecided:,} results with no definite call (NI).", loud=True)
-    table.attrs = {
-        "notes": [*isolates.attrs.get("notes", []), *coded.notes],
-        "intermediate": intermediate,
-    }
-    if isolates.attrs.get("simulated"):
-        table.attrs["simulated"] = True
-    return table
+    table.attrs["intermediate"] = counts.reading(intermediate, unstated="susceptible")
+    return inherit(table, coded.table, notes=coded.notes)
 
 
 def _countries(coded: Coded, country: str | None) -> pd.Categorical | None:
@@ -123,6 +131,8 @@ def _countries(coded: Coded, country: str | None) -> pd.Categorical | None:
         counts = pd.Series(tally(codes, len(names)), list(map(str, names)))
         unknown = with_counts(counts[matched.isna().to_numpy()].to_dict())
         if matched.isna().all():
-            raise InputError(f"No country is known among {unknown}. Give country=.")
-        coded.note(f"Unknown countries: {unknown}.", loud=True)
+            raise InputError(
+                f"No country is known among {unknown}.", "Give country=.", code="country"
+            )
+        coded.notes.add(f"Unknown countries: {unknown}.")
     return relabelled(codes, matched.tolist()) if names else None

@@ -1,6 +1,7 @@
 """An antibiogram as text, a heat map, a page and a workbook."""
 
 from collections.abc import Callable
+from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from amrstats.errors import InputError
 from amrstats.reference.antibiotics import antibiotic_order
 from amrstats.reference.expected import expected_resistance
 from amrstats.storage import PathLike, atomic_path
+from amrstats.tables.notes import SIMULATED
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -21,6 +23,7 @@ MOST_CELLS = 1_000_000
 _MEASURES = {
     "resistant": "Susceptible (S)",
     "susceptible": "Susceptible (S, SDD or I)",
+    "guideline": "Susceptible (S, and I under EUCAST since 2019)",
     "drop": "Susceptible (S among S and R)",
 }
 _SHARES = ["estimate", "lower", "upper", "share_resistant"]
@@ -30,7 +33,7 @@ class Grid:
     """The table with a row for each group and organism, and a column for each drug."""
 
     def __init__(self, result: "Antibiogram", table: pd.DataFrame | None = None) -> None:
-        table = result.table if table is None else table
+        table = result.shared() if table is None else table
         keys = table[[*result.by, "organism", "isolates"]]
         opens = ~keys.duplicated().to_numpy()
         self.rows = keys[opens].reset_index(drop=True)
@@ -49,18 +52,23 @@ class Grid:
             return cells
 
         resisted = [expected_resistance(name) for name in self.rows["organism"]]
-        self.expected = np.array([[drug in own for drug in self.drugs] for own in resisted])
+        expected = [[drug in own for drug in self.drugs] for own in resisted]
+        self.expected = np.array(expected, bool).reshape(len(self.rows), len(self.drugs))
         self.estimate, self.lower, self.upper = (
             np.where(self.expected, np.nan, spread(name, np.nan)) for name in _SHARES[:3]
         )
         self.tested, self.few = spread("tested", 0), spread("few", False)
         marks = np.where(self.few, "*", np.where(spread("selective", False), "†", ""))
+        marks = np.char.add(marks, np.where(spread("caveat", None).astype(bool), "‡", ""))
         self.text = np.where(self.expected, "R", "").astype(object)
         shown = ~np.isnan(self.estimate)
-        self.text[shown] = [
-            _percent(share) + mark
-            for share, mark in zip(self.estimate[shown], marks[shown], strict=True)
-        ]
+        self.text[shown] = [_percent(share) for share in self.estimate[shown]]
+        # Where too many results are open, only the least share is known.
+        self.open = spread("NI", 0) * (~shown & ~self.expected)
+        least = spread("susceptible", 0) / np.maximum(self.tested + self.open, 1)
+        self.text[self.open > 0] = [f"≥{int(100 * share)}" for share in least[self.open > 0]]
+        self.tested, self.counted = self.tested + self.open, shown | (self.open > 0)
+        self.text[self.counted] += marks[self.counted].astype(object)
 
     def labels(self) -> list[str]:
         """Name each row: `ICU: Escherichia coli (412)`."""
@@ -86,29 +94,37 @@ def title(result: "Antibiogram") -> str:
 def key(result: "Antibiogram") -> str:
     return (
         f"R: expected resistance.  *: fewer than {result.minimum} tested.  "
-        "†: reported for under 90% of isolates."
+        "†: tested in under 90% of isolates.  ‡: no acquired resistance, which is not proof that "
+        "the drug works alone.  ≥: many results may be either."
     )
+
+
+def nothing_shown(result: "Antibiogram") -> str:
+    return f"No group has {result.suppress} patients, so none is shown."
 
 
 def common_rows(result: "Antibiogram") -> pd.DataFrame:
     """Return the rows of organisms that have enough isolates, or all if none has."""
-    table = result.table
+    table = result.shared()
     enough = table["isolates"] >= result.minimum
     return table[enough] if enough.any() else table
 
 
 def as_text(result: "Antibiogram", table: pd.DataFrame | None = None) -> pd.DataFrame:
     grid = Grid(result, table)
-    counted = ~np.isnan(grid.estimate)
     cells = grid.text.copy()
-    cells[counted] += [f" ({n:,})" for n in grid.tested[counted]]
+    cells[grid.counted] += np.array([f" ({n:,})" for n in grid.tested[grid.counted]], object)
     return pd.DataFrame(cells, pd.MultiIndex.from_frame(grid.rows), grid.drugs)
 
 
 def summary(result: "Antibiogram") -> str:
     simulated = " (simulated data)" if result.simulated else ""
-    text = as_text(result, common_rows(result)).to_string(max_rows=40, max_cols=8)
-    return f"{title(result)}; the number tested in brackets{simulated}\n{text}\n{key(result)}"
+    rows = as_text(result, common_rows(result))
+    text = rows.to_string(max_rows=40, max_cols=8) if len(rows) else nothing_shown(result)
+    return (
+        f"{title(result)}; the number tested in brackets{simulated}\n{text}\n"
+        f"{fill(key(result), 100)}\nCounted {result.counted:,} of {result.read:,} isolates."
+    )
 
 
 def fragment(result: "Antibiogram") -> str:
@@ -124,7 +140,7 @@ def draw(result: "Antibiogram") -> "Figure":
     labels = grid.labels()
     rows = np.sort(np.argsort(-grid.rows["isolates"].to_numpy(), kind="stable")[:MOST_DRAWN])
     drugs = np.sort(np.argsort(-grid.tested[rows].sum(axis=0), kind="stable")[:MOST_DRAWN])
-    caption = key(result)
+    caption = key(result) if labels else nothing_shown(result)
     if len(rows) < len(labels) or len(drugs) < len(grid.drugs):
         caption += f"  Only the {len(rows)} largest rows and {len(drugs)} drugs are drawn."
 
@@ -145,14 +161,14 @@ def write_figure(result: "Antibiogram", path: PathLike) -> None:
 def write_table(result: "Antibiogram", path: PathLike) -> None:
     from amrstats.reports.csv import write_csv
 
-    write_csv(result.table, path)
+    write_csv(result.shared().assign(**{SIMULATED: True} if result.simulated else {}), path)
 
 
 def write_page(result: "Antibiogram", path: PathLike) -> None:
     from amrstats.plots.heatmaps import share_colours
     from amrstats.reports.page import Report
 
-    table, common = result.table, common_rows(result)
+    table, common = result.shared(), common_rows(result)
     report = Report("Antibiogram", title(result), simulated=result.simulated)
     groups = common.groupby(result.by, dropna=False, sort=False) if result.by else [((), common)]
     section = report.section("Shares susceptible")
@@ -160,7 +176,9 @@ def write_page(result: "Antibiogram", path: PathLike) -> None:
         "Each cell gives the percentage, and under it the number tested. Point at a cell for "
         f"its {100 * result.level:g}% exact interval. {key(result)}"
     )
-    for labels, rows in groups:
+    if common.empty:
+        section.warning(nothing_shown(result))
+    for labels, rows in groups if len(common) else ():
         if result.by:
             named = zip(result.by, labels, strict=True)
             section.heading(", ".join(f"{name}: {_label(value)}" for name, value in named))
@@ -182,6 +200,7 @@ def write_workbook(result: "Antibiogram", path: PathLike) -> None:
     shares = pd.concat([grid.rows, pd.DataFrame(cells, columns=grid.drugs)], axis=1)
     heading = [title(result), *(["Simulated data."] if result.simulated else [])]
     rule = f"Expected resistance is 0%. Pairs with fewer than {result.minimum} tested are blank."
+    rule += " The next sheet marks the shares that need care."
     sheets = {
         "Antibiogram": Sheet(
             shares,
@@ -190,7 +209,7 @@ def write_workbook(result: "Antibiogram", path: PathLike) -> None:
             notes=[*heading, rule, *result.notes],
         ),
         "With numbers tested": Sheet(as_text(result), notes=[*heading, key(result)]),
-        "Counts": Sheet(result.table, percent=_SHARES),
+        "Counts": Sheet(result.shared(), percent=_SHARES),
     }
     write_excel(sheets, path)
 

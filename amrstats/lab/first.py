@@ -1,16 +1,20 @@
 """First isolates: each patient counted once."""
 
-import re
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 
 from amrstats.checks import check_choice, check_whole
-from amrstats.errors import InputError
-from amrstats.lab.coded import Coded, R, S
+from amrstats.errors import InputError, Message
+from amrstats.lab.coded import Coded
+from amrstats.lab.origins import origins
+from amrstats.lab.results import CALL, R, Results, S
 from amrstats.numerics.codes import cells
 from amrstats.parallel import in_threads
-from amrstats.proportions.inputs import are_blank, positions
+from amrstats.reference.sites import is_control, is_screening, specimen_name
+from amrstats.tables.labels import distinct, label_codes, relabelled
+from amrstats.tables.notes import inherit
 
 RULES = {
     "m39": "the first isolate of each patient, species and calendar year (CLSI M39)",
@@ -18,10 +22,8 @@ RULES = {
     "episode": "the first isolate of each patient, species and episode",
     "phenotype": "the first isolate of each patient, species, episode and phenotype",
 }
-_SCREENING = re.compile(r"(?i)\bscreen|surveillance")
-_COMMUNITY = re.compile(r"(?i)^(community|co$|out$|out-? ?patient|opd$)")
-_HOSPITAL = re.compile(r"(?i)^(hospital|ho$)")
-_HOSPITAL_DAYS = 2
+# WHONET's reasons for a specimen: routine and special screening, and the laboratory's own needs.
+_SCREENING_CODES, _CONTROL_CODES = ("s", "e"), ("l",)
 
 
 def first_isolates(
@@ -31,6 +33,7 @@ def first_isolates(
 
     Ties on a date go to the earlier row, never by result. Isolates with no patient are all
     kept; those with no organism never are. For a subset, such as blood, filter first.
+    Within a year, an isolate that was tested comes before any that was not.
 
     Parameters
     ----------
@@ -64,13 +67,18 @@ def first_isolates(
     coded = Coded(isolates)
     if "patient" not in isolates:
         raise InputError(
-            "isolates must have a column 'patient'. Name the file's with "
-            "read_isolates(path, columns={'patient': ...})."
+            "The table must have a column 'patient'.",
+            "Name the file's with read_isolates(path, columns={'patient': ...}).",
+            code="column",
+            role="patient",
         )
-    kept = select(coded, rule, episode_days=episode_days, differences=differences)
+    tested = None
+    if "antibiotic" in isolates:
+        tested = isolates["antibiotic"].iloc[coded.first].notna().to_numpy()
+    kept = select(coded, rule, tested=tested, episode_days=episode_days, differences=differences)
     result = _rows(isolates, kept.take(coded.isolate))
-    result.attrs = isolates.attrs | {"notes": [*isolates.attrs.get("notes", []), *coded.notes]}
-    return result
+    result.attrs = dict(isolates.attrs)
+    return inherit(result, isolates, notes=coded.notes)
 
 
 def _rows(table: pd.DataFrame, kept: np.ndarray) -> pd.DataFrame:
@@ -90,51 +98,46 @@ def select(
     rule: str | None,
     group: np.ndarray | None = None,
     *,
+    tested: np.ndarray | None = None,
     episode_days: int = 365,
     differences: int = 1,
 ) -> np.ndarray:
-    """Mark the isolates that a rule keeps within each group. With no rule, all with an organism."""
+    """Mark the isolates that a rule keeps within each group. With no rule, all with an organism.
+
+    Within a year, the isolates marked as `tested` come before the others.
+    """
     check_choice("rule", rule, [*RULES, None])
-    eligible = coded.organism.codes >= 0
-    if not eligible.all():
-        coded.note(f"Left out {(~eligible).sum():,} isolates with no organism.", loud=True)
-    if rule in ("m39", "glass"):
-        screening = eligible & _matches(coded, "specimen", _SCREENING)
-        if screening.any():
-            coded.note(f"Left out {screening.sum():,} isolates from screening.", loud=True)
-        eligible = eligible & ~screening
+    eligible = _eligible(coded, rule)
     if rule is None:
-        coded.note(f"All {eligible.sum():,} isolates are counted, repeats too.")
+        coded.notes.append(f"Counted {eligible.sum():,} of {coded.size:,} isolates, repeats too.")
         return eligible
-    patient = _patients(coded)
-    nameless = eligible & (patient < 0)
+    nameless = eligible & (coded.patient < 0)
     if nameless.any():
-        coded.note(
+        coded.notes.add(
             f"{nameless.sum():,} isolates have no patient. All are counted, though some may be "
-            "repeats.",
-            loud=True,
+            "repeats."
         )
-    keys = [patient, coded.organism.codes, *([] if group is None else [group])]
-    if "country" in coded.table:  # two countries may give out the same number
-        keys.append(positions(coded.each("country"))[0])
+    keys = [coded.patient, coded.organism.codes, *([] if group is None else [group])]
     if rule == "glass" and "patient" in coded.table:
-        keys += [_folded(coded.each("specimen")), _origins(coded)]
+        codes, names = distinct(coded.each("specimen"))
+        words = pd.Series(relabelled(codes, [specimen_name(str(name)) for name in names]))
+        keys += [label_codes(words)[0], origins(coded)]
     members = np.flatnonzero(eligible & ~nameless)
     series = cells([key[members] for key in keys])[0]
     day = coded.day[members]
     if rule in ("episode", "phenotype") and len(members) and "date" not in coded.table:
         raise InputError(f"rule={rule!r} needs a column 'date'.")
     if np.isnat(day).all() and series.max(initial=-1) + 1 < len(series):
-        coded.note(
-            "No isolate has a date, so each patient's first row is taken as the first isolate. "
-            "Name the file's dates with columns={'date': ...}, or --column on the command line.",
-            loud=True,
-        )
+        cause = "No isolate has a date, so each patient's first row is taken as the first isolate."
+        remedy = "Name the file's dates with columns={'date': ...}."
+        coded.notes.add(Message(cause, remedy, code="column", role="date"))
     # Undated isolates come last, and ties stay in the order of their rows.
     undated, days = np.isnat(day), day.view(np.int64)
     days = days - days.min(initial=0, where=~undated)
     days[undated] = days.max(initial=0, where=~undated) + 1
     if rule in ("m39", "glass"):
+        if tested is not None:
+            days += ~tested[members] * (days.max(initial=0) + 1)
         first = _first_of_year(series, coded.year[members], days)
     else:
         order = np.lexsort((days, series))
@@ -144,46 +147,31 @@ def select(
         first = _new_phenotypes(coded, members, first, differences)
     kept = nameless
     kept[members[first]] = True
-    if len(members):
-        coded.note(f"Counted {kept.sum():,} of {eligible.sum():,} isolates: {RULES[rule]}.")
+    how = f": {RULES[rule]}" if len(members) else ""
+    coded.notes.append(f"Counted {kept.sum():,} of {coded.size:,} isolates{how}.")
     return kept
 
 
-def _matches(coded: Coded, column: str, pattern: re.Pattern[str]) -> np.ndarray:
-    if column not in coded.table:
-        return np.zeros(coded.size, bool)
-    codes, labels = positions(coded.each(column))
-    return np.array([*(bool(pattern.search(str(label))) for label in labels), False])[codes]
+def _eligible(coded: Coded, rule: str | None) -> np.ndarray:
+    """Mark the isolates that may count, and note the others."""
+    purpose = coded.column("purpose") or "purpose"
 
+    def taken_for(is_kind: Callable[[str], bool], codes: tuple[str, ...]) -> np.ndarray:
+        stated = coded.where(purpose, lambda text: is_kind(text) or text.lower() in codes)
+        return stated | coded.where("specimen", is_kind)
 
-def _folded(values: pd.Series) -> np.ndarray:
-    codes, labels = positions(values)
-    same = pd.factorize(pd.Series([str(label).strip().casefold() for label in labels]))[0]
-    return np.append(same, -1)[codes]
-
-
-def _patients(coded: Coded) -> np.ndarray:
-    if "patient" not in coded.table:
-        return np.full(coded.size, -1)
-    codes, names = positions(coded.each("patient"))
-    return np.where(np.append(are_blank(names), True).take(codes), -1, codes)
-
-
-def _origins(coded: Coded) -> np.ndarray:
-    """Return 0 for unknown, 1 for community and 2 for hospital."""
-    stay = (coded.day - coded.days("admitted")) / np.timedelta64(1, "D")
-    kinds = [
-        name for name in coded.table if re.search(r"(?i)(ward|location|patient).?type", str(name))
-    ]
-    outpatient = np.any([_matches(coded, name, _COMMUNITY) for name in ["ward", *kinds]], axis=0)
-    origin = next((name for name in coded.table if str(name).lower() == "origin"), "origin")
-    conditions = [
-        _matches(coded, origin, _HOSPITAL),
-        _matches(coded, origin, _COMMUNITY) | outpatient,
-        stay > _HOSPITAL_DAYS,
-        stay <= _HOSPITAL_DAYS,
-    ]
-    return np.select(conditions, [2, 1, 2, 1], 0)
+    unfit = {
+        "with no organism": coded.organism.codes < 0,
+        "from quality control": taken_for(is_control, _CONTROL_CODES),
+    }
+    if rule in ("m39", "glass"):
+        unfit["from screening"] = taken_for(is_screening, _SCREENING_CODES)
+    eligible = np.ones(coded.size, bool)
+    for kind, marked in unfit.items():
+        if count := np.count_nonzero(eligible & marked):
+            coded.notes.add(f"Left out {count:,} isolates {kind}.")
+        eligible &= ~marked
+    return eligible
 
 
 def _first_of_year(series: np.ndarray, year: np.ndarray, days: np.ndarray) -> np.ndarray:
@@ -210,15 +198,14 @@ def _new_phenotypes(
     coded: Coded, members: np.ndarray, opens: np.ndarray, differences: int
 ) -> np.ndarray:
     """Also mark each isolate that differs from all those kept before it in its episode."""
-    calls = coded.calls
+    calls = Results(coded).grid.T & CALL
     kept = opens.copy()
     shared = ~(opens & np.append(opens[1:], True))
     # Each isolate's S and R calls are the bits of two integers.
     bits = []
     for call in (S, R):
-        grid = np.zeros((coded.size, len(calls.drugs)), bool)
-        grid[calls.isolate, calls.drug] = calls.call == call
-        bits.append([int.from_bytes(row) for row in np.packbits(grid[members[shared]], axis=1)])
+        packed = np.packbits(calls[members[shared]] == call, axis=1)
+        bits.append([int.from_bytes(row.tobytes()) for row in packed])
     seen: list[tuple[int, int]] = []
     for position, s, r in zip(np.flatnonzero(shared).tolist(), *bits, strict=True):
         if opens[position]:

@@ -7,7 +7,28 @@ import pandas as pd
 from amrstats.errors import InputError
 from amrstats.proportions.inputs import condensed
 
-_FIRST_YEAR_OF_NEW_I = 2019
+_FIRST_YEAR_OF_NEW_I, _FIRST_VERSION_OF_NEW_I = 2019, 9
+# National committees that publish EUCAST's tables under their own names.
+_EUCAST = re.compile(r"(?i)EUCAST|BrCAST|NordicAST|SFM")
+_OTHERS = re.compile(r"(?i)CLSI|NCCLS|M100|NARMS|FDA|BSAC")
+
+
+def is_increased_exposure(guideline: str, recent: bool = True) -> bool | None:
+    """Tell whether a guideline's I is susceptible; None if the name is of no known guideline.
+
+    `recent` answers for EUCAST with no year or version.
+
+    >>> [is_increased_exposure(name) for name in ("EUCAST v8.1", "eucast 2019", "CLSI", "ours")]
+    [False, True, False, None]
+    """
+    if not _EUCAST.search(guideline):
+        return False if _OTHERS.search(guideline) else None
+    if _OTHERS.search(guideline):  # as in "CLSI/EUCAST"
+        return None
+    if year := re.search(r"20\d\d", guideline):
+        return int(year[0]) >= _FIRST_YEAR_OF_NEW_I
+    version = re.search(r"\d+", guideline)
+    return int(version[0]) >= _FIRST_VERSION_OF_NEW_I if version else recent
 
 
 def usual_intermediate(guideline: str | None) -> str:
@@ -18,8 +39,7 @@ def usual_intermediate(guideline: str | None) -> str:
     >>> usual_intermediate("EUCAST 2019"), usual_intermediate("CLSI 2024")
     ('susceptible', 'resistant')
     """
-    year = re.search(r"(?i)EUCAST\D*(20\d\d)", guideline or "")
-    return "susceptible" if year and int(year[1]) >= _FIRST_YEAR_OF_NEW_I else "resistant"
+    return "susceptible" if is_increased_exposure(guideline or "") else "resistant"
 
 
 def check_zone_limits(interpreted: pd.DataFrame, limits: pd.DataFrame, remedy: str) -> None:
@@ -28,7 +48,7 @@ def check_zone_limits(interpreted: pd.DataFrame, limits: pd.DataFrame, remedy: s
         return
     if (interpreted["zone"].notna() & interpreted["sir"].isna()).mean() > 0.5:
         raise InputError(
-            f"Most results are disk zones, for which {interpreted.attrs['guideline']} has no "
+            f"Most results are disk zones, for which {limits['guideline'].iloc[0]} has no "
             f"limits here. {remedy}"
         )
 
@@ -36,6 +56,7 @@ def check_zone_limits(interpreted: pd.DataFrame, limits: pd.DataFrame, remedy: s
 def calls_by_breakpoint(interpreted: pd.DataFrame) -> pd.DataFrame:
     """Count the results from `interpret_isolates` by pair, breakpoint and call."""
     keys = ["organism", "antibiotic", "breakpoint", "reason", "reported", "sir"]
+    keys = [name for name in keys if name in interpreted]
     kinds, copies = condensed(interpreted, keys)
     counts = kinds.assign(results=copies).groupby(keys, observed=True, dropna=False)["results"]
     return counts.sum().reset_index()

@@ -7,14 +7,23 @@ import pandas as pd
 
 from amrstats.checks import check_choice, check_columns
 from amrstats.errors import InputError, warn
-from amrstats.lab.cases import METHODS, NO_RESULT, Cases, stated_sites
-from amrstats.reference.breakpoints import DEFAULT_GUIDELINE, guideline_table
-from amrstats.reference.sir import as_calls
+from amrstats.lab.cases import METHODS, NO_RESULT, Cases, Columns, stated_sites
+from amrstats.lab.coded import AS_READ
+from amrstats.reference.breakpoints import (
+    DEFAULT_GUIDELINE,
+    guideline_key,
+    guideline_table,
+    packaged_breakpoints,
+)
+from amrstats.reference.sir import CALLS, as_calls, between_of
 from amrstats.reference.sites import SITES, specimen_site
 from amrstats.reference.vocabulary import Codes
 from amrstats.tables.labels import distinct, relabelled
+from amrstats.tables.notes import inherit, notes_of
 
-_EXPECTED = "resistance is expected: report as R"
+EXPECTED = "resistance is expected: report as R"
+# Columns that say what a call means, and go with it.
+_OF_A_CALL = ("guideline", "between", "caveat", "breakpoint")
 
 
 def interpret_mic(
@@ -54,7 +63,8 @@ def interpret_mic(
     -------
     pandas.Series
         S, I, SDD, R, NI (the interval spans calls), or missing (no breakpoint, or no MIC).
-        With `details`, a DataFrame of organism, antibiotic, mic, sir, breakpoint and reason.
+        With `details`, a DataFrame of organism, antibiotic, mic, sir, breakpoint, reason,
+        between ("S or I" or "I or R", for some NI) and caveat (as for a limit in brackets).
 
     Examples
     --------
@@ -118,8 +128,9 @@ def interpret_isolates(
     Returns
     -------
     pandas.DataFrame
-        The same rows with the new `sir`, the laboratory's call as `reported`, and `breakpoint`
-        and `reason`. That also marks each S or I of an organism that resists the drug by nature.
+        The same rows with the new `sir` and its `guideline`, the laboratory's call as
+        `reported`, and `breakpoint` and `reason`. That also marks each S or I of an organism that
+        resists the drug by nature. Where needed, `between` and `caveat` as in `interpret_mic`.
 
     Examples
     --------
@@ -130,43 +141,114 @@ def interpret_isolates(
     """
     check_columns(isolates, "organism", "antibiotic", what="isolates")
     if "mic" not in isolates and "zone" not in isolates:
-        raise InputError("isolates must have a column 'mic' or 'zone'. Use read_isolates().")
+        raise InputError("The table must have a column 'mic' or 'zone'.", "Use read_isolates().")
     table = guideline_table(guideline)
-    used = ["organism", "antibiotic", "specimen", *METHODS, "dose", "sir"]
+    name = table["guideline"].iloc[0]
+    used = ["organism", "antibiotic", "specimen", *METHODS, "dose", "sir", "reported", *_OF_A_CALL]
     check_columns(isolates, *(used := [name for name in used if name in isolates]), what="isolates")
     cases = Cases(isolates[used].reset_index(drop=True))
     rows, sites = cases.rows, _sites(cases.rows, site)
     parts = [cases.interpret(column, table, sites) for column in METHODS if column in rows]
-    new = {name: parts[0][name] for name in ("sir", "breakpoint", "reason")}
+    new = {key: parts[0][key] for key in ("sir", "breakpoint", "reason", "between", "caveat")}
     if len(parts) == 2:
-        # Dilution is the reference method, so a zone counts only where there is no MIC.
+        # Dilution is the reference method, so a zone counts only where the MIC gives no call.
         no_mic = np.asarray(new["reason"] == NO_RESULT)
-        new = {name: _where(no_mic, parts[1][name], new[name]) for name in new}
+        no_mic = no_mic | (new["sir"].isna() & parts[1]["sir"].notna())
+        new = {key: _where(no_mic, parts[1][key], new[key]) for key in new}
+    new["guideline"] = _repeated(name, len(rows))
     notes = cases.notes + cases.unsettled
     if "sir" in rows:
-        own = new["reported"] = as_calls(rows["sir"]).array
-        # A range that the guideline's limits cut through does not overrule the laboratory.
-        undecided = new["sir"].isna() | np.asarray(new["sir"] == "NI")
-        keep = own.notna() & undecided if replace else own.notna() & np.asarray(own != "NI")
-        new["sir"] = _where(keep, own, new["sir"])
+        keep = _keep_own(new, rows, isolates.attrs.get("guideline"), replace)
         if replace and keep.any():
             notes.append(f"{cases.copies[keep].sum():,} results keep the laboratory's own call.")
+    if replace:
+        notes += _caveat_notes(new, cases)
     misleading = cases.expected() & new["sir"].isin(["S", "SDD", "I"])
     if misleading.any():
-        reasons = new["reason"].add_categories(_EXPECTED)
-        reasons[misleading] = _EXPECTED
-        new["reason"] = reasons
-        notes.append(
+        new["reason"] = _where(misleading, _repeated(EXPECTED, len(rows)), new["reason"])
+        notes += replace * [
             f"{cases.copies[misleading].sum():,} results are S or I, though the organism resists "
             "the drug by nature. The column 'reason' marks them."
-        )
-    result = isolates.assign(**{name: cases.spread(values) for name, values in new.items()})
-    earlier = isolates.attrs.get("notes", [])
-    result.attrs = isolates.attrs | {"guideline": table["guideline"].iloc[0]}
-    result.attrs["notes"] = list(dict.fromkeys([*earlier, *notes]))
-    for note in result.attrs["notes"][len(earlier) :]:
-        warn(note)
-    return result
+        ]
+    for key in ("between", "caveat"):
+        if key not in rows and new[key].isna().all():
+            del new[key]
+    result = isolates.assign(**{key: cases.spread(values) for key, values in new.items()})
+    result.attrs = isolates.attrs | {"guideline": name, "unsettled": cases.unsettled}
+    for note in notes:
+        if note not in notes_of(isolates):
+            warn(note)
+    return inherit(result, isolates, notes=notes)
+
+
+def _keep_own(new: Columns, rows: pd.DataFrame, earlier: str | None, replace: bool) -> np.ndarray:
+    """Put the laboratory's calls back where they stand, and mark those rows."""
+    own = as_calls(rows["sir"]).array
+    codes, words = distinct(rows["sir"])
+    between = relabelled(codes, list(map(between_of, words)))
+    own = _where(between.notna(), _repeated("NI", len(rows)), own)
+    before = {key: pd.Categorical(rows[key]) for key in _OF_A_CALL if key in rows}
+    before["between"] = _where(between.notna(), between, before.get("between", between))
+    before.setdefault("guideline", _repeated(earlier, len(rows)))
+    if "reported" not in rows:
+        new["reported"] = own
+    elif replace and "breakpoint" in rows:
+        # In a table that was interpreted before, `sir` may be the earlier guideline's call.
+        earlier_call = rows["breakpoint"].notna().to_numpy()
+        reported = as_calls(rows["reported"]).array
+        stale = earlier_call & (own.codes != reported.codes)
+        own = _where(stale, reported, own)
+        before = {key: _where(stale, _repeated(None, len(rows)), before[key]) for key in before}
+    # A range that the guideline's limits cut through does not overrule the laboratory.
+    open_range = np.asarray(new["sir"] == "NI")
+    definite = own.notna() & np.asarray(own != "NI")
+    keep = own.notna() & (new["sir"].isna() | (open_range & new["between"].isna()))
+    keep |= definite & (open_range | (not replace))
+    new["sir"] = _where(keep, own, new["sir"]).set_categories(CALLS)
+    for key in ("guideline", "between", "caveat"):
+        new[key] = _where(keep, before.get(key, _repeated(None, len(rows))), new[key])
+    return keep
+
+
+def _caveat_notes(found: Columns, cases: Cases) -> list[str]:
+    marked = found["caveat"].notna() & found["sir"].isin(["S", "I"])
+    if not marked.any():
+        return []
+    return [
+        f"{cases.copies[marked].sum():,} results are S or I by a limit that only excludes acquired "
+        "resistance, such as EUCAST's in brackets. Most of these drugs are not for use alone."
+    ]
+
+
+def with_calls(isolates: pd.DataFrame, site: str | None = None) -> pd.DataFrame:
+    """Interpret the MICs and zones that have no call and were never interpreted, if there are any.
+
+    The guideline is the table's own, if it is packaged, or else the newest.
+    """
+    check_columns(isolates, "organism", "antibiotic", what=AS_READ)
+    if not {"mic", "zone"} & set(isolates):
+        return isolates
+    waiting = isolates["sir"].isna() if "sir" in isolates else pd.Series(True, isolates.index)
+    if waiting.any():
+        waiting &= isolates.filter(["mic", "zone"]).notna().any(axis=1).to_numpy()
+        waiting &= isolates.filter(["reason"]).isna().all(axis=1).to_numpy()
+    if not waiting.any():
+        return isolates
+    stated = distinct(isolates["guideline"])[1] if "guideline" in isolates else []
+    packaged = {guideline_key(name): name for name in packaged_breakpoints()["guideline"].unique()}
+    name = packaged.get(guideline_key(str(stated[0]))) if len(stated) == 1 else None
+    name = name or DEFAULT_GUIDELINE
+    note = f"{waiting.sum():,} MICs or zones had no call, and were interpreted by {name}."
+    warn(note)
+    # The laboratory's calls stand, so their measurements need no limit and no note.
+    blanked = {key: isolates[key].where(waiting.to_numpy()) for key in METHODS if key in isolates}
+    found = interpret_isolates(isolates.assign(**blanked), name, site=site, replace=False)
+    found = found.assign(**{key: isolates[key].array for key in blanked})
+    for key in ("reason", "breakpoint"):
+        earlier = pd.Categorical(isolates[key]) if key in isolates else _repeated(None, len(found))
+        found[key] = _where(waiting.to_numpy(), found[key].array, earlier)
+    found.attrs["notes"] = list(dict.fromkeys([*notes_of(isolates), note, *notes_of(found)]))
+    return found
 
 
 def _sites(rows: pd.DataFrame, site: str | None) -> pd.Categorical:
@@ -224,6 +306,7 @@ def _reported(
     table, cases = guideline_table(guideline), Cases(given, codes)
     found = cases.interpret(column, table, stated_sites(cases.rows))
     found = {"organism": cases.organisms, "antibiotic": cases.drugs} | found
+    cases.notes += _caveat_notes(found, cases)
     for note in cases.notes:
         warn(note)
     shown = {name: cases.spread(found[name]) for name in (found if details else ["sir"])}

@@ -1,13 +1,17 @@
-"""Which columns may group a report that is meant for sharing."""
+"""What a report that is meant for sharing may show, so that it singles out no patient."""
 
 import re
+from itertools import combinations as subsets
 
+import numpy as np
 import pandas as pd
 
 from amrstats.checks import check_columns
-from amrstats.errors import InputError
+from amrstats.errors import InputError, warn
+from amrstats.lab.coded import Coded
 from amrstats.readers.isolates.columns import DESCRIPTIVE, IDENTIFIERS
 from amrstats.readers.table import find_column, header_key
+from amrstats.tables.labels import combinations
 
 _NUMBERS = {*DESCRIPTIVE["patient"], *(name for names in IDENTIFIERS.values() for name in names)}
 _PERSONAL = re.compile(r"name|birth|^dob$|address|phone|mail|passport|^ssn$")
@@ -37,3 +41,74 @@ def shareable_group(isolates: pd.DataFrame, asked: str) -> str:
             f"Choose a column of at most {_MOST_GROUPS} groups, such as ward, specimen or year."
         )
     return name
+
+
+def patients_of(coded: Coded, kept: np.ndarray, group: np.ndarray) -> np.ndarray:
+    """Return for each isolate kept the patients who share its group and organism.
+
+    An isolate with no patient counts as one.
+    """
+    members = np.flatnonzero(kept)
+    unit = combinations([group[members], coded.organism.codes[members]], sort=False)[0]
+    patient = coded.patient[members]
+    once = ~pd.Index(unit * (patient.max(initial=0) + 2) + patient).duplicated() | (patient < 0)
+    patients = np.zeros(coded.size, int)
+    patients[members] = np.bincount(unit, once)[unit]
+    return patients
+
+
+def hidden_cells(
+    table: pd.DataFrame, patients: np.ndarray, least: int, whole: pd.DataFrame | None = None
+) -> np.ndarray:
+    """Mark the rows of an antibiogram that have too few patients, or results.
+
+    Where the rows are part of those in `whole`, as MRSA is of S. aureus, the rest must not be
+    too few either.
+    """
+    results = (table["tested"] + table["NI"]).to_numpy()
+    hidden = (patients[table["example"]] < least) | (results < least)
+    if whole is None:
+        return hidden
+    keys = ["group", "organism", "antibiotic"]
+    above = table[keys].merge(whole, on=keys, how="left")
+    rest = (above["tested"] + above["NI"]).to_numpy() - results
+    return hidden | above["hidden"].to_numpy(bool) | ((rest > 0) & (rest < least))
+
+
+def with_complements(
+    table: pd.DataFrame, labels: pd.DataFrame, least: int, spare: float
+) -> np.ndarray:
+    """Also hide what would give a hidden row away, when taken from a table with fewer groups.
+
+    The smallest row beside it goes, if that has fewer than `spare` results: a table for choosing
+    treatment is not to lose a row that can be relied on. If there is none, a warning says so.
+    """
+    hidden, exposed = table["hidden"].to_numpy().copy(), False
+    results = (table["tested"] + table["NI"]).to_numpy()
+    keys = labels.iloc[table["group"]].reset_index(drop=True)
+    pair = table.groupby(["organism", "antibiotic"]).ngroup().to_numpy()
+    margins = [
+        combinations([pair, *(pd.factorize(keys[name])[0] for name in names)])[0]
+        for size in range(labels.shape[1] if hidden.any() else 0)
+        for names in subsets(labels, size)
+    ]
+    order, before = np.argsort(results, kind="stable"), -1
+    while hidden.sum() > before:
+        before, exposed = hidden.sum(), False
+        for margin in margins:
+            rest = np.bincount(margin, results * hidden)[margin]
+            telling = order[((rest > 0) & (rest < least) & ~hidden)[order]]
+            smallest = telling[np.unique(margin[telling], return_index=True)[1]]
+            hidden[smallest[results[smallest] < spare]] = True
+            exposed |= bool((results[smallest] >= spare).any())
+    if exposed:
+        warn(
+            f"A group of fewer than {least} is hidden, but could be worked out by subtracting "
+            "this table from one with fewer groups. Share only one of the two."
+        )
+    return hidden
+
+
+def unquoted(note: str) -> str:
+    """Cut off the cells that a note quotes: a shifted row may put a patient's name in any."""
+    return re.sub(r": (row \S+: )?['\"].*", ".", note, flags=re.DOTALL)

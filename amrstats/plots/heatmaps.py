@@ -1,5 +1,6 @@
 """A grid of shares, shaded on one scale."""
 
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -29,9 +30,13 @@ def share_heatmap(
 ) -> Figure:
     """Shade `shares` (0 to 1; grey where missing), and write `text` in the cells."""
     rows, columns = ([str(name)[:_LONGEST_LABEL] for name in axis] for axis in shares.axes)
-    width = max(_CELL_WIDTH * len(columns) + _LETTER * max(map(len, rows)) + 1.4, 7)
-    height = _CELL_HEIGHT * max(len(rows), 3) + _LETTER * max(map(len, columns)) + 0.9
+    width = max(_CELL_WIDTH * len(columns) + _LETTER * max(map(len, rows), default=0) + 1.4, 7)
+    height = _CELL_HEIGHT * max(len(rows), 3) + _LETTER * max(map(len, columns), default=0) + 1.1
     with themed(width, height) as figure:
+        figure.suptitle(title, x=0.01, ha="left")
+        figure.supxlabel(fill(caption, int(width / 0.06)), x=0.01, ha="left", size=8, color=MUTED)
+        if shares.empty:
+            return figure
         axes = figure.subplots()
         mesh = axes.pcolormesh(
             shares.to_numpy(float), cmap=_SCALE, vmin=0, vmax=1, edgecolors="white", linewidth=1
@@ -50,6 +55,4 @@ def share_heatmap(
             mesh, format=PercentFormatter(1), aspect=15, pad=0.01, fraction=0.2 / width
         )
         bar.outline.set_visible(False)
-        figure.suptitle(title, x=0.01, ha="left")
-        figure.supxlabel(caption, x=0.01, ha="left", size=8, color=MUTED)
     return figure

@@ -22,7 +22,8 @@ from amrstats.reference.vocabulary import items
 DEFAULT_GUIDELINE = "EUCAST 2025"
 # `s` and `r` are the limits of S and R. `r_inclusive` says whether `r` itself is R, as in
 # CLSI, or only what lies beyond it, as in EUCAST. `middle` is the call between them; where
-# `middle_from` and `middle_to` narrow it, the rest of that gap is NI.
+# `middle_from` and `middle_to` narrow it, the rest of that gap is NI. `caveat` marks a limit that
+# tells only whether resistance was acquired, and not whether the drug will work.
 COLUMNS: dict[str, Any] = {
     "guideline": "",
     "kind": "clinical",
@@ -38,7 +39,10 @@ COLUMNS: dict[str, Any] = {
     "middle": "I",
     "middle_from": math.nan,
     "middle_to": math.nan,
+    "caveat": "",
 }
+ACQUIRED_ONLY = "acquired resistance only"
+NOT_ALONE = "acquired resistance only, not for use alone"
 # An S limit this low is off every scale, and means that no result is S.
 NEVER_S = 0.001
 # Results lie on these scales. The ends stand for everything beyond them.
@@ -100,6 +104,10 @@ class Ruling(NamedTuple):
     rows: tuple[Any, ...] = ()
     reason: str = ""
 
+    @property
+    def caveat(self) -> str:
+        return max((row.caveat for row in self.rows), default="")
+
 
 class Rulebook:
     """One guideline's rows for one method, ready to be asked about an organism and a drug."""
@@ -145,6 +153,24 @@ class Rulebook:
         return Ruling(np.where((calls == calls[0]).all(axis=0), calls[0], _NI), tuple(rows))
 
 
+@cache
+def _newest() -> tuple[Rulebook, frozenset[str]]:
+    table = packaged_breakpoints()
+    table = table[table["guideline"] == table["guideline"].max()]
+    return Rulebook(table, "MIC"), frozenset(table["antibiotic"][table["caveat"] != ""])
+
+
+def caveated_drugs() -> frozenset[str]:
+    """Return the drugs that have a limit with a caveat in EUCAST's newest table."""
+    return _newest()[1]
+
+
+@lru_cache(maxsize=4096)
+def newest_caveat(organism: str, drug: str, site: str | None) -> str:
+    """Return the caveat of the limit that holds in EUCAST's newest table, or ""."""
+    return _newest()[0].ruling(organism, drug, site).caveat
+
+
 @lru_cache(maxsize=4096)
 def _calls(row: Any) -> np.ndarray:
     scale = SCALES[row.method]
@@ -169,4 +195,5 @@ def describe(row: Any) -> str:
     limits = [f"S {within} {row.s:g}"] if row.s == row.s else []
     if row.r == row.r:
         limits.append(f"R {beyond}{'=' if row.r_inclusive else ''} {row.r:g}")
-    return f"{row.organism}{f' ({row.site})' if row.site else ''}: {', '.join(limits)}"
+    use = "; ".join(filter(None, [row.site, row.caveat]))
+    return f"{row.organism}{f' ({use})' if use else ''}: {', '.join(limits)}"

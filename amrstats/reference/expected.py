@@ -1,26 +1,16 @@
-"""Expected (intrinsic) resistance, after EUCAST's expected resistant phenotypes."""
+"""Expected (intrinsic) resistance, after EUCAST's expected resistant phenotypes and CLSI's."""
 
 from functools import cache, lru_cache
 
-from amrstats.reference.antibiotics import antibiotic_name, class_members
-from amrstats.reference.organisms import lineage
-from amrstats.reference.vocabulary import items, packaged_rows
+from amrstats.reference.antibiotics import antibiotic_name
+from amrstats.reference.rules import Scope, drugs_of
+from amrstats.reference.vocabulary import packaged_rows
 
 
 @cache
-def _rules() -> list[tuple[set[str], set[str], set[str]]]:
-    return [
-        (
-            set(items(row["organism"])),
-            set(items(row["excluding"])),
-            {
-                drug
-                for entry in items(row["antibiotics"])
-                for drug in class_members(entry) or [antibiotic_name(entry) or entry]
-            },
-        )
-        for row in packaged_rows("expected_resistance.csv")
-    ]
+def _rules() -> list[tuple[Scope, frozenset[str]]]:
+    rows = packaged_rows("expected_resistance.csv")
+    return [(Scope.of(row["organism"]), drugs_of(row["antibiotics"])) for row in rows]
 
 
 @lru_cache(maxsize=4096)
@@ -30,13 +20,7 @@ def expected_resistance(organism: str) -> frozenset[str]:
     >>> "Ampicillin" in expected_resistance("Klebsiella pneumoniae")
     True
     """
-    groups = set(lineage(organism))
-    return frozenset(
-        drug
-        for within, excluded, drugs in _rules()
-        if groups & within and not groups & excluded
-        for drug in drugs
-    )
+    return frozenset().union(*(drugs for scope, drugs in _rules() if scope.holds(organism)))
 
 
 def is_expected_resistant(organism: str, antibiotic: str) -> bool:

@@ -10,6 +10,8 @@ from amrstats.errors import InputError
 from amrstats.tables.labels import distinct
 
 CALLS = ("S", "SDD", "I", "R", "NI")
+# What is known of some results that have no definite call, and so are NI.
+BETWEEN = ("S or I", "I or R")
 INTERMEDIATE = ("susceptible", "resistant", "drop")
 
 _SPELLINGS = {
@@ -20,6 +22,10 @@ _SPELLINGS = {
     "NI": ("ni", "nointp", "not interpretable"),
 }
 _CALL_OF = {word: call for call, words in _SPELLINGS.items() for word in words}
+_BETWEEN_OF = {
+    **dict.fromkeys(("sori", "nonresistant", "notresistant"), BETWEEN[0]),
+    **dict.fromkeys(("iorr", "ns", "nonsusceptible", "notsusceptible"), BETWEEN[1]),
+}
 _BINARY = {
     **dict.fromkeys(("1", "1.0", "true", "yes", "positive"), 1.0),
     **dict.fromkeys(("0", "0.0", "false", "no", "negative"), 0.0),
@@ -34,6 +40,15 @@ def _folded(value: object) -> str:
 def call_of(value: object) -> str | None:
     """Return the call that one word stands for, or None."""
     return _CALL_OF.get(_folded(value))
+
+
+def between_of(value: object) -> str | None:
+    """Return the two calls between which a word lies, or None.
+
+    >>> between_of("Non-susceptible"), between_of("s or i"), between_of("R")
+    ('I or R', 'S or I', None)
+    """
+    return _BETWEEN_OF.get(_folded(value).replace(" ", ""))
 
 
 def as_calls(values: pd.Series) -> pd.Series:

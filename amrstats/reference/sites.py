@@ -1,7 +1,9 @@
 """Sites of infection: what a breakpoint's wording allows, and what a specimen implies."""
 
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
+
+from amrstats.reference.vocabulary import items, packaged_rows
 
 SITES = ("uti", "meningitis", "endocarditis", "pneumonia", "skin", "systemic", "oral")
 
@@ -14,13 +16,20 @@ _WORDS = {
 }
 _EXCEPT = re.compile(r"(?:other than|non-?) ?((?:\w+ and )?\w+)")
 _SPECIMENS = {
-    "uti": r"(?<!d)urin|\borina|\b(msu|csu)\b|^(u|ur|uc|cv|ub)$",
-    "meningitis": r"\b(csf|lcr|lcs)\b|spinal|liquor|c[eé]phalo|cefalorra|^sf$",
-    "systemic": r"blood",
-    "pneumonia": r"sputum|respirat|bronch|trache|\bbal\b|^(sp|br|lu)$",
-    "skin": r"wound|skin|\bpus\b|abscess|^wd$",
+    "meningitis": r"\b(csf|lcr|lcs)\b|spinal(?! (abs|tis|bone))|liquor|c[eé]phalo|cefalorra",
+    "systemic": r"blood|\bsang(re|ue)?\b|blut|ha?emocul",
+    "uti": r"(?<!d)urin|\borina|\bharn\b|\b(msu|csu|ecbu|urocultivo|urocultura)\b|^u$",
+    "pneumonia": r"sputum|respirat|bronch|trache|\bbal\b|^lung$",
+    "skin": r"wound|skin|\bpus\b|abscess",
 }
-_UNSTATED = ("", "unknown", "other", "others", "unspecified", "none given", "un", "ot")
+# "Non-urine" and "all but blood or CSF" say only what a specimen is not.
+_DENIED = re.compile(
+    r"\b(?:non|not|no|nicht|kein|niet|sin|sans|hors|except|excl\w*|other than|without|but)"
+    r"(?:[ ._-]+|(?=urin|blood|csf))[^,;()]*"
+)
+_UNSTATED = ("", "unknown", "other", "others", "unspecified", "none given")
+_CONTROL = re.compile(r"quality (control|assurance)|\b(qc|eqa|atcc|proficiency)\b")
+_SCREENING = re.compile(r"\bscreen|surveillance|d[eé]pistage|coloni[sz]ation|carriage")
 NOT_VALID = 9
 
 
@@ -62,15 +71,44 @@ def fit(wording: str, site: str | None) -> int:
     return 1
 
 
+@cache
+def _words() -> dict[str, str]:
+    rows = packaged_rows("specimens.csv")
+    return {code: row["name"] for row in rows for code in items(row["codes"])}
+
+
+def specimen_name(specimen: str) -> str:
+    """Return a WHONET code in words, and any other text as it is.
+
+    >>> specimen_name("bl"), specimen_name("Sang")
+    ('Blood', 'Sang')
+    """
+    return _words().get(specimen.strip().casefold(), specimen)
+
+
+def _affirmed(specimen: str) -> str:
+    return _DENIED.sub("?", specimen_name(specimen).strip().casefold())
+
+
 def specimen_site(specimen: str) -> str | None:
     """Return the site that a specimen's name or WHONET code implies; None if it names none.
 
     Whatever is not known to be urine is kept from the limits for urinary infection.
 
-    >>> [specimen_site(name) for name in ("Mittelstrahlurin", "LCR", "bile", "unknown")]
+    >>> [specimen_site(name) for name in ("Mittelstrahlurin", "LCR", "Non-urine", "unknown")]
     ['uti', 'meningitis', 'systemic', None]
     """
-    text = specimen.strip().casefold()
+    text = _affirmed(specimen)
     if text in _UNSTATED:
         return None
     return next((site for site, words in _SPECIMENS.items() if re.search(words, text)), "systemic")
+
+
+def is_control(specimen: str) -> bool:
+    """Tell whether a specimen, or the reason for it, is the laboratory's quality control."""
+    return bool(_CONTROL.search(_affirmed(specimen)))
+
+
+def is_screening(specimen: str) -> bool:
+    """Tell whether a specimen was taken to look for carriage, and not for a diagnosis."""
+    return bool(_SCREENING.search(_affirmed(specimen)))

@@ -59,7 +59,7 @@ def test_glass_counts_each_specimen_type_and_origin_but_no_screening():
         admitted="2024-01-01",
     )
     assert kept(table) == [1]
-    assert kept(table, "glass") == [1, 2, 4]
+    assert kept(table, "glass") == [1, 2, 3]
 
 
 def test_first_isolates_match_a_slow_version_in_any_row_order(example):
@@ -145,7 +145,7 @@ def test_mrsa_rows(example):
     ("table", "message"),
     [
         (results("SX"), "must hold S, I, R"),
-        (results([None], mic="1"), "interpret_isolates"),
+        (results([None], mic="1", antibiotic="VAN"), "no S, I or R.*no breakpoint"),
         (results(""), "no S, I or R"),
         (results("S", organism="no growth"), "No results are left"),
         (results("S", date="01/02/2024"), "day-first"),
@@ -203,7 +203,7 @@ def test_a_class_counts_each_isolate_once_and_ignores_expected_resistance():
         results(calls, organism="pae", antibiotic=drug)
         for drug, calls in [("ETP", "RRR"), ("MEM", "SRI"), ("IPM", "SS")]
     )
-    assert amr.to_counts(table, classes=True).iloc[0, 1:].tolist() == ["Carbapenems", 3, 1]
+    assert amr.to_counts(table, classes=True).iloc[0, 1:4].tolist() == ["Carbapenems", 3, 1]
     assert amr.to_counts(table, classes=True, intermediate="resistant")["resistant"][0] == 2
 
 
@@ -279,7 +279,8 @@ def test_percentages_match_amr(reference, shared):
     for (subset, combined), rows in expected.groupby(["isolates", "combine_SI"]):
         chosen = isolates if subset == "all" else isolates[isolates["row"].map(flags[subset])]
         way = "susceptible" if combined else "resistant"
-        table = amr.antibiogram(chosen, rule=None, intermediate=way).table.query("not few")
+        table = amr.antibiogram(chosen, rule=None, intermediate=way, rules=False).table
+        table = table.query("not few")
         pairs = [rows["organism"].map(organism_name), rows["antibiotic"].map(antibiotic_name)]
         assert len(table) == len(rows)
         ours = table.set_index(["organism", "antibiotic"]).loc[pd.MultiIndex.from_arrays(pairs)]

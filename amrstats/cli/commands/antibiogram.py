@@ -1,13 +1,16 @@
 """`amrstats antibiogram`: a laboratory's file as a cumulative antibiogram."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from amrstats.cli import laboratory as lab
 from amrstats.cli.options import input_paths, pairs
 from amrstats.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def command(
@@ -22,10 +25,16 @@ def command(
     intermediate: Annotated[
         str | None,
         typer.Option(
-            help="How I counts: resistant, susceptible or drop. By default susceptible if this "
-            "command interprets by EUCAST since 2019, and otherwise resistant."
+            help="How I counts: resistant, susceptible or drop. By default susceptible under "
+            "EUCAST since 2019, and otherwise resistant."
         ),
     ] = None,
+    rules: Annotated[
+        bool, typer.Option("--rules/--no-rules", help="Apply expert and surrogate rules.")
+    ] = True,
+    suppress: Annotated[
+        int, typer.Option(help="Leave out groups of fewer patients; 0 shows all.")
+    ] = 5,
     minimum: Annotated[int, typer.Option(help="Flag pairs with fewer results.")] = 30,
     mrsa: Annotated[bool, typer.Option("--mrsa", help="Add rows for MRSA.")] = False,
     guideline: lab.Guideline = None,
@@ -38,15 +47,12 @@ def command(
 ) -> None:
     """Count first isolates into an antibiogram.
 
-    The file's own calls are used. If it has none, or if you name a guideline, its MICs and zones
-    are interpreted.
+    The file's own calls are used, and MICs and zones that have none are interpreted. If you name
+    a guideline, all are; in a file of calls alone, it says what I means.
     """
     from amrstats.checks import check_choice
     from amrstats.lab.antibiograms import antibiogram
-    from amrstats.lab.coded import has_measurements
     from amrstats.lab.first import RULES
-    from amrstats.lab.guidelines import check_zone_limits, usual_intermediate
-    from amrstats.lab.interpretation import interpret_isolates
     from amrstats.lab.privacy import shareable_group
     from amrstats.storage import Output
 
@@ -54,23 +60,16 @@ def command(
     names = ["report.html", "antibiogram.xlsx", "antibiogram.csv", "antibiogram.png"]
     output = Output(out, names, input_paths(file, breakpoints), command="antibiogram")
     codes = pairs("--code", code)
-    table = lab.chosen_guideline(guideline, breakpoints, codes)
     isolates = lab.read_export(file, column, codes, organism, dayfirst)
     groups = [shareable_group(isolates, name) for name in by or []]
-    measured = has_measurements(isolates)
-    if measured and (guideline or breakpoints or isolates["sir"].isna().all()):
-        isolates = interpret_isolates(isolates, table, site=site)
-        name = isolates.attrs["guideline"]
-        isolates.attrs["notes"].insert(0, f"Measurements were interpreted by {name}.")
-        remedy = "Give a table that has them, such as WHONET's, with --breakpoints."
-        check_zone_limits(isolates, table, remedy)
-    elif guideline or breakpoints:
-        raise InputError(f"{isolates.attrs['source']} has no MICs or zones to interpret.")
+    isolates = called(isolates, guideline, breakpoints, site, codes)
     result = antibiogram(
         isolates,
         groups,
         rule=None if rule == "all" else rule,
-        intermediate=intermediate or usual_intermediate(isolates.attrs.get("guideline")),
+        intermediate=intermediate,
+        rules=rules,
+        suppress=suppress,
         minimum=minimum,
         mrsa=mrsa,
     )
@@ -78,3 +77,31 @@ def command(
         for name in names:
             result.write(folder / name)
     typer.echo(f"{result}\nSee {out / 'report.html'}")
+
+
+def called(
+    isolates: "pd.DataFrame",
+    guideline: str | None,
+    breakpoints: str | None,
+    site: str | None,
+    codes: dict[str, str],
+) -> "pd.DataFrame":
+    """Return a file's results with the calls that the options ask for."""
+    from amrstats.lab.coded import has_measurements
+    from amrstats.lab.guidelines import check_zone_limits, is_increased_exposure
+    from amrstats.lab.interpretation import interpret_isolates, with_calls
+
+    if not has_measurements(isolates):
+        if breakpoints or (guideline and is_increased_exposure(guideline) is None):
+            raise InputError(f"{isolates.attrs['source']} has no MICs or zones to interpret.")
+        return isolates.assign(guideline=guideline) if guideline else isolates
+    table = lab.chosen_guideline(guideline, breakpoints, codes)
+    if guideline or breakpoints:
+        isolates = interpret_isolates(isolates, table, site=site)
+        name = isolates.attrs["guideline"]
+        isolates.attrs["notes"].insert(0, f"Measurements were interpreted by {name}.")
+    else:
+        isolates = with_calls(isolates, site)
+    remedy = "Give a table that has them, such as WHONET's, with --breakpoints."
+    check_zone_limits(isolates, table, remedy)
+    return isolates

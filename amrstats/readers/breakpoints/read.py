@@ -13,7 +13,7 @@ from amrstats.readers.breakpoints.mic_rules import read_rules
 from amrstats.readers.isolates.long import disk_dose
 from amrstats.readers.isolates.read import as_cells
 from amrstats.readers.table import header_key, match_columns, read_table
-from amrstats.reference.breakpoints import completed, one_guideline
+from amrstats.reference.breakpoints import NOT_ALONE, completed, one_guideline
 from amrstats.reference.mic import MISSING, read_mic
 from amrstats.reference.names import as_antibiotics, as_organisms
 from amrstats.reference.sir import call_of
@@ -37,6 +37,7 @@ _SPELLINGS = {
     "ecoff": ["ecv_ecoff", "ecoff"],
     "code_type": ["organism_code_type"],
     **{name: [name] for name in ("excluding", "r_inclusive", "middle", "middle_from", "middle_to")},
+    "caveat": ["caveat"],
 }
 # Elsewhere MOX is as often moxifloxacin, so only WHONET's own table has it understood.
 _WHONET_CODES = {"MOX": "Latamoxef"}
@@ -76,7 +77,7 @@ def read_breakpoints(
     -------
     pandas.DataFrame
         guideline, kind, organism, excluding, antibiotic, method, dose, site, s, r, r_inclusive,
-        middle, middle_from and middle_to. Rows for animals, and PK/PD rows, are left out.
+        middle, middle_from, middle_to and caveat. Rows for animals and PK/PD are left out.
         `attrs["notes"]` says so, and for JSON `attrs["contradictions"]` lists the pairs whose
         rules disagree.
 
@@ -173,6 +174,7 @@ def _read_limits(
         middle=middle.mask(sdd, "SDD"),
         middle_from=_limits(text["middle_from"], False),
         middle_to=_limits(text["middle_to"], False),
+        caveat=text["caveat"].mask(text["s"].str.startswith("("), NOT_ALONE),
     )
     others = lower["organism"].isin(["nfr", "b_gramn"])
     rows.loc[others, ["organism", "excluding"]] = ["Non-fermenters", _OWN_TABLES]

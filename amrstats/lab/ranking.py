@@ -1,0 +1,81 @@
+"""Which drug is likeliest to be active against one organism."""
+
+import numpy as np
+import pandas as pd
+
+from amrstats.checks import check_columns, listed, suggestion
+from amrstats.errors import InputError
+from amrstats.lab.antibiograms import COLUMNS, antibiogram
+from amrstats.lab.coded import By
+from amrstats.reference.antibiotics import antibiotic_class
+from amrstats.reference.breakpoints import NOT_ALONE
+from amrstats.reference.names import as_organisms
+from amrstats.reference.organisms import lineage, organism_name
+from amrstats.tables.labels import distinct
+from amrstats.tables.notes import inherit
+
+
+def rank_antibiotics(
+    isolates: pd.DataFrame,
+    organism: str,
+    by: By = None,
+    *,
+    rule: str | None = "m39",
+    intermediate: str | None = None,
+    rules: bool = True,
+    minimum: int = 30,
+    level: float = 0.95,
+) -> pd.DataFrame:
+    """Rank the drugs for one organism by the share susceptible, best first.
+
+    Some drugs get no rank, and follow the others: those with fewer than `minimum` results or no
+    estimate, then those that are not for use alone (see `caveat`), and last, at 0, those that
+    the organism resists by nature. The arguments are `antibiogram`'s.
+
+    Returns
+    -------
+    pandas.DataFrame
+        by.., rank, antibiotic, class, and the antibiogram's counts, shares and flags.
+
+    Examples
+    --------
+    >>> best = amr.rank_antibiotics(amr.datasets.example_isolates(), "E. coli")
+    >>> best["class"].iloc[0]
+    'Carbapenems'
+    """
+    check_columns(isolates, "organism", what="isolates")
+    codes, labels = distinct(isolates["organism"])
+    names = as_organisms(pd.Series(labels, dtype=object))[0]
+    wanted = organism_name(str(organism)) or str(organism)
+    rows = np.flatnonzero(np.append(names == wanted, False).take(codes))
+    if not len(rows):
+        others = names.categories.drop(wanted, errors="ignore")
+        within = [name for name in others if wanted in lineage(name)]
+        advice = f" Choose one of {listed(within)}." if within else suggestion(wanted, others)
+        raise InputError(f"There are no isolates of {organism!r}.{advice}")
+    result = antibiogram(
+        isolates.iloc[rows],
+        by,
+        rule=rule,
+        intermediate=intermediate,
+        rules=rules,
+        suppress=0,
+        minimum=minimum,
+        level=level,
+    )
+    table = result.table
+    table.loc[table["expected"], ["estimate", "lower", "upper"]] = 0.0
+    group = (~table[[*result.by, "organism"]].duplicated()).cumsum()
+    order = table[["expected"]].assign(
+        not_alone=table["caveat"] == NOT_ALONE, unsure=table["few"] | table["estimate"].isna()
+    )
+    ranked = table["estimate"].mask(order.any(axis=1)).groupby(group)
+    table["rank"] = ranked.rank(method="min", ascending=False).astype("Int64")
+    table["class"] = table["antibiotic"].map(antibiotic_class)
+    order = order.assign(a=-table["estimate"], b=-table["lower"])
+    order.insert(0, "group", group)
+    columns = [*result.by, "rank", "antibiotic", "class", *COLUMNS[2:-1]]
+    table = table.loc[order.sort_values(list(order)).index, columns].reset_index(drop=True)
+    table.attrs["intermediate"] = result.intermediate
+    inherit(table, isolates).attrs["notes"] = result.notes
+    return table
