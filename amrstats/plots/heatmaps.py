@@ -35,9 +35,10 @@ def share_heatmap(
     with themed(width, height) as figure:
         figure.suptitle(title, x=0.01, ha="left")
         figure.supxlabel(fill(caption, int(width / 0.06)), x=0.01, ha="left", size=8, color=MUTED)
-        if shares.empty:
-            return figure
         axes = figure.subplots()
+        if shares.empty:
+            axes.set_axis_off()
+            return figure
         mesh = axes.pcolormesh(
             shares.to_numpy(float), cmap=_SCALE, vmin=0, vmax=1, edgecolors="white", linewidth=1
         )

@@ -106,10 +106,45 @@ def test_a_similar_name_is_reported_not_taken():
         ("E. coli", "SXT", "<=20", {}, "S"),
         ("E. coli", "SXT", ">=320", {}, "R"),
         ("P. aeruginosa", "CAZ", "<=1", {}, "I"),
+        ("E. faecalis", "gentamicin-high", 64, {}, "S"),
+        ("E. faecium", "gentamicin-high", 256, {}, "R"),
+        ("E. faecium", "gentamicin", 64, {}, "NI"),
+        ("E. faecalis", "SXT", 0.5, {}, "S"),
+        ("E. faecalis", "TMP", 2, {}, "R"),
     ],
 )
 def test_eucast_2025(organism, drug, mic, options, call):
     assert calls([mic], "EUCAST 2025", organism, drug, **options) == [call]
+
+
+@pytest.mark.parametrize(
+    ("organism", "drug", "limit"),
+    [
+        ("N. gonorrhoeae", "AZM", 1),
+        ("Salmonella Typhi", "AZM", 16),
+        ("Shigella sonnei", "AZM", 16),
+        ("H. influenzae", "AZM", 4),
+        ("E. faecalis", "SXT", 1),
+        ("E. coli", "colistin", 2),
+        ("S. aureus", "gentamicin", 2),
+        ("B. fragilis", "clindamycin", 4),
+    ],
+)
+def test_a_limit_of_the_wild_type_is_marked(organism, drug, limit):
+    with pytest.warns(amr.DataWarning, match="only excludes acquired resistance"):
+        found = amr.interpret_mic([limit, 2 * limit, ">256"], organism, drug, details=True)
+    assert found["sir"].tolist() == ["S", "R", "R"]
+    assert found["breakpoint"].str.contains("acquired resistance only").all()
+
+
+@pytest.mark.parametrize(
+    "specimen",
+    ["Non-urine", "nonurine", "Not urine", "Other than urine", "All (excl. urine)", "bl"],
+)
+def test_what_is_not_urine_takes_no_urinary_limit(specimen):
+    specimens = [specimen, "Urine, non-catheterized", "uz"]
+    rows = pd.DataFrame({"organism": "eco", "antibiotic": "AMC", "mic": 16, "specimen": specimens})
+    assert interpret_isolates(rows)["sir"].tolist() == ["R", "S", "S"]
 
 
 def test_each_year_has_its_own_limits():
@@ -214,12 +249,15 @@ def test_reference_calls(shared):
     answered = found["sir"].notna()
     assert answered.mean() >= 0.96
     assert answered[cases["antibiotic"] == "Oxacillin"].all()
-    differs = answered & (found["sir"].astype(object) != cases["by_interval"])
+    # The reference calls the enterococci's wild type I, which EUCAST's notes do not.
+    noted = cases["organism"].str.startswith("Enterococcus") & found["caveat"].notna()
+    assert not (found["sir"][noted] == "I").any()
+    differs = answered & ~noted & (found["sir"].astype(object) != cases["by_interval"])
     # The reference reads S <= 0.001 as a real limit, so that "<=1" might be S. It means never S.
     never_s = found["breakpoint"].astype(str).str.contains("S <= 0.001,") & (found["sir"] == "I")
     placeholder = differs & never_s & cases["mic"].str.startswith("<")
     assert set(cases["by_interval"][placeholder]) == {"NI"}
-    assert placeholder.sum() == 24
+    assert placeholder.sum() == 21
     assert (differs & ~placeholder).sum() <= 0.005 * answered.sum()
     for case in cases[(cases["by_interval"] == "R") & (found["sir"] == "S")].itertuples():
         assert case.antibiotic in DISPUTED[case.organism.split()[0]].split("|")
