@@ -22,7 +22,7 @@ from amrstats.errors import InputError
 
 PathLike = str | os.PathLike[str]
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_UNPACKED_BYTES = 2 * 1024**3
 _MANIFEST = "manifest.json"
 _LISTING = ".amrstats-output.json"

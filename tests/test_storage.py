@@ -97,7 +97,7 @@ def test_saved_files_round_trip(tmp_path):
 @pytest.mark.parametrize(
     ("manifest", "message"),
     [
-        ({"format": 2}, "Upgrade"),
+        ({"format": 3}, "Upgrade"),
         ({"format": 1, "kind": "os:system", "settings": {}}, "unknown"),
         ({"format": 1, "kind": "components", "settings": {}}, "damaged"),
         ([], "damaged"),

@@ -13,9 +13,14 @@ from amrstats.reference.mic import MISSING
 from amrstats.tables.labels import distinct
 
 _ENGLISH = "jan feb mar apr may jun jul aug sep oct nov dec"
+# German, Dutch, Spanish, Portuguese, French and Italian, where they differ from English.
+_OTHERS = {
+    **{1: "ene gen jän", 2: "fév fev", 3: "mär mrt mrz maa", 4: "abr avr", 5: "mai mei mag"},
+    **{6: "juin giu", 7: "juil lug", 8: "ago aoû aou", 9: "set", 10: "okt out ott"},
+    12: "dez dic déc",
+}
 _MONTHS = {name: number for number, name in enumerate(_ENGLISH.split(), 1)} | {
-    **{"ene": 1, "mär": 3, "mrt": 3, "mrz": 3, "abr": 4, "mai": 5, "mei": 5},
-    **{"ago": 8, "okt": 10, "dez": 12, "dic": 12},
+    name: number for number, names in _OTHERS.items() for name in names.split()
 }
 _TIME = (
     r"(?i)[ T,:]+\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]\.?m\.?)? ?(?:z|utc|[+-]\d\d:?\d*)?$"
@@ -45,7 +50,7 @@ def parse_dates(values: pd.Series, dayfirst: bool | None = None) -> Dates:
     """
     rows, found = distinct(values)
     days = pd.Series(found, dtype=object).astype(str).str.strip().str.replace(_TIME, "", regex=True)
-    positions, texts = distinct(days.str.lower())
+    positions, texts = distinct(days.str.lower().str.rstrip("*†‡ "))  # footnotes' marks
     rows = np.append(positions, -1)[rows]
     # Each text is read both ways. Most give the same day either way, or none one way.
     by_day = [_day(text, True) for text in texts]
@@ -98,7 +103,7 @@ def _day(text: str, dayfirst: bool) -> date | None:
             f"{text[:2]}/{text[2:4]}/{text[4:]}", dayfirst
         )
     numbers, words = _NUMBERS.findall(text[:40]), _WORDS.findall(text[:40])
-    months = [str(_MONTHS[word[:3]]) for word in words if word[:3] in _MONTHS]
+    months = [str(m) for word in words if (m := _MONTHS.get(word[:4], _MONTHS.get(word[:3])))]
     if len(months) == 1 and len(numbers) == 2:
         day, year = numbers[::-1] if len(numbers[0]) == 4 else numbers
         return _date(year, months[0], day)

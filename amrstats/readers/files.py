@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -22,6 +23,21 @@ MAX_CELLS = 1_000_000_000
 MAX_MEMBERS = 1_000
 
 _ZIP, _GZIP = b"PK\x03\x04", b"\x1f\x8b"
+# How each format's files begin.
+_SIGNATURES = {
+    "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
+    "Parquet": rb"PAR1",
+    "Feather": rb"ARROW1\0|FEA1",
+    "SQLite": rb"SQLite format 3\0",
+    "Stata": rb"<stata_dta>|[f-s][\x01\x02]\x01\0",
+    "SPSS": rb"\$FL[23]",
+    "SAS transport": rb"HEADER RECORD\*{7}LIB",
+    "SAS": rb"\0{12}\xc2\xea\x81\x60",
+    "R": rb"(RD[XAB]\d\n)?X\n\0\0\0",
+    "Access": rb"\0\x01\0\0Standard ",
+    "dBase": rb"(?s)[\x03\x30\x83\x8b].[\x01-\x0c][\x01-\x1f].{8}\0\0",
+    "7-Zip, RAR, bzip2 or xz": rb"7z\xbc\xaf|Rar!\x1a|BZh\d1AY|\xfd7zXZ",
+}
 _WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _NOT_TABLES = {".pdf", ".doc", ".docx", ".md", ".html", ".xml", ".json", ".png", ".jpg", ".zip"}
 
@@ -38,10 +54,8 @@ class Source:
     def kind(self) -> str:
         """Tell the format by content, since laboratory systems call text files `.xls`."""
         with self.open() as stream:
-            start = stream.read(4)
-        return {_ZIP: "workbook", b"\xd0\xcf\x11\xe0": "workbook", b"PAR1": "parquet"}.get(
-            start, "text"
-        )
+            start = stream.read(32)
+        return next((kind for kind, sign in _SIGNATURES.items() if re.match(sign, start)), "text")
 
     def chunks(self) -> Iterator[bytes]:
         """Yield whole lines, about a megabyte at a time."""
@@ -62,8 +76,12 @@ class Source:
 
 def each(paths: Any, what: str = "file") -> list[Any]:
     """Return one path or frame, or several, as a list."""
-    single = isinstance(paths, str | bytes | pd.DataFrame) or not isinstance(paths, Iterable)
-    items = [paths] if single else list(paths)
+    kinds = str | bytes | pd.DataFrame
+    single = isinstance(paths, kinds) or hasattr(paths, "schema") or not isinstance(paths, Iterable)
+    # Polars' and Arrow's tables have a schema.
+    items = [
+        x.to_pandas() if hasattr(x, "to_pandas") else x for x in ([paths] if single else paths)
+    ]
     if not items:
         raise InputError(f"No {what} was given. Give at least one.")
     return items

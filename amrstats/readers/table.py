@@ -1,4 +1,4 @@
-"""The one table reader: text, Excel and Parquet, plain or in gzip and zip."""
+"""The one table reader: text, workbooks and typed formats, plain or in gzip and zip."""
 
 from collections.abc import Callable, Collection
 from itertools import chain
@@ -28,7 +28,7 @@ from amrstats.readers.header import (
 )
 from amrstats.readers.io.cells import used
 from amrstats.readers.io.text import DelimitedText
-from amrstats.readers.io.typed import Typed, parquet, typed_column
+from amrstats.readers.io.typed import Typed, typed_column, typed_tables
 from amrstats.readers.io.workbooks import Sheet, sheets
 from amrstats.readers.numbers import (
     as_labels,
@@ -65,8 +65,8 @@ def read_table(
     Parameters
     ----------
     path : str or Path
-        The file. `book.xlsx::Sheet2` picks a sheet, `files.zip::a.csv` a member, and
-        `a.csv::cp1251` an encoding.
+        The file. `book.xlsx::Sheet2` picks a sheet or a database's table, `files.zip::a.csv` a
+        member, and `a.csv::cp1251` an encoding.
     header : callable, optional
         Given a row's cells through `header_key`, says whether it is the header, which picks
         the block, sheet or member too. Where no row is, the first that is not a title is
@@ -81,7 +81,9 @@ def read_table(
     -------
     pandas.DataFrame
         Indexed by each row's number in the file, as a spreadsheet shows it. `attrs["source"]`
-        names the file and `attrs["notes"]` says what was left out.
+        names the file and `attrs["notes"]` says what was left out. If there are such,
+        `attrs["above"]` has the cell over each column's title, and `attrs["cut_off"]` the number
+        of a last row that breaks off.
     """
     tables = read_tables(path, header=header, only=only, keep_types=keep_types)
     if len(tables) > 1:
@@ -183,10 +185,8 @@ def _pages(found: list[Source], part: str | None) -> list[_Page]:
             pages += sheets(source, part)
         elif kind == "text":
             pages.append(DelimitedText(source, part))
-        elif part is None:
-            pages.append(parquet(source))
         else:
-            raise InputError(f"{source.name} has no sheets. Leave out '::{part}'.")
+            pages += typed_tables(source, kind, part)
     return pages
 
 
@@ -209,16 +209,22 @@ def _frame(
         names, repeated = numbered(page.head[0])
         stored = page.read([position for position, name in enumerate(names) if wanted(name)])
         arrays = in_threads(lambda x: typed_column(x, keep_types), stored.columns, len(stored))
-        index, notes = pd.RangeIndex(1, len(stored) + 1), list[str]()
+        index, notes, found = pd.RangeIndex(1, len(stored) + 1), list[str](), dict[str, object]()
     else:
-        titled, keep, notes = _columns(page, at, test, keep_types)
-        names, repeated = numbered(title for title, _ in titled)
-        arrays = [cells for name, (_, cells) in zip(names, titled, strict=True) if wanted(name)]
+        body = page.body(at + 1, keep_types)
+        titles, columns, keep, notes = _columns(page, at, body, test)
+        names, repeated = numbered(titles.values())
+        arrays = [cells for name, cells in zip(names, columns, strict=True) if wanted(name)]
+        upper = dict(enumerate(page.head[at - 1] if at and test else []))
+        above = {name: upper[i] for name, i in zip(names, titles, strict=True) if upper.get(i)}
+        found = {"above": above} if above else {}
+        if isinstance(page, DelimitedText) and page.ends_in_mid_line and _breaks_off(body, keep):
+            found["cut_off"] = at + 1 + body.rows
         index = pd.RangeIndex(at + 2, at + 2 + len(keep))
         if not keep.all():
             index, arrays = index[keep], [_kept(cells, keep) for cells in arrays]
     table = pd.DataFrame(dict(zip(filter(wanted, names), arrays, strict=True)), index, copy=False)
-    table.attrs = {"source": page.name, "notes": notes, "separator": page.separator}
+    table.attrs = {"source": page.name, "notes": notes, "separator": page.separator, **found}
     table.attrs["header"] = names
     if isinstance(page, DelimitedText):
         notes += page.notes
@@ -233,11 +239,17 @@ def _kept(cells: Cells, keep: np.ndarray) -> Cells:
     return used(cells[keep]) if isinstance(cells, pd.Categorical) else cells[keep]
 
 
+def _breaks_off(body: Body, keep: np.ndarray) -> bool:
+    """Tell whether the last row is shorter than every other row of data."""
+    if body.lengths is None or keep.sum() < 2 or not keep[-1]:
+        return False
+    return bool(body.lengths[-1] < body.lengths[keep][:-1].min())
+
+
 def _columns(
-    page: DelimitedText | Sheet, at: int, test: HeaderTest | None, keep_types: bool
-) -> tuple[list[tuple[str, Cells]], np.ndarray, list[str]]:
-    """Return the columns with their titles, which rows are data, and notes on the others."""
-    body = page.body(at + 1, keep_types)
+    page: DelimitedText | Sheet, at: int, body: Body, test: HeaderTest | None
+) -> tuple[dict[int, str], list[Cells], np.ndarray, list[str]]:
+    """Return the titles by position, their columns, which rows are data, and notes on the rest."""
     first_row = at + 2
     header = page.head[at]
     keep, notes = data_rows(page.name, header, body, first_row, test)
@@ -252,13 +264,14 @@ def _columns(
                 f"being row {first_row + short[0]}. Their last columns were taken as blank."
             )
     blank = pd.Categorical.from_codes(np.full(len(keep), -1, np.int8), pd.Index([], dtype=str))
-    titled: list[tuple[str, Cells]] = []
+    titles, columns = {}, []
     for position in range(max(len(header), len(body.columns))):
         title = header[position] if position < len(header) else ""
         column = body.columns[position] if position < len(body.columns) else blank
         if title or (keep & ~column.isna()).any():
-            titled.append((title or f"column {position + 1}", column))
-    return titled, keep, notes
+            titles[position] = title or f"column {position + 1}"
+            columns.append(column)
+    return titles, columns, keep, notes
 
 
 def _fit_header(

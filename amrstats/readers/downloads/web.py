@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import os
+import ssl
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,6 +12,7 @@ from typing import IO, Any
 
 import httpx
 import pandas as pd
+import truststore
 from platformdirs import user_cache_path
 
 from amrstats.errors import InputError
@@ -76,7 +79,13 @@ class Service:
 @contextmanager
 def connect() -> Iterator[Service]:
     headers = {"User-Agent": "amrstats"}
-    with httpx.Client(timeout=_TIMEOUT, follow_redirects=True, headers=headers) as client:
+    # A hospital's proxy signs with a certificate that only the system's store holds. Where the
+    # user names a store, httpx takes that.
+    named = os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR")
+    trust = True if named else truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    with httpx.Client(
+        timeout=_TIMEOUT, follow_redirects=True, headers=headers, verify=trust
+    ) as client:
         yield Service(client)
 
 

@@ -1,14 +1,33 @@
 """Formats whose columns have names and types of their own."""
 
+import io
+import sqlite3
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
+from functools import partial
+from importlib.util import find_spec
 
+import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import feather
 from pyarrow.parquet import ParquetFile
 
+from amrstats.checks import listed
+from amrstats.errors import InputError
 from amrstats.readers.files import Source, check_shape, check_size
-from amrstats.readers.io.cells import categorical, tidy_row, used
+from amrstats.readers.io.cells import categorical, spelled, tidy_row, used
+
+# pandas' own reader of SAS files leaves dates as numbers.
+_READSTAT = {"SPSS": "read_sav", "SAS transport": "read_xport", "SAS": "read_sas7bdat"}
+_CONVERSIONS = {
+    "R": 'Convert it in R: write.csv(readRDS("x.rds"), "x.csv", row.names = FALSE), or use load() '
+    "for an .RData file.",
+    "Access": "Export its table as CSV or Excel.",
+    "dBase": "Open it in Excel and save it as .xlsx, or export it from WHONET as text.",
+    "7-Zip, RAR, bzip2 or xz": "Unpack it first. (An .rds file must be converted in R.)",
+} | dict.fromkeys(_READSTAT, "Run `pip install pyreadstat`, or export it as CSV.")
 
 
 class Typed:
@@ -21,7 +40,66 @@ class Typed:
         self.head = [tidy_row([x for x in titles if not x.startswith("__index_level_")])]
 
 
-def parquet(source: Source) -> Typed:
+def typed_tables(source: Source, kind: str, part: str | None) -> list[Typed]:
+    """Open a file of one of these formats, or say how to convert it."""
+    if kind == "SQLite":
+        return _sqlite(source, part)
+    if part is not None:
+        raise InputError(f"{source.name} has no sheets. Leave out '::{part}'.")
+    if kind == "Parquet":
+        return [_parquet(source)]
+    if kind == "Feather":
+        table = feather.read_table(pa.BufferReader(source.content()))
+    elif kind == "Stata":
+        table = _from_frame(pd.read_stata(io.BytesIO(source.content())))
+    elif kind in _READSTAT and find_spec("pyreadstat"):
+        import pyreadstat
+
+        frame, about = getattr(pyreadstat, _READSTAT[kind])(io.BytesIO(source.content()))
+        table = _from_frame(pyreadstat.set_value_labels(frame, about, formats_as_category=False))
+    else:
+        raise InputError(f"{source.name} is in the format of {kind}.", _CONVERSIONS[kind])
+    check_shape(source.name, *table.shape)
+    return [Typed(source.name, table.column_names, table.select)]
+
+
+def _from_frame(frame: pd.DataFrame) -> pa.Table:
+    # A column may mix labels with the numbers that have none.
+    return pa.table(
+        {
+            name: spelled(cells.to_numpy(object)) if cells.dtype.kind == "O" else cells
+            for name, cells in frame.items()
+        }
+    )
+
+
+def _sqlite(source: Source, only: str | None) -> list[Typed]:
+    if source.path is None:
+        raise InputError(f"{source.name} is a packed SQLite database. Unpack it first.")
+    address = f"{source.path.resolve().as_uri()}?mode=ro"
+
+    def ask(query: str, *values: str) -> list[tuple]:
+        with closing(sqlite3.connect(address, uri=True)) as database:
+            return database.execute(query, values).fetchall()
+
+    def read(name: str, titles: list[str], positions: list[int]) -> pa.Table:
+        rows = ask('SELECT * FROM "{}"'.format(name.replace('"', '""')))
+        cells = np.array(rows, object).reshape(-1, len(titles))
+        return pa.table({titles[position]: spelled(cells[:, position]) for position in positions})
+
+    found = ask("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'")
+    names, tables = [name for (name,) in found], []
+    for name in names:
+        if only is None or name.casefold() == only.casefold():
+            titles = [title for (title,) in ask("SELECT name FROM pragma_table_info(?)", name)]
+            shown = f"{source.name}::{name}" if len(names) > 1 else source.name
+            tables.append(Typed(shown, titles, partial(read, name, titles)))
+    if only is not None and not tables:
+        raise InputError(f"{source.name} has no table {only!r}: {listed(names)}.")
+    return tables
+
+
+def _parquet(source: Source) -> Typed:
     file = ParquetFile(content := pa.py_buffer(source.content()))
     about, titles = file.metadata, file.schema_arrow.names
     check_shape(source.name, about.num_rows, about.num_columns)
