@@ -244,7 +244,9 @@ class Results:
         example = members[first[units]]
         cells = {
             "group": group[example],
-            "organism": organisms.categories.to_numpy(object)[organisms.codes[example]],
+            "organism": np.array([*organisms.categories, "unknown"], object)[
+                organisms.codes[example]
+            ],
             "antibiotic": np.array(self.drugs, object)[drugs],
             "expected": self.expected()[organisms.codes[example], drugs],
             "isolates": np.bincount(unit)[units],

@@ -111,13 +111,15 @@ class Outcomes(NamedTuple):
 
     `first` is the position of each isolate's first row in the table. `resistant` is 1 where the
     drug is not expected to work, as in `antibiogram`, and missing where nothing settles that.
-    `calls` holds S, SDD, I or R. `measured` is False where a rule gave the call.
+    `calls` holds S, SDD, I or R. `measured` is False where a rule gave the call, and
+    `not_alone` True where its limit is not for a drug used alone.
     """
 
     first: np.ndarray
     resistant: pd.DataFrame
     calls: pd.DataFrame
     measured: pd.DataFrame
+    not_alone: pd.DataFrame
     notes: list[str]
 
 
@@ -144,6 +146,9 @@ def outcomes(
     answers = susceptibility(intermediate)
     results = judged(isolates, rules=rules, more_drugs=drug_names(antibiotics))
     states, coded = results.grid.T, results.coded
+    everyone = np.ones(coded.size, bool), np.zeros(coded.size, int)
+    if intermediate is None and (note := results.tally(*everyone).unstated_caution(results.drugs)):
+        coded.notes.add(note)
     if rules:
         states[results.expected()[coded.organism.codes] & (states == NONE)] = R | INFERRED
     words = [name if (name := NAMES.get(call)) in sir.CALLS[:4] else None for call in _STEPS]
@@ -152,6 +157,7 @@ def outcomes(
         pd.DataFrame(np.array([1, 0, np.nan])[answers][states], columns=results.drugs),
         pd.DataFrame({drug: relabelled(results.of(drug) // NI, words) for drug in results.drugs}),
         pd.DataFrame((states > NONE) & (states & INFERRED == 0), columns=results.drugs),
+        pd.DataFrame(states & NOT_ALONE > 0, columns=results.drugs),
         list(dict.fromkeys([*notes_of(coded.table), *coded.notes])),
     )
 

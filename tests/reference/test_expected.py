@@ -9,7 +9,18 @@ from amrstats.reference.expected import expected_resistance
 from amrstats.reference.organisms import is_listed, organism_name
 
 # Where WHONET lists a resistance that we do not: the organism, the drug, and why.
-REASONS = []
+REASONS = [
+    ("", "-high$", "These are screens for synergy, which the wild type passes."),
+    ("Lactobacillus", "Vancomycin|Teicoplanin", "The acidophilus group is susceptible."),
+    ("ureolyticus|Shewanella|Gemella|Lactobacillus|saccharolyticus", "", "No strict anaerobes."),
+    ("Escherichia coli", "Azithromycin", "It is used, and watched, for enteric E. coli."),
+    ("^Gram-negative bacteria", "", "The group also holds Neisseria and Haemophilus."),
+    ("Mycobacterium", "", "WHONET counts them as Gram-positive; neither guideline's list does."),
+    ("Enterococcus", "Trimethoprim", "EUCAST gives a wild-type limit; we never count it as cover."),
+    ("Campylobacter", "Clindamycin|Lincomycin", "The wild type has low MICs, and it is watched."),
+    ("", "Eravacycline|Omadacycline", "Newer than the lists, which name older tetracyclines."),
+    ("Acidaminococcus|Veillonella", "Temocillin", "WHONET counts them as Gram-positive."),
+]
 
 
 def listed_by_whonet(folder):
