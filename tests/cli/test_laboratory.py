@@ -33,8 +33,11 @@ def test_interpret_writes_the_users_rows_with_the_row_used(run, tmp_path):
     assert "MRN" not in (tmp_path / "out/summary.csv").read_text()
 
 
-def test_the_antibiogram_names_no_patient(run, tmp_path):
+def test_the_antibiogram_names_no_patient(run, tmp_path, capsys):
     assert run("antibiogram", "--by", "location", "--by", "year") == 0
+    assert "Counted 2 of 3 isolates" in capsys.readouterr().out
+    assert pd.read_csv(tmp_path / "out/antibiogram.csv").empty
+    assert run("antibiogram", "--by", "location", "--by", "year", "--suppress", "0") == 0
     table = pd.read_csv(tmp_path / "out/antibiogram.csv")
     assert table[["ward", "tested", "estimate"]].to_numpy().tolist() == [
         *[["A", 1, 0], ["ICU", 1, 0], ["ICU", 1, 1]]

@@ -104,7 +104,7 @@ def test_the_tables_use_only_listed_names():
     table = packaged_breakpoints()
     rules = packaged_rows("expected_resistance.csv")
     cells = [*table["organism"], *table["excluding"]]
-    cells += [rule[column] for rule in rules for column in ("organism", "excluding")]
+    cells += [rule["organism"].replace("not ", "") for rule in rules]
     names = {name for cell in cells for name in items(cell)}
     assert all(map(is_listed, names))
     drugs = set(table["antibiotic"]).union(*map(expected_resistance, names))
@@ -158,5 +158,6 @@ def test_expected_resistance_agrees_with_amr_for_common_pairs(tables, shared):
     pairs = set(zip(cases["organism"], cases["antibiotic"].map(antibiotic_name), strict=True))
     ours = {pair for pair in pairs if is_expected_resistant(*pair)}
     assert len(ours) > 30
-    assert ours - theirs == {("Enterococcus faecalis", "Streptoduocin")}  # AMR's name for STR
+    of_clsi = {("Citrobacter freundii", "Cefuroxime"), ("Morganella morganii", "Cefuroxime")}
+    assert ours - theirs - of_clsi == {("Enterococcus faecalis", "Streptoduocin")}  # AMR's STR
     assert len(theirs & pairs - ours) <= 5
