@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import compress
 from statistics import median_high
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from amrstats.readers.column_names import header_key
 
 Row = list[str]
 #: A column: labels, or measurements, which seldom repeat. A blank is missing.
-Cells = pd.Categorical | pd.arrays.ArrowExtensionArray
+Cells: TypeAlias = pd.Categorical | pd.arrays.ArrowExtensionArray
 HeaderTest = Callable[[list[str]], bool]
 
 #: The header must lie within this many rows of the top.

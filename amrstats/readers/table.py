@@ -253,8 +253,8 @@ def _columns(
     first_row = at + 2
     header = page.head[at]
     keep, notes = data_rows(page.name, header, body, first_row, test)
-    if test is None and (titles := sum(map(any, page.head[:at]))):
-        notes.insert(0, f"{page.name}: left out {titles} row(s) above the header in row {at + 1}.")
+    if test is None and (above := sum(map(any, page.head[:at]))):
+        notes.insert(0, f"{page.name}: left out {above} row(s) above the header in row {at + 1}.")
     if body.lengths is not None:
         header = _fit_header(page, header, body, body.lengths, keep, first_row)
         short = np.flatnonzero(keep & (body.lengths < np.flatnonzero(header)[-1] + 1))

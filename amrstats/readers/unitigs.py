@@ -1,17 +1,17 @@
 """Tables of which genomes hold which unitigs, k-mers or genes."""
 
-import io
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 
 from amrstats.checks import listed
 from amrstats.errors import InputError
-from amrstats.readers.files import MAX_CELLS, Source, reading, sources, split_path
+from amrstats.readers.files import Source, reading, sources, split_path
 from amrstats.readers.table import read_table
 from amrstats.storage import PathLike
 
-_SEPARATORS = b"\t,; "
+_SEPARATORS = "\t,; "
 
 
 def read_unitigs(path: PathLike) -> pd.DataFrame:
@@ -48,33 +48,19 @@ def read_unitigs(path: PathLike) -> pd.DataFrame:
 
 
 def _as_written_by_tools(source: Source) -> tuple[list[str], list[str], np.ndarray] | None:
-    """Read lines of single digits straight from their bytes; None for any other layout."""
-    lines = filter(None, map(bytes.rstrip, io.BytesIO(source.content())))
-    header = next(lines, b"")
-    separator = next((bytes([mark]) for mark in _SEPARATORS if mark in header), b"")
-    if not separator or not header.isascii() or b'"' in header:
-        return None
-    names = header.decode().split(separator.decode())
-    # A separator and the digit after it are one 16-bit number.
-    zero, one = np.frombuffer(separator + b"0" + separator + b"1", np.uint16)
-    unitigs: list[str] = []
-    rows: list[np.ndarray] = []
-    for line in lines:
-        name = line[: max(line.find(separator), 0)]
-        if not (name and name.isascii()) or b'"' in name or (len(line) - len(name)) % 2:
-            return None
-        cells = np.frombuffer(line, np.uint16, offset=len(name))
-        rows.append(row := cells == one)
-        unitigs.append(name.decode().strip())
-        if np.count_nonzero(row) + np.count_nonzero(cells == zero) != len(row):
-            return None
-        if len(row) != len(rows[0]) or len(rows) * len(row) > MAX_CELLS:
-            return None
-    # R's write.table gives the first column no heading.
-    if not rows or len(names) - len(rows[0]) not in (0, 1):
-        return None
-    samples = [name.strip() for name in names[-len(rows[0]) :]]
-    return (samples, unitigs, np.array(rows).view(np.uint8)) if all(samples) else None
+    """Read a bare matrix, sparing thousands of columns the general reader. None for any other."""
+    with suppress(ValueError, StopIteration):
+        header, *lines = filter(None, map(str.rstrip, source.content().decode("ascii").split("\n")))
+        separator = next(mark for mark in _SEPARATORS if mark in header)
+        unitigs, rows = zip(*(line.split(separator, 1) for line in lines), strict=True)
+        present = np.loadtxt(rows, np.uint8, comments=None, delimiter=separator, ndmin=2)
+        titles = [title.strip() for title in header.split(separator)]
+        samples = titles[-present.shape[1] :]
+        bare = '"' not in header + "".join(unitigs) and all([*samples, *unitigs])
+        # R's write.table gives the first column no heading.
+        if bare and len(titles) - present.shape[1] in (0, 1) and present.max() <= 1:
+            return samples, [name.strip() for name in unitigs], present
+    return None
 
 
 def _as_saved_by_hand(path: PathLike) -> tuple[list[str], list[str], np.ndarray]:

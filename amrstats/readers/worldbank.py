@@ -209,11 +209,9 @@ def _arrange(
     def take(part: slice | np.ndarray) -> np.ndarray:
         return np.array([cells[positions[part]] for cells in values]).T
 
-    def put(start: int) -> None:
+    for start in range(0, len(place), _BLOCK_ROWS):  # a block stays in the cache
         part = slice(start, start + _BLOCK_ROWS)
         panel[place[part]] = take(part)
-
-    in_threads(put, range(0, len(place), _BLOCK_ROWS), len(place))
     if len(shared := np.flatnonzero(pd.Index(place).duplicated(keep=False))):
         repeats = pd.DataFrame(take(shared)).groupby(place[shared])
         if (clash := (repeats.max() > repeats.min()).any(axis=1)).any():

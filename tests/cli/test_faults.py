@@ -16,7 +16,6 @@ from amrstats.readers import files
 from amrstats.readers.downloads import services as downloads
 
 resource = pytest.importorskip("resource")
-pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
 
 # A formula, markup, a script's end, bad mathematics and a path, in one label.
 LABEL = r"=1+1 </script><i>$\x{$ ../../up"

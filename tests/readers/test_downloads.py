@@ -5,17 +5,17 @@ import json
 import os
 import threading
 import zipfile
+from contextlib import nullcontext
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
 import pandas as pd
 import pytest
+import truststore
 
 import amrstats as amr
 from amrstats.cli import main
 from amrstats.readers.downloads import web
-
-pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
 
 
 class Replay(BaseHTTPRequestHandler):
@@ -255,3 +255,14 @@ def test_the_command_leaves_earlier_files_whole(server, tmp_path, capsys):
     assert run(server, "worldbank", "B", "--out", ours) == 2
     assert "status 503" in capsys.readouterr().err
     assert (theirs.read_text(), ours.read_text()) == ("mine", before)
+
+
+def test_the_systems_certificates_are_trusted_unless_others_are_named(monkeypatch):
+    stores = []
+    monkeypatch.setattr(web.httpx, "Client", lambda verify, **_: nullcontext(stores.append(verify)))
+    for name in ("SSL_CERT_FILE", "SSL_CERT_DIR"):
+        monkeypatch.delenv(name, raising=False)
+    with web.connect():
+        monkeypatch.setenv("SSL_CERT_FILE", "ours.pem")
+    with web.connect():
+        assert isinstance(stores[0], truststore.SSLContext) and stores[1] is True

@@ -308,7 +308,10 @@ def test_labels_that_look_alike_are_one(save):
 
 def test_what_keeps_a_column_from_being_numbers(save):
     rows = [["age", "cost"], ["-", "$"], *([20 + i, i] for i in range(12)), [">90", "#DIV/0!"]]
-    with pytest.warns(DataWarning, match="'age' was read as labels.* row 15: '>90'"):
+    with (
+        pytest.warns(DataWarning, match="units"),
+        pytest.warns(DataWarning, match="'age' was read as labels.* row 15: '>90'"),
+    ):
         assert read_data(save(text(rows)))["cost"].sum() == 66
 
 

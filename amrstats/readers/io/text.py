@@ -43,6 +43,7 @@ class DelimitedText:
             line_count += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
             sample = sample or (b"" if chunk.isascii() else chunk)
             self._has_quotes |= b'"' in chunk
+        self._is_ascii = not sample
         self.ends_in_mid_line = not chunk.rstrip(b"\0\x1a").endswith((b"\n", b"\r"))
         self._encoding = self._named(encoding) if encoding else self._detected(sample)
         with io.TextIOWrapper(source.open(), self._encoding, newline="") as text:
@@ -132,7 +133,10 @@ class DelimitedText:
                     invalid_row_handler=set_aside,
                 ),
                 arrow_csv.ConvertOptions(
-                    column_types=columns, null_values=[""], strings_can_be_null=True
+                    column_types=columns,
+                    null_values=[""],
+                    strings_can_be_null=pa.string() in types,
+                    check_utf8=not self._is_ascii,
                 ),
             )
 
