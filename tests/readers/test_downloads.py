@@ -164,7 +164,8 @@ def test_recorded_replies(server, shared):
 
     pages, (archived,) = recorded("api_paged_SP.POP.TOTL"), recorded("api_error175_IC.REG.DURS")
     server.first = [*pages, archived]
-    panel = amr.fetch_worldbank(["SP.POP.TOTL", "IC.REG.DURS"], **server.options)
+    with pytest.warns(amr.DataWarning, match="IC.REG.DURS"):
+        panel = amr.fetch_worldbank(["SP.POP.TOTL", "IC.REG.DURS"], **server.options)
     assert panel.shape == (330, 3) and len(server.requests) == 5
     assert panel.set_index(["iso3", "year"]).loc[("ETH", 2025), "SP.POP.TOTL"] == 135_472_051
 
@@ -203,6 +204,7 @@ def glass(_, query):
     return {"value": GLASS[int(query["$skip"]) :][:3]}
 
 
+@pytest.mark.filterwarnings("ignore:The counts. left out:amrstats.DataWarning")
 def test_glass(server):
     server.answer = glass
     counts = amr.fetch_glass(**server.options)
