@@ -39,6 +39,7 @@ from .readers.breakpoints.read import read_breakpoints as read_breakpoints
 from .readers.counts.read import read_counts as read_counts
 from .readers.downloads.services import fetch_glass as fetch_glass
 from .readers.downloads.services import fetch_worldbank as fetch_worldbank
+from .readers.isolates.read import inspect_file as inspect_file
 from .readers.isolates.read import read_isolates as read_isolates
 from .readers.unitigs import read_unitigs as read_unitigs
 from .readers.worldbank import read_worldbank as read_worldbank

@@ -1,5 +1,6 @@
-"""What the two commands that read a laboratory's file share."""
+"""What the commands that read a laboratory's file share."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -9,7 +10,17 @@ from amrstats.cli.options import pairs
 if TYPE_CHECKING:
     import pandas as pd
 
-File = Annotated[str, typer.Argument(help="The laboratory's export: text, Excel or Parquet.")]
+File = Annotated[
+    str, typer.Argument(help="The laboratory's export: text, Excel, Parquet or WHONET's SQLite.")
+]
+Files = Annotated[
+    list[str],
+    typer.Argument(help="One or more exports: text, Excel, Parquet or WHONET's SQLite."),
+]
+Laboratories = Annotated[
+    bool,
+    typer.Option("--laboratories", help="Each file is a laboratory, with its own patient numbers."),
+]
 Guideline = Annotated[
     str | None,
     typer.Option(help="A packaged table such as 'EUCAST 2025', or one within --breakpoints."),
@@ -35,16 +46,36 @@ DayFirst = Annotated[
 
 
 def read_export(
-    file: str,
+    files: str | list[str],
     column: list[str] | None,
     codes: dict[str, str],
     organism: str | None,
     dayfirst: bool | None,
+    laboratories: bool = False,
 ) -> "pd.DataFrame":
+    """Read the files, and print how much was read and which columns were not."""
+    from amrstats.checks import listed
     from amrstats.readers.isolates.read import read_isolates
 
-    columns = pairs("--column", column)
-    return read_isolates(file, columns=columns, dayfirst=dayfirst, codes=codes, organism=organism)
+    names = [files] if isinstance(files, str) else files
+    stems = [Path(name).stem for name in names]
+    labels = stems if len(set(stems)) == len(stems) else names
+    isolates = read_isolates(
+        dict(zip(labels, names, strict=True)) if laboratories else names,
+        columns=pairs("--column", column),
+        dayfirst=dayfirst,
+        codes=codes,
+        organism=organism,
+    )
+    named = isolates["isolate"][isolates["organism"].notna()]
+    summary = (
+        f"Read {isolates['antibiotic'].count():,} results of {named.nunique():,} isolates from "
+        f"{isolates.attrs['source']}."
+    )
+    if unread := isolates.attrs["unread"]:
+        summary += f" Columns not read: {listed(unread, 30)}. See amrstats inspect."
+    typer.echo(summary, err=True)
+    return isolates
 
 
 def chosen_guideline(

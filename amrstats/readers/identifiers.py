@@ -42,6 +42,10 @@ def without_placeholders(
     counts = tally(codes, len(texts))
     rounded = texts.str.fullmatch(_ROUNDED).to_numpy(bool)
     nobody = texts.str.fullmatch(f"(?:{_NOBODY})").to_numpy(bool, copy=True)
+    # A table made by a program may number its people from 0.
+    zero, one = (texts.isin([digit, f"{digit}.0"]).to_numpy(bool) for digit in "01")
+    if one.any() and counts[zero].sum() <= counts[~nobody].max():
+        nobody &= ~zero
     usual = np.median(counts) if len(counts) > _TIMES_THE_USUAL else 1
     common = np.flatnonzero(counts >= max(_FEWEST_DOUBTED, _TIMES_THE_USUAL * usual))
     nobody[common] |= np.array([bool(_PATTERNED.fullmatch(t)) for t in texts.iloc[common]], bool)

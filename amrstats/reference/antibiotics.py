@@ -10,24 +10,53 @@ from amrstats.reference.vocabulary import items, packaged_rows
 # Accepted spellings of one substance, which hold in any combination.
 _SPELLINGS = {"ceph": "cef", "sulph": "sulf", "amoxycillin": "amoxicillin", "k clav": "clav"}
 _SHORT_FORMS = {
-    **dict.fromkeys(("clavulanate", "clavulanic", "clav"), "clavulanic"),
-    **dict.fromkeys(("clavulanique", "clavulansaure", "clavulaanzuur"), "clavulanic"),
-    **dict.fromkeys(("sulfa", "sulfameth"), "sulfamethoxazole"),
-    **dict.fromkeys(("tazo", "taz"), "tazobactam"),
-    "pip": "piperacillin",
-    "amox": "amoxicillin",
-    "trimeth": "trimethoprim",
-    **dict.fromkeys(("acid", "acide", "acido", "and", "with"), ""),
+    form: whole
+    for whole, forms in {
+        "clavulanic": "clavulanate clavulanato clav clavulanique clavulansaure clavulaanzuur",
+        "sulfamethoxazole": "sulfa sulfam sulfamet sulfameth smx smz",
+        "trimethoprim": "trimeth trimet trim tmp",
+        "tazobactam": "tazo taz",
+        "avibactam": "avi",
+        "piperacillin": "pip",
+        "ticarcillin": "ticar",
+        "amoxicillin": "amox amoxi",
+        "gentamicin": "gent genta",
+        "synergy": "syn sinergia synergie",
+        "nalidixic": "nalidixique nalidixinsaure",
+        "fusidic": "fusidique fusidinsaure fusidinezuur",
+        "": "acid acide acido asit ac and with de kislota",
+    }.items()
+    for form in forms.split()
 }
-# How Europe's languages respell an international name: ampicilline, ampicilina, Cefuroxim.
-_RESPELLINGS = {"ll": "l", "th": "t", "y": "i"}
+# How other languages respell an international name: ampicilline, Cefuroxim, siprofloksasin.
+_RESPELLINGS = {"ll": "l", "th": "t", "y": "i", "ph": "f", "mf": "nf", "ks": "x", "w": "v"}
+_RESPELLINGS |= {"estrep": "strep", "ch": "c", "k": "c", "s": "c", "z": "c"}
+_CYRILLIC = str.maketrans("абвгдезиіклмнопрстуфхцэ", "abvgdeziiklmnoprstufhce")
 _LONGEST_CODE = 6
+# These leave the drug and its limits as they are. "Oral" and "meningitis" do not.
+_PLAIN_USE = re.compile(
+    r"(?i)[ -]*(\((f|iv|i\.v\.|other|parenteral|systemic|non-? ?meningitis)\)|(w/|\+|with) ?g6p)$"
+)
+_WITH_CODE = (
+    re.compile(r"(?P<name>[^()]+?) ?\((?P<code>[^()]+)\)"),
+    re.compile(r"(?P<code>[^()]+?) ?\((?P<name>[^()]+)\)"),
+    re.compile(r"(?P<code>[\w/]+)[ :-]+(?P<name>.+)"),
+    re.compile(r"(?P<name>.+?)[ :-]+(?P<code>[\w/]+)"),
+)
+# A laboratory's own code beside a full name, unless it marks another test, route or partner.
+_LOCAL_CODE = re.compile(
+    r"(?!H[LCN]|(PO|ORAL|UTI|CSF|NON?|PRE|EDTA|CA|CV|CLAV?|[PD][BP]A|TAZO?|REL|VAB)$)"
+    r"[A-Z][A-Z/]{0,3}[0-9]{0,3}"
+)
+_PARTNERS = ("Sulbactam", "Sulfamethoxazole")
 
 
 def _key(text: str) -> str:
     text = re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text).casefold())
+    text = text.translate(_CYRILLIC)
     for variant, usual in _SPELLINGS.items():
         text = text.replace(variant, usual)
+    text = re.sub(r"\ba\.? (?=clav|nalid|fusid)", "", text)
     return "".join(_stem(_SHORT_FORMS.get(word, word)) for word in re.findall(r"[^\W_]+", text))
 
 
@@ -63,13 +92,18 @@ def antibiotic_name(text: str) -> str | None:
     >>> antibiotic_name("cefalotine x") is None
     True
     """
+    text = _PLAIN_USE.sub("", unicodedata.normalize("NFKC", text[:200]).strip())
     if name := _index().get(_key(text)):
         return name
-    # "Ciprofloxacin (CIP)" or "CIP-Ciprofloxacin": a name with its own code.
-    text = unicodedata.normalize("NFKC", text)
-    both = re.fullmatch(r"([^()]+)\(([^()]+)\)\s*", text) or re.fullmatch(r"(\w+)[ -]+(.+)", text)
-    names = {_index().get(_key(part)) for part in both.groups()} if both else set()
-    return names.pop() if len(names) == 1 else None
+    # "Ciprofloxacin (CIP)" or "CN - Gentamicin": a name with a code that is no other drug's.
+    for both in filter(None, (pattern.fullmatch(text) for pattern in _WITH_CODE)):
+        name, coded = (_index().get(_key(both[part])) for part in ("name", "code"))
+        spelt_out = len(both["name"]) > _LONGEST_CODE and name not in _PARTNERS
+        set_off = "(" in text or (text.startswith(both["code"]) and re.search("[:-]", text))
+        local = not coded and spelt_out and set_off and _LOCAL_CODE.fullmatch(both["code"])
+        if name and (name == coded or local):
+            return name
+    return None
 
 
 def antibiotic_class(name: str) -> str | None:

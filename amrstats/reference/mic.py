@@ -7,6 +7,9 @@ import math
 import re
 from typing import NamedTuple
 
+import numpy as np
+import pandas as pd
+
 SIGNS = {
     **dict.fromkeys(("", "=", "=="), ""),
     # A Mac's signs show as superscripts when its file is read as Latin-1.
@@ -126,6 +129,31 @@ def read_mic(value: object, *, summed: bool = False) -> Reading:
             low, high = (math.ceil(exact_step(end)) for end in (first, last))
             return Reading(f"{first:g}-{last:g}", low, high)
     return Reading(None, problem=NOT_MIC)
+
+
+class Mics(pd.Categorical):
+    """The texts that `read_mic` gives, in order of concentration.
+
+    >>> mics = pd.Series(Mics.of(pd.Categorical(["16", ">2", "2", "<=2", "4"])))
+    >>> mics.cat.categories.tolist(), mics.quantile(0.9)
+    (['<=2', '2', '>2', '4', '16'], '16')
+    """
+
+    @classmethod
+    def of(cls, texts: pd.Categorical) -> "Mics":
+        return cls(texts.reorder_categories(sorted(texts.categories, key=_place), ordered=True))
+
+    def _quantile(self, qs: np.ndarray, interpolation: str) -> pd.Categorical:
+        # pandas answers with a position among the categories, which would pass for an MIC.
+        given = self.codes[self.codes >= 0]
+        found = np.quantile(given if len(given) else [-1], qs, method="inverted_cdf")
+        return pd.Categorical.from_codes(found, dtype=self.dtype)
+
+
+def _place(text: str) -> tuple[float, int]:
+    number = text.lstrip("<>=")
+    sign = ("<", "<=", "", ">=", ">").index(text.removesuffix(number))
+    return float(re.split(r"(?<!e)-", number)[-1]), sign
 
 
 def read_zone(value: object) -> Reading:

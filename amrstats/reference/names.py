@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from amrstats.errors import InputError
+from amrstats.errors import InputError, Message
 from amrstats.reference.antibiotics import antibiotic_name, similar_antibiotic
 from amrstats.reference.organisms import is_listed, organism_name, similar_organism
 from amrstats.reference.vocabulary import Codes, match_column, with_counts
@@ -13,8 +13,14 @@ from amrstats.tables.labels import tally
 Match = Callable[[str], str | None]
 
 
-def matcher(match: Match, codes: Codes | None) -> Match:
-    """Put a user's codes before ours. Each must stand for an organism or a drug."""
+NAME_THEM = "Name them with codes={'yours': 'full name'}."
+
+
+def matcher(match: Match, codes: Codes | None, usual: Match | None = None) -> Match:
+    """Put a user's codes first, then those `usual` in their kind of file, then ours.
+
+    Each of the user's must stand for an organism or a drug.
+    """
     own = {}
     for code, meaning in (codes or {}).items():
         if not (organism_name(str(meaning)) or antibiotic_name(str(meaning))):
@@ -25,7 +31,12 @@ def matcher(match: Match, codes: Codes | None) -> Match:
             )
         if name := match(str(meaning)):
             own[str(code).strip().casefold()] = name
-    return lambda text: own.get(text.strip().casefold()) or match(text)
+
+    def named(text: str) -> str | None:
+        name = own.get(text.strip().casefold()) or (usual(text) if usual else None)
+        return match(text) if name is None else name
+
+    return named
 
 
 def as_organisms(values: pd.Series, codes: Codes | None = None) -> tuple[pd.Categorical, list[str]]:
@@ -53,7 +64,5 @@ def as_antibiotics(
 def _unknown(what: str, found: dict[str, int], similar: Callable[[str], str]) -> list[str]:
     if not found:
         return []
-    return [
-        f"Unknown {what}, kept as written: {with_counts(found, similar)}. Name them with "
-        "codes={'yours': 'full name'}, or --code on the command line."
-    ]
+    cause = f"Unknown {what}, kept as written: {with_counts(found, similar)}."
+    return [Message(cause, NAME_THEM, code="codes")]

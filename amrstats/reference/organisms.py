@@ -17,9 +17,16 @@ _KINDS = {
     "acid-fast": (),
     "fungus": ("Fungi",),
 }
+MIXED = "Mixed culture"
+_NO_GROWTH = re.compile(
+    r"xxx|nsg|no( \w+){0,4} (growth|isolated|found|detected)( .*)?|(culture )?negati[vf]\w*"
+    r"|st[eé]rile?|est[eé]ril|(sin|sem|no hubo) (crecimiento|desarrollo|crescimento)( .*)?"
+    r"|kein( \w+)? wachstum|geen groei|(pas|absence) de (croissance|culture|germes?)"
+    r"|(\w+ ){1,3}not (isolated|found|detected)"
+)
 _NO_ORGANISM = re.compile(
-    r"unknown( name)?|unidentified|others?|oth|xxx|no( significant)? growth|negative|positive"
-    r"|none|na|n a|cancell?ed|(mixed|normal)( \w+)? (flora|growth)|contaminant"
+    r"unknown( name)?|unidentified( organism)?|others?|oth|positive|none|null|na|n a|cancell?ed"
+    r"|(\w+ ){0,3}flora( \w+){0,2}|(mixed|normal)( \w+)? growth|contamina\w+( specimen)?|pending"
 )
 _UNSPECIFIED = {"sp", "spp", "species", "non", "serogroup", "group", "other"}
 _PREAMBLE = re.compile(
@@ -30,6 +37,7 @@ _PREAMBLE = re.compile(
 _HEDGES = {"not", "or", "and", "like", "/"}
 _LATIN = re.compile(r"[a-z]{3,}(?:[aeisxo]|um|[eo]r|[eo]n)")
 _LONGEST_NAME = 200
+_JOINTS = re.compile(r"[,;&|/\n]|\+(?= *\w)| (?:and|plus|y|et|und|en) ")
 
 
 def _key(text: str) -> str:
@@ -101,6 +109,7 @@ def _tables() -> _Tables:
         tables.add_genus(row)
     for row in packaged_rows("organism_groups.csv"):
         tables.add_group(row)
+    tables.lineage[MIXED] = (MIXED,)
     for name in tables.lineage:
         tables.add_name(name, name)
     for row in packaged_rows("organism_aliases.csv"):
@@ -114,8 +123,8 @@ def organism_name(text: str) -> str | None:
     """Return our name for an organism's name or code, or None if it is unknown.
 
     Text such as "no growth" names no organism, and gives "". Strains, serotypes and
-    subspecies are dropped. A species that we do not list, of a genus that we do, keeps its
-    name, unless it looks like a misspelling of a listed one.
+    subspecies are dropped, and several organisms give `MIXED`. A species that we do not list,
+    of a genus that we do, keeps its name, unless it looks like a misspelling of a listed one.
 
     >>> organism_name("eco"), organism_name("STAPH AUREUS COAG +"), organism_name("K. oxytoca")
     ('Escherichia coli', 'Staphylococcus aureus', 'Klebsiella oxytoca')
@@ -133,9 +142,35 @@ def organism_name(text: str) -> str | None:
         key = _PREAMBLE.sub("", key)
         if name := tables.names.get(key):
             return name
-    if _NO_ORGANISM.fullmatch(key) or not code.strip("-?. "):
+    if _NO_GROWTH.fullmatch(key) or not code.strip("-?. "):
         return ""
-    return _from_words(key.split()) if key else None
+    if _is_mixed(code, key.split()):
+        return MIXED
+    return _from_words(key.split()) or ("" if _NO_ORGANISM.fullmatch(key) else None)
+
+
+def is_no_growth(text: str) -> bool:
+    """Tell whether a cell in place of an organism says that nothing grew."""
+    return bool(_NO_GROWTH.fullmatch(_key(unicodedata.normalize("NFKC", text[:_LONGEST_NAME]))))
+
+
+def _is_mixed(text: str, words: list[str]) -> bool:
+    """Tell whether two organisms are named, of which neither is a kind of the other."""
+    if {"not", "or", "like", "formerly", "non"} & set(words):
+        return False
+    parts = _JOINTS.split(re.sub(r"\([^()]*\)", " ", text))
+    found = {organism_name(part) for part in parts} if len(parts) > 1 else set()
+    # A name may follow with no mark before it, or be misspelt after its genus.
+    for word, after in zip(words, [*words[1:], ""], strict=False):
+        genus = _tables().names.get(word, "")
+        if word != "/" and (genus.endswith(" spp.") or after in _tables().by_epithet):
+            found.add(_from_words([word, after]) or genus)
+    lines = [_lineage_of(name) for name in found if name]
+    narrowest = {own[0] for own in lines if not any(own[0] in other[1:] for other in lines)}
+    # A slash after a genus, or between its species, marks one isolate that could be either.
+    alike = len({name.split()[0] for name in narrowest}) == 1
+    either = "/" in words and (alike or any(name.endswith(" spp.") for name in narrowest))
+    return len(narrowest) > 1 and not either
 
 
 def _from_words(words: list[str]) -> str | None:
@@ -161,7 +196,7 @@ def _from_words(words: list[str]) -> str | None:
         return tables.codes["cons" if coagulase[1] == "neg" else "cops"]
     if genus.endswith(" spp.") and epithet in _UNSPECIFIED:
         return genus
-    if _HEDGES & set(rest[:2]):
+    if _HEDGES & {epithet, *rest[:2]}:
         return None
     candidates = tables.by_epithet.get(epithet, [])
     species = {name for start, name in candidates if start == first} or {
@@ -210,8 +245,10 @@ def lineage(organism: str) -> tuple[str, ...]:
     ('Staphylococcus epidermidis', 'Coagulase-negative staphylococci', 'Staphylococcus spp.')
     """
     name = organism_name(organism)
-    if not name:
-        return ()
+    return _lineage_of(name) if name else ()
+
+
+def _lineage_of(name: str) -> tuple[str, ...]:
     known = _tables().lineage
     return known.get(name) or (name, *known[f"{name.split()[0]} spp."])
 

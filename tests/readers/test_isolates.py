@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 import amrstats as amr
 from amrstats.readers.dates import parse_dates
+from amrstats.reference.organisms import organism_name
 
 pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
 
@@ -326,7 +327,8 @@ def test_real_files_have_the_totals_of_a_plain_count(shared, file, calls, mics, 
     assert [(table["sir"] == c).sum() for c in "SIR"] == [(words == c).sum() for c in "SIR"]
     assert table["mic"].notna().sum() == filled(mics)
     assert (table["zone"].notna().sum() if "zone" in table else 0) == filled(zones)
-    assert not any("Unknown organisms" in note for note in table.attrs["notes"])
+    tested = table["organism"][table["antibiotic"].notna()].dropna().unique()
+    assert all(map(organism_name, tested))
 
 
 def test_one_isolate_stays_one_however_its_organism_is_spelt(read):

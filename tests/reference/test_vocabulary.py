@@ -138,7 +138,7 @@ def test_codes_mean_what_they_do_in_amr_and_whonet(tables):
     assert wrong == {"BAB", "BSU", "BCN", "BFG"}
     drugs = tables("antimicrobials").set_index("ab")["name"]
     for row in packaged_rows("antibiotics.csv"):
-        if row["code"] in drugs and row["code"] != "STR":
+        if row["code"] in drugs and row["code"] not in ("STR", "SUD"):  # WHONET differs
             assert antibiotic_name(drugs[row["code"]]) == row["name"]
 
 

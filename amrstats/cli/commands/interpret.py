@@ -10,7 +10,7 @@ from amrstats.cli.options import input_paths, pairs
 
 
 def command(
-    file: lab.File,
+    files: lab.Files,
     out: Annotated[Path, typer.Option(help="Folder for interpreted.csv and summary.csv.")],
     guideline: lab.Guideline = None,
     breakpoints: lab.Breakpoints = None,
@@ -19,6 +19,7 @@ def command(
     code: lab.Codes = None,
     organism: lab.Organism = None,
     dayfirst: lab.DayFirst = None,
+    laboratories: lab.Laboratories = False,
 ) -> None:
     """Interpret MICs and zones, and show the breakpoint used for each."""
     from amrstats.errors import InputError
@@ -29,17 +30,21 @@ def command(
     from amrstats.storage import Output
 
     output = Output(
-        out, ["interpreted.csv", "summary.csv"], input_paths(file, breakpoints), command="interpret"
+        out,
+        ["interpreted.csv", "summary.csv"],
+        input_paths(*files, breakpoints),
+        command="interpret",
     )
     codes = pairs("--code", code)
     table = lab.chosen_guideline(guideline, breakpoints, codes)
-    isolates = lab.read_export(file, column, codes, organism, dayfirst)
+    isolates = lab.read_export(files, column, codes, organism, dayfirst, laboratories)
     if not has_measurements(isolates):
         raise InputError(f"{isolates.attrs['source']} holds calls, but no MICs or zones.")
     rows = interpret_isolates(isolates, table, site=site)
     with output.writing() as folder:
         write_csv(rows, folder / "interpreted.csv")
         write_csv(calls_by_breakpoint(rows), folder / "summary.csv")
+    rows = rows[rows["antibiotic"].notna()]
     calls = rows["sir"].value_counts(sort=False)
     counted = [f"{count:,} {call}" for call, count in calls.items() if count]
     typer.echo(

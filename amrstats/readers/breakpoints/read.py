@@ -11,7 +11,7 @@ from amrstats.checks import first_rows, listed
 from amrstats.errors import InputError, warn
 from amrstats.readers.breakpoints.mic_rules import read_rules
 from amrstats.readers.isolates.long import disk_dose
-from amrstats.readers.isolates.read import as_cells
+from amrstats.readers.isolates.shapes import as_cells
 from amrstats.readers.table import header_key, match_columns, read_table
 from amrstats.reference.breakpoints import NOT_ALONE, completed, one_guideline
 from amrstats.reference.mic import MISSING, read_mic

@@ -1,4 +1,4 @@
-"""Results with a row each, as from NCBI, EBI, BV-BRC and hospital systems."""
+"""Results with a row each, as from Phoenix, NCBI, EBI, BV-BRC and hospital systems."""
 
 import re
 from collections import Counter
@@ -8,9 +8,13 @@ import pandas as pd
 
 from amrstats.checks import listed
 from amrstats.errors import InputError
-from amrstats.numerics.codes import combined
+from amrstats.readers.isolates.account import Account
+from amrstats.readers.isolates.columns import LONG
+from amrstats.readers.isolates.drug_headers import drug_column
+from amrstats.readers.isolates.layouts import INTERPRETED
+from amrstats.readers.isolates.mechanisms import TESTS, mechanism_named, outcomes
 from amrstats.readers.isolates.results import (
-    Layout,
+    Found,
     Results,
     assumed_kind,
     cell_texts,
@@ -20,79 +24,156 @@ from amrstats.readers.isolates.results import (
     read_cell,
     with_signs,
 )
+from amrstats.readers.table import header_key
 from amrstats.reference.mic import SUMMED_DRUG
 from amrstats.reference.names import as_antibiotics
-from amrstats.reference.vocabulary import Codes
-from amrstats.tables.labels import distinct, tally
+from amrstats.tables.labels import combinations, distinct, relabelled, tally
 
-_ZONE_WORDS = re.compile(r"(?i)^mm$|dis[ck]|kirby|^kb$|zone")
-_MIC_WORDS = re.compile(r"(?i)g/m?l|\bmic\b|dilution|e-?test|gradient|strip")
+_ZONE_WORDS = re.compile(r"(?i)^mm$|dis[ckq]|kirby|^kb$|zone|diffus")
+_MIC_WORDS = re.compile(r"(?i)g/m?l|\b(mic|cmi|cim)\b|dilu[tc]i|e-?test|gradient|strip")
+_KINDS = ("", "mic", "zone")
 
 
-def long_layout(table: pd.DataFrame, roles: dict[str, str], codes: Codes | None) -> Layout:
-    """Read the columns of calls and measurements, with their signs, units and methods."""
-    given = [role for role in ("sir", "mic", "zone", "measurement") if role in roles]
+def long_results(account: Account, *, own_calls: bool) -> Found:
+    """Read the columns of calls and measurements, with their signs, units and methods.
+
+    With `own_calls`, the user has named the column of calls, and no other counts.
+    """
+    table, roles = account.table, account.roles
+    given = [("sir", name) for name in _call_columns(account, own_calls)]
+    given += [(role, roles[role]) for role in ("mic", "zone", "measurement") if role in roles]
     if not given:
         raise InputError(
-            f"{table.attrs['source']} names drugs in {roles['antibiotic']!r}, but no column of "
-            "results was found. Give columns={'sir': ...}, {'mic': ...} or {'zone': ...}. The "
-            f"columns are {listed(table.columns, 20)}."
+            account.lacks(
+                f"names drugs in {roles['antibiotic']!r}, but no column of results was found.",
+                "sir",
+                "Give columns={'sir': ...}, {'mic': ...} or {'zone': ...}.",
+            )
         )
-    drugs, notes = as_antibiotics(table[roles["antibiotic"]], codes)
-    stated = _stated_kinds(table, roles)
+    tests = _tests(account, [name for _, name in given])
+    of_drugs = np.all([found < 0 for found in tests.values()], axis=0) if tests else None
+    drugs = _drugs(account, of_drugs)
+    stated = _stated_kinds(account)
     summed = np.asarray(drugs == SUMMED_DRUG).view(np.int8)
-    signs = _signs(table, roles)
-    results = Results()
-    sources = []
-    for role in given:
-        column = table[roles[role]]
+    signs = _signs(account)
+    alone = given[-1][0] == "sir"
+    results, sources = Results(account), []
+    for role, header in given:
+        column = table[header] if of_drugs is None else table[header].where(of_drugs)
         if role in signs:
             column = with_signs(column, table[signs[role]])
-        case, first = combined([column.array.codes, stated, summed])
-        texts = cell_texts(column.array[first])
-        names = [SUMMED_DRUG if flag else "" for flag in summed[first]]
-        kinds = [("", "mic", "zone")[k] for k in stated[first]]
+        case, texts, names, kinds = _cases(
+            column, stated, summed, role in ("mic", "measurement") or alone
+        )
         if role == "zone":
-            usual, kinds = "zone", [""] * len(kinds)
-        elif role == "sir" and (len(given) > 1 or set(texts) <= {"0", "1", "2", "3", ""}):
+            usual = "zone"
+        elif role == "sir" and (not alone or set(texts) <= {"0", "1", "2", "3", ""}):
             usual, kinds = "call", [""] * len(kinds)
         else:
             found = _unstated(tally(case, len(texts)), texts, names, kinds)
-            usual = measured_kind(found, roles[role], "mic" if role == "mic" else "")
+            usual = measured_kind(found, header, "mic" if role == "mic" else "")
             bare = [text for text, kind in zip(texts, kinds, strict=True) if not kind]
-            usual = usual or assumed_kind(bare, roles[role])
+            usual = usual or assumed_kind(bare, header)
+        words = account.layout.calls
         cells = [
-            read_cell(text, kind or usual, name, declared=bool(kind) or role == "mic")
+            read_cell(text, kind or usual, name, words, declared=bool(kind) or role == "mic")
             for text, name, kind in zip(texts, names, kinds, strict=True)
         ]
-        sources.append(results.add(column, case, texts, cells))
-    keep = np.any([source >= 0 for source in sources], axis=0) & (drugs.codes >= 0)
-    if "Evidence" in table:  # BV-BRC mixes predictions from genomes with measurements
-        predicted = keep & (table["Evidence"] == "Computational Method").to_numpy()
-        keep &= ~predicted
-        if predicted.any():
-            notes.append(f"{predicted.sum():,} results were predicted, not measured.")
-    rows = np.flatnonzero(keep)
-    columns = {"antibiotic": drugs[rows].remove_unused_categories() if not keep.all() else drugs}
-    columns |= results.columns([source[rows] for source in sources])
+        sources.append(results.add(header, role, case, texts, cells))
+    _mark_repeats(account, [header for _, header in given])
+    # Our own file's rows may have nothing left but the laboratory's cell and the reason.
+    keep = drugs.codes >= 0 if account.layout is INTERPRETED else results.given(sources)
+    if nameless := np.count_nonzero(keep & (drugs.codes < 0)):
+        account.notes.add(f"Left out {nameless:,} results that name no drug.")
+    rows = np.flatnonzero(keep & (drugs.codes >= 0))
+    whole = len(rows) == len(table)
+    columns = {"antibiotic": drugs if whole else drugs[rows].remove_unused_categories()}
+    columns |= results.columns(sources if whole else [source[rows] for source in sources])
     if "dose" in roles:
-        doses, texts = distinct(table[roles["dose"]])
+        doses, texts = distinct(account.cells("dose"))
         columns["dose"] = np.array([*map(disk_dose, texts), np.nan], np.float32)[doses[rows]]
-    used = [roles[role] for role in (*given, "antibiotic", "dose") if role in roles]
-    return Layout(rows, columns, [*used, *signs.values()], notes + results.notes())
+        account.spent.add(roles["dose"])
+    return Found(rows, columns, tests)
 
 
-def _signs(table: pd.DataFrame, roles: dict[str, str]) -> dict[str, str]:
+def _mark_repeats(account: Account, headers: list[str]) -> None:
+    """Account for other columns of results that only say again what one of these does."""
+    spellings = {name for role in ("sir", "mic", "zone", "measurement") for name in LONG[role]}
+    for name in account.unread():
+        if header_key(name) not in spellings:
+            continue
+        own = account.table[name].array.codes
+        for header in headers:
+            read = account.table[header].array.codes
+            follows = len(combinations([read, own])[1]) == len(combinations([read])[1])
+            if follows and len(account.table[name].cat.categories) > 1:
+                account.read(name, f"repeats {header}")
+
+
+def _cases(
+    column: pd.Series, stated: np.ndarray, summed: np.ndarray, measured: bool
+) -> tuple[np.ndarray, list[str], list[str], list[str]]:
+    """Number a column's distinct readings, and give each one's text, drug and stated kind."""
+    if not measured or not (stated.any() or summed.any()):
+        case, texts = distinct(column)
+        return case, texts, [""] * len(texts), [""] * len(texts)
+    case, first = combinations([column.array.codes, stated, summed], sort=False)
+    drugs = [SUMMED_DRUG if flag else "" for flag in summed[first]]
+    return case, cell_texts(column.array[first]), drugs, [_KINDS[k] for k in stated[first]]
+
+
+def _call_columns(account: Account, own_calls: bool) -> list[str]:
+    """Return the columns of calls. An instrument's final call comes before its first."""
+    if "sir" not in account.roles or own_calls:
+        return [account.roles["sir"]] if own_calls else []
+    chosen = drug_column(account.roles["sir"], account.drug)
+    others = (drug_column(name, account.drug) for name in account.unread())
+    calls = [chosen, *(c for c in others if c.kind == "call" and not c.drug)]
+    ranked = {column.rank: column.header for column in reversed(calls)}
+    return [ranked[rank] for rank in sorted(ranked, reverse=True)]
+
+
+def _tests(account: Account, headers: list[str]) -> dict[str, np.ndarray]:
+    """Read the rows that give a test, such as ESBL, in place of a drug."""
+    codes, texts = distinct(account.cells("antibiotic"))
+    named = [mechanism_named(text) for text in texts]
+    if not any(named):
+        return {}
+    found = np.max([outcomes(account.table[name]) for name in headers], axis=0)
+    rows = {test: np.array([*(n == test for n in named), False])[codes] for test in TESTS}
+    return {test: np.where(own, found, -1) for test, own in rows.items() if test in named}
+
+
+def _drugs(account: Account, rows: np.ndarray | None) -> pd.Categorical:
+    cells = account.cells("antibiotic")
+    codes, texts = distinct(cells if rows is None else cells.where(rows))
+    names = [account.drug(text) for text in texts]
+    written = relabelled(codes, [name or text for name, text in zip(names, texts, strict=True)])
+    drugs, notes = as_antibiotics(pd.Series(written))
+    account.notes += notes
+    missed = tally(codes, len(texts))[[not name for name in names]].sum() if notes else 0
+    account.read(str(cells.name), "antibiotic", missed=missed, spent=True)
+    return drugs
+
+
+def _signs(account: Account) -> dict[str, str]:
     """Return the column of signs for each role that has one. A zone's is never an MIC's."""
-    found = [name for name in table.columns if holds_signs(table[name])]
+    roles = account.roles
+    found = [name for name in account.unread() if holds_signs(account.table[name])]
     of_zones = [name for name in found if _ZONE_WORDS.search(name)]
     others = [roles["sign"]] if "sign" in roles else [n for n in found if n not in of_zones]
     if len(others) > 1:
         raise InputError(
-            f"Columns {listed(others)} all hold signs. Name the MICs' with columns={{'sign': ...}}."
+            f"Columns {listed(others)} all hold signs.",
+            "Name the MICs' with columns={'sign': ...}.",
+            code="column",
+            role="sign",
         )
     signs = dict.fromkeys(("mic", "measurement"), others[0]) if others else {}
-    return signs | ({"zone": of_zones[0]} if of_zones else {})
+    signs |= {"zone": of_zones[0]} if of_zones else {}
+    for name in signs.values():
+        account.read(name, "sign", spent=True)
+    return signs
 
 
 def disk_dose(text: str) -> float:
@@ -101,13 +182,18 @@ def disk_dose(text: str) -> float:
     return float(number[0].replace(",", ".")) if number else np.nan
 
 
-def _stated_kinds(table: pd.DataFrame, roles: dict[str, str]) -> np.ndarray:
+def _stated_kinds(account: Account) -> np.ndarray:
     """Return 1 where a row's unit, or else its method, says MIC, and 2 where it says zone."""
-    stated = np.zeros(len(table), np.int8)
+    stated = np.zeros(len(account.table), np.int8)
     for role in ("unit", "method"):
-        if role in roles:
-            codes, texts = distinct(table[roles[role]])
-            kinds = [2 if _ZONE_WORDS.search(t) else bool(_MIC_WORDS.search(t)) for t in texts]
+        if role in account.roles:
+            codes, texts = distinct(account.cells(role))
+            kinds = [
+                2
+                if _ZONE_WORDS.search(t) and "gradient" not in t.lower()
+                else bool(_MIC_WORDS.search(t))
+                for t in texts
+            ]
             stated = np.where(stated, stated, np.array([*kinds, 0], np.int8)[codes])
     return stated
 

@@ -3,37 +3,63 @@
 import math
 import re
 from collections import Counter
-from typing import NamedTuple
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from amrstats.errors import InputError
-from amrstats.numerics.codes import combined
-from amrstats.reference.mic import MISSING, SIGNS, SUMMED_DRUG, SUMS, plain, read_mic, read_zone
-from amrstats.reference.sir import CALLS, call_of
-from amrstats.reference.vocabulary import with_counts
-from amrstats.tables.labels import relabelled, tally
-
-_NO_CALL = MISSING | {"?", "not defined", "undefined", "unknown", "not done", "pending"}
-# Calls that only laboratories' exports use. Nonsusceptible may be I or R.
-_OTHER_CALLS = {
-    **dict.fromkeys(("ns", "nonsusceptible", "non-susceptible", "non susceptible"), "NI"),
-    **dict.fromkeys(("syn-s", "sensible", "sensibel", "sensibile", "gevoelig"), "S"),
-    **dict.fromkeys(("intermedio", "intermédiaire", "intermediär", "intermediair"), "I"),
-    **dict.fromkeys(("syn-r", "résistant", "resistente", "resistent"), "R"),
-}
-_BOTH = re.compile(
-    r"(?P<first>[a-z]+)[ ;:,(]+(?P<after>[^a-z()][^()]*)\)?"
-    r"|(?P<before>[^a-z(][^(]*?)[ ;:,(]*(?P<last>[a-z]+)\)?"
+from amrstats.readers.isolates.account import Account
+from amrstats.readers.table import header_key
+from amrstats.reference.mic import (
+    MISSING,
+    SIGNS,
+    SUMMED_DRUG,
+    SUMS,
+    Mics,
+    plain,
+    read_mic,
+    read_zone,
 )
+from amrstats.reference.sir import CALLS, between_of, call_of
+from amrstats.reference.vocabulary import with_counts
+from amrstats.tables.labels import combinations, relabelled, tally
+
+# These words are compared without their accents, spaces and punctuation.
+_NO_RESULT = re.compile(
+    r"|n[adt]|nan|none|null|unk|unknown|undefined|pending|missing|untested|noresult|nodata"
+    r"|not(tested|done|defined|performed|determined|available|applicable|reported|set)"
+    r"|no(realizado|probado|testado|ensayado)|nao(testado|realizado)|non(teste|testato|fait)"
+    r"|nichtgetestet|nietgetest"
+)
+_OTHER_CALLS = {
+    word: call
+    for call, words in {
+        "S": "syns sensible sensibel sensibile sensivel gevoelig empfindlich duyarli",
+        "I": "intermedio intermedia intermediaire intermediar intermediair intermediario ms "
+        "moderatelysusceptible moderatelysensitive intermediatesusceptible "
+        "sensibleaforteposologie sensiblecuandoseincrementalaexposicion",
+        "R": "synr resistente resistent direncli hlr",
+        "SDD": "sdd",
+    }.items()
+    for word in words.split()
+}
+_NUMBER_FIRST = re.compile(r"(?P<number>[^a-z(][^(]*?)[ ;:,(/-]*(?P<word>[a-z][^0-9]*)")
+_WORD_FIRST = re.compile(r"(?P<word>[a-z][^0-9<>=≤≥]*?)[ ;:,(/-]*(?P<number>[0-9<>=≤≥.][^()]*)\)?")
+_UNIT_FIRST = re.compile(r"(?P<number>[^a-z(].*?(?:mm|g/m?l))[ ;:,(]+(?P<word>[a-z][^0-9]*)")
 # Whole numbers that are a zone or a dilution (of a gradient strip too) alike.
 _EITHER = {0, 6, 8, 12, 16, 24, 32, 48}
 _STRAYS = 0.05
+_NO_CALL = "not a call"
 
 
 class Cell(NamedTuple):
-    """What one distinct cell says. `problem` is why some of it was not understood."""
+    """What one distinct cell says. `problem` is why some of it was not understood.
+
+    `call` may be a choice of two, such as "I or R", or "" where a system withholds it.
+    """
 
     call: str | None = None
     mic: str | None = None
@@ -41,20 +67,35 @@ class Cell(NamedTuple):
     problem: str = ""
 
 
+def _call_in(text: str) -> str | None:
+    """Return the call in words such as "resistente", "R*" or "Sensitive (S)"."""
+    if re.search(r"[0-9?<>=]", text):
+        return None
+    whole = text.strip(" *!.()")
+    if call := between_of(whole) or call_of(whole) or _OTHER_CALLS.get(header_key(whole)):
+        return call
+    parts = [part for part in re.split(r" *[():-] *", whole) if part]
+    calls = set(map(_call_in, parts)) if len(parts) > 1 else set()
+    return calls.pop() if len(calls) == 1 else None
+
+
+@lru_cache(maxsize=8192)
 def split_cell(text: str) -> tuple[str | None, str]:
     """Part a cell into its call and the rest.
 
-    >>> split_cell("<=0.5 (S)"), split_cell("Resistant"), split_cell("8")
+    >>> split_cell("<=0.5 (S)"), split_cell("Resistant (R)"), split_cell("8")
     (('S', '<=0.5'), ('R', ''), (None, '8'))
     """
     text = plain(text).strip().rstrip("*.")
-    if text in _NO_CALL:
+    if len(text) > 60:
+        return None, text
+    if text in MISSING or (_NO_RESULT.fullmatch(header_key(text)) and not text.startswith("+")):
         return None, ""
-    if call := call_of(text) or _OTHER_CALLS.get(text):
+    if call := _call_in(text):
         return call, ""
-    both = _BOTH.fullmatch(text) if len(text) <= 60 else None
-    if both and (call := call_of(both["first"] or both["last"])):
-        return call, both["after"] or both["before"]
+    for pattern in (_UNIT_FIRST, _NUMBER_FIRST, _WORD_FIRST):
+        if (both := pattern.fullmatch(text)) and (call := _call_in(both["word"])):
+            return call, both["number"]
     return None, text
 
 
@@ -73,11 +114,13 @@ def _clue(rest: str, drug: str) -> str:
     return "zone"
 
 
-def evidence(texts: list[str], counts: np.ndarray, drug: str = "") -> Counter[str]:
+def evidence(
+    texts: list[str], counts: np.ndarray, drug: str = "", own: Mapping[str, str] | None = None
+) -> Counter[str]:
     """Count a column's cells as "call", "mic", "zone", "" (either of those two) or "?"."""
     found: Counter[str] = Counter()
     for text, count in zip(texts, counts.tolist(), strict=True):
-        call, rest = split_cell(text)
+        call, rest = (own[text.lower()], "") if own and text.lower() in own else split_cell(text)
         if rest or call:
             found[_clue(rest, drug) if rest else "call"] += count
     return found
@@ -112,8 +155,13 @@ def undecided(column: str, problem: str) -> InputError:
     )
 
 
-def read_cell(text: str, kind: str, drug: str = "", *, declared: bool = True) -> Cell:
-    """Read a cell whose number, if it has one, is of this kind: "mic", "zone" or "call"."""
+def read_cell(text: str, kind: str, drug: str, own: Mapping[str, str], *, declared: bool) -> Cell:
+    """Read a cell whose number, if it has one, is of this kind: "mic", "zone" or "call".
+
+    `own` holds the layout's own words for calls.
+    """
+    if text.lower() in own:
+        return Cell(own[text.lower()])
     call, rest = split_cell(text)
     if not rest:
         return Cell(call)
@@ -122,7 +170,7 @@ def read_cell(text: str, kind: str, drug: str = "", *, declared: bool = True) ->
         exact = zone.low == zone.high
         return Cell(call, zone=zone.low) if exact else Cell(call, problem="not an exact zone")
     if kind != "mic":
-        return Cell(call, problem="not a call")
+        return Cell(call, problem=_NO_CALL)
     if not declared and _clue(rest, drug) == "zone":
         return Cell(call, problem="a zone among MICs")
     mic = read_mic(rest, summed=drug == SUMMED_DRUG)
@@ -132,27 +180,37 @@ def read_cell(text: str, kind: str, drug: str = "", *, declared: bool = True) ->
 class Results:
     """Every distinct cell of a file. Rows point at cells by number, and -1 is a blank."""
 
-    def __init__(self) -> None:
+    def __init__(self, account: Account) -> None:
+        self._account = account
         self._cells: list[Cell] = []
+        self._texts: list[str] = []
         self._problems: dict[str, tuple[Counter[str], str]] = {}
 
     def add(
-        self, column: pd.Series, codes: np.ndarray, texts: list[str], cells: list[Cell]
+        self, header: str, meaning: str, codes: np.ndarray, texts: list[str], cells: list[Cell]
     ) -> np.ndarray:
         """Take in one column's distinct cells, and return each row's number for its own."""
-        counts = tally(codes, len(cells))
-        for position, cell in enumerate(cells):
-            if cell.problem and counts[position]:
-                if cell.problem not in self._problems:
-                    row = column.index[np.argmax(codes == position)]
-                    self._problems[cell.problem] = Counter(), f"row {row}, column {column.name!r}"
-                self._problems[cell.problem][0][texts[position]] += int(counts[position])
+        odd = [position for position, cell in enumerate(cells) if cell.problem]
+        counts = tally(codes, len(cells)) if odd else np.zeros(0, int)
+        for position in filter(counts.__getitem__, odd):
+            problem = cells[position].problem
+            if problem not in self._problems:
+                row = self._account.table.index[np.argmax(codes == position)]
+                self._problems[problem] = Counter(), f"row {row}, column {header!r}"
+            self._problems[problem][0][texts[position]] += int(counts[position])
+        self._account.read(header, meaning, missed=counts[odd].sum(), spent=True)
         blank = [cell == Cell() for cell in cells]
         numbers = np.where(blank, -1, len(self._cells) + np.arange(len(cells)))
         self._cells += cells
+        self._texts += texts
         return np.append(numbers, -1).astype(np.min_scalar_type(-len(self._cells) - 1))[codes]
 
-    def columns(self, sources: list[np.ndarray]) -> dict[str, object]:
+    def given(self, sources: list[np.ndarray]) -> np.ndarray:
+        """Mark where any source has a result, or a cell that may be one."""
+        real = np.array([cell != Cell("") for cell in self._cells] + [False])
+        return np.any([s >= 0 if real[:-1].all() else real[s] for s in sources], axis=0)
+
+    def columns(self, sources: list[np.ndarray]) -> dict[str, Any]:
         """Return `mic`, `sir` and any `zone`, each from the first source that gives one."""
         cells = [*self._cells, Cell()]
 
@@ -162,31 +220,38 @@ class Results:
                 chosen = np.where(has[source], source, chosen)
             return chosen
 
-        calls = np.array([CALLS.index(cell.call) if cell.call else -1 for cell in cells], np.int8)
-        zones = np.array([cell.zone for cell in cells], np.float32)
-        mics = [cell.mic for cell in cells]
-        columns: dict[str, object] = {
-            "mic": relabelled(first([bool(mic) for mic in mics]), mics),
-            "sir": pd.Categorical.from_codes(calls[first((calls >= 0).tolist())], CALLS),
+        # A final call that is withheld or unreadable is not replaced by the one it overruled.
+        called = first([cell.call is not None or cell.problem == _NO_CALL for cell in cells])
+        between = [cell.call if cell.call and cell.call not in CALLS else None for cell in cells]
+        calls = ["NI" if pair else cell.call for cell, pair in zip(cells, between, strict=True)]
+        places = np.array([CALLS.index(call) if call else -1 for call in calls], np.int8)
+        mics = relabelled(first([bool(cell.mic) for cell in cells]), [cell.mic for cell in cells])
+        columns: dict[str, Any] = {
+            "mic": Mics.of(mics),
+            "sir": pd.Categorical.from_codes(places[called], CALLS),
         }
+        zones = np.array([cell.zone for cell in cells], np.float32)
         if not np.isnan(zones).all():
             columns["zone"] = zones[first((zones > 0).tolist())]
+        if any(between):
+            columns["between"] = relabelled(called, between)
+        if self._problems:
+            odd = [t if c.problem else None for t, c in zip([*self._texts, ""], cells, strict=True)]
+            columns["unread"] = relabelled(first([bool(text) for text in odd]), odd)
+        for problem, (found, place) in self._problems.items():
+            self._account.notes.add(
+                f"Not understood ({problem}), and kept only in the column 'unread': "
+                f"{with_counts(found)}. See {place}."
+            )
         return columns
 
-    def notes(self) -> list[str]:
-        return [
-            f"Not understood ({problem}), and left blank: {with_counts(found)}. See {place}."
-            for problem, (found, place) in self._problems.items()
-        ]
 
-
-class Layout(NamedTuple):
-    """Each result's row in the table, its columns, and the table's columns that were used up."""
+class Found(NamedTuple):
+    """Each result's row in the table, the results' columns, and the tests of each row."""
 
     rows: np.ndarray
-    results: dict[str, object]
-    used: list[str]
-    notes: list[str]
+    results: dict[str, Any]
+    tests: dict[str, np.ndarray]
 
 
 def holds_signs(cells: pd.Series) -> bool:
@@ -197,7 +262,7 @@ def holds_signs(cells: pd.Series) -> bool:
 
 def with_signs(cells: pd.Series, signs: pd.Series) -> pd.Series:
     """Put each row's sign before its number, unless that has one already."""
-    case, first = combined([cells.array.codes, signs.array.codes])
+    case, first = combinations([cells.array.codes, signs.array.codes])
     texts = [
         sign + text if re.match(r"[\d.,]", text) and sign.lower() not in MISSING else text
         for sign, text in zip(
