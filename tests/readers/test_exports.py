@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import amrstats as amr
+from amrstats.cli import main
 from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.organisms import MIXED, lineage, organism_name
 
@@ -467,3 +468,37 @@ def test_no_result_is_lost_without_a_note(long):
         assert ("unread" in table) == ("Not understood" in notes)
         whole += 1
     assert whole > 0.75 * tables
+
+
+def run(*arguments):
+    with pytest.raises(SystemExit) as stop:
+        main(list(map(str, arguments)))
+    return stop.value.code
+
+
+def test_an_interpreted_file_reads_back_whole(save, tmp_path):
+    text = "Lab No,Organism,CIP,CIP_I,GEN,Reason\n1,eco,0.5,S,4-Aug,a\n2,ppm,,,,b\n3,eco,<=1,NS,2,c"
+    assert run("interpret", save(text), "--guideline", "EUCAST 2024", "--out", tmp_path / "a") == 0
+    assert run("interpret", tmp_path / "a/interpreted.csv", "--out", tmp_path / "b") == 0
+    first, second = (noted(tmp_path / f"{n}/interpreted.csv", "no susceptibility") for n in "ab")
+    assert first["guideline"][0] == "EUCAST 2024"
+    assert first.columns.tolist() == second.columns.tolist()
+    for table in (first, second):
+        assert cells(table, "antibiotic", "sir", "reported", "unread", "Reason")[:3] == [
+            *(["Ciprofloxacin", "I", "S", "", "a"], ["Gentamicin", "", "", "4-Aug", "a"]),
+            ["", "", "", "", "b"],
+        ]
+
+
+def test_commands_say_what_they_left_out(save, tmp_path, capsys):
+    path = save("Organism,CIP,GNT,Bed\neco,0.5,2,a\neco,1,>8,b")
+    assert run("inspect", path) == 0
+    out, err = capsys.readouterr()
+    assert [line.split() for line in out.splitlines()[-3:-1]] == [
+        *(["CIP", "Ciprofloxacin", "MIC", "2", "2"], ["GNT", "(unread)", "2", "0"])
+    ]
+    assert "look like results" in err
+    assert run("interpret", path, path, "--out", tmp_path / "out") == 0
+    assert "4 results of 4 isolates from lab.csv. Columns not read: 'GNT', 'Bed'" in (
+        capsys.readouterr().err
+    )
