@@ -7,6 +7,7 @@ from .estimation.profiles import add_components as add_components
 from .evaluation.auc import compare_auc as compare_auc
 from .evaluation.fairness import fairness_audit as fairness_audit
 from .evaluation.scores import evaluate as evaluate
+from .lab.antibiograms import Antibiogram as Antibiogram
 from .lab.antibiograms import antibiogram as antibiogram
 from .lab.counts import to_counts as to_counts
 from .lab.cover import wisca as wisca

@@ -1,6 +1,5 @@
 """The cumulative antibiogram."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -31,6 +30,7 @@ from amrstats.lab.results import (
     unsettled,
 )
 from amrstats.lab.rules import is_methicillin_resistant, judged
+from amrstats.lab.shares import Shares
 from amrstats.numerics.shares.intervals import exact_interval, share
 from amrstats.reference import breakpoints
 from amrstats.reference.antibiotics import antibiotic_order
@@ -52,8 +52,7 @@ _COUNTED = {"S": S, "I": MIDDLE, "SDD": SDD, "R": R}
 MRSA = "Staphylococcus aureus (MRSA)"
 
 
-@dataclass(frozen=True, repr=False)
-class Antibiogram:
+class Antibiogram(Shares):
     """Shares susceptible, by organism and drug.
 
     Attributes
@@ -68,22 +67,12 @@ class Antibiogram:
         `hidden` marks the rows that every other output leaves out.
     notes : list of str
         What was counted, and what was left out.
+
+    Examples
+    --------
+    >>> isinstance(amr.antibiogram(amr.datasets.example_isolates()), amr.Antibiogram)
+    True
     """
-
-    table: pd.DataFrame
-    by: list[str] = field(default_factory=list)
-    intermediate: str = "resistant"
-    minimum: int = 30
-    level: float = 0.95
-    notes: list[str] = field(default_factory=list)
-    simulated: bool = False
-    suppress: int = 5
-    counted: int = 0
-    read: int = 0
-
-    def shared(self) -> pd.DataFrame:
-        """Return the table without the rows from which a patient could be told."""
-        return self.table[~self.table["hidden"]].drop(columns="hidden").reset_index(drop=True)
 
     def wide(self) -> pd.DataFrame:
         """Return the printed form: organisms in rows, drugs in columns, cells like `87 (412)`."""

@@ -9,8 +9,7 @@ import pandas as pd
 
 from amrstats.checks import check_choice, first_rows
 from amrstats.errors import InputError
-from amrstats.numerics.codes import cells
-from amrstats.proportions.inputs import positions
+from amrstats.lab.coded import codes_of
 from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.breakpoints import SCALES, Rulebook, Ruling, describe
 from amrstats.reference.expected import expected_resistance
@@ -20,7 +19,7 @@ from amrstats.reference.organisms import lineage
 from amrstats.reference.sir import BETWEEN, CALLS
 from amrstats.reference.sites import SITES
 from amrstats.reference.vocabulary import Codes
-from amrstats.tables.labels import distinct, relabelled
+from amrstats.tables.labels import combinations, distinct, relabelled
 
 METHODS = {"mic": "MIC", "zone": "disk"}
 NO_RESULT = "no result"
@@ -36,11 +35,9 @@ class Cases:
     def __init__(self, given: pd.DataFrame, codes: Codes | None = None) -> None:
         organisms, self.notes = as_organisms(given["organism"], codes)
         drugs, drug_notes = as_antibiotics(given["antibiotic"], codes)
-        others = [
-            positions(given[name])[0] for name in given.columns.drop(["organism", "antibiotic"])
-        ]
+        others = [codes_of(given[name]) for name in given.columns.drop(["organism", "antibiotic"])]
         self._given = given
-        self._case, first = cells([organisms.codes, drugs.codes, *others])
+        self._case, first = combinations([organisms.codes, drugs.codes, *others], sort=False)
         self.rows, self.copies = given.iloc[first], np.bincount(self._case)
         self.organisms, self.drugs = organisms[first], drugs[first]
         self.notes += drug_notes
@@ -64,7 +61,7 @@ class Cases:
         method, keys = METHODS[column], [self.organisms, self.drugs, sites]
         if method == "disk" and "dose" in self.rows:
             keys.append(pd.Categorical(self.rows["dose"]))
-        pair, first = cells([key.codes for key in keys])
+        pair, first = combinations([key.codes for key in keys])
         book = Rulebook(table, method)
         examples = (np.array([*key.categories.tolist(), None])[key.codes[first]] for key in keys)
         rulings = [_ruling(book, *key) for key in zip(*examples, strict=True)]
@@ -168,5 +165,4 @@ def _calls(
     texts += [ruling.reason for ruling in rulings]
     own = [3 + cell.astype(np.intp) % len(readings), 3 + len(readings) + pair, 1, 2]
     reason = np.select([unread, calls < 0, spans, calls == _NI], own, 0)
-    kind, first = cells([reason])
-    return calls, between, relabelled(kind, [texts[i] for i in reason[first]])
+    return calls, between, relabelled(reason, texts).remove_unused_categories()

@@ -8,8 +8,6 @@ import pandas as pd
 
 from amrstats.checks import check_columns, first_rows
 from amrstats.errors import InputError
-from amrstats.numerics.codes import cells, combined, has_repeats
-from amrstats.proportions.inputs import positions
 from amrstats.readers.column_names import header_key
 from amrstats.readers.dates import parse_dates
 from amrstats.readers.identifiers import without_placeholders
@@ -92,7 +90,7 @@ class Coded:
         names = self.each("patient")
         if "source" not in self.table.attrs:
             names = _identifiers(names, self.notes)
-        codes = positions(names)[0]
+        codes = codes_of(names)
         places = filter(None, map(self.column, ("laboratory", "country")))
         keys = [codes, *(label_codes(self.each(name))[0] for name in places)]
         return np.where(codes < 0, -1, combinations(keys, sort=False)[0] if keys[1:] else codes)
@@ -118,8 +116,8 @@ class Coded:
     @cached_property
     def year(self) -> np.ndarray:
         """Each isolate's year, from a column `year` or else its date; NaN if it has neither."""
-        day, days = positions(pd.Series(self.day.view(np.int64)))
-        days = days.to_numpy().view("M8[D]")
+        day, days = pd.factorize(self.day.view(np.int64))
+        days = days.view("M8[D]")
         dated = np.where(np.isnat(days), np.nan, days.astype("M8[Y]").astype(int) + 1970).take(day)
         if "year" not in self.table:
             return dated
@@ -142,6 +140,11 @@ class Coded:
         if name == "year" and ("year" in self.table or "date" in self.table):
             return pd.Series(self.year, name=name).astype("Int64")
         return self.each(name)
+
+
+def codes_of(values: pd.Series) -> np.ndarray:
+    """Return a code for each value as it is written, which a Categorical has already."""
+    return values.array.codes if values.dtype == "category" else distinct(values)[0]
 
 
 def has_measurements(isolates: pd.DataFrame) -> bool:
@@ -198,15 +201,16 @@ def _number_isolates(table: pd.DataFrame, columns: list[str]) -> tuple[np.ndarra
     for key in keys:
         opens[1:] |= _differs(key)
     starts = np.flatnonzero(opens)
-    codes = [positions(keys[0].iloc[starts])[0]]
+    codes = [codes_of(keys[0].iloc[starts])]
     number = first = np.arange(len(starts))
-    if has_repeats(codes):
-        number, first = combined(codes + [positions(key.iloc[starts])[0] for key in keys[1:]])
+    if not pd.Index(codes[0]).is_unique:
+        codes += [codes_of(key.iloc[starts]) for key in keys[1:]]
+        number, first = combinations(codes, sort=False)
     isolate = np.repeat(number, np.diff(starts, append=len(table)))
     if "isolate" in table and codes[0].min() >= 0:
         return isolate, starts[first]
     # With no name for it, a drug that comes again begins another isolate.
-    again = occurrence(cells([isolate, positions(table["antibiotic"])[0]])[0])
+    again = occurrence(combinations([isolate, codes_of(table["antibiotic"])], sort=False)[0])
     if "isolate" in table:
         again[table["isolate"].notna().to_numpy()] = 0
-    return combined([isolate, again])
+    return combinations([isolate, again], sort=False)

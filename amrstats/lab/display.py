@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from amrstats.errors import InputError
+from amrstats.lab.shares import Shares
 from amrstats.reference.antibiotics import antibiotic_order
 from amrstats.reference.expected import expected_resistance
 from amrstats.storage import PathLike, atomic_path
@@ -15,8 +16,6 @@ from amrstats.tables.notes import SIMULATED
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from amrstats.lab.antibiograms import Antibiogram
 
 MOST_DRAWN = 80
 MOST_CELLS = 1_000_000
@@ -32,7 +31,7 @@ _SHARES = ["estimate", "lower", "upper", "share_resistant"]
 class Grid:
     """The table with a row for each group and organism, and a column for each drug."""
 
-    def __init__(self, result: "Antibiogram", table: pd.DataFrame | None = None) -> None:
+    def __init__(self, result: Shares, table: pd.DataFrame | None = None) -> None:
         table = result.shared() if table is None else table
         keys = table[[*result.by, "organism", "isolates"]]
         opens = ~keys.duplicated().to_numpy()
@@ -87,11 +86,11 @@ def _percent(share: float) -> str:
     return str(int(np.clip(np.floor(100 * share + 0.5), share > 0, 100 - (share < 1))))
 
 
-def title(result: "Antibiogram") -> str:
+def title(result: Shares) -> str:
     return f"{_MEASURES[result.intermediate]}, % of isolates tested"
 
 
-def key(result: "Antibiogram") -> str:
+def key(result: Shares) -> str:
     return (
         f"R: expected resistance.  *: fewer than {result.minimum} tested.  "
         "†: tested in under 90% of isolates.  ‡: no acquired resistance, which is not proof that "
@@ -99,25 +98,25 @@ def key(result: "Antibiogram") -> str:
     )
 
 
-def nothing_shown(result: "Antibiogram") -> str:
+def nothing_shown(result: Shares) -> str:
     return f"No group has {result.suppress} patients, so none is shown."
 
 
-def common_rows(result: "Antibiogram") -> pd.DataFrame:
+def common_rows(result: Shares) -> pd.DataFrame:
     """Return the rows of organisms that have enough isolates, or all if none has."""
     table = result.shared()
     enough = table["isolates"] >= result.minimum
     return table[enough] if enough.any() else table
 
 
-def as_text(result: "Antibiogram", table: pd.DataFrame | None = None) -> pd.DataFrame:
+def as_text(result: Shares, table: pd.DataFrame | None = None) -> pd.DataFrame:
     grid = Grid(result, table)
     cells = grid.text.copy()
     cells[grid.counted] += np.array([f" ({n:,})" for n in grid.tested[grid.counted]], object)
     return pd.DataFrame(cells, pd.MultiIndex.from_frame(grid.rows), grid.drugs)
 
 
-def summary(result: "Antibiogram") -> str:
+def summary(result: Shares) -> str:
     simulated = " (simulated data)" if result.simulated else ""
     rows = as_text(result, common_rows(result))
     text = rows.to_string(max_rows=40, max_cols=8) if len(rows) else nothing_shown(result)
@@ -127,13 +126,13 @@ def summary(result: "Antibiogram") -> str:
     )
 
 
-def fragment(result: "Antibiogram") -> str:
+def fragment(result: Shares) -> str:
     simulated = " (simulated data)" if result.simulated else ""
     table = as_text(result, common_rows(result)).to_html(max_rows=MOST_DRAWN)
     return f"<p>{title(result)}{simulated}</p>{table}<p>{key(result)}</p>"
 
 
-def draw(result: "Antibiogram") -> "Figure":
+def draw(result: Shares) -> "Figure":
     from amrstats.plots.heatmaps import share_heatmap
 
     grid = Grid(result, common_rows(result))
@@ -152,19 +151,19 @@ def draw(result: "Antibiogram") -> "Figure":
     return share_heatmap(frame(shares), frame(grid.text), title=heading, caption=caption)
 
 
-def write_figure(result: "Antibiogram", path: PathLike) -> None:
+def write_figure(result: Shares, path: PathLike) -> None:
     figure = draw(result)
     with atomic_path(path) as draft:
         figure.savefig(draft)
 
 
-def write_table(result: "Antibiogram", path: PathLike) -> None:
+def write_table(result: Shares, path: PathLike) -> None:
     from amrstats.reports.csv import write_csv
 
     write_csv(result.shared().assign(**{SIMULATED: True} if result.simulated else {}), path)
 
 
-def write_page(result: "Antibiogram", path: PathLike) -> None:
+def write_page(result: Shares, path: PathLike) -> None:
     from amrstats.plots.heatmaps import share_colours
     from amrstats.reports.page import Report
 
@@ -192,7 +191,7 @@ def write_page(result: "Antibiogram", path: PathLike) -> None:
     report.write(path)
 
 
-def write_workbook(result: "Antibiogram", path: PathLike) -> None:
+def write_workbook(result: Shares, path: PathLike) -> None:
     from amrstats.reports.excel import Sheet, write_excel
 
     grid = Grid(result)
@@ -214,7 +213,7 @@ def write_workbook(result: "Antibiogram", path: PathLike) -> None:
     write_excel(sheets, path)
 
 
-WRITERS: dict[str, Callable[["Antibiogram", PathLike], None]] = {
+WRITERS: dict[str, Callable[[Shares, PathLike], None]] = {
     ".html": write_page,
     ".xlsx": write_workbook,
     ".csv": write_table,

@@ -10,10 +10,8 @@ from amrstats.errors import InputError, Message
 from amrstats.lab.coded import Coded
 from amrstats.lab.origins import origins
 from amrstats.lab.results import CALL, R, Results, S
-from amrstats.numerics.codes import cells
-from amrstats.parallel import in_threads
 from amrstats.reference.sites import is_control, is_screening, specimen_name
-from amrstats.tables.labels import distinct, label_codes, relabelled
+from amrstats.tables.labels import combinations, distinct, label_codes, relabelled
 from amrstats.tables.notes import inherit
 
 RULES = {
@@ -76,21 +74,8 @@ def first_isolates(
     if "antibiotic" in isolates:
         tested = isolates["antibiotic"].iloc[coded.first].notna().to_numpy()
     kept = select(coded, rule, tested=tested, episode_days=episode_days, differences=differences)
-    result = _rows(isolates, kept.take(coded.isolate))
-    result.attrs = dict(isolates.attrs)
+    result = isolates[kept.take(coded.isolate)]
     return inherit(result, isolates, notes=coded.notes)
-
-
-def _rows(table: pd.DataFrame, kept: np.ndarray) -> pd.DataFrame:
-    """Do `table[kept]` column by column: Arrow filters text far faster than it takes rows."""
-    columns = in_threads(
-        lambda values: pd.Series(values.array[kept], dtype=values.dtype, copy=False),
-        [values for _, values in table.items()],
-        len(table),
-    )
-    rows = pd.DataFrame(dict(enumerate(columns)), copy=False)
-    rows.index, rows.columns = table.index[kept], table.columns
-    return rows
 
 
 def select(
@@ -123,7 +108,7 @@ def select(
         words = pd.Series(relabelled(codes, [specimen_name(str(name)) for name in names]))
         keys += [label_codes(words)[0], origins(coded)]
     members = np.flatnonzero(eligible & ~nameless)
-    series = cells([key[members] for key in keys])[0]
+    series = combinations([key[members] for key in keys], sort=False)[0]
     day = coded.day[members]
     if rule in ("episode", "phenotype") and len(members) and "date" not in coded.table:
         raise InputError(f"rule={rule!r} needs a column 'date'.")
@@ -178,7 +163,7 @@ def _first_of_year(series: np.ndarray, year: np.ndarray, days: np.ndarray) -> np
     """Mark each year's first. An isolate with no year counts only if its series has no other."""
     dated, size = ~np.isnan(year), len(series)
     years = np.where(dated, year - year.min(initial=np.inf, where=dated), -1).astype(np.intp)
-    cell, turn = cells([series, years])[0], days * size + np.arange(size)
+    cell, turn = combinations([series, years], sort=False)[0], days * size + np.arange(size)
     earliest = np.full(size, turn.max(initial=0))
     np.minimum.at(earliest, cell, turn)
     has_year = np.bincount(series, dated) > 0

@@ -5,7 +5,6 @@ import re
 import pandas as pd
 
 from amrstats.errors import InputError
-from amrstats.proportions.inputs import condensed
 
 _FIRST_YEAR_OF_NEW_I, _FIRST_VERSION_OF_NEW_I = 2019, 9
 # National committees that publish EUCAST's tables under their own names.
@@ -57,6 +56,4 @@ def calls_by_breakpoint(interpreted: pd.DataFrame) -> pd.DataFrame:
     """Count the results from `interpret_isolates` by pair, breakpoint and call."""
     keys = ["organism", "antibiotic", "breakpoint", "reason", "reported", "sir"]
     keys = [name for name in keys if name in interpreted]
-    kinds, copies = condensed(interpreted, keys)
-    counts = kinds.assign(results=copies).groupby(keys, observed=True, dropna=False)["results"]
-    return counts.sum().reset_index()
+    return interpreted.groupby(keys, observed=True, dropna=False).size().reset_index(name="results")

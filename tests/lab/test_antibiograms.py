@@ -8,8 +8,6 @@ import amrstats as amr
 from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.organisms import organism_name
 
-pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
-
 
 def results(calls, **columns):
     """One isolate for each letter, each from another patient unless told otherwise."""
@@ -33,6 +31,7 @@ def test_one_week_of_s_r_s_r_is_one_isolate_or_two_phenotypes():
     assert kept(week, "phenotype", differences=2) == [0]
 
 
+@pytest.mark.filterwarnings("ignore:.*have no patient")
 def test_ties_go_to_the_earlier_row_and_missing_patients_are_never_merged():
     assert kept(results("SR", patient="a", date="2024-01-01")) == [0]
     assert kept(results("RS", patient="a", date="2024-01-01")) == [0]
@@ -50,6 +49,7 @@ def test_years_and_episodes():
     assert kept(table, "episode", episode_days=30) == [0, 2]
 
 
+@pytest.mark.filterwarnings("ignore:.*from screening")
 def test_glass_counts_each_specimen_type_and_origin_but_no_screening():
     table = results(
         "SSSSS",
@@ -76,6 +76,7 @@ def test_files_joined_end_to_end_may_reuse_isolate_names():
     assert amr.antibiogram(pd.concat([one, two])).table["tested"].tolist() == [4]
 
 
+@pytest.mark.filterwarnings("ignore:No guideline is stated")
 def test_i_counts_by_the_guideline_and_r_is_the_same_in_both():
     table = results("S" * 20 + "I" * 10 + "R" * 10)
     clsi = amr.antibiogram(table).table.iloc[0]
@@ -86,6 +87,7 @@ def test_i_counts_by_the_guideline_and_r_is_the_same_in_both():
     assert (clsi["lower"], clsi["upper"]) == pytest.approx(interval)
 
 
+@pytest.mark.filterwarnings("ignore:.*with no call")
 def test_ni_and_sdd_are_counted_apart():
     row = amr.antibiogram(results(["S", "SDD", "NI", None])).table.iloc[0]
     assert row[["tested", "S", "SDD", "I", "NI", "few"]].tolist() == [2, 1, 1, 0, 1, True]
@@ -100,6 +102,7 @@ def test_selective_reporting_is_warned_of():
     assert found.wide().iloc[0].tolist() == ["70 (100)", "0† (30)"]
 
 
+@pytest.mark.filterwarnings("ignore:Expert rules")
 def test_expected_resistance_is_shown_as_r_and_ranked_last():
     table = pd.concat(
         results(calls, organism="kpn", antibiotic=drug)
@@ -135,6 +138,7 @@ def test_an_isolate_tested_twice_counts_once():
     assert found[["tested", "R"]].iloc[0].tolist() == [1, 1]
 
 
+@pytest.mark.filterwarnings("ignore:Possible selective")
 def test_mrsa_rows(example):
     table = amr.antibiogram(example, mrsa=True).table.query("antibiotic == 'Oxacillin'")
     every, mrsa = (row for _, row in table.iterrows())
@@ -153,6 +157,7 @@ def test_mrsa_rows(example):
         ([1], "DataFrame"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*(no call|does not settle|no organism)")
 def test_bad_tables(table, message):
     with pytest.raises(amr.InputError, match=message):
         amr.antibiogram(table)
@@ -167,6 +172,7 @@ def test_users_text_stays_text_in_every_output(tmp_path):
     assert (sheet["A2"].data_type, sheet["D2"].value, sheet["D2"].number_format) == ("s", 0.5, "0%")
 
 
+@pytest.mark.filterwarnings("ignore:.*(blank|no call|no patient)")
 def test_no_output_quotes_a_cell_that_the_reader_could_not_place(tmp_path):
     shifted = pd.DataFrame({"organism": "eco", "date": ["2024-01-14", "Qwfp"], "CIP": "S"})
     isolates = amr.read_isolates(shifted.assign(GEN=["R", "MRN002"]))
@@ -188,6 +194,7 @@ def test_glass_takes_a_stated_origin_in_any_case():
     assert kept(table, "glass") == [0, 1]
 
 
+@pytest.mark.filterwarnings("ignore:.*marked as selective")
 def test_counts_feed_the_models(example):
     counts = amr.to_counts(example)
     first = amr.first_isolates(example)
@@ -207,6 +214,7 @@ def test_a_class_counts_each_isolate_once_and_ignores_expected_resistance():
     assert amr.to_counts(table, classes=True, intermediate="resistant")["resistant"][0] == 2
 
 
+@pytest.mark.filterwarnings("ignore:Expert rules")
 def test_wisca_matches_its_closed_form_and_never_multiplies_rates():
     # Each drug covers half of E. coli, and never the same half. Enterococci resist both.
     coli = [results(c * 30, antibiotic=d) for d, c in [("CRO", "SR"), ("GEN", "RS")]]
@@ -237,6 +245,7 @@ def reference(shared):
     return isolates, flags.set_index("row").loc[isolates["row"].unique()]
 
 
+@pytest.mark.filterwarnings("ignore:.*no organism")
 def test_episodes_match_amr_on_a_row_for_each_isolate(shared):
     flags = pd.read_csv(shared / "cases/antibiogram/first_isolate.csv", dtype={"patient": str})
     first = amr.first_isolates(flags[["patient", "date"]].assign(organism=flags["mo"]), "episode")
@@ -244,12 +253,14 @@ def test_episodes_match_amr_on_a_row_for_each_isolate(shared):
     assert len(first) == 1300
 
 
+@pytest.mark.filterwarnings("ignore:.*(no organism|no result)")
 def test_episodes_match_amr_on_results(reference):
     isolates, flags = reference
     ours = set(amr.first_isolates(isolates, "episode")["row"])
     assert ours == set(flags.index[flags["first_episode_365"]])
 
 
+@pytest.mark.filterwarnings("ignore:.*no organism")
 def test_where_phenotypes_differ_amr_departs_from_its_own_rule(reference):
     isolates, flags = reference
     ours = set(amr.first_isolates(isolates, "phenotype", differences=2)["row"])
@@ -273,6 +284,7 @@ def test_where_phenotypes_differ_amr_departs_from_its_own_rule(reference):
     assert {row: points(row) >= 2 for row in ours - theirs} == {1063: True, 1501: True, 1798: True}
 
 
+@pytest.mark.filterwarnings("ignore:.*(no organism|selective)")
 def test_percentages_match_amr(reference, shared):
     isolates, flags = reference
     expected = pd.read_csv(shared / "cases/antibiogram/percent_susceptible.csv")

@@ -9,8 +9,6 @@ from hypothesis import strategies as st
 import amrstats as amr
 from amrstats.lab.interpretation import interpret_isolates, interpret_zone
 
-pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
-
 
 def limits(guideline, s, r, **more):
     row = {"guideline": guideline, "organism": "E. coli", "antibiotic": "FEP", "S": s, "R": r}
@@ -113,6 +111,7 @@ def test_a_similar_name_is_reported_not_taken():
         ("E. faecalis", "TMP", 2, {}, "R"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*only excludes acquired")
 def test_eucast_2025(organism, drug, mic, options, call):
     assert calls([mic], "EUCAST 2025", organism, drug, **options) == [call]
 
@@ -185,6 +184,7 @@ def test_zones_need_the_same_disk():
     assert calls([25], table) == ["-"]
 
 
+@pytest.mark.filterwarnings("ignore:.*(does not settle|own call)")
 def test_a_table_keeps_the_laboratorys_call_where_the_guideline_has_none():
     rows = pd.DataFrame({"organism": "eco", "antibiotic": "CIP", "sir": "S"}, [7, 7, 9])
     found = interpret_isolates(rows.assign(mic=["1", "<=1", None]))
@@ -192,6 +192,7 @@ def test_a_table_keeps_the_laboratorys_call_where_the_guideline_has_none():
     assert found["reported"].tolist() == ["S"] * 3
 
 
+@pytest.mark.filterwarnings("ignore:.*does not settle")
 def test_only_urine_takes_urinary_limits_and_csf_is_known_in_other_languages():
     specimens = ["Orina", "Blutkultur", "bile", "blood during dialysis"]
     rows = pd.DataFrame({"organism": "eco", "antibiotic": "LEX", "mic": 8, "specimen": specimens})
@@ -241,6 +242,7 @@ DISPUTED = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:.*only excludes acquired")
 def test_reference_calls(shared):
     cases = pd.read_csv(shared / "cases/mic_calls.csv")
     found = amr.interpret_mic(
@@ -263,6 +265,7 @@ def test_reference_calls(shared):
         assert case.antibiotic in DISPUTED[case.organism.split()[0]].split("|")
 
 
+@pytest.mark.filterwarnings("ignore:(Left out|Unknown|These species)")
 def test_the_formats_of_amr_and_whonet_give_the_same_calls(shared):
     folder = shared / "data/isolates/breakpoints"
     cases = pd.read_csv(shared / "cases/mic_calls.csv")
@@ -281,6 +284,7 @@ def test_the_formats_of_amr_and_whonet_give_the_same_calls(shared):
         calls([1], amr.read_breakpoints(folder / files[0]))
 
 
+@pytest.mark.filterwarnings("ignore:(The rules of|Unknown|These species)")
 def test_every_range_with_two_categories_in_the_papers_rules_is_reported(shared):
     path = shared / "data/isolates/breakpoints/mic_rules.json.gz"
     rules = pd.read_json(path, typ="series")

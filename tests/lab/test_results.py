@@ -185,6 +185,7 @@ def test_spellings_of_a_group_are_one_group(panel):
         ]
 
 
+@pytest.mark.filterwarnings("ignore:Possible selective")
 def test_counts_match_a_slow_version():
     rng = np.random.default_rng(1)
     words = ["S", "S or I", "SDD", "I", "I or R", "R", "NI"]
