@@ -75,7 +75,7 @@ class _Contest:
     """Models on one study's rows and splits."""
 
     def __init__(self, formula: str, data: pd.DataFrame, options: dict[str, Any]) -> None:
-        check_choice("intermediate", options.get("intermediate", "susceptible"), INTERMEDIATE)
+        check_choice("intermediate", options.get("intermediate"), (*INTERMEDIATE, None))
         self.n_jobs = options.pop("n_jobs", None)
         self.study = Study.of(formula, data, **options)
         self.scorer = self.study.plan.scorer(self.study.cohort)

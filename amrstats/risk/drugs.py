@@ -10,31 +10,38 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from amrstats.checks import check_choice, check_columns, listed, suggestion
-from amrstats.errors import DataWarning, InputError
+from amrstats.checks import check_choice, check_columns
+from amrstats.errors import DataWarning, InputError, warn
 from amrstats.models.formula import columns_of, parse, quoted
-from amrstats.proportions.inputs import as_names
-from amrstats.reference.antibiotics import antibiotic_name
-from amrstats.reference.expected import is_expected_resistant
+from amrstats.reference.breakpoints import NOT_ALONE
 from amrstats.reference.organisms import organism_name
-from amrstats.reference.sir import INTERMEDIATE, as_resistant
+from amrstats.reference.sir import INTERMEDIATE
 from amrstats.risk.data.cohort import MIN_OF_EACH, TooFewError
-from amrstats.risk.data.names import read_name
-from amrstats.risk.data.results import drug_columns, drug_names, is_long, is_result, organisms_of
+from amrstats.risk.data.predictors import Predictors
+from amrstats.risk.data.results import (
+    Panel,
+    are_expected,
+    drug_named,
+    organism_column,
+    organisms_of,
+    panel_of,
+)
+from amrstats.risk.fit.mix import OrganismMix
 from amrstats.risk.fit.saving import under, within
 from amrstats.risk.fit.study import Study
 from amrstats.risk.fit.training import Recipe
 from amrstats.risk.learners.tree_files import with_json_trees
 from amrstats.risk.model import RiskModel, as_rows, build, pack, restore
 from amrstats.storage import PathLike, Saved
-from amrstats.tables.notes import Notes
+from amrstats.tables.notes import SIMULATED, Notes, inherit
 from amrstats.tables.printing import as_text
 
 MIN_TESTED = 30
+# With no organism given, a drug has an estimate if this share of the likely ones has a result.
+_LEAST_KNOWN = 0.5
 _CELLS_AT_ONCE = 100_000_000
-# What the laboratory reports with the result, which a dot must not take in.
-_REPORTED = ("isolate", "antibiotic", "sir", "mic", "zone", "dose")
-_OUTCOME = "resistant"
+_COUNTS = ["antibiotic", "organism", "tested", "resistant", "not_alone"]
+EXPECTED, TOO_FEW = "expected resistance", "too few tested"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -45,9 +52,10 @@ class RiskModels(Mapping[str, RiskModel]):
     counts: pd.DataFrame
     organism: str | None
     notes: list[str]
+    mix: OrganismMix | None = None
 
     def __getitem__(self, drug: str) -> RiskModel:
-        return self.models[drug if drug in self.models else _drug(drug)]
+        return self.models[drug if drug in self.models else drug_named(drug)]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.models)
@@ -72,52 +80,125 @@ class RiskModels(Mapping[str, RiskModel]):
         return table.assign(learner=table["learner"].astype(object).fillna("prevalence"))
 
     def predict(self, new: Any) -> pd.DataFrame:
-        """Return the risk of resistance, with a column per drug. Expected resistance is 1."""
-        return self._risks(as_rows(new))[0]
+        """Return the risk of resistance, with a column per drug. Expected resistance is 1.
+
+        Where a row names no organism, the risk is the mean over the organisms likely for it.
+        """
+        new = as_rows(new)
+        risks = pd.DataFrame(self._risks(new)[0], new.index, list(self._counts))
+        return inherit(risks.rename_axis(columns="antibiotic"), new)
 
     def rank(self, new: Any) -> pd.DataFrame:
         """Order the drugs for each row of `new`, whose label is the index.
 
         `estimate` is the chance that the isolate is not resistant. `basis` is "model",
-        "prevalence", "expected resistance" or "too few tested", which has no estimate.
+        "prevalence", "expected resistance" or "too few tested", which has no estimate. A drug
+        that is not for use alone has a `caveat`, and follows the others that have an estimate.
         """
-        risks, basis = self._risks(as_rows(new))
-        last = np.select([basis == "expected resistance", np.isnan(risks)], [3, 2], risks)
+        new = as_rows(new)
+        risks, basis, not_alone = self._risks(new)
+        last = np.select([basis == EXPECTED, np.isnan(risks)], [5, 4], risks + 2 * not_alone)
         order = np.argsort(last, axis=1, kind="stable")
-        risk = np.take_along_axis(risks.to_numpy(), order, 1).ravel()
+        risk, basis, not_alone = (
+            np.take_along_axis(x, order, 1).ravel() for x in (risks, basis, not_alone)
+        )
         table = {
             "rank": np.tile(np.arange(1, risks.shape[1] + 1), len(risks)),
-            "antibiotic": risks.columns.to_numpy()[order].ravel(),
+            "antibiotic": np.array(list(self._counts), object)[order].ravel(),
             "estimate": 1 - risk,
             "risk": risk,
-            "basis": np.take_along_axis(basis, order, 1).ravel(),
+            "basis": basis,
+            "caveat": np.where(not_alone, NOT_ALONE, ""),
         }
-        return pd.DataFrame(table, risks.index.repeat(risks.shape[1]))
+        return inherit(pd.DataFrame(table, new.index.repeat(risks.shape[1])), new)
 
-    def _risks(self, new: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
-        organisms = _organisms(new, self.organism)
-        codes, names = pd.factorize(organisms)
-        risks, bases = {}, []
-        for drug, counts in self._counts.items():
-            own = np.array([_counts_for(counts, name) for name in names]).reshape(-1, 2)
-            tested, resistant = own[codes].T
-            risk, basis = (resistant + 0.5) / (tested + 1), "prevalence"
-            expected, thin = _expected(organisms, drug), tested < MIN_TESTED
-            if drug in self.models:
-                basis, thin = "model", tested < MIN_OF_EACH
-                if (asked := ~(expected | thin)).any():
-                    risk[asked] = self.models[drug].predict(new if asked.all() else new[asked])
-            risks[drug] = np.select([expected, thin], [1.0, np.nan], risk)
-            bases.append(
-                np.select([expected, thin], ["expected resistance", "too few tested"], basis)
-            )
-        return pd.DataFrame(risks, new.index).rename_axis(columns="antibiotic"), np.array(bases).T
+    def _risks(self, new: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return, by row and drug, the risk, its basis, and whether it is not for use alone."""
+        organisms = np.asarray(organisms_of(new, self.organism), object)
+        shape = len(new), len(self._counts)
+        risks, basis, not_alone = np.empty(shape), np.empty(shape, object), np.empty(shape, bool)
+        unnamed = organisms == ""
+        if self.mix is None:
+            if unnamed.any() and self.counts["organism"].nunique() > 1:
+                warn(
+                    "These older models know only the organisms tested for each drug. Name the "
+                    "organism, or train them again."
+                )
+            unnamed[:] = False
+        elif unnamed.any():
+            chances = self.mix.chances(self.mix.predictors.read(new[unnamed]))
+        for j, drug in enumerate(self._counts):
+            for rows in filter(np.any, (unnamed, ~unnamed)):
+                part = new if rows.all() else new[rows]
+                risks[rows, j], basis[rows, j], not_alone[rows, j] = (
+                    self._over_organisms(drug, part, chances)
+                    if rows is unnamed
+                    else self._of_organisms(drug, part, organisms[rows])
+                )
+        return risks, basis, not_alone
+
+    def _of_organisms(
+        self, drug: str, new: pd.DataFrame, organisms: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
+        tested, resistant, not_alone = self._tally(drug, organisms)
+        risk, basis = (resistant + 0.5) / (tested + 1), "prevalence"
+        expected, thin = are_expected(organisms, drug), tested < MIN_TESTED
+        if drug in self.models:
+            basis, thin = "model", tested < MIN_OF_EACH
+            if (asked := ~(expected | thin)).any():
+                risk[asked] = self.models[drug].predict(new if asked.all() else new[asked])
+        special = [expected, thin]
+        return (
+            np.select(special, [1.0, np.nan], risk),
+            np.select(special, [EXPECTED, TOO_FEW], basis),
+            2 * not_alone > tested,
+        )
+
+    def _over_organisms(
+        self, drug: str, new: pd.DataFrame, chances: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
+        assert self.mix is not None
+        organisms, model = np.array(self.mix.organisms, object), self.models.get(drug)
+        tested, resistant, not_alone = self._tally(drug, organisms, pooled=False)
+        expected = are_expected(organisms, drug)
+        seen = (tested > 0) & ~expected
+        risks = np.tile(1.0 * expected, (len(new), 1))
+        if model is None or not seen.any():
+            # Each organism gets one more isolate, with the prevalence of all.
+            overall = (resistant[seen].sum() + 0.5) / (tested[seen].sum() + 1)
+            risks[:, seen] = (resistant[seen] + overall) / (tested[seen] + 1)
+        elif column := organism_column(pd.DataFrame(columns=model.columns)):
+            # A rare organism is no level of the model, so only the commonest may warn.
+            commonest, *others = np.flatnonzero(seen)
+            risks[:, commonest] = model.predict(new.assign(**{column: organisms[commonest]}))
+            with _quietly():
+                for k in others:
+                    risks[:, k] = model.predict(new.assign(**{column: organisms[k]}))
+        else:
+            risks[:, seen] = model.predict(new).to_numpy()[:, None]
+        known, weights = chances @ (seen | expected), chances * (seen | expected)
+        thin = (known < _LEAST_KNOWN) | (model is None and tested[seen].sum() < MIN_TESTED)
+        risk = (weights * risks).sum(axis=1) / np.where(thin, np.nan, known)
+        basis = np.where(thin, TOO_FEW, "prevalence" if model is None else "model")
+        if expected.all():
+            risk, basis = np.ones(len(new)), np.full(len(new), EXPECTED)
+        return risk, basis, 2 * chances @ (seen & (2 * not_alone > tested)) > chances @ seen
+
+    def _tally(self, drug: str, organisms: np.ndarray, pooled: bool = True) -> np.ndarray:
+        """Return each organism's counts; if `pooled`, those of all where either lacks a name."""
+        counts, (codes, names) = self._counts[drug], pd.factorize(organisms)
+        whole, named = np.sum(list(counts.values()), axis=0), set(counts) != {""}
+        own = [
+            whole if pooled and not (name and named) else counts.get(name, 0 * whole)
+            for name in names
+        ]
+        return np.array(own)[codes].T
 
     @cached_property
-    def _counts(self) -> dict[str, dict[str, tuple[int, int]]]:
-        counts: dict[str, dict[str, tuple[int, int]]] = {}
-        for drug, organism, tested, resistant in self.counts.itertuples(index=False):
-            counts.setdefault(drug, {})[organism] = tested, resistant
+    def _counts(self) -> dict[str, dict[str, list[int]]]:
+        counts: dict[str, dict[str, list[int]]] = {}
+        for drug, organism, *numbers in self.counts.itertuples(index=False):
+            counts.setdefault(drug, {})[organism] = numbers
         return counts
 
     def save(self, path: PathLike) -> None:
@@ -129,6 +210,8 @@ class RiskModels(Mapping[str, RiskModel]):
             settings["models"].append([drug, one.settings])
             saved.arrays.update(under(str(number), one.arrays))
             saved.tables.update(under(str(number), one.tables))
+        if self.mix:
+            self.mix.pack(saved)
         saved.write(path)
 
     def __repr__(self) -> str:
@@ -141,29 +224,10 @@ def restore_drugs(saved: Saved) -> RiskModels:
         drug: restore(Saved("risk", own, within(str(i), arrays), within(str(i), saved.tables)))
         for i, (drug, own) in enumerate(saved.settings["models"])
     }
-    counts = saved.tables["counts"][["antibiotic", "organism", "tested", "resistant"]]
-    return RiskModels(models, counts, saved.settings["organism"], list(saved.settings["notes"]))
-
-
-def _drug(text: str) -> str:
-    return antibiotic_name(str(text)) or read_name(text).drug or text
-
-
-def _counts_for(counts: dict[str, tuple[int, int]], organism: str) -> tuple[int, ...]:
-    """Return the organism's counts; those of all isolates if it, or theirs, is unknown."""
-    if organism and set(counts) != {""}:
-        return counts.get(organism, (0, 0))
-    return tuple(map(sum, zip(*counts.values(), strict=True)))
-
-
-def _organisms(data: pd.DataFrame, default: str | None) -> np.ndarray:
-    found = organisms_of(data)
-    return np.array([name or default or "" for name in found.categories], object)[found.codes]
-
-
-def _expected(organisms: np.ndarray, drug: str) -> np.ndarray:
-    codes, names = pd.factorize(organisms)
-    return np.array([is_expected_resistant(name, _drug(drug)) for name in names], bool)[codes]
+    counts, settings = saved.tables["counts"], saved.settings
+    counts = counts.reindex(columns=_COUNTS, fill_value=0)  # format 1 has the first four
+    mix = OrganismMix.restore(saved) if "mix" in settings else None
+    return RiskModels(models, counts, settings["organism"], list(settings["notes"]), mix)
 
 
 def risk_models(
@@ -172,7 +236,8 @@ def risk_models(
     *,
     drugs: str | list[str] | None = None,
     organism: str | None = None,
-    intermediate: str = "susceptible",
+    intermediate: str | None = None,
+    rules: bool = True,
     **options: Any,
 ) -> RiskModels:
     """Train and validate one risk model per drug.
@@ -187,8 +252,10 @@ def risk_models(
         The drugs, or their columns. By default, all that are found.
     organism : str, optional
         The organism, for expected resistance, if no column names it.
-    intermediate : {"susceptible", "resistant", "drop"}
-        How I counts.
+    intermediate : {"susceptible", "resistant", "drop"}, optional
+        How I counts. By default as in `rank_antibiotics`: susceptible only under EUCAST since 2019.
+    rules : bool, default True
+        Apply the expert rules of `apply_rules`.
     **options
         As for `risk_model`.
 
@@ -205,57 +272,92 @@ def risk_models(
     ['expected resistance']
     """
     check_columns(isolates)
-    check_choice("intermediate", intermediate, INTERMEDIATE)
+    check_choice("intermediate", intermediate, (*INTERMEDIATE, None))
     left, tilde, right = str(formula).partition("~")
-    if not tilde or left.strip() not in ("", "sir", _OUTCOME):
+    if not tilde or left.strip() not in ("", "sir", "resistant"):
         raise InputError(
             'Give the predictors alone, as in "~ age + ward"; each drug is an outcome.'
         )
     if organism is not None and not (organism := organism_name(organism)):
         raise InputError('organism= is not a known organism. Write it as in "Escherichia coli".')
-    notes, counts, n_jobs = Notes(), [], options.pop("n_jobs", None)
-    models: dict[str, RiskModel] = {}
-    waiting: dict[str, Study] = {}
-    parts = _by_drug(isolates, drugs, right)
+    panel = panel_of(isolates, drugs, intermediate, organism, rules)
+    notes, terms = Notes(panel.notes), _without(right, panel.reported, panel.rows)
     if "learner" in options:
         Recipe(options["learner"]).say_if_unsavable(notes)
-    for number, (drug, (rows, results, terms)) in enumerate(parts.items(), 1):
-        y, names = as_resistant(results, intermediate), _organisms(rows, organism)
-        if corrected := np.count_nonzero(wrong := _expected(names, drug) & (y == 0)):
-            notes.append(f"{drug}: {corrected:,} result(s) became R, by expected resistance.")
-        y[wrong] = 1
-        known = ~np.isnan(y)
-        tally = pd.Series(y[known]).groupby(names[known]).agg(["size", "sum"]).astype(int)
-        counts += [(drug, *row) for row in tally.itertuples()]
-        # The outcome is named for its drug, so that the guard knows that drug's MIC.
-        outcome = f"{drug} result"
-        data = rows.assign(**{outcome: y})[known]
-        try:
-            with _quietly():
-                waiting[drug] = Study.of(f"{quoted(outcome)} ~ {terms}", data, **options)
-        except TooFewError:
-            notes.add(
-                f"{drug} has no model: {np.nansum(y):,.0f} of {known.sum():,} are resistant. "
-                f"Its risk is the prevalence, where at least {MIN_TESTED} were tested."
-            )
-        # The drugs share the workers, but each holds a copy of the predictors until it is done.
-        cells = sum(study.cohort.raw.numbers.size for study in waiting.values())
-        if cells > _CELLS_AT_ONCE or number == len(parts):
-            with _quietly():
-                models |= zip(waiting, build(list(waiting.values()), n_jobs), strict=True)
-            waiting = {}
+    models = _trained(panel, terms, options, notes)
     remarks: dict[str, list[str]] = {}
     for drug, model in models.items():
         for note in model.validation.notes:
             remarks.setdefault(note, []).append(drug)
     for note, among in remarks.items():
         notes.append(note if len(among) == len(models) else f"{', '.join(among)}: {note}")
-    if not counts:
-        raise InputError("No isolate has a result. For MICs alone, call interpret_mic first.")
-    table = pd.DataFrame(counts, columns=["antibiotic", "organism", "tested", "resistant"])
-    if len(species := set(table["organism"]) - {""}) == 1:
-        organism = organism or species.pop()
-    return RiskModels(models, table, organism, list(notes))
+    mix, species = None, set(panel.organisms)
+    if len(species - {""}) > 1:
+        predictors = _before_the_organism(terms, panel.rows, models)
+        mix = OrganismMix.learn(predictors, predictors.read(panel.rows), panel.organisms)
+    return RiskModels(
+        models,
+        _counted(panel),
+        organism or (None if mix else max(species) or None),
+        list(notes),
+        mix,
+    )
+
+
+def _trained(
+    panel: Panel, terms: str, options: dict[str, Any], notes: Notes
+) -> dict[str, RiskModel]:
+    models: dict[str, RiskModel] = {}
+    waiting: dict[str, Study] = {}
+    options = dict(options)
+    n_jobs = options.pop("n_jobs", None)
+    named = _columns_in(terms, panel.rows)
+    for number, drug in enumerate(panel.resistant, 1):
+        # A model that is not told the organism would mix natural resistance into the others' risk.
+        known = panel.tested[drug] & (
+            ~panel.expected[drug] | (organism_column(panel.rows) in named)
+        )
+        # The outcome is named for its drug, so that the guard knows that drug's MIC.
+        outcome, y = f"{drug} result", panel.resistant[drug][known].to_numpy()
+        data = panel.rows[known.to_numpy()].assign(**{outcome: y})
+        try:
+            with _quietly():
+                waiting[drug] = Study.of(f"{quoted(outcome)} ~ {terms}", data, **options)
+        except TooFewError as reason:
+            alike = ", and no predictor varies" * (reason.code == "constant")
+            if len(y):
+                notes.add(
+                    f"{drug} has no model: {y.sum():,.0f} of {len(y):,} are resistant{alike}. "
+                    f"Its risk is the prevalence, where at least {MIN_TESTED} were tested."
+                )
+        # The drugs share the workers, but each holds a copy of the predictors until it is done.
+        cells = sum(study.cohort.raw.numbers.size for study in waiting.values())
+        if cells > _CELLS_AT_ONCE or number == panel.resistant.shape[1]:
+            with _quietly():
+                models |= zip(waiting, build(list(waiting.values()), n_jobs), strict=True)
+            waiting = {}
+    return models
+
+
+def _counted(panel: Panel) -> pd.DataFrame:
+    marks = panel.tested, panel.tested & (panel.resistant == 1), panel.tested & panel.not_alone
+    counts = pd.concat([each.groupby(panel.organisms).sum().unstack() for each in marks], axis=1)
+    counts = counts.reset_index().set_axis(_COUNTS, axis=1)
+    if not counts["tested"].any():
+        raise InputError("No result settles whether an isolate is resistant.")
+    return counts[counts["tested"] > 0].reset_index(drop=True)
+
+
+def _before_the_organism(
+    terms: str, rows: pd.DataFrame, models: Mapping[str, RiskModel]
+) -> Predictors:
+    """Return the terms that need no organism. A dot stands for what the drugs' models took."""
+    taken = {name for model in models.values() for name in model.columns}
+    found = parse(f"~ {terms}", rows.columns, [name for name in rows if name not in taken]).terms
+    column = organism_column(rows)
+    return Predictors.learn(
+        [term for term in found if term and column not in columns_of(*term)], rows
+    )
 
 
 def _quietly() -> AbstractContextManager[Any]:
@@ -263,30 +365,12 @@ def _quietly() -> AbstractContextManager[Any]:
     return warnings.catch_warnings(action="ignore", category=DataWarning)
 
 
-def _by_drug(
-    isolates: pd.DataFrame, drugs: Any, terms: str
-) -> dict[str, tuple[pd.DataFrame, pd.Series, str]]:
-    """Return each drug's rows, results and predictors."""
-    if is_long(isolates):
-        terms = _without(terms, [name for name in _REPORTED if name in isolates], isolates)
-        parts = dict(iter(isolates.groupby(drug_names(isolates).array, observed=True)))
-        chosen = [name if name in parts else _drug(name) for name in as_names("drugs=", drugs)]
-        if lacking := [name for name in chosen if name not in parts]:
-            raise InputError(f"No result is for {listed(lacking)}.{suggestion(lacking[0], parts)}")
-        return {drug: (parts[drug], parts[drug]["sir"], terms) for drug in chosen or parts}
-    columns = drug_columns(isolates, drugs)
-    if not columns:
-        raise InputError(
-            "The isolates need the columns 'antibiotic' and 'sir', as from read_isolates, or a "
-            "column of results per drug, named in drugs=."
-        )
-    tests = [c for c in isolates if len(str(c)) < 60 and is_result(c)]
-    terms = _without(terms, list(dict.fromkeys([*columns, *tests])), isolates)
-    return {drug: (isolates, isolates[column], terms) for column, drug in columns.items()}
+def _columns_in(terms: str, rows: pd.DataFrame, reserved: Any = (SIMULATED,)) -> list[Any]:
+    found = parse(f"~ {terms}", rows.columns, reserved).terms
+    return columns_of(*(factor for term in found for factor in term))
 
 
-def _without(terms: str, reported: list[Any], isolates: pd.DataFrame) -> str:
+def _without(terms: str, reported: list[Any], rows: pd.DataFrame) -> str:
     """Keep the laboratory's results out of a dot; one that is named meets the guard."""
-    bare = parse(f"~ {terms}", isolates.columns, reserved=isolates.columns).terms
-    named = columns_of(*(factor for term in bare for factor in term))
+    named = _columns_in(terms, rows, reserved=rows.columns)
     return " - ".join([terms, *(quoted(name) for name in reported if name not in named)])

@@ -216,7 +216,7 @@ def risk_model(
     groups: str | list[str] | None = None,
     time: str | None = None,
     allow: str | list[str] | None = None,
-    intermediate: str = "susceptible",
+    intermediate: str | None = None,
     folds: int = 5,
     repeats: int = 1,
     settings: Mapping[str, Any] | None = None,
@@ -250,8 +250,9 @@ def risk_model(
         A column of dates or years. Models are then judged on later rows only.
     allow : str or list of str, optional
         Predictors to keep although they look like the outcome or an identifier.
-    intermediate : {"susceptible", "resistant", "drop", "separate"}
-        How I counts. "separate" predicts three classes.
+    intermediate : {"susceptible", "resistant", "drop", "separate"}, optional
+        How I counts. By default as a column `guideline` says, or else as susceptible.
+        "separate" predicts three classes.
     folds, repeats : int
         Of the validation.
     settings : dict, optional
@@ -309,8 +310,6 @@ def _assembled(study: Study, done: Iterator[Any]) -> RiskModel:
     trained = next(done)
     predictions, folds = plan.gathered([next(done) for _ in plan.splits])
     used = [p.encoder.terms(predictors.term_of) for p in (trained.main, trained.middle) if p]
-    if not len(used[0]):
-        raise InputError("No predictor varies among the rows with a result. Add other columns.")
     validation = judge(
         plan.scheme, predictions, folds, plan.scorer(cohort), recipe.seed, notes, roles.simulated
     )

@@ -5,8 +5,6 @@ import pytest
 import amrstats as amr
 from amrstats.cli import main
 
-pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
-
 
 def run(*arguments):
     with pytest.raises(SystemExit) as stopped:
@@ -14,6 +12,7 @@ def run(*arguments):
     return stopped.value.code
 
 
+@pytest.mark.filterwarnings("ignore:.* has learnt nothing about")
 def test_train_then_predict(tmp_path):
     patients = amr.datasets.example_patients()
     data, new = patients.head(600).replace("Emergency", "<b>A&E</b>"), patients.tail(200)

@@ -29,6 +29,7 @@ def long(wide):
 
 
 @pytest.mark.filterwarnings("ignore:Meropenem has no model")
+@pytest.mark.filterwarnings("ignore:Expert rules changed")
 def test_ranking_respects_expected_resistance(wide, long, tmp_path):
     models = amr.risk_models("~ .", long, **QUICK)
     assert set(models) == {"Ciprofloxacin", "Ampicillin"}
@@ -52,11 +53,13 @@ def test_ranking_respects_expected_resistance(wide, long, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:.* has no model")
+@pytest.mark.filterwarnings("ignore:Expert rules changed")
 def test_one_organism_needs_no_column(wide):
     models = amr.risk_models("~ age", wide[wide["organism"] != "E. coli"], **QUICK)
     assert models.predict({"age": 50})["Ampicillin"].item() == 1
 
 
+@pytest.mark.filterwarnings("ignore:Expert rules changed")
 def test_a_named_mic_is_refused(long):
     with pytest.raises(amr.InputError, match="'mic' is this drug's own"):
         amr.risk_models("~ age + mic", long, **QUICK)
@@ -84,8 +87,95 @@ def test_exploring_agrees_with_plain_counts(wide, long):
 
 
 @pytest.mark.filterwarnings("ignore:Meropenem has no model")
+@pytest.mark.filterwarnings("ignore:Expert rules changed")
 def test_notes_name_a_column_without_the_quoting_of_formulas(wide):
     data = wide.assign(GEN=np.where(np.arange(500) % 20, "S", "R"))
     notes = "\n".join(amr.risk_models("~ year", data, **QUICK).notes)
     assert "Q(" not in notes
     assert "are resistant in Gentamicin result, so" in notes
+
+
+def isolates_of(organism, size, **resistant):
+    """Make isolates of which the first `resistant[drug]` are R."""
+    rows = {drug: np.where(np.arange(size) < n, "R", "S") for drug, n in resistant.items()}
+    return pd.DataFrame(rows).assign(organism=organism, age=np.arange(size) * 37 % 71 + 18)
+
+
+def stacked(wide, drugs):
+    rows = wide.reset_index(drop=True).rename_axis("isolate").reset_index()
+    rows = rows.melt(rows.columns.drop(drugs), var_name="antibiotic", value_name="sir")
+    return rows.dropna(subset="sir")
+
+
+@pytest.mark.filterwarnings(
+    "ignore:.* repeat a drug", "ignore:Rows that", "ignore:The AUC's interval"
+)
+def test_a_drug_tested_twice_counts_once():
+    wide = isolates_of("eco", 400, MEM_ND10=80, CIP=120)
+    wide["MEM_NE"] = wide["MEM_ND10"].where(wide["MEM_ND10"] == "R")
+    long = stacked(wide, ["MEM_ND10", "MEM_NE", "CIP"])
+    long["antibiotic"] = long["antibiotic"].str[:3]
+    for data in (wide, long):
+        models = amr.risk_models("~ age", data, **QUICK)
+        assert models.table.loc["Meropenem", ["tested", "resistant"]].tolist() == [400, 80]
+        assert models.rank({"age": 50})["antibiotic"].tolist() == ["Meropenem", "Ciprofloxacin"]
+        shares = amr.describe_isolates(data.assign(ward="A")).by_place.set_index("antibiotic")
+        assert shares.loc["Meropenem", "estimate"] == 0.2
+    one = amr.risk_model("sir ~ age", long[long["antibiotic"] == "MEM"], **QUICK)
+    assert (one.n, one.trained.prevalence) == (400, 0.2)
+
+
+@pytest.mark.filterwarnings("ignore:.* has no model", "ignore:The AUC's interval", "ignore:Only 20")
+@pytest.mark.parametrize(("guideline", "cover"), [("CLSI 2024", 0), ("EUCAST 2024", 0.9)])
+def test_the_guideline_decides_how_i_counts(guideline, cover):
+    wide = isolates_of("pae", 200, CAZ=20).replace("S", "I").assign(guideline=guideline)
+    for data in (wide, stacked(wide, ["CAZ"])):
+        ranked = amr.risk_models("~ age", data, **QUICK).rank({"age": 50})
+        assert ranked["estimate"].item() == pytest.approx(cover, abs=0.02)
+    wide.loc[100:, "CAZ"] = "S"
+    assert amr.risk_model("CAZ ~ age", wide, **QUICK).trained.prevalence == (0.1 if cover else 0.5)
+
+
+@pytest.mark.filterwarnings("ignore:Expert rules")
+def test_mrsa_is_not_covered_by_cefazolin():
+    wide = isolates_of("sau", 200, FOX=100, CZO=0)
+    models = amr.risk_models("~ age", wide, drugs="CZO", **QUICK)
+    assert models.predict({"age": 50})["Cefazolin"].item() == pytest.approx(0.5, abs=0.05)
+
+
+@pytest.mark.filterwarnings("ignore:.* has no model")
+@pytest.mark.parametrize("formula", ["~ specimen", "~ organism + specimen", "~ ."])
+def test_without_an_organism_the_risk_is_over_all_of_them(formula, tmp_path):
+    wide = pd.concat(
+        [
+            isolates_of("eco", 320, CIP=80, AMP=160).assign(specimen="urine"),
+            isolates_of("Enterococcus faecalis", 80, VAN=8, AMP=0).assign(specimen="urine"),
+            isolates_of("kpn", 100, CIP=25, AMP=100).assign(specimen="blood"),
+            isolates_of("Enterococcus faecalis", 100, VAN=10, AMP=0).assign(specimen="blood"),
+        ]
+    )
+    amr.risk_models(formula, wide, **QUICK).save(tmp_path / "models.amr")
+    models = amr.load(tmp_path / "models.amr")
+    new = pd.DataFrame({"specimen": ["urine", "blood"], "age": 50})
+    cover = 1 - models.predict(new)
+    assert cover["Vancomycin"].tolist() == pytest.approx([0.18, 0.45], abs=0.03)
+    assert cover["Ampicillin"].tolist() == pytest.approx([0.6, 0.5], abs=0.04)
+    named = models.predict(new.assign(organism=["Enterococcus faecalis", None]))["Vancomycin"]
+    assert named.tolist() == pytest.approx([0.1, 0.55], abs=0.03)
+
+
+@pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")  # a real file has many notes
+def test_vancomycin_covers_few_real_urine_cultures(shared):
+    isolates = amr.read_isolates(shared / "data/isolates/ehr/microbiologyevents.csv.gz")
+    models = amr.risk_models("~ specimen", isolates, drugs=["VAN", "CIP"], **QUICK)
+    cover = models.rank({"specimen": "URINE"}).set_index("antibiotic")["estimate"]
+    assert cover["Vancomycin"] == pytest.approx(0.2, abs=0.06)
+    assert cover.index[0] == "Ciprofloxacin"
+
+
+@pytest.mark.filterwarnings("ignore:.* has no model")
+def test_a_drug_that_is_not_for_use_alone_never_comes_first():
+    wide = isolates_of("eco", 100, COL=0, CIP=30).assign(guideline="EUCAST 2025")
+    ranked = amr.risk_models("~ age", wide, **QUICK).rank({"age": 50})
+    assert ranked["antibiotic"].tolist() == ["Ciprofloxacin", "Colistin"]
+    assert ranked["caveat"].astype(bool).tolist() == [False, True]

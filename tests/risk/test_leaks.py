@@ -104,7 +104,7 @@ REAL = [
 
 
 @pytest.mark.parametrize(("outcome", "name", "values"), LEAKS, ids=[case[1] for case in LEAKS])
-@pytest.mark.filterwarnings("ignore:The dot leaves out")
+@pytest.mark.filterwarnings("ignore:The dot leaves out", "ignore:.*MRN")
 def test_a_leak_is_named_and_can_be_allowed(outcome, name, values):
     with pytest.raises(amr.InputError) as refusal:
         check(outcome, name, values)

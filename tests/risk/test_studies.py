@@ -93,5 +93,6 @@ def test_klebsiella_measurements_are_refused_and_mutations_kept(shared, quick):
     assert model.columns == ["ST", "Flq_mutations", "Flq_acquired"]
 
 
+@pytest.mark.filterwarnings("ignore:Unknown drugs")
 def test_a_drug_with_a_local_code_is_not_passed_over(metadata):
     assert "cfx_sr" in set(amr.describe_isolates(metadata).co_resistance["antibiotic"])

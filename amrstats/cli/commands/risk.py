@@ -33,8 +33,9 @@ def command(
     by: Annotated[Names, typer.Option(help="Column for results by group. Repeatable.")] = None,
     allow: Annotated[Names, typer.Option(help="A predictor that is no leak. Repeatable.")] = None,
     intermediate: Annotated[
-        str, typer.Option(help="How I counts: susceptible, resistant, drop or separate.")
-    ] = "susceptible",
+        str | None,
+        typer.Option(help="Overrule the guideline on I: susceptible, resistant, drop or separate."),
+    ] = None,
     tune: Annotated[str | None, typer.Option(help="grid or bayes.")] = None,
     budget: Annotated[int, typer.Option(help="Trials per fold when tuning.")] = 20,
     threshold: Annotated[str, typer.Option(help="The risk that is called R, or balanced.")] = "0.5",

@@ -8,6 +8,7 @@ import pandas as pd
 
 from amrstats.checks import first_rows, listed
 from amrstats.errors import InputError
+from amrstats.lab.guidelines import is_increased_exposure
 from amrstats.models.formula import Evaluator, columns_of, complete_rows, quoted
 from amrstats.numerics.folds import make_folds
 from amrstats.reference.sir import as_resistant
@@ -15,6 +16,8 @@ from amrstats.risk.data.columns import as_days, as_floats, as_labels, kind_of
 from amrstats.risk.data.names import is_unit
 from amrstats.risk.data.patients import linked, values_of
 from amrstats.risk.data.predictors import Raw
+from amrstats.risk.data.results import is_long, repeats
+from amrstats.tables.labels import distinct
 from amrstats.tables.notes import Notes, is_simulated
 
 MIN_OF_EACH = 10
@@ -116,7 +119,14 @@ class Cohort:
 def _outcome(roles: Roles, data: pd.DataFrame, intermediate: str) -> np.ndarray:
     known = complete_rows(data, columns_of(roles.outcome))[0]
     y = np.full(len(data), np.nan)
-    y[known] = as_resistant(Evaluator(data, known, {}).series(roles.outcome), intermediate)
+    calls = Evaluator(data, known, {}).series(roles.outcome)
+    if intermediate != "guideline":
+        y[known] = as_resistant(calls, intermediate)
+        return y
+    stated = data.get("guideline", pd.Series(data.attrs.get("guideline"), data.index, object))
+    codes, names = distinct(stated)
+    fails = np.array([*(is_increased_exposure(str(name)) is False for name in names), False])[codes]
+    y[known] = np.where(fails[known], as_resistant(calls, "resistant"), as_resistant(calls))
     return y
 
 
@@ -127,13 +137,22 @@ def with_outcome(roles: Roles, data: pd.DataFrame, notes: Notes) -> pd.DataFrame
             "keys alike: the number 17 does not match the text '17'."
         )
     rule = "susceptible" if roles.intermediate == "separate" else roles.intermediate
-    known = ~np.isnan(_outcome(roles, data, rule))
-    if not known.any():
+    kept = ~np.isnan(y := _outcome(roles, data, rule))
+    if not kept.any():
         raise TooFewError(f"No row has a result in {roles.outcome_name}. Check the column.")
-    if known.all():
-        return data
-    notes.add(f"{np.sum(~known):,} row(s) without a result in {roles.outcome_name} were left out.")
-    return data[known]
+    if not kept.all():
+        notes.add(
+            f"{np.sum(~kept):,} row(s) without a result in {roles.outcome_name} were left out."
+        )
+    if roles.outcome == "sir" and is_long(data) and "isolate" in data:
+        if roles.intermediate == "separate":
+            y += _outcome(roles, data, "resistant")
+        if (again := repeats(data, y) & kept).any():
+            notes.add(
+                f"{again.sum():,} row(s) repeat a drug for one isolate. The most resistant counts."
+            )
+            kept &= ~again
+    return data if kept.all() else data[kept]
 
 
 def cohort_of(roles: Roles, raw: Raw, data: pd.DataFrame, notes: Notes) -> Cohort:

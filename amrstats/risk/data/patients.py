@@ -53,8 +53,8 @@ def linked(data: pd.DataFrame, names: list[Any], notes: Notes) -> np.ndarray | N
     from scipy.sparse import coo_array, csgraph
 
     # Joining namesakes is harmless, unless it would tie together places that are to be held out.
-    places = [find_column(data, name) for name in (*LABORATORIES, "site", "country")]
-    places = list(filter(None, places)) if not all(map(is_unit, names)) else []
+    found = [find_column(data, name) for name in (*LABORATORIES, "site", "country")]
+    places = list(dict.fromkeys(filter(None, found))) if not all(map(is_unit, names)) else []
     ends = []
     for name in names:
         codes = cluster_codes(values_of(data, name, notes), notes)

@@ -1,17 +1,133 @@
-"""Laboratory results with a row per isolate and drug, from either layout."""
+"""Laboratory results with a row per isolate and a column per drug, from either layout.
 
-from typing import Any
+What a result means is settled in `lab`, as for antibiograms and rankings.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from amrstats.checks import check_columns
+from amrstats.checks import check_columns, listed, suggestion
 from amrstats.errors import InputError
+from amrstats.lab.coded import Coded
+from amrstats.lab.rules import outcomes
 from amrstats.proportions.inputs import as_names
+from amrstats.reference.antibiotics import antibiotic_name
+from amrstats.reference.expected import is_expected_resistant
 from amrstats.reference.names import as_antibiotics, as_organisms
-from amrstats.reference.sir import as_resistant
+from amrstats.reference.sir import as_calls, as_resistant
 from amrstats.risk.data.columns import ORGANISM_COLUMNS
 from amrstats.risk.data.names import read_name, words_of
+
+# What the laboratory reports with a result, and so is never known before it.
+REPORTED = (
+    *("reported", "breakpoint", "reason", "between", "caveat", "unread", "guideline", "esbl"),
+    *("carbapenemase", "beta_lactamase", "mrsa_screen", "inducible_clindamycin"),
+)
+_OF_TESTS = ("isolate", "antibiotic", "sir", "mic", "zone", "dose", *REPORTED)
+
+
+class Panel(NamedTuple):
+    """The isolates that have a result: their `rows`, and frames with a column for each drug.
+
+    `resistant` is 1 where the drug would not work, by nature too. `tested` marks the results that
+    rest on a test of this isolate. `reported` names the columns of `rows` that hold results.
+    """
+
+    rows: pd.DataFrame
+    organisms: np.ndarray
+    resistant: pd.DataFrame
+    calls: pd.DataFrame
+    expected: pd.DataFrame
+    tested: pd.DataFrame
+    not_alone: pd.DataFrame
+    reported: list[Any]
+    notes: list[str]
+
+
+def panel_of(
+    isolates: pd.DataFrame,
+    drugs: Any = None,
+    intermediate: str | None = None,
+    organism: str | None = None,
+    rules: bool = True,
+) -> Panel:
+    """Return the one result of each isolate for each drug."""
+    names = organisms_of(isolates, organism)
+    if is_long(isolates):
+        long, reported = isolates.assign(organism=names), list(_OF_TESTS)
+        chosen = [drug_named(name) for name in as_names("drugs=", drugs)]
+    else:
+        columns = drug_columns(isolates, drugs)
+        chosen = list(dict.fromkeys(columns.values()))
+        # Drugs that were not asked for still speak through the rules, as cefoxitin does.
+        columns = drug_columns(isolates) | columns if drugs is not None else columns
+        long = _as_long(isolates.filter(["guideline"]).assign(organism=names), isolates, columns)
+        reported = [
+            *columns,
+            "guideline",
+            *(c for c in isolates if len(str(c)) < 60 and is_result(c)),
+        ]
+    found = outcomes(long, chosen, intermediate, rules=rules)
+    kept = np.flatnonzero(found.measured.any(axis=1))
+    first, drugs = found.first[kept], chosen or list(found.resistant)
+    resistant, calls, measured, not_alone = (
+        frame.iloc[kept][drugs].reset_index(drop=True)
+        for frame in (found.resistant, found.calls, found.measured, found.not_alone)
+    )
+    organisms = np.asarray(names, object)[first]
+    expected = pd.DataFrame({drug: are_expected(organisms, drug) for drug in drugs})
+    tested = resistant.notna() & (measured | ~expected)
+    if lacking := [drug for drug in chosen if not (tested[drug] | measured[drug]).any()]:
+        held = found.measured.columns[found.measured.any()]
+        raise InputError(f"No result is for {listed(lacking)}.{suggestion(lacking[0], held)}")
+    reported = [name for name in dict.fromkeys(reported) if name in isolates]
+    parts = resistant, calls, expected, tested, not_alone
+    return Panel(isolates.iloc[first], organisms, *parts, reported, found.notes)
+
+
+def _as_long(about: pd.DataFrame, wide: pd.DataFrame, columns: dict[Any, str]) -> pd.DataFrame:
+    """Stack the columns of results. The first rows are the isolates, in their order."""
+    if not columns:
+        raise InputError(
+            "The isolates need the columns 'antibiotic' and 'sir', as from read_isolates, or a "
+            "column of results per drug.",
+            "Name those columns in drugs=.",
+            code="drugs",
+        )
+    parts: list[pd.DataFrame] = []
+    for column, drug in columns.items():
+        y = as_resistant(wide[column])
+        calls = as_calls(wide[column]).mask(y == 1, "R")
+        calls = calls.mask(calls.isna().to_numpy() & (y == 0), "S")
+        part = about.assign(isolate=np.arange(len(y)), antibiotic=drug, sir=calls.array)
+        # An untested cell is no result, but the first drug's rows must hold every isolate.
+        part["antibiotic"] = part["antibiotic"].where(calls.notna().to_numpy())
+        parts.append(part[calls.notna().to_numpy()] if parts else part)
+    long = pd.concat(parts, ignore_index=True)
+    long.attrs = dict(wide.attrs)
+    return long
+
+
+def repeats(results: pd.DataFrame, resistant: np.ndarray) -> np.ndarray:
+    """Mark, in a long table, an isolate's results for one drug other than the most resistant."""
+    isolate = Coded(results.assign(organism=organisms_of(results))).isolate
+    keys = pd.DataFrame({"isolate": isolate, "drug": drug_names(results).array})
+    return keys.iloc[np.argsort(-resistant, kind="stable")].duplicated().sort_index().to_numpy()
+
+
+def states_guideline(isolates: pd.DataFrame) -> bool:
+    return "guideline" in isolates or bool(isolates.attrs.get("guideline"))
+
+
+def drug_named(text: object) -> str:
+    return antibiotic_name(str(text)) or read_name(text).drug or str(text)
+
+
+def are_expected(organisms: np.ndarray, drug: str) -> np.ndarray:
+    codes, names = pd.factorize(organisms)
+    return np.array([is_expected_resistant(name, drug_named(drug)) for name in names], bool)[codes]
 
 
 def is_long(isolates: pd.DataFrame) -> bool:
@@ -25,10 +141,7 @@ def drug_columns(isolates: pd.DataFrame, drugs: Any = None) -> dict[Any, str]:
     else:
         named = [c for c in isolates if len(str(c)) < 60 and is_result(c)]
         chosen = [c for c in named if _holds_results(isolates[c])]
-    found = {column: read_name(column).drug or str(column) for column in chosen}
-    if len(set(found.values())) < len(found):
-        found = {column: str(column) for column in found}
-    return found
+    return {column: read_name(column).drug or str(column) for column in chosen}
 
 
 def is_result(column: Any) -> bool:
@@ -50,10 +163,16 @@ def drug_names(isolates: pd.DataFrame) -> pd.Series:
     return pd.Series(as_antibiotics(isolates["antibiotic"])[0], isolates.index)
 
 
-def organisms_of(isolates: pd.DataFrame) -> pd.Categorical:
-    """Return each row's organism; "" where it is missing, or if no column names it."""
-    for column in isolates.columns:
-        if isinstance(column, str) and column.casefold() in ORGANISM_COLUMNS:
-            names = as_organisms(isolates[column])[0]
-            return names.set_categories(sorted({"", *names.categories})).fillna("")
-    return pd.Categorical.from_codes(np.zeros(len(isolates), np.int8), pd.Index([""]))
+def organism_column(isolates: pd.DataFrame) -> str | None:
+    named = (c for c in isolates if isinstance(c, str) and c.casefold() in ORGANISM_COLUMNS)
+    return "organism" if "organism" in isolates else next(named, None)
+
+
+def organisms_of(isolates: pd.DataFrame, default: str | None = None) -> pd.Categorical:
+    """Return each row's organism; the default, or "", where none is named."""
+    if (column := organism_column(isolates)) is None:
+        return pd.Categorical.from_codes(
+            np.zeros(len(isolates), np.int8), pd.Index([default or ""])
+        )
+    names = as_organisms(isolates[column])[0]
+    return names.set_categories(sorted({default or "", *names.categories})).fillna(default or "")

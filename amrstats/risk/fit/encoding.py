@@ -99,6 +99,13 @@ class Encoder:
         )
 
 
+def varies(raw: Raw) -> bool:
+    """Would the design have any column?"""
+    x, gaps = raw.numbers, np.isnan(raw.numbers)
+    differs = np.fmax.reduce(x, axis=0) > np.fmin.reduce(x, axis=0)
+    return bool((differs | (gaps.any(0) & ~gaps.all(0))).any() or _common_levels(raw))
+
+
 def _common_levels(raw: Raw) -> list[tuple[int, str]]:
     levels = []
     for term, labels in raw.labels.items():

@@ -16,6 +16,7 @@ from amrstats.reference.sir import INTERMEDIATE
 from amrstats.risk.data.cohort import (
     Cohort,
     Roles,
+    TooFewError,
     check_enough,
     cohort_of,
     with_outcome,
@@ -24,6 +25,8 @@ from amrstats.risk.data.columns import has_vocabulary, respelled
 from amrstats.risk.data.names import Name, is_identifier, is_unit, read_name, words_of
 from amrstats.risk.data.patients import identifiers, values_of
 from amrstats.risk.data.predictors import Predictors, Raw
+from amrstats.risk.data.results import REPORTED, is_long, states_guideline
+from amrstats.risk.fit.encoding import varies
 from amrstats.risk.fit.training import Recipe
 from amrstats.risk.fit.validation import Plan
 from amrstats.risk.guard.leaks import PLACES, guard, panel_columns
@@ -72,18 +75,20 @@ def prepare(
     groups: Any = None,
     time: Any = None,
     allow: Any = None,
-    intermediate: str = "susceptible",
+    intermediate: str | None = None,
 ) -> tuple[Roles, Predictors, Cohort, dict[Any, set[str]]]:
     """Read the formula and the data, and refuse leaks."""
-    check_choice("intermediate", intermediate, (*INTERMEDIATE, "separate"))
+    check_choice("intermediate", intermediate, (*INTERMEDIATE, "separate", None))
     groups, allow = as_names("groups=", groups), as_names("allow=", allow)
     check_columns(data, *groups, *allow, *([] if time is None else [time]))
+    intermediate = intermediate or ("guideline" if states_guideline(data) else "susceptible")
     if not data.columns.is_unique:
         check_columns(data, *data.columns[data.columns.duplicated()])
     shared = [name for name in _shared_units(data) if name not in groups + allow]
     if not groups and not shared:
         shared = [name for name in _other_identifier(data) if name not in allow]
     reserved = [*groups, time, SIMULATED, *({"patient"} & set(shared))]
+    reserved += REPORTED * is_long(data)
     parsed = parse(formula, data.columns, reserved)
     if len(parsed.response) != 1 or parsed.group or parsed.offsets:
         raise InputError(
@@ -121,6 +126,10 @@ def prepare(
             label_codes(data[term.columns[0]], notes, sort=False)  # notes the spellings merged
     cohort = cohort_of(roles, predictors.read(data, notes=notes), data, notes)
     check_enough(cohort, roles, notes)
+    if not varies(cohort.raw):
+        raise TooFewError(
+            "No predictor varies among the rows with a result. Add other columns.", code="constant"
+        )
     # Unless both drugs are known, one of these may be the outcome's own test.
     if doubtful := [name for name in aside if not (outcome.drug and read_name(name).drug)]:
         _guard_columns(doubtful, data, cohort.y, outcome, allow, Notes())

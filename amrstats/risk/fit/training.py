@@ -176,9 +176,9 @@ def train(cohort: Cohort, recipe: Recipe) -> Pipeline:
     return Pipeline(encoder, fitted, settings, intercept + slope * shift, slope, threshold)
 
 
-def plain_logistic(cohort: Cohort, encoder: Encoder) -> Pipeline:
+def plain_logistic(cohort: Cohort, encoder: Encoder, prior_sd: float = 1.0) -> Pipeline:
     """Train the baseline: barely penalised, with nothing chosen or calibrated."""
-    settings = {"penalty": 1 / len(cohort.y), "lasso": False}
+    settings = {"penalty": 1 / (prior_sd**2 * len(cohort.y)), "lasso": False}
     fitted = Recipe("logistic").fitter(Logistic(), encoder(cohort.raw), cohort.y)(settings)[0]
     return Pipeline(encoder, fitted, settings, 0.0, 1.0, 0.5)
 

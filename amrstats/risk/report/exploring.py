@@ -9,16 +9,25 @@ import pandas as pd
 
 from amrstats.checks import check_choice, check_columns
 from amrstats.errors import InputError
+from amrstats.lab.coded import Coded
 from amrstats.models.formula import complete_rows
 from amrstats.numerics.shares.intervals import share
 from amrstats.proportions.estimates import prevalence
 from amrstats.readers.table import find_column
 from amrstats.reference.mic import read_mic
-from amrstats.reference.sir import INTERMEDIATE, as_resistant
+from amrstats.reference.sir import INTERMEDIATE
 from amrstats.risk.data.columns import as_days, kind_of
 from amrstats.risk.data.names import read_name, words_of
-from amrstats.risk.data.results import drug_columns, drug_names, is_long, organisms_of
-from amrstats.tables.notes import is_simulated
+from amrstats.risk.data.results import (
+    Panel,
+    drug_names,
+    is_long,
+    organisms_of,
+    panel_of,
+    states_guideline,
+)
+from amrstats.tables.labels import relabelled
+from amrstats.tables.notes import inherit, is_simulated
 from amrstats.tables.printing import as_text
 
 if TYPE_CHECKING:
@@ -36,7 +45,7 @@ class Exploration:
     time: Any
     place: Any
     drugs: Any
-    intermediate: str
+    intermediate: str | None
 
     @cached_property
     def missingness(self) -> pd.DataFrame:
@@ -53,13 +62,14 @@ class Exploration:
         `estimate` is the share resistant to the other, of those `resistant` to the first;
         `phi` is the correlation.
         """
-        results = self._results
         if is_long(self.data):
             check_columns(self.data, "isolate", what="For co-resistance, the data")
-        drug, drugs = pd.factorize(results["antibiotic"], sort=True)
-        isolate, resistant = results["isolate"].to_numpy(), results["resistant"].to_numpy() == 1
-        known, r = np.zeros((2, isolate.max(initial=0) + 1, len(drugs)))
-        known[isolate, drug] = r[isolate[resistant], drug[resistant]] = 1
+        results = self._panel.resistant.sort_index(axis=1)
+        drugs, known, r = (
+            results.columns,
+            results.notna().to_numpy(float),
+            results.eq(1).to_numpy(float),
+        )
         tested, first, both = known.T @ known, r.T @ known, r.T @ r
         spread = np.sqrt(first * (tested - first) * first.T * (tested - first.T))
         table = {"tested": tested, "resistant": first, "both": both}
@@ -119,37 +129,34 @@ class Exploration:
     def _column(self, argument: str, given: Any, usual: tuple[str, ...]) -> pd.Series:
         if (name := find_column(self.data, *usual) if given is None else given) is None:
             raise InputError(f"The data have no column {usual[0]!r}. Name one in {argument}=.")
-        return self.data[name]
+        return self._panel.rows[name]
 
     def _shares(self, name: str, values: pd.Series) -> pd.DataFrame:
-        rows = self._results["row"].to_numpy()
-        results = self._results.assign(**{name: values.array.take(rows)}).dropna(subset=name)
-        cluster = None
-        if "patient" in self.data:
-            results[cluster := "patient"] = self.data["patient"].array.take(results["row"])
-        return pd.DataFrame(
-            prevalence(results, "resistant", by=["antibiotic", name], cluster=cluster)
+        rows, results = self._panel.rows, self._panel.resistant
+        isolate, drug = np.nonzero(results.notna().to_numpy() & values.notna().to_numpy()[:, None])
+        table = {
+            "antibiotic": relabelled(drug, list(results)),
+            name: values.array.take(isolate),
+            "resistant": results.to_numpy()[isolate, drug],
+        }
+        if cluster := "patient" if "patient" in rows else None:
+            table[cluster] = self._patients[isolate]
+        found = prevalence(
+            pd.DataFrame(table), "resistant", by=["antibiotic", name], cluster=cluster
         )
+        return inherit(pd.DataFrame(found), self.data)
 
     @cached_property
-    def _results(self) -> pd.DataFrame:
-        data, row = self.data, np.arange(len(self.data))
-        if is_long(data):
-            isolate = pd.factorize(data["isolate"])[0] if "isolate" in data else row
-            lacking = np.flatnonzero(isolate < 0)
-            isolate[lacking] = isolate.max() + 1 + np.arange(len(lacking))
-            parts = [(isolate, drug_names(data).array, data["sir"])]
-        else:
-            parts = [(row, drug, data[c]) for c, drug in drug_columns(data, self.drugs).items()]
-        if not parts:
-            raise InputError("The data have no S/I/R results. Name their columns in drugs=.")
-        tables = [
-            pd.DataFrame({"row": row, "isolate": isolate, "antibiotic": drug}, copy=False).assign(
-                resistant=as_resistant(calls, self.intermediate)
-            )
-            for isolate, drug, calls in parts
-        ]
-        return pd.concat(tables, ignore_index=True).dropna()
+    def _patients(self) -> np.ndarray:
+        """Each isolate's patient. One that names none is a patient of its own."""
+        rows = self._panel.rows.drop(columns="antibiotic", errors="ignore")
+        patient = Coded(rows.assign(organism=None)).patient
+        return np.where(patient < 0, -1 - np.arange(len(patient)), patient)
+
+    @cached_property
+    def _panel(self) -> Panel:
+        intermediate = self.intermediate or (None if states_guideline(self.data) else "susceptible")
+        return panel_of(self.data, self.drugs, intermediate, rules=False)
 
     def plot(self, kind: str = "missingness") -> "Figure":
         """Draw "missingness", "co_resistance", "mic", "over_time" or "by_place"."""
@@ -178,7 +185,7 @@ def describe_isolates(
     time: str | None = None,
     place: str | None = None,
     drugs: str | list[str] | None = None,
-    intermediate: str = "susceptible",
+    intermediate: str | None = None,
 ) -> Exploration:
     """Describe missingness, co-resistance, MICs, and resistance over time and place.
 
@@ -191,8 +198,8 @@ def describe_isolates(
         Columns. By default the year or date, and the country, region, hospital, site or ward.
     drugs : str or list of str, optional
         The columns of results, if their names do not name drugs.
-    intermediate : {"susceptible", "resistant", "drop"}
-        How I counts.
+    intermediate : {"susceptible", "resistant", "drop"}, optional
+        How I counts. By default as the table's guideline says, or else as susceptible.
 
     Returns
     -------
@@ -205,7 +212,7 @@ def describe_isolates(
     [0.5, 1.0]
     """
     check_columns(data, *(name for name in (time, place) if name is not None))
-    check_choice("intermediate", intermediate, INTERMEDIATE)
+    check_choice("intermediate", intermediate, (*INTERMEDIATE, None))
     if data.empty:
         raise InputError("The data have no rows.")
     return Exploration(data.copy(deep=False), time, place, drugs, intermediate)
