@@ -17,7 +17,11 @@ from amrstats.models.results import Regression
 from amrstats.models.selection import droppable
 from amrstats.numerics.glm.basis import orthonormal_basis
 from amrstats.numerics.glm.regression import Estimate, Problem, fit
+from amrstats.numerics.glm.smallsample.joint import joint_test
 from amrstats.parallel import one_thread
+
+# Past these degrees of freedom, the likelihood ratio's chi-squared is as good as F.
+_MANY_DF = 200
 
 
 def anova(*fits: Regression, data: pd.DataFrame | None = None) -> pd.DataFrame:
@@ -26,6 +30,10 @@ def anova(*fits: Regression, data: pd.DataFrame | None = None) -> pd.DataFrame:
     rho and a random intercept's SD cannot be negative. When the smaller model sets one to 0,
     the statistic follows a mixture of chi-squared distributions (Self and Liang, 1987), which
     for one such parameter halves the usual p-value.
+
+    Where rho or an SD is estimated from few rows or groups, or there are clusters, terms of the
+    mean are tested by F, from the larger fit's own covariance and degrees of freedom. A single
+    coefficient then has the p-value of the summary. Fits with inference="asymptotic" use none.
 
     Parameters
     ----------
@@ -39,7 +47,7 @@ def anova(*fits: Regression, data: pd.DataFrame | None = None) -> pd.DataFrame:
     -------
     pandas.DataFrame
         `model` (smallest first) or `dropped`, then `n_params`, `llf`, `aic`, `statistic`, `df`,
-        `p_value` and `null`, the distribution used.
+        `p_value`, `null` (the distribution used) and, where that is F, `f_value`.
 
     Examples
     --------
@@ -73,7 +81,7 @@ def _in_turn(ordered: list[Regression], data: pd.DataFrame | None) -> pd.DataFra
                 f"{_label(small)} is not a special case of {_label(large)} on the same rows in "
                 "the same order, so the test does not apply. Compare their AIC."
             )
-        test = _test(small.estimate, large.estimate, *problems)
+        test = _test(small.estimate, large, *problems)
         rows.append({"model": _label(large), **_describe(large.estimate), **test})
     return pd.DataFrame(rows)
 
@@ -84,7 +92,7 @@ def _by_quadrature(one: Regression, data: pd.DataFrame | None) -> Regression:
         return one
     sample = one.sample(data)
     sample = sample._replace(problem=replace(sample.problem, quadrature=True))
-    return estimate_model(replace(one.spec, quadrature=True), sample)
+    return estimate_model(replace(one.spec, quadrature=True), sample, inference=one.inference)
 
 
 def _check_testable(one: Regression | None) -> None:
@@ -92,7 +100,11 @@ def _check_testable(one: Regression | None) -> None:
     assert one is not None
     if not one.converged:
         raise InputError(f"{one.formula} did not converge, so it cannot be tested.")
-    if one.spec.cluster is not None or one.spec.firth or one.spec.penalty:
+    if (
+        (one.spec.cluster is not None and one.correction is None)
+        or one.spec.firth
+        or one.spec.penalty
+    ):
         raise InputError(
             "A likelihood-ratio test does not hold with cluster=, firth= or penalty=. "
             "Use the fit's pvalues, or refit without it."
@@ -126,7 +138,7 @@ def _drop_each(whole: Regression, problem: Problem) -> pd.DataFrame:
     for name, kept, changes in smaller:
         reduced = replace(problem.columns(kept), **changes)
         estimate = fit(reduced)
-        test = _test(estimate, whole.estimate, reduced, problem) if estimate.converged else {}
+        test = _test(estimate, whole, reduced, problem) if estimate.converged else {}
         rows.append({"dropped": name, **_describe(estimate), **test})
     return pd.DataFrame(rows)
 
@@ -145,16 +157,37 @@ def _nested(small: Problem, large: Problem) -> bool:
     )
 
 
-def _test(small: Estimate, large: Estimate, inner: Problem, outer: Problem) -> dict[str, object]:
+def _test(small: Estimate, whole: Regression, inner: Problem, outer: Problem) -> dict[str, object]:
+    large, correction = whole.estimate, whole.correction
     df = round(large.n_params - small.n_params)
     statistic = max(2 * (large.llf - small.llf), 0.0)
+    clustered = whole.spec.cluster is not None
+    rank = (~large.aliased).sum() - (~small.aliased).sum()
+    if correction is not None and rank == df > 0:
+        f_value, residual = joint_test(inner, outer, large, correction, statistic)
+        if clustered or residual < _MANY_DF:
+            return {
+                "statistic": statistic,
+                "df": df,
+                "p_value": special.fdtrc(df, residual, f_value),
+                "null": f"F({df}, {residual:.3g})",
+                "f_value": f_value,
+            }
+    if clustered:  # the likelihood ratio would take the rows to be independent
+        return {"statistic": statistic, "df": df, "p_value": np.nan}
+    # As in a linear model, the ratio is too large by the rows over the residual df (Bartlett).
+    residual = np.inf if correction is None else correction.least_df
+    between = rank > 0 or (
+        inner.dispersion.size and outer.dispersion.shape[1] > inner.dispersion.shape[1]
+    )
+    scaled = statistic / (1 + (1 + rank + df / 2) / residual) if between else statistic
     bounded = int(inner.groups is None and outer.groups is not None)
     if outer.dispersion.size and not inner.dispersion.size:
         # With a rho for each cell, each has its own boundary; otherwise one is the safe count.
         rank = outer.dispersion.shape[1] - large.dispersion_null.shape[1]
         bounded += rank if len(np.unique(outer.dispersion, axis=0)) == rank else 1
     mixture = {df - bounded + j: comb(bounded, j) / 2**bounded for j in range(bounded + 1)}
-    p_value = sum(share * special.chdtrc(d, statistic) for d, share in mixture.items() if d)
+    p_value = sum(share * special.chdtrc(d, scaled) for d, share in mixture.items() if d)
     null = " + ".join(f"{share:.3g} chi2({d})" for d, share in mixture.items())
     return {
         "statistic": statistic,

@@ -192,10 +192,16 @@ class Fit(ABC):
         return pd.Series(self._rho(new, np.nan), new.index, name="rho")
 
     def _rho(self, new: pd.DataFrame, unknown: float) -> np.ndarray:
+        design = self._dispersion_design(new)
+        rho = np.nan_to_num(self.rho_at(np.nan_to_num(design)), nan=unknown)
+        return np.where(np.isnan(design).any(axis=1), np.nan, rho)
+
+    def _dispersion_design(self, new: pd.DataFrame) -> np.ndarray:
+        """Return it with NaN in the rows that lack a predictor."""
         complete, rows = self.spec.evaluator(new, self.spec.dispersion.columns)
-        rho = np.full(len(new), np.nan)
-        rho[complete] = np.nan_to_num(self.rho_at(self.spec.dispersion.matrix(rows)), nan=unknown)
-        return rho
+        design = np.full((len(new), self.spec.dispersion.width), np.nan)
+        design[complete] = self.spec.dispersion.matrix(rows)
+        return design
 
     def _trials(self, new: pd.DataFrame, trials: str | int | None) -> np.ndarray:
         if isinstance(trials, Real):

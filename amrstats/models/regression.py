@@ -6,12 +6,14 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
+from amrstats.checks import check_choice
 from amrstats.errors import InputError, warn
 from amrstats.models.fits import Totals
 from amrstats.models.notes import remarks_about, warnings_about
-from amrstats.models.results import Regression
+from amrstats.models.results import INFERENCE, Regression
 from amrstats.models.specification import Sample, Specification, specify
 from amrstats.numerics.glm.regression import Start, better_by_quadrature, fit, temper
+from amrstats.numerics.glm.smallsample import Clusters, Components, Correction, correct
 from amrstats.parallel import one_thread
 
 
@@ -26,6 +28,7 @@ def bbglm(
     link: str = "logit",
     penalty: float | None = None,
     cluster: str | None = None,
+    inference: str = "auto",
 ) -> Regression:
     """Fit a beta-binomial regression to counts of resistant isolates.
 
@@ -49,7 +52,10 @@ def bbglm(
         A ridge: penalty / 2 times the squares of the coefficients, each per standard deviation
         of its column, is taken from the log-likelihood. The intercept is free.
     cluster : str, optional
-        A column of clusters, for sandwich standard errors times G / (G - 1).
+        A column of clusters, for sandwich standard errors.
+    inference : {"auto", "asymptotic"}, default "auto"
+        "auto" allows for few rows, groups or clusters in every standard error, test and
+        interval. "asymptotic" gives R's Wald figures, which hold only if there are many.
 
     Returns
     -------
@@ -76,7 +82,7 @@ def bbglm(
         link=link,
         penalty=_checked(penalty),
     )
-    return estimate_model(spec, sample)
+    return estimate_model(spec, sample, inference=inference)
 
 
 def logistic(
@@ -90,6 +96,7 @@ def logistic(
     offset: str | None = None,
     penalty: float | None = None,
     intermediate: str = "susceptible",
+    inference: str = "auto",
 ) -> Regression:
     """Fit a logistic regression.
 
@@ -102,7 +109,7 @@ def logistic(
     firth : bool, default False
         Apply Firth's correction, which keeps estimates finite under separation. Intervals and
         p-values then come from the profile of the penalised likelihood.
-    weights, cluster, trials, offset, penalty : optional
+    weights, cluster, trials, offset, penalty, inference : optional
         As for `bbglm`.
     intermediate : {"susceptible", "resistant", "drop"}, default "susceptible"
         How I and SDD count.
@@ -133,7 +140,7 @@ def logistic(
     )
     if firth and (penalty or spec.group is not None):
         raise InputError("firth=True cannot be combined with penalty= or a random intercept.")
-    return estimate_model(spec, sample)
+    return estimate_model(spec, sample, inference=inference)
 
 
 def _checked(penalty: object) -> float | None:
@@ -144,8 +151,11 @@ def _checked(penalty: object) -> float | None:
     return float(penalty) or None
 
 
-def estimate_model(spec: Specification, sample: Sample, start: Start | None = None) -> Regression:
+def estimate_model(
+    spec: Specification, sample: Sample, start: Start | None = None, *, inference: str = "auto"
+) -> Regression:
     """Fit a specified model, and warn of whatever should be known."""
+    check_choice("inference", inference, INFERENCE)
     if spec.group is not None and spec.cluster is not None:
         raise InputError(f"Use either (1 | {spec.group}) or cluster= for dependence, not both.")
     problem = sample.problem
@@ -158,14 +168,42 @@ def estimate_model(spec: Specification, sample: Sample, start: Start | None = No
             f"Leave out (1 | {spec.group})."
         )
     with one_thread():
-        estimate = fit(problem, start, sample.cluster)
+        estimate = fit(problem, start, None if inference == "auto" else sample.cluster)
         if better := better_by_quadrature(problem, estimate):
             spec, problem = replace(spec, quadrature=True), replace(problem, quadrature=True)
             sample, estimate = sample._replace(problem=problem), better
+        correction = None
+        if inference == "auto":
+            estimate, correction = correct(problem, estimate, sample.cluster)
         tempered = temper(problem, estimate)
-    notes = warnings_about(spec, sample, estimate)
+    notes = warnings_about(spec, sample, estimate) + _unmeasured(spec, correction)
     for note in notes:
         warn(note)
     notes += remarks_about(spec, sample, estimate)
     totals = Totals.of(problem)
-    return Regression(spec, estimate, totals, tempered=tempered, notes=notes, sample=sample)
+    return Regression(
+        spec,
+        estimate,
+        totals,
+        tempered=tempered,
+        notes=notes,
+        inference=inference,
+        correction=correction,
+        sample=sample,
+    )
+
+
+def _unmeasured(spec: Specification, correction: Correction | None) -> list[str]:
+    """Say so if the coefficients leave nothing from which to measure a variation."""
+    if isinstance(correction, Clusters) and correction.alone.size and not correction.borrowed.any():
+        return [
+            f"Some coefficients rest on a single {spec.cluster!r}, so clusters cannot show their "
+            "error. Their standard errors are at least those without clusters, and describe "
+            "these clusters only."
+        ]
+    if isinstance(correction, Components) and correction.least_df == np.inf:
+        return [
+            "The coefficients leave no rows or groups from which to measure variation beyond "
+            "sampling. Intervals and tests describe these rows only, not others like them."
+        ]
+    return []

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import sparse
 
 from amrstats.checks import check_choice, check_level
 from amrstats.errors import InputError
@@ -16,8 +16,19 @@ from amrstats.numerics.glm.averages import average_on_link
 from amrstats.numerics.glm.basis import undetermined
 from amrstats.numerics.glm.links import LINKS
 from amrstats.numerics.glm.predictive import count_interval, mean_interval, prevalence_interval
-from amrstats.numerics.glm.profile import Profiler
 from amrstats.numerics.glm.regression import Estimate, Problem, fit, moved
+from amrstats.numerics.glm.smallsample import (
+    Combination,
+    Components,
+    Correction,
+    NewRows,
+    allow_for_rho,
+    coefficient_errors,
+    profiles,
+    t_quantile,
+    two_sided,
+    widen,
+)
 from amrstats.numerics.shares.intervals import normal_quantile
 from amrstats.parallel import one_thread
 from amrstats.storage import PathLike
@@ -27,6 +38,7 @@ _BOUNDS: dict[str, Any] = {
     "prevalence": prevalence_interval,
     "count": count_interval,
 }
+INFERENCE = ("auto", "asymptotic")
 
 
 class Regression(Fit):
@@ -37,6 +49,8 @@ class Regression(Fit):
     params, bse, tvalues, pvalues : pandas.Series
         For the mean, by patsy's column names. An aliased coefficient is NaN, and a separated
         one infinite.
+    df : pandas.Series
+        The degrees of freedom of each coefficient's t reference; infinite for the normal.
     llf, aic, bic, nobs, n_params, converged
         The log-likelihood includes the binomial coefficients.
     notes : list of str
@@ -53,11 +67,14 @@ class Regression(Fit):
         *,
         tempered: tuple[np.ndarray, np.ndarray],
         notes: list[str],
+        inference: str = "asymptotic",
+        correction: Correction | None = None,
         sample: Sample | None = None,
         path: pd.DataFrame | None = None,
     ) -> None:
         super().__init__(spec, totals, sample)
         self.estimate, self.tempered, self.notes, self.path = estimate, tempered, notes, path
+        self.inference, self.correction = inference, correction
         self.llf, self.aic, self.converged = estimate.llf, estimate.aic, estimate.converged
         count = float(estimate.n_params)
         self.n_params = int(count) if count.is_integer() else count
@@ -72,13 +89,16 @@ class Regression(Fit):
 
     @cached_property
     def _wald(self) -> np.ndarray:
-        """Each coefficient's estimate, standard error and their ratio."""
+        """Each coefficient's estimate, standard error, their ratio, and degrees of freedom."""
         estimate = self.estimate
-        values = np.array([estimate.coef, np.linalg.norm(estimate.coef_root, axis=1)])
+        se, df = coefficient_errors(estimate, self.correction)
+        values = np.array([estimate.coef, se])
         infinite = np.copysign(np.inf, [estimate.heading, np.ones(len(estimate.coef))])
         values = np.where(estimate.aliased, np.nan, np.where(estimate.separated, infinite, values))
         with np.errstate(divide="ignore", invalid="ignore"):
-            return np.array([*values, values[0] / values[1]])
+            return np.array(
+                [*values, values[0] / values[1], np.where(estimate.aliased, np.nan, df)]
+            )
 
     def _series(self, values: np.ndarray) -> pd.Series:
         return pd.Series(values, self.spec.mean.names, copy=True)
@@ -96,12 +116,16 @@ class Regression(Fit):
         return self._series(self._wald[2])
 
     @property
+    def df(self) -> pd.Series:
+        return self._series(self._wald[3])
+
+    @property
     def pvalues(self) -> pd.Series:
         """Wald's; by the likelihood ratio under Firth's correction, and for a separated term."""
         return self._series(self._p_values())
 
     def _p_values(self) -> np.ndarray:
-        return np.where(self._profiled, self.profile[:, 2], _two_sided(self._wald[2]))
+        return np.where(self._profiled, self.profile[:, 2], two_sided(*self._wald[2:]))
 
     @property
     def aliased(self) -> list[str]:
@@ -135,7 +159,11 @@ class Regression(Fit):
 
     def cov_params(self) -> pd.DataFrame:
         finite = np.isfinite(self.params.to_numpy())
-        covariance = np.where(np.outer(finite, finite), self.estimate.covariance, np.nan)
+        covariance = self.estimate.covariance
+        if isinstance(self.correction, Components):
+            covariance += self.correction.added_root @ self.correction.added_root.T
+        np.fill_diagonal(covariance, self._wald[1] ** 2)
+        covariance = np.where(np.outer(finite, finite), covariance, np.nan)
         return pd.DataFrame(covariance, self.spec.mean.names, self.spec.mean.names)
 
     def conf_int(
@@ -155,17 +183,13 @@ class Regression(Fit):
         check_choice("method", method, ("auto", "wald", "profile"))
         if method == "profile" and self.spec.cluster is not None:
             raise InputError('A profile ignores clusters. Use method="wald".')
-        half = normal_quantile(level) * self._wald[1]
+        half = t_quantile(self._wald[3], level) * self._wald[1]
         limits = self.estimate.coef[:, None] + np.outer(half, [-1, 1])
         chosen = {"auto": self._profiled, "profile": ~self.estimate.aliased}.get(method)
         if method == "auto" and level == 0.95:
             limits[chosen] = self.profile[chosen, :2]
         elif chosen is not None and chosen.any():
-            profiler = Profiler(self.sample(data).problem, self.estimate)
-            with one_thread():
-                limits[chosen] = [
-                    profiler.limits(j, level) for j in np.flatnonzero(chosen).tolist()
-                ]
+            limits[chosen] = self._profiles(chosen, level, data)[chosen, :2]
         return limits
 
     @property
@@ -176,13 +200,15 @@ class Regression(Fit):
     @cached_property
     def profile(self) -> np.ndarray:
         """The 95% limits and p-value of each coefficient that is profiled by default."""
-        table = np.full((len(self.estimate.coef), 3), np.nan)
-        if self._profiled.any():
-            profiler = Profiler(self.sample().problem, self.estimate)
-            with one_thread():
-                for j in np.flatnonzero(self._profiled).tolist():
-                    table[j] = *profiler.limits(j, 0.95), profiler.p_value(j)
-        return table
+        if not self._profiled.any():
+            return np.full((len(self.estimate.coef), 3), np.nan)
+        return self._profiles(self._profiled, 0.95, None)
+
+    def _profiles(self, chosen: np.ndarray, level: float, data: pd.DataFrame | None) -> np.ndarray:
+        with one_thread():
+            return profiles(
+                self.sample(data).problem, self.estimate, self.correction, chosen, level
+            )
 
     def tidy(
         self,
@@ -202,13 +228,14 @@ class Regression(Fit):
         if exponentiate and self.spec.link == "probit":
             raise InputError('Probit coefficients give no odds ratios. Fit with link="logit".')
         if component == "mean":
-            names, (estimate, se, z), p = self.spec.mean.names, self._wald, self._p_values()
+            names, (estimate, se, z, _), p = self.spec.mean.names, self._wald, self._p_values()
             lower, upper = self._coefficient_limits(level, "auto", data).T
         else:
             check_level(level)
             names, (estimate, se) = self.spec.dispersion.names, self._dispersion_coefficients()
-            z, half = estimate / se, normal_quantile(level) * se
-            p, lower, upper = _two_sided(z), estimate - half, estimate + half
+            df = np.inf if self.correction is None else self.correction.least_df
+            z, half = estimate / se, t_quantile(df, level) * se
+            p, lower, upper = two_sided(z, df), estimate - half, estimate + half
         if exponentiate:
             with np.errstate(over="ignore"):
                 estimate, lower, upper = np.exp([estimate, lower, upper])
@@ -246,26 +273,39 @@ class Regression(Fit):
     def linear(self, rows: Rows) -> np.ndarray:
         return linear_predictor(self.estimate, rows)
 
-    def uncertainty(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-        """Return the centre and standard error of each linear predictor."""
-        centre, loadings, variance = self._expansion(rows)
-        return centre, np.sqrt(np.einsum("ij,ij->i", loadings, loadings) + variance[rows.groups])
-
     def _limits(
         self, new: pd.DataFrame, rows: Rows, interval: str, trials: np.ndarray | None, level: float
     ) -> np.ndarray:
-        eta, (centre, se) = self.linear(rows), self.uncertainty(rows)
-        arrays = [centre + 0 * eta, se]
+        eta, link = self.linear(rows), self.spec.link
+        centre, loadings, variance = self._expansion(rows)
+        variance = np.einsum("ij,ij->i", loadings, loadings) + variance[rows.groups]
+        each = self._combination(rows)
+        se, df = widen(self.correction, each, variance)
+        arrays = [centre + 0 * eta, se, t_quantile(df, level)]
         if interval != "confidence":
-            arrays.append(self._rho(new, 1.0)[rows.complete])
+            rho, z = self._rho(new, 1.0)[rows.complete], arrays.pop()
+            if isinstance(self.correction, Components):
+                cells = self._dispersion_design(new)[rows.complete]
+                row = NewRows(centre, rho, cells, trials, link)
+                rho, z = allow_for_rho(self.correction, each, variance, row, level)
+            arrays += [rho, z]
         if trials is not None:
-            arrays.append(trials)
+            arrays.insert(3, trials)
         known, limits = np.isfinite(arrays).all(axis=0), np.full((2, len(eta)), np.nan)
-        lower, upper = _BOUNDS[interval](*(array[known] for array in arrays), self.spec.link, level)
+        *given, z = (array[known] for array in arrays)
+        lower, upper = _BOUNDS[interval](*given, link, z)
         # A separated row's interval runs to 0 or 1.
         shift = (eta - centre)[known]
         limits[:, known] = np.where(shift < -1, 0, lower), np.where(shift > 1, 1, upper)
         return limits
+
+    def _combination(self, rows: Rows) -> Combination:
+        if self.estimate.effects is None or self.correction is None:
+            return Combination(rows.design)
+        seen = np.flatnonzero(rows.groups >= 0)
+        shape = len(rows.groups), len(self.estimate.effects.mode)
+        known = sparse.csr_array((np.ones(len(seen)), (seen, rows.groups[seen])), shape)
+        return Combination(rows.design, known, [1.0 * (rows.groups < 0)[:, None, None]])
 
     def _expansion(self, rows: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the predictors, their slopes in independent errors, and the groups' variances."""
@@ -296,7 +336,21 @@ class Regression(Fit):
         by_group = np.bincount(rows.groups[known], slopes[known], len(variance))
         # The delta method, on the link scale so that the limits stay within 0 and 1.
         se = np.sqrt(errors @ errors + variance @ by_group**2)
-        lower, upper = link.inverse(middle + np.hypot(z * se, reach) * [-1, 1])
+        by_unseen = np.bincount(unseen[~known], slopes[~known]) @ np.bincount(
+            unseen[~known], slopes[~known]
+        )
+        each = self._combination(rows)
+        whole = Combination(slopes[None] @ rows.design)
+        if each.known is not None:
+            whole = Combination(
+                whole.fixed,
+                sparse.csr_array(slopes[None]) @ each.known,
+                [np.full((1, 1, 1), by_unseen)],
+            )
+        linear = np.array([se**2 + by_unseen * self.estimate.sd**2])
+        wider, df = widen(self.correction, whole, linear)
+        factor = t_quantile(df, level) * wider / (z * np.sqrt(linear + 1e-300))
+        lower, upper = link.inverse(middle + factor * np.hypot(z * se, reach) * [-1, 1])
         eta = self.linear(rows)
         if self.re_sd and not known.all():
             median = middle if np.array_equal(eta, centre) else average(eta).median
@@ -311,10 +365,6 @@ class Regression(Fit):
 
     def held_out(self, problem: Problem, test: np.ndarray) -> np.ndarray:
         return predict_rows(fit(problem.rows(~test), self.estimate.start), problem.rows(test))
-
-
-def _two_sided(z: np.ndarray) -> np.ndarray:
-    return 2 * special.ndtr(-np.abs(z))
 
 
 def linear_predictor(estimate: Estimate, rows: Rows) -> np.ndarray:

@@ -10,6 +10,7 @@ from amrstats.models.results import Regression
 from amrstats.models.specification import Specification
 from amrstats.numerics.glm.laplace import Effects
 from amrstats.numerics.glm.regression import Estimate
+from amrstats.numerics.glm.smallsample import Clusters, Components
 from amrstats.storage import Saved
 
 
@@ -20,6 +21,10 @@ def to_saved(fit: Regression) -> Saved:
     arrays = {name: np.asarray(value) for name, value in estimate.items()}
     arrays |= {"tempered_coef": fit.tempered[0], "tempered_root": fit.tempered[1]}
     settings = {"model": fit.spec.settings, "totals": fit.totals._asdict(), "notes": fit.notes}
+    settings["inference"] = fit.inference
+    if fit.correction is not None:
+        settings["correction"] = type(fit.correction).__name__
+        arrays |= {f"correction_{name}": array for name, array in vars(fit.correction).items()}
     tables = {} if fit.path is None else {"path": fit.path}
     return Saved("regression", settings, arrays | {"profile": fit.profile}, tables)
 
@@ -34,12 +39,18 @@ def restore(saved: Saved) -> Regression:
     values["effects"] = None
     if spec.group is not None:
         values["effects"] = Effects(*(arrays[f"effect_{name}"] for name in Effects._fields))
+    correction = None
+    if "correction" in saved.settings:
+        kind = {"Components": Components, "Clusters": Clusters}[saved.settings["correction"]]
+        correction = kind(*(arrays[f"correction_{item.name}"] for item in fields(kind)))
     fit = Regression(
         spec,
         Estimate(**{item.name: values[item.name] for item in fields(Estimate)}),
         totals,
         tempered=(arrays["tempered_coef"], arrays["tempered_root"]),
         notes=[str(note) for note in saved.settings["notes"]],
+        inference=str(saved.settings.get("inference", "asymptotic")),
+        correction=correction,
         path=saved.tables.get("path"),
     )
     fit.profile = arrays["profile"]

@@ -73,6 +73,7 @@ def step(
         replace(fit.spec, mean=reduced),
         sample._replace(problem=sample.problem.columns(chosen.columns)),
         chosen.estimate.start,
+        inference=fit.inference,
     )
     result.path = pd.DataFrame(chosen.path).assign(dropped=[None, *map(":".join, gone)])
     return result

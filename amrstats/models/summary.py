@@ -45,11 +45,13 @@ def summarise(fit: "Regression") -> Summary:
     spec = fit.spec
     parts: list[Part] = [] if fit.converged else ["NOT CONVERGED: do not report these numbers.", ""]
     parts += [*heading(fit), *_options(fit), ""]
-    parts += ["Coefficients:", _table(fit.tidy())]
+    parts += ["Coefficients:", _table(fit.tidy(), fit.df.to_numpy())]
     parts += ["Signif. codes: 0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1", ""]
     if spec.dispersion.factors:
+        spread = fit.tidy(component="dispersion")
+        df = np.inf if fit.correction is None else fit.correction.least_df
         terms = Formula((), tuple(spec.dispersion.terms))
-        parts += [f"Dispersion, logit(rho) {terms}:", _table(fit.tidy(component="dispersion")), ""]
+        parts += [f"Dispersion, logit(rho) {terms}:", _table(spread, np.full(len(spread), df)), ""]
     elif spec.dispersion.terms:
         limits = special.expit(fit.tidy(component="dispersion").to_numpy()[0, -2:].tolist())
         interval = "" if np.isnan(limits).any() else " (95% CI {:.3g} to {:.3g})".format(*limits)
@@ -95,19 +97,31 @@ def _options(fit: "Regression") -> list[str]:
         lines.append(f"Ridge penalty: {spec.penalty:g}; intervals ignore the bias that it brings")
     if spec.cluster is not None:
         lines.append(f"Standard errors are robust to clustering by {spec.cluster}")
+    if fit.correction is not None:
+        few = "rows or groups" if spec.cluster is None else "clusters"
+        lines.append(f"Standard errors, tests and intervals allow for few {few}")
     if fit.path is not None:
         lines.append("Terms were chosen by step(); intervals and p-values ignore that choice")
     return lines
 
 
-def _table(tidy: pd.DataFrame) -> list[list[str]]:
-    rows = [_HEADS]
+def _table(tidy: pd.DataFrame, df: np.ndarray | None = None) -> list[list[str]]:
+    """With `df`, and unless all are infinite, the reference is t."""
+    rows = [list(_HEADS)]
     for term, estimate, se, z, p, lower, upper in tidy.to_numpy().tolist():
         stars = next((mark for cutoff, mark in _STARS if p < cutoff), "")
         shown = "NA" if math.isnan(p) else "<2e-16" if p < 2e-16 else f"{p:.3g}"
         numbers = [number(estimate), number(se), number(z, 2), shown]
         rows.append([term, *numbers, stars, number(lower), number(upper)])
+    if df is not None and np.isfinite(df).any():
+        rows[0][3:5] = "t value", "Pr(>|t|)"
+        for row, shown in zip(rows, ["df", *map(_degrees, df)], strict=True):
+            row.insert(3, shown)
     return rows
+
+
+def _degrees(df: float) -> str:
+    return ">999" if df > 999 else number(df, 1)
 
 
 def number(value: float, decimals: int = 4) -> str:

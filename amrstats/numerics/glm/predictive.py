@@ -15,50 +15,52 @@ _MOST_TERMS = 2000
 _TINY = 1e-14
 
 
-def mean_interval(eta: np.ndarray, se: np.ndarray, link: str, level: float) -> Limits:
-    half = special.ndtri((1 + level) / 2) * se
+def mean_interval(eta: np.ndarray, se: np.ndarray, link: str, z: np.ndarray | float) -> Limits:
+    """Here and below, each row's limits lie at the normal scores -z and z."""
+    half = z * se
     return LINKS[link].inverse(eta - half), LINKS[link].inverse(eta + half)
 
 
 def prevalence_interval(
-    eta: np.ndarray, se: np.ndarray, rho: np.ndarray, link: str, level: float
+    eta: np.ndarray, se: np.ndarray, rho: np.ndarray, link: str, z: np.ndarray
 ) -> Limits:
     """Bound a beta-distributed prevalence whose predictor is itself normal.
 
     A limit is the most extreme prevalence at distance z from the centre, in the plane of the two
     errors as normal scores (the first-order reliability method). It is exact if either is 0.
     """
-    z = special.ndtri((1 + level) / 2)
-    lower, upper = mean_interval(eta, se, link, level)
+    lower, upper = mean_interval(eta, se, link, z)
     spread = rho > _TINY
     eta, se, size = eta[spread], se[spread], 1 / np.minimum(rho[spread], 1 - _TINY) - 1
+    z = z[spread]
     for angle in np.linspace(0, np.pi / 2, 9)[1:]:
         for sign, limit, extreme in ((-1, lower, np.fmin), (1, upper, np.fmax)):
             mu = LINKS[link].inverse(eta + sign * z * np.cos(angle) * se)
             mu = np.clip(mu, _TINY, 1 - _TINY)
-            tail = special.ndtr(sign * z * np.sin(angle))
-            quantile = special.betaincinv(mu * size, (1 - mu) * size, tail)
+            tail = special.ndtr(-np.minimum(z * np.sin(angle), 12))
+            inverse = special.betaincinv if sign < 0 else special.betainccinv
+            quantile = inverse(mu * size, (1 - mu) * size, tail)
             limit[spread] = extreme(limit[spread], quantile)
     return lower, upper
 
 
 def count_interval(
-    eta: np.ndarray, se: np.ndarray, rho: np.ndarray, trials: np.ndarray, link: str, level: float
+    eta: np.ndarray, se: np.ndarray, rho: np.ndarray, trials: np.ndarray, link: str, z: np.ndarray
 ) -> Limits:
     """Bound the share of events among new trials, by quantiles of the predictive distribution.
 
-    >>> count_interval(*np.array([[np.log(3 / 7)], [0], [0.1], [100]]), "logit", 0.95)
+    >>> count_interval(*np.array([[np.log(3 / 7)], [0], [0.1], [100]]), "logit", np.array([1.96]))
     (array([0.06]), array([0.63]))
     """
     overall = rho + (1 - rho) / trials
-    lower, upper = (trials * p for p in prevalence_interval(eta, se, overall, link, level))
+    lower, upper = (trials * p for p in prevalence_interval(eta, se, overall, link, z))
     mu = LINKS[link].inverse(eta)
     # Counts are summed from the nearer end.
     mirrored = mu > 0.5
     terms = np.minimum(np.ceil(1.3 * np.where(mirrored, trials - lower, upper)) + 10, trials)
     lower, upper = np.floor(lower + 0.5), np.ceil(upper - 0.5)
     # How far the mean's error outweighs the row's own decides how finely to integrate over it.
-    low, high = mean_interval(eta, se, link, 0.68)
+    low, high = mean_interval(eta, se, link, 1.0)
     ratio = (high - low) / 2 / np.sqrt(np.maximum(mu * (1 - mu) * overall, 1e-300))
     narrow = (ratio < 0.5) & (se < 0.5)
     grid = np.linspace(-4.5, 4.5, 37)
@@ -67,13 +69,13 @@ def count_interval(
         (~narrow & ((ratio < 6) | (terms < 100)), (grid, np.exp(-(grid**2) / 2))),
     )
     for chosen, (nodes, weights) in rules:
-        for rows, last in _batches(terms, chosen & (terms <= _MOST_TERMS)):
+        for rows, last in _batches(terms, chosen & (terms <= _MOST_TERMS) & (z < grid[-1])):
             n, flip, mass = trials[rows], mirrored[rows], 0.0
             for node, weight in zip(nodes, weights / weights.sum(), strict=True):
                 p = LINKS[link].inverse(eta[rows] + node * se[rows])
                 mass += weight * _masses(last, n, np.where(flip, 1 - p, p), rho[rows])
             below = np.cumsum(mass, axis=1)
-            near, far = ((below < (1 + s * level) / 2).sum(axis=1) for s in (-1, 1))
+            near, far = ((below < special.ndtr(s * z[rows, None])).sum(axis=1) for s in (-1, 1))
             far = np.minimum(far, n)
             lower[rows], upper[rows] = np.where(flip, n - far, near), np.where(flip, n - near, far)
     return lower / trials, upper / trials

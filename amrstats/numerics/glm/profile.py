@@ -1,13 +1,35 @@
 """Profile-likelihood limits and tests for one coefficient at a time."""
 
 import numpy as np
-from scipy import special
 from scipy.linalg import lapack
 
 from amrstats.numerics.glm.likelihood import Likelihood
 from amrstats.numerics.glm.newton import Local, maximise
+from amrstats.numerics.glm.pure_cells import cell_profiles
 from amrstats.numerics.glm.regression import Estimate, Problem
 from amrstats.numerics.glm.search import likelihood_of, point_of
+
+# Separated coefficients are profiled by refits only in a design as small as this.
+_FEW_COLUMNS, _FEW_ROWS = 6, 2000
+
+
+def profile_table(
+    problem: Problem, estimate: Estimate, chosen: np.ndarray, cutoff: np.ndarray
+) -> np.ndarray:
+    """Return the limits at which chosen coefficients lose `cutoff`, and what they lose at 0.
+
+    A loss is twice the fall in the log-likelihood. The other coefficients' rows are NaN.
+    """
+    table, (rows, columns) = np.full((len(chosen), 3), np.nan), problem.design.shape
+    large = rows > _FEW_ROWS or columns > _FEW_COLUMNS
+    plain = estimate.effects is None and problem.ridge is None
+    if large and plain and (chosen & estimate.separated).any():
+        table[chosen] = cell_profiles(problem, estimate, cutoff)[chosen]
+    if (left := chosen & np.isnan(table[:, 2])).any():
+        profiler = _Profiler(problem, estimate)
+        for j in np.flatnonzero(left).tolist():
+            table[j] = *profiler.limits(j, np.sqrt(cutoff[j])), profiler.loss_at_zero(j)
+    return table
 
 
 class _Slice:
@@ -25,22 +47,20 @@ class _Slice:
         return self.likelihood.reach(self.origin + self.axes @ point, self.axes @ step)
 
 
-class Profiler:
+class _Profiler:
     def __init__(self, problem: Problem, estimate: Estimate) -> None:
         self.likelihood, self.estimate = likelihood_of(problem), estimate
         self.summit = point_of(self.likelihood, estimate.start)
         self.peak = self.likelihood(self.summit)
 
-    def p_value(self, j: int) -> float:
-        """Test that coefficient j is 0, by the likelihood ratio."""
+    def loss_at_zero(self, j: int) -> float:
         point, stages = self.summit, 3 if self.estimate.separated[j] else 1
         for value in np.linspace(self.estimate.coef[j], 0, stages + 1)[1:]:
             loss, point = self._loss(j, value, point)
-        return float(special.chdtrc(1, loss))
+        return loss
 
-    def limits(self, j: int, level: float) -> tuple[float, float]:
+    def limits(self, j: int, z: float) -> tuple[float, float]:
         """Return both limits; a separated coefficient's is infinite on the side it runs to."""
-        z = special.ndtri((1 + level) / 2)
         return self._limit(j, -1, z), self._limit(j, 1, z)
 
     def _limit(self, j: int, side: int, z: float) -> float:

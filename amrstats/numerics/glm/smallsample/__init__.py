@@ -1,0 +1,165 @@
+"""Standard errors and degrees of freedom that allow for few rows, groups or clusters."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse, special
+
+from amrstats.numerics.glm.links import LINKS
+from amrstats.numerics.glm.profile import profile_table
+from amrstats.numerics.glm.regression import Estimate, Problem, fit
+from amrstats.numerics.glm.smallsample.clusters import Clusters, adjust_clusters
+from amrstats.numerics.glm.smallsample.components import Components, adjust_components
+from amrstats.numerics.glm.smallsample.working import Combination, linearise, scores
+
+Correction = Components | Clusters
+
+
+def correct(
+    problem: Problem, estimate: Estimate, cluster: np.ndarray | None = None
+) -> tuple[Estimate, Correction | None]:
+    """Correct a fit that was made without clusters. With them, its covariance is replaced."""
+    if not np.isfinite(estimate.root).all() or not estimate.coef_root.any():
+        return estimate, None
+    if cluster is not None:
+        return _with_clusters(problem, estimate, np.unique(cluster, return_inverse=True)[1])
+    if not estimate.converged or not (problem.dispersion.size or estimate.effects):
+        return estimate, None
+    return estimate, adjust_components(linearise(problem, estimate), problem.dispersion)
+
+
+def _with_clusters(
+    problem: Problem, estimate: Estimate, cluster: np.ndarray
+) -> tuple[Estimate, Clusters]:
+    working, root, p = linearise(problem, estimate), estimate.root, len(estimate.coef)
+    by_eta, by_tau = scores(problem, estimate)
+    weights, plain = problem.weights, estimate.coef_root
+    isolates = weights * problem.trials
+    # Sampling weights have no scale, and say nothing of how many isolates there were.
+    if (scale := weights.mean() if (weights % 1).any() else 1) != 1:
+        isolates, plain = problem.trials, plain * np.sqrt(scale)
+        working = working._replace(
+            design=working.design * np.sqrt(scale),
+            back=working.back * np.sqrt(scale),
+            repeats=working.repeats / scale,
+        )
+    correction, scaled, missed = adjust_clusters(working, by_eta / scale, cluster, isolates, plain)
+    sums = scale * scaled @ np.linalg.lstsq(working.back, estimate.coef_root)[0]
+    by_cluster = sparse.csr_array((by_tau, (cluster, np.arange(len(cluster)))))
+    sums += by_cluster @ problem.dispersion @ root[p:]
+    missed = np.vstack([working.back @ missed, np.zeros((len(root) - p, missed.shape[1]))])
+    root = np.hstack([root @ np.linalg.qr(sums, mode="r").T, missed])
+    return replace(estimate, root=root), correction
+
+
+def widen(
+    correction: Correction | None, of: Combination, variance: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return standard errors and degrees of freedom, given the variances from the fit's root."""
+    if correction is None:
+        return np.sqrt(variance), np.full(len(variance), np.inf)
+    variance, df = correction.widen(of, variance)
+    return np.sqrt(variance), np.where(df > 1e6, np.inf, df)
+
+
+def coefficient_errors(
+    estimate: Estimate, correction: Correction | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each coefficient's standard error and degrees of freedom."""
+    if correction is None:
+        return np.linalg.norm(estimate.coef_root, axis=1), np.full(len(estimate.coef), np.inf)
+    each = Combination(np.eye(len(estimate.coef)))
+    se, df = widen(correction, each, (estimate.coef_root**2).sum(axis=1))
+    return se, np.where(estimate.separated, correction.least_df, df)
+
+
+def t_quantile(df: np.ndarray | float, level: float) -> np.ndarray:
+    """Return the multiple of a standard error that a two-sided interval reaches."""
+    # Many rows each have their own df, and the quantile is slow but smooth in 1 / df.
+    if np.size(df) > 2000 and np.isfinite(np.min(df)):
+        from scipy.interpolate import CubicSpline
+
+        grid = np.linspace(0, 1 / np.min(df), 200)
+        exact = special.stdtrit(1 / np.maximum(grid, 1e-300), (1 + level) / 2)
+        return np.exp(CubicSpline(grid, np.log(exact))(1 / df))
+    return np.where(
+        np.isinf(df), special.ndtri((1 + level) / 2), special.stdtrit(df, (1 + level) / 2)
+    )
+
+
+def two_sided(statistic: np.ndarray, df: np.ndarray | float) -> np.ndarray:
+    return 2 * special.stdtr(df, -np.abs(statistic))
+
+
+class NewRows(NamedTuple):
+    eta: np.ndarray
+    rho: np.ndarray
+    dispersion: np.ndarray
+    trials: np.ndarray | None  # None for a row's own prevalence
+    link: str
+
+
+def allow_for_rho(
+    correction: Components, of: Combination, variance: np.ndarray, new: NewRows, level: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return new rows' adjusted rho, and the normal score at which their limits then lie."""
+    tails = LINKS[new.link].tails(new.eta)
+    isolate = 1 / np.maximum(-tails.slope_mu * tails.slope_nu, 1e-100)  # its variance in eta
+    sampling = 0.0 if new.trials is None else isolate / new.trials
+    by_rho, slopes = isolate - sampling, correction.by_component(new.dispersion, new.rho)
+    rho = np.clip(new.rho + slopes @ correction.step[: slopes.shape[1]], 0, 1)
+    se, df = widen(correction, of, variance)
+    whole, whole_df = widen(
+        correction,
+        of._replace(scatter=slopes * by_rho[:, None]),
+        variance + sampling + by_rho * new.rho,
+    )
+    # A row is never known better than its mean.
+    reach = np.maximum(t_quantile(whole_df, level) * whole, t_quantile(df, level) * se)
+    z = reach / np.sqrt(se**2 + sampling + by_rho * rho + 1e-300)
+    return rho, np.maximum(z, special.ndtri((1 + level) / 2))
+
+
+def profiles(
+    problem: Problem,
+    estimate: Estimate,
+    correction: Correction | None,
+    chosen: np.ndarray,
+    level: float,
+) -> np.ndarray:
+    """Return the chosen coefficients' profile limits and p-values.
+
+    Losses are read as in a linear model of n rows, where the loss is n log(1 + t^2 / df) and
+    n / df is the factor by which the variance was raised.
+    """
+    se, df = coefficient_errors(estimate, correction)
+    df, asymptotic = np.minimum(df, 1e12), (estimate.coef_root**2).sum(axis=1)
+    raised = np.maximum(se**2 / np.maximum(asymptotic, 1e-300), 1)
+    rows = np.where(estimate.separated, df + 2, df * raised)
+    cutoff = rows * np.log1p(t_quantile(df, level) ** 2 / df)
+    table = profile_table(problem, estimate, chosen, cutoff)
+    table[:, 2] = two_sided(np.sqrt(df * np.expm1(np.minimum(table[:, 2] / rows, 500))), df)
+    return table
+
+
+def coefficient_tests(
+    problem: Problem, cluster: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Fit, and return each coefficient with its standard error, df and p-value.
+
+    >>> years = np.column_stack([np.ones(5), np.arange(5)])
+    >>> tests = coefficient_tests(Problem.of(years, [380, 450, 370, 470, 440], [4000] * 5))
+    >>> [round(float(values[1]), 2) for values in tests]
+    [0.04, 0.04, 3.0, 0.39]
+    """
+    estimate, correction = correct(problem, fit(problem), cluster)
+    se, df = coefficient_errors(estimate, correction)
+    se = np.where(estimate.aliased, np.nan, np.where(estimate.separated, np.inf, se))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        p_value = np.where(estimate.separated, np.nan, two_sided(estimate.coef / se, df))
+    if cluster is None and estimate.converged:
+        profiled = profiles(problem, estimate, correction, estimate.separated, 0.95)
+        p_value = np.where(estimate.separated, profiled[:, 2], p_value)
+    coef = np.where(estimate.separated, np.copysign(np.inf, estimate.heading), estimate.coef)
+    return np.where(estimate.aliased, np.nan, coef), se, df, p_value

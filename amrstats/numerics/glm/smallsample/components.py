@@ -1,0 +1,165 @@
+"""Inference that allows for variances which were estimated from few rows or groups.
+
+The working model's covariance V is linear in its components theta: each rho, and each random
+term's variances and covariances. With C the covariance of the errors in (beta, u), and Phi its
+block for beta:
+
+1. Maximum likelihood puts theta too low. The adjusted profile (Cox and Reid, 1987), which is
+   REML here, adds log det(Phi) / 2 to the log-likelihood. One step of Fisher scoring on it, from
+   the maximum, reaches REML's estimate in a balanced design (Rao, 1971).
+2. A combination c gains the variance c'(C(adjusted) - C(maximum))c.
+3. Its variance v is itself uncertain, so its reference is t on 2 v^2 / Var(v) degrees of freedom
+   (Satterthwaite, 1946; Giesbrecht and Burns, 1985). Var(v) comes from REML's information.
+
+No variance goes below 0, so no error is smaller than the binomial one. Where the data would take
+it lower, Var(v) is that of the lower estimate, and the degrees of freedom rise accordingly.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from amrstats.numerics.glm.smallsample.reml import Local, Restricted
+from amrstats.numerics.glm.smallsample.working import Combination, Working
+
+# A variance is taken as known past this many levels, or this many rows and rows per coefficient.
+# Intervals would widen by under 2%.
+MANY_LEVELS, MANY_ROWS, ROWS_PER_COEFFICIENT = 100, 500, 50
+# Past this many cells in the slopes of C, the levels of a dispersion formula share one correction.
+_MOST_CELLS = 20_000_000
+# A component with fewer degrees of freedom than this is not estimable.
+_NO_DF = 0.05
+
+
+@dataclass(frozen=True)
+class Components:
+    """The correction. Its matrices are in working coordinates, and theta has each rho first."""
+
+    columns: np.ndarray  # those of the random terms' design that take part
+    turn: np.ndarray  # from the coefficients and these columns to working coordinates
+    gain: np.ndarray  # a root of the covariance that is added
+    slopes: np.ndarray  # of C in each component
+    patterns: np.ndarray  # the slopes in each component of the terms' G, as one block diagonal
+    cells: np.ndarray  # the rows of the dispersion's design that have a rho each
+    step: np.ndarray  # from the maximum's theta to the adjusted one
+    shortfall: np.ndarray  # from there to where it would be without bounds
+    error: np.ndarray  # a root of theta's covariance
+    df: np.ndarray  # of each component
+
+    @property
+    def least_df(self) -> float:
+        return float(max(self.df[self.df > _NO_DF].min(initial=np.inf), 1))
+
+    @property
+    def added_root(self) -> np.ndarray:
+        """A root of what the coefficients' covariance gains."""
+        return self.turn[: len(self.turn) - len(self.columns)] @ self.gain
+
+    def by_component(self, dispersion: np.ndarray, rho: np.ndarray) -> np.ndarray:
+        """Return the slope of each row's rho in each of its components."""
+        count = int((~self.patterns.any(axis=(1, 2))).sum())
+        return _by_cell(dispersion, rho, self.cells)[:, :count]
+
+    def widen(self, of: Combination, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the variance and degrees of freedom, given the asymptotic variance."""
+        c = of.fixed @ self.turn[: of.fixed.shape[1]]
+        if of.known is not None:
+            c += of.known[:, self.columns] @ self.turn[of.fixed.shape[1] :]
+        direct, start = np.zeros((len(c), len(self.step))), 0
+        if of.scatter is not None:
+            direct[:, : of.scatter.shape[1]] = of.scatter
+        for moments in of.unseen:
+            block = slice(start, start := start + moments.shape[1])
+            direct += np.einsum("iab,kab->ik", moments, self.patterns[:, block, block])
+        variance = variance + ((c @ self.gain) ** 2).sum(axis=1) + direct @ self.step
+        slopes = direct + np.array([((c @ part) * c).sum(axis=1) for part in self.slopes]).T
+        # As if the variance were a known part plus `estimated`, a mean square on `least` df.
+        least = self.least_df
+        if least == np.inf:
+            return variance, np.full(len(c), np.inf)
+        estimated = np.linalg.norm(slopes @ self.error, axis=1) * np.sqrt(least / 2)
+        estimated = np.clip(estimated + slopes @ self.shortfall, 0, estimated)
+        share = estimated / np.maximum(variance, 1e-300)
+        if of.known is None and of.scatter is None:
+            return variance, np.maximum(least / np.maximum(share**2, 1e-300), 1)
+        # A predicted effect's variance is a difference of mean squares. Near 0, Satterthwaite's
+        # df vanish, so Howe's (1974) limits take over.
+        excess = 1 - (special.ndtri(0.975) / special.stdtrit(least, 0.975)) ** 2
+        variance = variance * (1 + np.maximum(share - 1, 0) * excess)
+        return variance, least / np.clip(share**2, 1e-300, 1)
+
+
+def adjust_components(working: Working, dispersion: np.ndarray) -> Components | None:
+    """Return the correction, or None if every variance is as good as known."""
+    p, few = working.design.shape[1], [term.levels <= MANY_LEVELS for term in working.terms]
+    cells = _cells(working, dispersion)
+    by_cell = _by_cell(dispersion, working.scatter, cells)
+    rows = working.repeats @ ((by_cell > 0) & (working.by_scatter > 0)[:, None])
+    if not all(few) or not rows.any() or rows.min() > MANY_ROWS + ROWS_PER_COEFFICIENT * p:
+        by_cell = by_cell[:, :0]
+    if not p or not (by_cell.size or any(few)):
+        return None
+    model = Restricted(working, by_cell, few)
+    theta, before = model.theta, model.at(model.theta)
+    # The likelihood's own score is 0 at its maximum, unless that lies on a bound.
+    adjustment = np.einsum(
+        "ab,kab->k", np.linalg.inv(before.covariance[:p, :p]), before.slopes[:, :p, :p]
+    )
+    on_bound = np.minimum(model.squares() - before.expected, adjustment)
+    score = np.where(model.at_zero, on_bound, adjustment) / 2
+    step, unbounded = _scoring_step(before, score, np.where(model.is_variance, -theta, -np.inf))
+    adjusted = model.feasible(theta + step)
+    after = model.at(adjusted)
+    size, axes = np.linalg.eigh(after.covariance - before.covariance)
+    gained = size > 1e-12
+    return Components(
+        model.columns,
+        model.turn,
+        axes[:, gained] * np.sqrt(size[gained]),
+        after.slopes,
+        model.patterns,
+        cells,
+        adjusted - theta,
+        theta + unbounded - adjusted,
+        _inverse_root(after.information, after.df > _NO_DF),
+        np.where(model.is_variance, after.df, np.inf),
+    )
+
+
+def _cells(working: Working, dispersion: np.ndarray) -> np.ndarray:
+    """Return the dispersion's distinct rows if each has a rho of its own, or else none."""
+    if not dispersion.size or (dispersion == dispersion[0]).all():
+        return dispersion[: int(dispersion.size > 0)]
+    cells = np.unique(dispersion, axis=0)
+    own = len(cells) <= dispersion.shape[1]
+    return cells if own and len(cells) * working.design.shape[1] ** 2 < _MOST_CELLS else cells[:0]
+
+
+def _by_cell(dispersion: np.ndarray, rho: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """Without cells, the one component is a factor on every row's rho."""
+    if not len(cells):
+        return rho[:, None]
+    return np.array([(dispersion == cell).all(axis=1) for cell in cells], float).T
+
+
+def _scoring_step(
+    here: Local, score: np.ndarray, lowest: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the step that keeps each variance at 0 or more, and the step that need not."""
+    free, held, steps = here.df > _NO_DF, np.zeros(len(score)), []
+    while True:
+        root = _inverse_root(here.information, free)
+        steps.append(held + root @ (root.T @ (score - here.information @ held)))
+        if not (below := free & (steps[-1] < lowest)).any():
+            return steps[-1], steps[0]
+        free, held = free & ~below, np.where(below, lowest, held)
+
+
+def _inverse_root(information: np.ndarray, free: np.ndarray) -> np.ndarray:
+    """Leave out the directions in which components cannot be told apart."""
+    scale = information.diagonal()[free] ** -0.5
+    size, axes = np.linalg.eigh(information[np.ix_(free, free)] * np.outer(scale, scale))
+    root = np.zeros((len(free), (size > 1e-6).sum()))
+    root[free] = scale[:, None] * axes[:, size > 1e-6] / np.sqrt(size[size > 1e-6])
+    return root

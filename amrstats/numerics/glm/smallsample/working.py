@@ -1,0 +1,92 @@
+"""A fit as the linear mixed model that approximates it at its maximum (Breslow and Clayton, 1993).
+
+    z = X beta + sum_t Z_t u_t + e,    u_t ~ Normal(0, I x G_t),    e_i ~ Normal(0, r_i)
+
+For a share of n isolates, r = mu (1 - mu) (1 + (n - 1) rho) / (n mu'^2), which is linear in rho.
+Small-sample corrections are worked out on this model, and applied to the fit's own covariance.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from amrstats.numerics.glm.links import LINKS
+from amrstats.numerics.glm.regression import Estimate, Problem, moved
+from amrstats.numerics.glm.search import likelihood_of, point_of
+
+
+class Term(NamedTuple):
+    """A random term, whose design has each level's columns side by side."""
+
+    design: sparse.csr_array
+    covariance: np.ndarray
+
+    @property
+    def levels(self) -> int:
+        return self.design.shape[1] // len(self.covariance)
+
+
+class Working(NamedTuple):
+    design: np.ndarray  # X, with X'WX + ridge = I
+    back: np.ndarray  # from its coordinates to the user's coefficients
+    ridge: np.ndarray
+    repeats: np.ndarray  # frequency weights; 0 in a separated row
+    variance: np.ndarray  # r
+    by_scatter: np.ndarray  # its slope in the row's rho
+    scatter: np.ndarray  # rho
+    score: np.ndarray  # e / r
+    terms: list[Term]
+
+    @property
+    def weights(self) -> np.ndarray:
+        return self.repeats / self.variance
+
+
+class Combination(NamedTuple):
+    """Linear combinations of a model's unknowns, one to a row."""
+
+    fixed: np.ndarray
+    known: sparse.csr_array | None = None  # of the fitted levels' effects, term after term
+    unseen: Sequence[np.ndarray] = ()  # for each term, the sum of z z' over new levels
+    scatter: np.ndarray | None = None  # the variance that it gains per unit of each rho
+
+
+def linearise(problem: Problem, estimate: Estimate) -> Working:
+    eta, terms = problem.design @ estimate.coef + problem.offset, []
+    if estimate.effects is not None and problem.groups is not None:
+        eta += estimate.effects.mode[problem.groups]
+        rows = np.arange(len(eta))
+        indicators = sparse.csr_array((np.ones(len(eta)), (rows, problem.groups)))
+        terms.append(Term(indicators, np.array([[estimate.sd**2]])))
+    tails, n = LINKS[problem.link].tails(eta), problem.trials
+    binomial = 1 / np.maximum(-n * tails.slope_mu * tails.slope_nu, 1e-100)
+    rho = np.nan_to_num(estimate.rho_at(problem.dispersion))
+    variance = binomial * (1 + (n - 1) * rho)
+    score = (problem.events * tails.slope_mu + (n - problem.events) * tails.slope_nu) / (
+        1 + (n - 1) * rho
+    )
+    repeats = problem.weights * ~moved(problem.design, estimate.diverging)
+    design, back, ridge = _whiten(problem, estimate.coef_root, repeats / variance)
+    return Working(design, back, ridge, repeats, variance, binomial * (n - 1), rho, score, terms)
+
+
+def scores(problem: Problem, estimate: Estimate) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's own scores in its two predictors, times its weight."""
+    likelihood = likelihood_of(problem)
+    terms = likelihood.terms_at(point_of(likelihood, estimate.start))
+    return terms.eta, terms.tau
+
+
+def _whiten(
+    problem: Problem, root: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The covariance's root spans just what is estimable, and is well scaled with raw years."""
+    columns = problem.design @ root
+    ridge = np.zeros(len(root)) if problem.ridge is None else problem.ridge
+    size, axes = np.linalg.eigh((columns.T * weights) @ columns + (root.T * ridge) @ root)
+    kept = size > 1e-11 * size.max(initial=0)
+    turn = axes[:, kept] / np.sqrt(size[kept])
+    back = root @ turn
+    return columns @ turn, back, (back.T * ridge) @ back
