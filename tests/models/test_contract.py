@@ -13,6 +13,7 @@ from pandas.testing import assert_frame_equal
 
 import amrstats as amr
 from amrstats.models.fits import INTERVALS
+from amrstats.models.regression import estimate_model
 from amrstats.storage import Saved
 
 pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
@@ -137,9 +138,9 @@ def test_a_loaded_fit_is_the_same_without_its_rows(fit, tmp_path):
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if "bayes" not in kind])
 def test_files_of_format_1_still_load(kind):
     loaded = amr.load(SAVED / f"{kind}.amr")
-    assert_allclose(
-        loaded.predict(DATA, "prevalence"), fitted(kind).predict(DATA, "prevalence"), atol=1e-5
-    )
+    same = estimate_model(fitted(kind).spec, fitted(kind).sample(), inference="asymptotic")
+    assert loaded.inference == "asymptotic"
+    assert_allclose(loaded.predict(DATA, "prevalence"), same.predict(DATA, "prevalence"), atol=1e-5)
 
 
 @pytest.mark.parametrize("place", ["mean", "response", "offsets", "trials"])

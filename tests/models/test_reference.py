@@ -15,6 +15,7 @@ CASES = Path(__file__).parents[1] / "cases"
 MODELS = json.loads((CASES / "models" / "cases.json").read_text())
 STATISTICS = json.loads((CASES / "statistics" / "expected.json").read_text())
 R = pd.read_csv(Path(__file__).parent / "r" / "answers.csv").groupby(["case", "what"])["value"]
+AS_R = {"inference": "asymptotic"}
 
 pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
 
@@ -26,7 +27,7 @@ def r(case, what):
 @pytest.mark.parametrize("case", MODELS, ids=lambda case: case["name"])
 def test_stress_case(case):
     data, expected = pd.read_csv(CASES / "models" / case["data"]), case["expected"]
-    fit = getattr(amr, case["function"])(case["formula"], data, **case["options"])
+    fit = getattr(amr, case["function"])(case["formula"], data, **case["options"], **AS_R)
 
     found = {
         "fitted": fit.predict(data)[:10],
@@ -49,7 +50,7 @@ def test_stress_case(case):
 
 def test_cluster_robust_errors(patients):
     case = STATISTICS["cluster_robust"]
-    fit = amr.logistic(case["formula"], patients, cluster=case["cluster"])
+    fit = amr.logistic(case["formula"], patients, cluster=case["cluster"], **AS_R)
     assert fit.params.to_dict() == pytest.approx(case["expected"]["params"], rel=case["rtol"])
     assert fit.bse.to_dict() == pytest.approx(case["expected"]["bse_HC0"], rel=case["rtol"])
 
@@ -86,7 +87,7 @@ def test_cooks_distances():
 def test_predictions_and_their_errors_match_glmmtmb(case, terms, options, panel):
     if case == "dispersion":
         panel = pd.read_csv(CASES / "models" / "dispersion_by_factor.csv")
-    fit = amr.bbglm(f"cbind(resistant, tested - resistant) ~ {terms}", panel, **options)
+    fit = amr.bbglm(f"cbind(resistant, tested - resistant) ~ {terms}", panel, **options, **AS_R)
     eta = LINKS[fit.spec.link].forward(fit.predict(panel[:8], "confidence"))
 
     assert fit.llf == pytest.approx(r(case, "llf")[0], abs=1e-5)
@@ -97,7 +98,7 @@ def test_predictions_and_their_errors_match_glmmtmb(case, terms, options, panel)
 
 
 def test_logistic_random_intercept_matches_glmmtmb(patients):
-    fit = amr.logistic("resistant ~ age + icu + (1 | hospital)", patients)
+    fit = amr.logistic("resistant ~ age + icu + (1 | hospital)", patients, **AS_R)
     found = {"llf": fit.llf, "params": fit.params, "bse": fit.bse, "effects": fit.random_effects}
     for name, value in found.items():
         assert_allclose(value, r("random_logistic", name), rtol=1e-3, atol=1e-5, err_msg=name)

@@ -168,7 +168,7 @@ def test_rho_can_be_zero_in_one_level(level):
 
 
 def test_rho_can_be_one():
-    fit = amr.bbglm("y ~ 1", pd.DataFrame({"y": [0, 0, 0, 30], "n": 30}), "n")
+    fit = amr.bbglm("y ~ 1", pd.DataFrame({"y": [0, 0, 0, 30], "n": 30}), "n", inference="asymptotic")
     assert (fit.converged, fit.rho, fit.boundary) == (True, 1, True)
     assert fit.llf == pytest.approx(np.log(0.75**3 * 0.25))
     assert fit.bse.iloc[0] == pytest.approx(0.75**-0.5)
@@ -194,7 +194,7 @@ def test_a_random_intercept_can_vanish():
 
 
 def test_a_new_group_has_no_effect_and_a_wider_interval(panel):
-    fit = amr.bbglm("resistant ~ 1 + (1 | country)", panel, "tested")
+    fit = amr.bbglm("resistant ~ 1 + (1 | country)", panel, "tested", inference="asymptotic")
     eta = special.logit(fit.predict(pd.DataFrame({"country": ["c11", "new"]}), "confidence"))
     assert_allclose(eta["estimate"], fit.params.iloc[0] + np.array([fit.random_effects["c11"], 0]))
     se = (eta["upper"] - eta["estimate"]) / 1.959964

@@ -10,8 +10,8 @@ import amrstats as amr
 pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
 
 
-def bb(terms, data, **options):
-    return amr.bbglm(f"resistant ~ {terms}", data, trials="tested", **options)
+def bb(terms, data, inference="asymptotic", **options):
+    return amr.bbglm(f"resistant ~ {terms}", data, "tested", inference=inference, **options)
 
 
 @pytest.mark.parametrize(
@@ -124,9 +124,10 @@ def test_marginal_limits_agree_with_draws_of_the_coefficients(panel):
     assert_allclose(limits, np.quantile(means, [0.025, 0.975]), atol=1e-3)
 
 
+@pytest.mark.parametrize("inference", ["auto", "asymptotic"])
 @pytest.mark.parametrize("country", ["c11", "new"])
-def test_the_mean_of_like_rows_is_their_prediction(country, panel):
-    fit, at = bb("pc1 + (1 | country)", panel), {"pc1": [0.5], "country": [country]}
+def test_the_mean_of_like_rows_is_their_prediction(country, inference, panel):
+    fit, at = bb("pc1 + (1 | country)", panel, inference), {"pc1": [0.5], "country": [country]}
     found = amr.marginal_means(fit, at=at)[["estimate", "lower", "upper"]]
     assert_allclose(found, fit.predict(pd.DataFrame(at), "confidence"))
 

@@ -45,7 +45,7 @@ def _with_clusters(
             repeats=working.repeats / scale,
         )
     correction, scaled, missed = adjust_clusters(working, by_eta / scale, cluster, isolates, plain)
-    sums = scale * scaled @ np.linalg.lstsq(working.back, estimate.coef_root)[0]
+    sums = np.sqrt(scale) * scaled @ working.forward
     by_cluster = sparse.csr_array((by_tau, (cluster, np.arange(len(cluster)))))
     sums += by_cluster @ problem.dispersion @ root[p:]
     missed = np.vstack([working.back @ missed, np.zeros((len(root) - p, missed.shape[1]))])

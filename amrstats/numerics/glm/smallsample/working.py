@@ -31,12 +31,14 @@ class Term(NamedTuple):
 class Working(NamedTuple):
     design: np.ndarray  # X, with X'WX + ridge = I
     back: np.ndarray  # from its coordinates to the user's coefficients
+    forward: np.ndarray  # the covariance's root is back @ forward
     ridge: np.ndarray
     repeats: np.ndarray  # frequency weights; 0 in a separated row
     variance: np.ndarray  # r
     by_scatter: np.ndarray  # its slope in the row's rho
     scatter: np.ndarray  # rho
     score: np.ndarray  # e / r
+    telling: np.ndarray  # from 0 to 1, how much each row can show of rho
     terms: list[Term]
 
     @property
@@ -68,8 +70,14 @@ def linearise(problem: Problem, estimate: Estimate) -> Working:
         1 + (n - 1) * rho
     )
     repeats = problem.weights * ~moved(problem.design, estimate.diverging)
-    design, back, ridge = _whiten(problem, estimate.coef_root, repeats / variance)
-    return Working(design, back, ridge, repeats, variance, binomial * (n - 1), rho, score, terms)
+    # Where the fit makes a row all but certain, it has no room to scatter. A steep curve through
+    # two outbreaks would otherwise seem to be confirmed by the empty rows before them.
+    share = problem.weights @ problem.events / (problem.weights @ n)
+    own = n * np.exp(tails.log_mu + tails.log_nu)
+    telling = np.expm1(-own) / np.expm1(-n * max(share * (1 - share), 1e-100))
+    basis = _whiten(problem, estimate.coef_root, repeats / variance)
+    by_scatter = binomial * (n - 1)
+    return Working(*basis, repeats, variance, by_scatter, rho, score, telling.clip(0, 1), terms)
 
 
 def scores(problem: Problem, estimate: Estimate) -> tuple[np.ndarray, np.ndarray]:
@@ -81,7 +89,7 @@ def scores(problem: Problem, estimate: Estimate) -> tuple[np.ndarray, np.ndarray
 
 def _whiten(
     problem: Problem, root: np.ndarray, weights: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """The covariance's root spans just what is estimable, and is well scaled with raw years."""
     columns = problem.design @ root
     ridge = np.zeros(len(root)) if problem.ridge is None else problem.ridge
@@ -89,4 +97,4 @@ def _whiten(
     kept = size > 1e-11 * size.max(initial=0)
     turn = axes[:, kept] / np.sqrt(size[kept])
     back = root @ turn
-    return columns @ turn, back, (back.T * ridge) @ back
+    return columns @ turn, back, (turn * size[kept]).T, (back.T * ridge) @ back
