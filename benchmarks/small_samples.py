@@ -23,7 +23,10 @@ CLUSTERS, SDS = (4, 6, 10, 30), (0, 0.3, 0.7)
 
 def quasi_binomial(x, events, trials):
     """Return the p-value of each run's slope by the quasi-binomial t test. Runs are rows."""
-    design, eta = np.column_stack([np.ones(len(x)), x]), special.logit((events + 0.5) / (trials + 1))
+    design, eta = (
+        np.column_stack([np.ones(len(x)), x]),
+        special.logit((events + 0.5) / (trials + 1)),
+    )
     for _ in range(25):
         mu = special.expit(np.clip(eta, -25, 25))
         weight, residual = trials * mu * (1 - mu), events - trials * mu
@@ -74,7 +77,9 @@ def series(rows, tested, share, rho, runs, rng):
     year, trials = year[:rows], trials[:rows]
     rival = np.mean(quasi_binomial(year, events[:, :rows], trials) < 0.05)
     slope = telling_slope(year, (1 + (trials - 1) * rho) / (trials * share * (1 - share)))
-    events = draw_series(special.expit(special.logit(share) + slope * year), trials, rho, runs, rng)[1]
+    events = draw_series(
+        special.expit(special.logit(share) + slope * year), trials, rho, runs, rng
+    )[1]
     ours = [amr.bbglm("y ~ year", table.assign(y=y), "n").pvalues["year"] for y in events]
     theirs = np.mean(quasi_binomial(year, events, trials) < 0.05)
     result["power bbglm"] = np.mean(np.less(ours, 0.05)) / theirs
@@ -107,7 +112,9 @@ def clusters(count, share, sd, runs, rng):
         return np.bincount(hospital, data["y"])
 
     def fits(data):
-        counts = pd.DataFrame({"hospital": range(count), "x": exposed, "y": totals(data), "n": sizes})
+        counts = pd.DataFrame(
+            {"hospital": range(count), "x": exposed, "y": totals(data), "n": sizes}
+        )
         return {
             "cluster": amr.logistic("y ~ x", data, cluster="hospital"),
             "intercept": amr.logistic("y ~ x + (1 | hospital)", counts, trials="n"),

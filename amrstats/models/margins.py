@@ -13,6 +13,7 @@ from amrstats.errors import InputError, warn
 from amrstats.models.fits import Fit, check_fit, warn_if_ungrouped
 from amrstats.models.formula import columns_of, complete_rows
 from amrstats.models.formula.design import levels_of, positions
+from amrstats.tables.notes import Notes, inherit
 
 MAX_COMBINATIONS = 10_000
 _MOST_VALUES = 50
@@ -90,8 +91,9 @@ def marginal_means(
     if (size < 0).any():
         raise InputError(f"Column {weights!r} must not be negative.")
     warn_if_ungrouped(spec, [*table, *at])
+    notes = Notes()
     grid = [_values(fit, table, name, at) for name in varied]
-    groups = list(_groups(table, split))
+    groups = list(_groups(table, split, notes))
     if prod(map(len, grid)) * len(groups) > MAX_COMBINATIONS:
         raise InputError(f"That makes over {MAX_COMBINATIONS:,} means. Use fewer columns in by=.")
     result = []
@@ -110,7 +112,8 @@ def marginal_means(
             "coefficient. standardise=False uses only combinations that were seen."
         )
     columns = ["estimate", "lower", "upper"]
-    return pd.DataFrame(result, columns=[*varied, *split, *columns])[[*names, *columns]]
+    means = pd.DataFrame(result, columns=[*varied, *split, *columns])[[*names, *columns]]
+    return inherit(means, data, notes=notes)
 
 
 def _values(fit: Fit, table: pd.DataFrame, name: str, at: Mapping[str, Any]) -> list[Any]:
@@ -127,11 +130,11 @@ def _values(fit: Fit, table: pd.DataFrame, name: str, at: Mapping[str, Any]) -> 
     return levels_of(column)
 
 
-def _groups(table: pd.DataFrame, names: list[str]) -> Iterator[tuple[list[Any], Any]]:
+def _groups(table: pd.DataFrame, names: list[str], notes: Notes) -> Iterator[tuple[list[Any], Any]]:
     if not names:
         yield [], slice(None)
         return
-    levels = [levels_of(table[name]) for name in names]
+    levels = [levels_of(table[name], notes) for name in names]
     codes = [positions(table[name], known) for name, known in zip(names, levels, strict=True)]
     for members in table.groupby(codes).indices.values():
         yield [known[code[members[0]]] for known, code in zip(levels, codes, strict=True)], members

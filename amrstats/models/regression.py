@@ -16,6 +16,8 @@ from amrstats.numerics.glm.regression import Start, better_by_quadrature, fit, t
 from amrstats.numerics.glm.smallsample import Clusters, Components, Correction, correct
 from amrstats.parallel import one_thread
 
+_FEW_CLUSTERS = 30
+
 
 def bbglm(
     formula: str,
@@ -180,6 +182,9 @@ def estimate_model(
     for note in notes:
         warn(note)
     notes += remarks_about(spec, sample, estimate)
+    clusters = np.inf if sample.cluster is None else sample.cluster.max() + 1
+    if inference == "asymptotic" and clusters < _FEW_CLUSTERS:
+        notes.append(f"With only {clusters} clusters, asymptotic standard errors are too small.")
     totals = Totals.of(problem)
     return Regression(
         spec,

@@ -156,8 +156,10 @@ def test_rho_can_be_zero_in_one_level(level):
     data = simulate(2)
     even = data["drug"] == level
     data.loc[even, "y"] = np.rint(0.3 * data["n"])
-    fit = amr.bbglm("y ~ x * drug", data, "n", dispersion="~ drug")
-    alone = [amr.bbglm("y ~ x", rows, "n") for _, rows in data.groupby("drug")]
+    fit = amr.bbglm("y ~ x * drug", data, "n", dispersion="~ drug", inference="asymptotic")
+    alone = [
+        amr.bbglm("y ~ x", rows, "n", inference="asymptotic") for _, rows in data.groupby("drug")
+    ]
 
     assert fit.converged
     assert f"boundary, 0 for drug is '{level}'" in fit.summary()
@@ -168,7 +170,9 @@ def test_rho_can_be_zero_in_one_level(level):
 
 
 def test_rho_can_be_one():
-    fit = amr.bbglm("y ~ 1", pd.DataFrame({"y": [0, 0, 0, 30], "n": 30}), "n", inference="asymptotic")
+    fit = amr.bbglm(
+        "y ~ 1", pd.DataFrame({"y": [0, 0, 0, 30], "n": 30}), "n", inference="asymptotic"
+    )
     assert (fit.converged, fit.rho, fit.boundary) == (True, 1, True)
     assert fit.llf == pytest.approx(np.log(0.75**3 * 0.25))
     assert fit.bse.iloc[0] == pytest.approx(0.75**-0.5)

@@ -31,7 +31,7 @@ _MOST_CELLS = 20_000_000
 # A component with fewer degrees of freedom than this is not estimable.
 _NO_DF = 0.05
 # With these, an interval is 165 standard errors wide on each side: no claim at all.
-_LEAST_DF = 0.5
+_NO_CLAIM = 0.5
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Components:
 
     @property
     def least_df(self) -> float:
-        return float(max(self.df[self.df > _NO_DF].min(initial=np.inf), _LEAST_DF))
+        return float(max(self.df[self.df > _NO_DF].min(initial=np.inf), _NO_CLAIM))
 
     @property
     def added_root(self) -> np.ndarray:
@@ -84,7 +84,7 @@ class Components:
         estimated = np.clip(estimated + slopes @ self.shortfall, 0, estimated)
         share = estimated / np.maximum(variance, 1e-300)
         if of.known is None and of.scatter is None:
-            return variance, np.maximum(least / np.maximum(share**2, 1e-300), _LEAST_DF)
+            return variance, np.maximum(least / np.maximum(share**2, 1e-300), 1)
         # A predicted effect's variance is a difference of mean squares. Near 0, Satterthwaite's
         # df vanish, so Howe's (1974) limits take over.
         excess = 1 - (special.ndtri(0.975) / special.stdtrit(least, 0.975)) ** 2
@@ -115,11 +115,9 @@ def adjust_components(working: Working, dispersion: np.ndarray) -> Components | 
     after = model.at(adjusted)
     size, axes = np.linalg.eigh(after.covariance - before.covariance)
     gained, estimable = size > 1e-12, after.df > _NO_DF
-    df = np.where(estimable, np.maximum(after.df * after.telling, _LEAST_DF), 0)
-    error = _inverse_root(after.information, estimable)
-    error *= np.sqrt(after.df / np.maximum(df, _LEAST_DF))[:, None]
+    df = np.where(estimable, after.df, 0)
     if not estimable.any() and (working.repeats == 0).sum() > 1:
-        df[:] = _LEAST_DF  # only separated rows were to spare
+        df[:] = _NO_CLAIM  # empty rows before a full one may be a trend, or a single outbreak
     return Components(
         model.columns,
         model.turn,
@@ -128,8 +126,8 @@ def adjust_components(working: Working, dispersion: np.ndarray) -> Components | 
         model.patterns,
         cells,
         adjusted - theta,
-        (theta + unbounded - adjusted) * after.telling,
-        error,
+        theta + unbounded - adjusted,
+        _inverse_root(after.information, estimable),
         np.where(model.is_variance, df, np.inf),
     )
 

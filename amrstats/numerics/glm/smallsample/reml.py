@@ -25,7 +25,6 @@ class Local(NamedTuple):
     information: np.ndarray
     expected: np.ndarray  # the mean of each component's sum of squares
     df: np.ndarray  # of that sum
-    telling: np.ndarray  # the share of these that come from rows with room to scatter
 
 
 class _Axes(NamedTuple):
@@ -125,7 +124,6 @@ class Restricted:
         by_term = [residual @ change for change in self.changes]
         twice, expected = np.zeros((len(theta),) * 2), [np.trace(part) for part in by_term]
         twice[k:, k:] = _traces(by_term, by_term)
-        telling = np.ones(len(theta))
         if k:
             x = working.design
             x = x if self.random is None else np.hstack([x, self.random.toarray()])
@@ -134,9 +132,7 @@ class Restricted:
             twice[:k, :k] += _traces(by_row, by_row)
             twice[:k, k:] = _traces([rest.T @ part @ rest for part in grams], self.changes)
             twice[k:, :k] = twice[:k, k:].T
-            left = (working.repeats - leverage)[:, None] * shares
-            expected = [*left.sum(axis=0), *expected]
-            telling[:k] = working.telling @ left / np.maximum(expected[:k], 1e-300)
+            expected = [*((working.repeats - leverage) @ shares), *expected]
         slopes = [part @ covariance for part in by_row]
         slopes += [rest @ change @ rest.T for change in self.changes]
         # What is left of a component's information, once the coefficients have taken theirs, is
@@ -145,7 +141,7 @@ class Restricted:
         left = np.where(self.is_variance, np.greater(expected, 1e-10 * np.array(whole)), False)
         df = np.where(left, np.square(expected) / np.maximum(twice.diagonal(), 1e-300), 0)
         df[~self.is_variance] = 1.0 * (twice.diagonal()[~self.is_variance] > 1e-18)
-        return Local(covariance, np.array(slopes), twice / 2, np.array(expected), df, telling.clip(1e-3, 1))
+        return Local(covariance, np.array(slopes), twice / 2, np.array(expected), df)
 
     def _gram(self, weights: np.ndarray) -> np.ndarray:
         """Return B'WB, with the terms whose variances are known integrated out."""

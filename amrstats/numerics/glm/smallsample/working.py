@@ -38,7 +38,6 @@ class Working(NamedTuple):
     by_scatter: np.ndarray  # its slope in the row's rho
     scatter: np.ndarray  # rho
     score: np.ndarray  # e / r
-    telling: np.ndarray  # from 0 to 1, how much each row can show of rho
     terms: list[Term]
 
     @property
@@ -70,14 +69,8 @@ def linearise(problem: Problem, estimate: Estimate) -> Working:
         1 + (n - 1) * rho
     )
     repeats = problem.weights * ~moved(problem.design, estimate.diverging)
-    # Where the fit makes a row all but certain, it has no room to scatter. A steep curve through
-    # two outbreaks would otherwise seem to be confirmed by the empty rows before them.
-    share = problem.weights @ problem.events / (problem.weights @ n)
-    own = n * np.exp(tails.log_mu + tails.log_nu)
-    telling = np.expm1(-own) / np.expm1(-n * max(share * (1 - share), 1e-100))
     basis = _whiten(problem, estimate.coef_root, repeats / variance)
-    by_scatter = binomial * (n - 1)
-    return Working(*basis, repeats, variance, by_scatter, rho, score, telling.clip(0, 1), terms)
+    return Working(*basis, repeats, variance, binomial * (n - 1), rho, score, terms)
 
 
 def scores(problem: Problem, estimate: Estimate) -> tuple[np.ndarray, np.ndarray]:
