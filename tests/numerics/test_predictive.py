@@ -16,7 +16,9 @@ def test_limits_leave_the_right_tails_in_simulation(eta, se, rho):
     row = np.array([[eta], [se], [rho]], float)
     cases = [(p, predictive.prevalence_interval(*row, "logit", np.array([1.959964])))]
     for n in (10, 400, 10**6):
-        limits = predictive.count_interval(*row, np.array([float(n)]), "logit", np.array([1.959964]))
+        limits = predictive.count_interval(
+            *row, np.array([float(n)]), "logit", np.array([1.959964])
+        )
         cases.append((rng.binomial(n, p) / n, limits))
     for shares, (lower, upper) in cases:
         # Draws from a beta piled up at 0 underflow.

@@ -115,10 +115,8 @@ def allow_for_rho(
         of._replace(scatter=slopes * by_rho[:, None]),
         variance + sampling + by_rho * new.rho,
     )
-    own = np.sqrt(sampling + by_rho * rho)
-    least = np.hypot(t_quantile(df, level) * se, special.ndtri((1 + level) / 2) * own)
-    reach = np.maximum(t_quantile(whole_df, level) * whole, least)
-    return rho, reach / np.maximum(np.hypot(se, own), 1e-300)
+    z = t_quantile(whole_df, level) * whole / np.sqrt(se**2 + sampling + by_rho * rho + 1e-300)
+    return rho, np.maximum(z, t_quantile(df, level))  # a row is never known better than its mean
 
 
 def profiles(
