@@ -14,7 +14,8 @@ from importlib import import_module
 import typer
 
 from amrstats.cli import commands
-from amrstats.errors import DataWarning, InputError
+from amrstats.cli.remedies import REMEDIES
+from amrstats.errors import DataWarning, InputError, Message
 
 # Plain help: drawing it with rich takes longer than all the rest of starting up.
 app = typer.Typer(
@@ -47,7 +48,8 @@ for _module in pkgutil.iter_modules(commands.__path__):
 
 
 def _show_note(message: Warning | str, *_: object, **__: object) -> None:
-    print(f"Note: {message}", file=sys.stderr)
+    text = message.args[0] if isinstance(message, DataWarning) else str(message)
+    print(f"Note: {Message.of(text).worded(REMEDIES)}", file=sys.stderr)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -66,6 +68,8 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def _explained(error: Exception) -> str:
+    if isinstance(error, InputError):
+        return error.message.worded(REMEDIES)
     if isinstance(error, MemoryError | BrokenExecutor):
         cause = "Memory ran out" if isinstance(error, MemoryError) else "A worker process died"
         return f"{cause}. Earlier output is unchanged. Use fewer --jobs, rows or columns."

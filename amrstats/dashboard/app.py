@@ -24,8 +24,8 @@ from starlette.types import ASGIApp
 from amrstats.dashboard import explore, interpret, maps, predict, sources
 from amrstats.dashboard.data import Data
 from amrstats.dashboard.guard import MAX_UPLOAD, TOO_LARGE, guarded
+from amrstats.dashboard.remedies import for_visitors
 from amrstats.dashboard.view import View, Writer, rendered
-from amrstats.dashboard.wording import for_visitors
 from amrstats.errors import DataWarning, InputError
 from amrstats.parallel import one_thread
 
@@ -59,7 +59,7 @@ class Visit:
                 data = data.under(choices["guideline"])
             PANELS[panel](view, data)
         except InputError as error:
-            view.warning(for_visitors(str(error)))
+            view.warning(for_visitors(error.message))
         except Exception:
             _log.exception("The panel %r failed.", panel)
             view.warning(_FAULT)
@@ -160,7 +160,7 @@ def build_app(start: Data) -> ASGIApp:
         Mount("/", App(ui.tags.html(head, body, lang="en"), server)),
     ]
     handlers: dict[Any, Any] = {
-        InputError: lambda _, error: PlainTextResponse(for_visitors(str(error)), 400),
+        InputError: lambda _, error: PlainTextResponse(for_visitors(error.message), 400),
         Exception: lambda *_: PlainTextResponse(_FAULT, 500),
     }
     return guarded(Starlette(routes=routes, exception_handlers=handlers))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from markupsafe import Markup
 
-from amrstats.dashboard.wording import for_visitors
+from amrstats.dashboard.remedies import for_visitors
 from amrstats.reports.csv import write_csv
 from amrstats.reports.excel import Sheet, write_excel
 from amrstats.reports.page import Section

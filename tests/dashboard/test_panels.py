@@ -133,7 +133,7 @@ LONG = {"organism": ["eco"] * 2, "antibiotic": "CIP"}
 def test_a_refused_upload_says_what_a_visitor_can_do(tmp_path, table, advice):
     with pytest.raises(amr.InputError) as refusal:
         opened(tmp_path, pd.DataFrame(table))
-    said = app.for_visitors(str(refusal.value))
+    said = app.for_visitors(refusal.value.message)
     assert advice in said
     assert not PYTHON.search(said)
 
@@ -142,7 +142,7 @@ def test_advice_on_paths_is_left_out(tmp_path):
     (path := tmp_path / "mixed.csv").write_bytes(b"organism,CIP\n\xc3\xa9,R\n\xe9,S\n")
     with pytest.raises(amr.InputError, match="::") as refusal:
         app.Data().with_files([path])
-    assert app.for_visitors(str(refusal.value)).endswith("Save it as CSV in UTF-8.")
+    assert app.for_visitors(refusal.value.message).endswith("Save it as CSV in UTF-8.")
 
 
 def test_notes_and_warnings_hold_no_python(tmp_path):

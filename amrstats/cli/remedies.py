@@ -1,0 +1,16 @@
+"""What to type about an error or a note, by its code."""
+
+REMEDIES = {
+    "allow": "If they are known before the result, name them with --allow.",
+    "breakpoints": "Give your own limits with --breakpoints FILE.",
+    "codes": "Name them with --code CODE=NAME.",
+    "counts": "Counts go to `amrstats estimate`. If these are not counts, rename that column.",
+    "date_order": "Give --dayfirst or --monthfirst, or write them as 2024-01-31.",
+    "column": "Head the right column {role!r}, or name it with --column {role}=HEADER.",
+    "guideline": "Choose one with --guideline.",
+    "intermediate": "Name it with --guideline, or give --intermediate susceptible.",
+    "laboratories": "If the files are from different laboratories, give --laboratories.",
+    "organism_given": "Leave out --organism.",
+    "percent": "For percentages, write them with a % sign, or give --column {role}=HEADER.",
+    "stratum": "If they are different isolates, give --column 'stratum={column}' to sum them.",
+}
