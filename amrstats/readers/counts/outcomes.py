@@ -21,6 +21,7 @@ _OUTCOMES = {
     "intermediate": r"i|sdd|interm[ée]di\w+|susceptible(increasedexposure|dosedependent)",
     "resistant": r"r|resist[ae]n[tc]\w?s?",
     "tested": r"n|tested|total|all|denominator",
+    "untested": r"nt|(not|un)tested|noresult|unknown|missing",
 }
 _FILLERS = re.compile(r"percent(age)?|proportion|pct|number(of)?|count|isolates")
 # Headers of a column that says what each row's number measures.
@@ -61,7 +62,7 @@ def _outcomes(cells: pd.Series) -> pd.Series | None:
     if len(labels) > 2 * len(_OUTCOMES):
         return None
     parts = [_outcome(label) for label in labels]
-    known = set(parts) - {None, "tested"}
+    known = set(parts) - {None, "tested", "untested"}
     # N and S alone are as likely regions, and I a stage or a quarter.
     spelled = any(
         len(str(label)) > 2 and part in known for label, part in zip(labels, parts, strict=True)
@@ -94,13 +95,13 @@ def _widened(layout: Layout, name: str, outcome: pd.Series) -> Layout:
     tested = parse_numbers(table[total], whole=True) if total else None
     # A denominator is the same in each outcome's row. What is not counts that outcome.
     varies = tested is not None and (tested.groupby(row).nunique() > 1).any()
-    if not count and total and (varies or not share):
+    if not count and total and (varies or not (share or "tested" in header_key(total))):
         count, tested, varies = total, None, False
     if varies or not (count or share):
         raise InputError(
             f"Column {name!r} gives each outcome a row, but "
             + (f"{total!r} differs between them. " if varies else "no column counts them. ")
-            + "Give each row its isolates as 'count', and no other total."
+            + "Head each row's isolates 'count', or their share of those tested 'percent'."
         )
     if not count and tested is None:
         return replace(layout, columns=found)  # refused later, as having no denominator
@@ -121,8 +122,17 @@ def _widened(layout: Layout, name: str, outcome: pd.Series) -> Layout:
         )
     counts = numbers.groupby([row, outcome.to_numpy()]).sum(min_count=1).unstack()
     listed_in = pd.crosstab(row, outcome.to_numpy()).astype(bool)
+    if "untested" in counts:
+        layout.changes.append(f"left out {counts.pop('untested').sum():,.0f} untested isolate(s).")
     if tested is not None:
         counts["tested"] = tested.groupby(row).first()
+    if "tested" not in counts and (
+        "susceptible" not in counts or not {"resistant", "nonsusceptible"} & set(counts)
+    ):
+        raise InputError(
+            f"Column {name!r} has only {listed(table[name].unique())}, so the number tested is "
+            "unknown. Add the other outcome's rows, with 0 if need be, or a column 'tested'."
+        )
     # An outcome that no isolate had often has no row; a total shows whether that is so.
     parts = counts.columns.drop("tested", errors="ignore")
     complete = counts[parts].sum(axis=1) == counts["tested"] if "tested" in counts else True

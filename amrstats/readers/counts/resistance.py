@@ -4,12 +4,15 @@ A count comes before a percentage, which is rounded. What is not said to be resi
 taken for it in silence.
 """
 
+import re
+
 import numpy as np
 import pandas as pd
 
 from amrstats.checks import as_resistant_of_tested, first_rows, listed
 from amrstats.errors import InputError
 from amrstats.readers.counts.layouts import Layout
+from amrstats.readers.counts.strata import kind_of
 from amrstats.readers.table import header_key, parse_numbers
 
 OUTCOMES = ("resistant", "nonsusceptible", "intermediate", "susceptible")
@@ -17,6 +20,7 @@ SHARES = ("percent", "proportion", "percent_nonsusceptible", "percent_susceptibl
 
 _MOST_ISOLATES = 10**12
 _ROUNDING = 1.0  # points by which a whole percentage, rounded or cut, may miss its count
+_COUNT_LIKE = re.compile(r"^n?[rk]?n?$|count|num|cases|freq|res|pos|isolates")
 _NOT_SUSCEPTIBLE = (
     "{!r} does not part intermediate from resistant isolates, so 'resistant' here counts all "
     "that are not susceptible."
@@ -164,10 +168,12 @@ def _agrees(count: pd.Series, percent: pd.Series, tested: pd.Series) -> bool:
 
 def _count_beside(layout: Layout, percent: pd.Series, tested: pd.Series) -> pd.Series | None:
     """Find, whatever its header, the column of counts that the percentages were rounded from."""
-    if layout.name == "ResistanceMap" or not (percent > 0).any():
-        return None
+    # Any small number agrees with small percentages, so then its header must suggest a count.
+    telling = (percent > 2 * _ROUNDING).any()
     for name, cells in layout.table.items():
-        if name in layout.columns.values() or header_key(name).endswith("id"):
+        key = header_key(name)
+        other = name in layout.columns.values() or kind_of(name) or key.endswith("id")
+        if other or not (telling or _COUNT_LIKE.search(key)):
             continue
         try:
             count = parse_numbers(cells, whole=True)

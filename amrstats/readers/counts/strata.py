@@ -44,6 +44,9 @@ _TOTALS = re.compile(
     r"(whole|entire)?country(wide)?|annual|(full|whole)year|gesamt|insgesamt|tous|tod[oa]s|"
     r"ensemble|nacional"
 )
+_TOTAL_WORD = re.compile(
+    r"\b((sub)?totals?|overall|combined|pooled|nationwide)\b|^all (?!other|saint|soul|india)"
+)
 # Row numbers and figures worked out from the counts differ between rows without splitting them.
 _DERIVED = re.compile(
     r"column\d+|unnamed\d+|x|index|row(id|number)?|pc\d+|ci(\d*|low.*|high.*|lo|hi|upper)|"
@@ -73,8 +76,7 @@ def strata_of(further: pd.DataFrame, iso3: pd.Series, named: Collection[str]) ->
     """Return the columns that part isolates, in one spelling, with every total as `TOTAL`."""
     strata = {}
     for name in (name for name in further if name in named or kind_of(name)):
-        codes, labels = _spelled(further[name])
-        labels = [TOTAL if _TOTALS.fullmatch(header_key(label)) else label for label in labels]
+        codes, labels = _spelled(further[name], totals=True)
         if kind_of(name) in ("site", "area"):
             # A country's own name stands for all of it. Short codes are more often a site's.
             names = pd.Series([label if len(label) > 2 else None for label in labels], dtype=object)
@@ -85,9 +87,17 @@ def strata_of(further: pd.DataFrame, iso3: pd.Series, named: Collection[str]) ->
     return pd.DataFrame(strata, further.index)
 
 
-def _spelled(cells: pd.Series) -> tuple[np.ndarray, list[str]]:
+def _is_total(label: str) -> bool:
+    unbracketed = re.sub(r"\(.*\)", "", label)
+    return bool(_TOTALS.fullmatch(header_key(unbracketed)) or _TOTAL_WORD.search(label))
+
+
+def _spelled(cells: pd.Series, totals: bool = False) -> tuple[np.ndarray, list[str]]:
     codes, found = distinct(cells)
-    labels = [spelling(label).replace(" ", "") for label in found]
+    labels = [
+        TOTAL if totals and _is_total(label) else label.replace(" ", "")
+        for label in map(spelling, found)
+    ]
     return np.where(codes < 0, len(found), codes.astype(int)), [*labels, ""]
 
 
