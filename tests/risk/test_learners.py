@@ -149,14 +149,3 @@ def test_explanations_are_drawn(model, cohort):
     assert why.plot().axes[0].get_yticklabels()[0].get_text() == why.importance.index[0]
     assert why.plot(3).axes[0].get_title("left").endswith(f"{why.risk[3]:.1%}")
     assert why.patient(3).loc["ward", "value"] == cohort().loc[3, "ward"]
-
-
-def test_many_rows_get_the_answers_of_a_few_at_a_time(quick, cohort, tmp_path):
-    data = cohort(300)
-    quick(data, learner="xgboost").save(tmp_path / "model.amr")
-    model = amr.load(tmp_path / "model.amr")
-    picks = np.random.default_rng(0).integers(200, size=45_000)
-    many = data.iloc[picks]
-    assert np.array_equal(model.predict(many), model.predict(data[:200]).to_numpy()[picks])
-    shares = amr.explain(model, data[:200]).values.to_numpy()
-    assert np.allclose(amr.explain(model, many[:1700]).values, shares[picks[:1700]], atol=1e-12)

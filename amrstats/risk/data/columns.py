@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -90,16 +91,13 @@ def as_floats(values: pd.Series) -> np.ndarray:
     return as_numbers(values)
 
 
-def _are_dates(texts: list[str]) -> bool:
+def _is_date(text: str) -> bool:
     """Lineages such as 4.1.2 have a date's shape, but are none in either order."""
-    return all(any(not np.isnat(_day(text, first)) for first in (True, False)) for text in texts)
-
-
-def _day(text: str, dayfirst: bool) -> np.datetime64:
-    try:
-        return parse_dates(pd.Series([text]), dayfirst).day[0]
-    except InputError:
-        return np.datetime64("NaT")
+    for dayfirst in (True, False):
+        with suppress(InputError):
+            if not np.isnat(parse_dates(pd.Series([text]), dayfirst).day[0]):
+                return True
+    return False
 
 
 def kind_of(values: pd.Series) -> str:
@@ -107,7 +105,7 @@ def kind_of(values: pd.Series) -> str:
     if values.dtype.kind in "biufmM":
         return "date" if values.dtype.kind == "M" else "number"
     labels = as_labels(values, lower_case)[1]
-    if labels and all(map(_DATE.match, labels)) and _are_dates(labels[:10]):
+    if labels and all(map(_DATE.match, labels)) and all(map(_is_date, labels[:10])):
         return "date"
     if isinstance(values.dtype, pd.CategoricalDtype) and values.cat.categories.dtype.kind != "O":
         return "label"

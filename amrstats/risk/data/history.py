@@ -55,10 +55,9 @@ def _key(owner: np.ndarray, day: np.ndarray) -> np.ndarray:
 
 def _by_label(labels: Labels, rows: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
     codes, names = labels
-    rows = rows[codes[rows] >= 0]
-    rows = rows[np.argsort(codes[rows].astype(np.min_scalar_type(len(names))), kind="stable")]
-    parts = np.split(rows, codes[rows].searchsorted(np.arange(1, len(names))))
-    return iter(sorted(zip(names, parts, strict=False), key=lambda item: item[0]))
+    groups = pd.Series(rows).groupby(codes[rows]).indices
+    for code in np.argsort(names):
+        yield names[code], rows[groups.get(code, [])]
 
 
 def _slug(text: str | None) -> str:

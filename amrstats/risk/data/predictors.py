@@ -206,16 +206,11 @@ def _years(values: pd.Series, notes: Notes | None) -> pd.Series:
 
 
 def _block(data: pd.DataFrame, names: list[Any]) -> np.ndarray:
-    try:
-        positions = np.array([data.columns.get_loc(name) for name in names], np.intp)
-    except (KeyError, TypeError, ValueError):  # absent, or there twice
+    if not (data.columns.is_unique and pd.Index(names).isin(data.columns).all()):
         check_columns(data, *names)
-        raise
-    block = data.take(positions, axis=1)
-    if all(dtype.kind in "biuf" for dtype in set(block.dtypes.tolist())):
+    block = data[names]
+    if all(dtype.kind in "biuf" for dtype in set(block.dtypes)):  # thousands of markers, at once
         with np.errstate(over="ignore"):
-            values = block.to_numpy(np.float32, na_value=np.nan)
-        if not np.isinf(values).any():
-            return values
-    values = np.column_stack([as_floats(column) for _, column in block.items()])
-    return values.clip(-1e30, 1e30)
+            if not np.isinf(values := block.to_numpy(np.float32, na_value=np.nan)).any():
+                return values
+    return np.column_stack([as_floats(column) for _, column in block.items()]).clip(-1e30, 1e30)

@@ -2,26 +2,17 @@
 
 import json
 import tempfile
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Mapping
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 
-from amrstats.parallel import in_threads
 from amrstats.risk.learners.base import WIDE, Arrays, Learner, Settings, Shares, log_odds
 from amrstats.risk.learners.tree_files import catboost_json, xgboost_json
 
 _MANY_ROWS = 10_000
-
-
-def _in_blocks(predict: Callable[[np.ndarray], np.ndarray], x: np.ndarray, size: int) -> np.ndarray:
-    """Share many rows among threads. XGBoost's predictions are safe to make side by side."""
-    if len(x) <= size:
-        return predict(x)
-    return np.concatenate(in_threads(predict, np.split(x, range(size, len(x), size))))
 
 
 class XGBoost(Learner):
@@ -76,14 +67,12 @@ class XGBoost(Learner):
         return settings, rounds
 
     def score(self, x: np.ndarray) -> np.ndarray:
-        predict = partial(self.booster.inplace_predict, predict_type="margin")
-        return _in_blocks(predict, x, 20_000).astype(float)
+        return self.booster.inplace_predict(x, predict_type="margin").astype(float)
 
     def contributions(self, x: np.ndarray) -> Shares:
         import xgboost
 
-        predict = partial(self.booster.predict, pred_contribs=True)
-        parts = _in_blocks(lambda rows: predict(xgboost.DMatrix(rows, nthread=1)), x, 500)
+        parts = self.booster.predict(xgboost.DMatrix(x, nthread=1), pred_contribs=True)
         return parts[:, :-1].astype(float), float(parts[0, -1])
 
     def arrays(self) -> Arrays:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import sparse, special
 
 from amrstats.errors import InputError
 from amrstats.parallel import one_thread, progress
@@ -115,7 +115,7 @@ def explain(model: RiskModel, data: Any, *, seed: int = 0) -> Explanation:
         if shares is None:
             values, base = _sampled(pipeline.learner, x, model.reference, owner, seed)
         else:
-            values, base = _summed(shares[0], owner), shares[1]
+            values, base = shares[0] @ sparse.eye_array(len(names), format="csr")[owner], shares[1]
     gap = score - base - values.sum(axis=1)
     if not np.abs(gap).max() <= 1e-2 * max(np.abs(score).max(), 1):
         raise InputError(f"The contributions of {model.learner} do not add up to its scores.")
@@ -134,14 +134,6 @@ def explain(model: RiskModel, data: Any, *, seed: int = 0) -> Explanation:
         data[predictors.columns],
         simulated=model.roles.on(data).simulated,
     )
-
-
-def _summed(parts: np.ndarray, owner: np.ndarray) -> np.ndarray:
-    """Add up the design's columns that come from one of the user's."""
-    values = np.zeros((owner.max() + 1, len(parts)))
-    for own, part in zip(owner, parts.T, strict=True):
-        values[own] += part
-    return values.T
 
 
 def _sampled(

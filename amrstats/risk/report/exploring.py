@@ -118,7 +118,7 @@ class Exploration:
         """The share resistant to each drug in each `year`, as from `prevalence`."""
         values = self._column("time", self.time, ("year", "date"))
         if kind_of(values) == "date":
-            values = _years(values)
+            values = pd.Series(pd.to_datetime(as_days(values), unit="D").year, dtype="Int64")
         return self._shares("year", values).dropna(subset="year")
 
     @cached_property
@@ -171,12 +171,6 @@ class Exploration:
     def __repr__(self) -> str:
         title = f"{len(self.data):,} rows; the emptiest columns"
         return as_text({title: self.missingness.head(10)}, f"Tables: {', '.join(KINDS)}.")
-
-
-def _years(dates: pd.Series) -> pd.Series:
-    codes, days = pd.factorize(as_days(dates))
-    years = pd.array(pd.to_datetime(days, unit="D").year, "Int64")
-    return pd.Series(years.take(codes, allow_fill=True))
 
 
 def describe_isolates(
