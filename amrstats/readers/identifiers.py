@@ -4,6 +4,8 @@ import re
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from amrstats.tables.labels import combinations, distinct, tally
 from amrstats.tables.notes import Notes
@@ -36,19 +38,23 @@ def without_placeholders(
     >>> without_placeholders(numbers).dropna().tolist()
     ['007', '999']
     """
-    codes, found = distinct(values)
-    texts = pd.Series(found, dtype=object).astype(str).astype("string[pyarrow]")
-    texts = texts.str.strip().str.lower()
+    coded = values.array if isinstance(values.dtype, pd.CategoricalDtype) else None
+    codes, found = pd.factorize(values) if coded is None else (coded.codes, coded.categories)
+    texts = pc.utf8_trim_whitespace(pa.array(pd.Index(found).astype(str), pa.large_string()))
     counts = tally(codes, len(texts))
-    rounded = texts.str.fullmatch(_ROUNDED).to_numpy(bool)
-    nobody = texts.str.fullmatch(f"(?:{_NOBODY})").to_numpy(bool, copy=True)
+
+    def are(pattern: str) -> np.ndarray:
+        return np.array(pc.match_substring_regex(texts, f"(?i)^(?:{pattern})$"), bool)
+
+    rounded, nobody = are(_ROUNDED), are(_NOBODY)
     # A table made by a program may number its people from 0.
-    zero, one = (texts.isin([digit, f"{digit}.0"]).to_numpy(bool) for digit in "01")
-    if one.any() and counts[zero].sum() <= counts[~nobody].max():
+    zero = are(r"0(\.0)?") if nobody.any() else nobody
+    if zero.any() and are(r"1(\.0)?").any() and counts[zero].sum() <= counts[~nobody].max():
         nobody &= ~zero
-    usual = np.median(counts) if len(counts) > _TIMES_THE_USUAL else 1
+    usual = np.median(counts[counts > 0]) if np.count_nonzero(counts) > _TIMES_THE_USUAL else 1
     common = np.flatnonzero(counts >= max(_FEWEST_DOUBTED, _TIMES_THE_USUAL * usual))
-    nobody[common] |= np.array([bool(_PATTERNED.fullmatch(t)) for t in texts.iloc[common]], bool)
+    patterned = [bool(_PATTERNED.fullmatch(text)) for text in texts.take(common).to_pylist()]
+    nobody[common] |= np.array(patterned, bool)
     if people is not None and people.shape[1] and len(common):
         rows = np.flatnonzero(np.isin(codes, common))
         traits = [distinct(column.iloc[rows])[0] for _, column in people.items()]
@@ -56,7 +62,7 @@ def without_placeholders(
         nobody |= tally(codes[rows[first]], len(texts)) > _MOST_LIVES
     if notes is not None:
         # The numbers are not quoted: notes reach reports, and one might be a patient's after all.
-        if lost := counts[nobody & (texts != "").to_numpy(bool)].sum():
+        if lost := nobody.any() and counts[nobody & ~are("")].sum():
             notes.add(
                 f"{lost:,} rows of {values.name!r} hold a stand-in, such as 0, 999999 or "
                 "'unknown', or a number shared by many people. They count as having no identifier."
@@ -69,6 +75,6 @@ def without_placeholders(
     bad = nobody | rounded
     if not bad.any():
         return values
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        return values.cat.remove_categories([found[i] for i in np.flatnonzero(bad)])
+    if coded is not None:
+        return values.cat.set_categories(found[~bad])
     return values.mask(np.append(bad, False)[codes])

@@ -161,6 +161,8 @@ def read_zone(value: object) -> Reading:
     text = _compact(value)
     if text in MISSING:
         return Reading(None)
+    if re.fullmatch(r"[0-9]\.[0-9]*e\+?0?[01]", text):  # a spreadsheet's 1.9E+01
+        text = f"{float(text):g}"
     match = _ZONE.fullmatch(text)
     if not match or int(match[2]) > WIDEST_ZONE or 0 < int(match[2]) < 5:
         return Reading(None, problem="not a zone")

@@ -502,3 +502,15 @@ def test_commands_say_what_they_left_out(save, tmp_path, capsys):
     assert "4 results of 4 isolates from lab.csv. Columns not read: 'GNT', 'Bed'" in (
         capsys.readouterr().err
     )
+
+
+def test_another_column_of_dates_may_settle_the_order():
+    frame = pd.DataFrame({"organism": ["eco"], "CIP": "S", "SPEC_DATE": "2/1/1995"})
+    assert amr.read_isolates(frame.assign(DATE_DATA="14/4/2000"))["date"].dt.month[0] == 1
+    with pytest.raises(amr.InputError, match="day-first or month-first"):
+        amr.read_isolates(frame.assign(a="14/4/2000", b="4/14/2000"))
+
+
+def test_a_respelt_specimen_does_not_split_its_isolate(save):
+    text = "Lab No,Specimen,Organism,Drug,SIR\n1,Blood,eco,CIP,S\n1,BLOOD.,eco,GEN,S"
+    assert noted(save(text), "spelled almost the same")["isolate"].nunique() == 1

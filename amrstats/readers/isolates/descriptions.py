@@ -1,6 +1,7 @@
 """The columns that describe an isolate: its organism, its patient, its date and its place."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -18,13 +19,14 @@ from amrstats.readers.numbers import typed
 from amrstats.reference.names import as_organisms, matcher
 from amrstats.reference.organisms import MIXED, is_listed, organism_name
 from amrstats.reference.whonet import whonet_organism
-from amrstats.tables.labels import combinations, distinct, relabelled, tally
+from amrstats.tables.labels import combinations, distinct, one_spelling, relabelled, tally
 
 _BLANKS = ["NA", "N/A", "n/a", "NULL", "null", "NaN", "nan", "-", "?", "."]
 _QUALITY_CONTROL = re.compile(
     r"(?i)qc|[ei]q[ac]|(external |internal )?quality (control|assurance|assessment)( .*)?"
     r"|control de calidad|contr[oô]le (de )?qualit[eé]|qualit[aä]tskontrolle|proficiency( .*)?"
 )
+_DAY_OR_MONTH_FIRST = re.compile(r"\d\d?([-/.])\d\d?\1(\d\d){1,2}\b")
 _CONTROL_STRAIN = re.compile(r"(?i)\batcc[ _-]?[0-9]{4,6}\b")
 
 
@@ -123,7 +125,7 @@ def descriptions(account: Account, dayfirst: bool | None) -> dict[str, Any]:
             account.read(str(cells.name), role, missed=cells.count() - kept.count())
             about[role] = kept.array
         else:
-            about[role] = _without(cells, _BLANKS).array
+            about[role] = one_spelling(_without(cells, _BLANKS), account.notes).array
     if "born" in account.roles and "date" in about:
         _ages_from_births(account, dayfirst, about)
     return about
@@ -133,7 +135,12 @@ def _read_dates(
     account: Account, role: str, dayfirst: bool | None, about: dict[str, Any]
 ) -> bool | None:
     cells = account.cells(role)
-    dates = parse_dates(cells, dayfirst)
+    try:
+        dates = parse_dates(cells, dayfirst)
+    except InputError:
+        if dayfirst is not None or (order := _order_elsewhere(account)) is None:
+            raise
+        dates = parse_dates(cells, order)
     if missed := dates.unread.sum():
         account.read(str(cells.name), role, missed=missed)
         account.notes.add(
@@ -145,6 +152,16 @@ def _read_dates(
     if role == "year" or (role == "date" and (np.isnat(dates.day) & ~np.isnan(dates.year)).any()):
         about["year"] = pd.array(dates.year, "Int16")
     return dates.dayfirst
+
+
+def _order_elsewhere(account: Account) -> bool | None:
+    """Return whether the day comes first, if all the columns of dates that tell agree."""
+    orders = set()
+    for _, cells in account.table.items():
+        if share(cells, _DAY_OR_MONTH_FIRST.match, 20) > 0.8:
+            with suppress(InputError):
+                orders.add(parse_dates(cells).dayfirst)
+    return orders.pop() if len(orders := orders - {None}) == 1 else None
 
 
 def _joined(first: pd.Series, second: pd.Series) -> pd.Series:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -36,7 +36,7 @@ from amrstats.storage import PathLike
 from amrstats.tables.labels import relabelled
 from amrstats.tables.notes import SIMULATED
 
-Source = PathLike | pd.DataFrame
+Source: TypeAlias = PathLike | pd.DataFrame
 
 # What interpreting adds comes back under its own name, but only from a table that was ours.
 _ADDED = ("reported", "breakpoint", "reason", "between", "caveat", "unread")

@@ -58,8 +58,7 @@ def tests_in_columns(account: Account) -> dict[str, np.ndarray]:
         cells = account.table[name]
         test = mechanism_named(name)
         # "Cefoxitin screen" and "Carbapenem" may also head calls or measurements.
-        other = test and share(cells, lambda t: outcome(t) < 0 and t.lower() not in MISSING)
-        if test and other < 0.5:
+        if test and share(cells, lambda t: outcome(t) < 0 and t.lower() not in MISSING) < 0.5:
             found = outcomes(cells)
             tests[test] = np.maximum(found, tests.get(test, found))
             account.read(name, test, missed=cells.count() - np.count_nonzero(found >= 0))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from os import PathLike as OsPath
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -14,7 +15,7 @@ from amrstats.readers.table import header_key
 from amrstats.reference.vocabulary import Codes
 from amrstats.tables.notes import SIMULATED, Notes, is_simulated
 
-Sources = Source | Iterable[Source] | Mapping[str, Source | Iterable[Source]]
+Sources: TypeAlias = Source | Iterable[Source] | Mapping[str, Source | Iterable[Source]]
 
 
 def read_isolates(
@@ -94,7 +95,7 @@ def read_isolates(
 
 def _each(given: Source | Iterable[Source]) -> list[Source]:
     several = isinstance(given, Iterable) and not isinstance(given, str | OsPath | pd.DataFrame)
-    return list(given) if several else [given]  # type: ignore[arg-type, list-item]
+    return list(given) if several else [given]
 
 
 def _placed(text: str, account: Account, files: int) -> str:

@@ -45,8 +45,8 @@ def assign_roles(account: Account, columns: Mapping[str, str] | None) -> None:
     for role, name in given.items():
         account.take(role, name)
     for role, key in account.layout.roles.items():
-        if role not in given and (name := find_column(table, key)) in account.unread():
-            account.take(role, str(name))
+        if role not in given and (own := find_column(table, key)) and own in account.unread():
+            account.take(role, own)
     judge = _Judge(account)
     judge.choose_results()
     for role in (*PARTS, *DESCRIPTIVE, *IDENTIFIERS):

@@ -25,7 +25,7 @@ _MOST_NAMED = 30
 
 def warn_of_unread(account: Account) -> None:
     """Name every column that was passed over although it may hold results."""
-    unknown, derived, named, others = [], [], [], []
+    unknown, derived, named, others = (list[str]() for _ in range(4))
     for name in account.unread():
         if re.fullmatch(account.layout.not_drugs, header_key(name)):
             continue
