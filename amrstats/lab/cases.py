@@ -9,7 +9,7 @@ import pandas as pd
 
 from amrstats.checks import check_choice, first_rows
 from amrstats.errors import InputError
-from amrstats.lab.coded import codes_of
+from amrstats.lab.coded import as_written
 from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.breakpoints import SCALES, Rulebook, Ruling, describe
 from amrstats.reference.expected import expected_resistance
@@ -35,7 +35,9 @@ class Cases:
     def __init__(self, given: pd.DataFrame, codes: Codes | None = None) -> None:
         organisms, self.notes = as_organisms(given["organism"], codes)
         drugs, drug_notes = as_antibiotics(given["antibiotic"], codes)
-        others = [codes_of(given[name]) for name in given.columns.drop(["organism", "antibiotic"])]
+        others = [
+            as_written(given[name])[0] for name in given.columns.drop(["organism", "antibiotic"])
+        ]
         self._given = given
         self._case, first = combinations([organisms.codes, drugs.codes, *others], sort=False)
         self.rows, self.copies = given.iloc[first], np.bincount(self._case)

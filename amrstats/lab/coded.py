@@ -1,6 +1,6 @@
 """A table's isolates as integer codes, which every count in this package works on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -90,7 +90,7 @@ class Coded:
         names = self.each("patient")
         if "source" not in self.table.attrs:
             names = _identifiers(names, self.notes)
-        codes = codes_of(names)
+        codes = as_written(names)[0]
         places = filter(None, map(self.column, ("laboratory", "country")))
         keys = [codes, *(label_codes(self.each(name))[0] for name in places)]
         return np.where(codes < 0, -1, combinations(keys, sort=False)[0] if keys[1:] else codes)
@@ -142,9 +142,11 @@ class Coded:
         return self.each(name)
 
 
-def codes_of(values: pd.Series) -> np.ndarray:
-    """Return a code for each value as it is written, which a Categorical has already."""
-    return values.array.codes if values.dtype == "category" else distinct(values)[0]
+def as_written(values: pd.Series) -> tuple[np.ndarray, Sequence]:
+    """Return each row's code and the values. Those of a Categorical may include unused ones."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return values.array.codes, values.dtype.categories  # type: ignore[return-value]
+    return distinct(values)
 
 
 def has_measurements(isolates: pd.DataFrame) -> bool:
@@ -201,16 +203,16 @@ def _number_isolates(table: pd.DataFrame, columns: list[str]) -> tuple[np.ndarra
     for key in keys:
         opens[1:] |= _differs(key)
     starts = np.flatnonzero(opens)
-    codes = [codes_of(keys[0].iloc[starts])]
+    codes = [as_written(keys[0].iloc[starts])[0]]
     number = first = np.arange(len(starts))
-    if not pd.Index(codes[0]).is_unique:
-        codes += [codes_of(key.iloc[starts]) for key in keys[1:]]
+    if np.bincount(codes[0].astype(np.intp) + 1).max() > 1:
+        codes += [as_written(key.iloc[starts])[0] for key in keys[1:]]
         number, first = combinations(codes, sort=False)
     isolate = np.repeat(number, np.diff(starts, append=len(table)))
     if "isolate" in table and codes[0].min() >= 0:
         return isolate, starts[first]
     # With no name for it, a drug that comes again begins another isolate.
-    again = occurrence(combinations([isolate, codes_of(table["antibiotic"])], sort=False)[0])
+    again = occurrence(combinations([isolate, as_written(table["antibiotic"])[0]], sort=False)[0])
     if "isolate" in table:
         again[table["isolate"].notna().to_numpy()] = 0
     return combinations([isolate, again], sort=False)

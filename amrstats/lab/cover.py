@@ -27,6 +27,7 @@ from amrstats.lab.first import select
 from amrstats.lab.results import NONE, NOT_ALONE, Results, susceptibility, too_many_open, unsettled
 from amrstats.lab.rules import drug_names, judged
 from amrstats.reference.antibiotics import antibiotic_name
+from amrstats.reference.organisms import MIXED
 from amrstats.tables.labels import combinations
 from amrstats.tables.notes import inherit
 
@@ -39,7 +40,6 @@ COLUMNS = (
 _MOST_DRAWS = 1_000_000
 # Above this share of isolates, a caution is given.
 _NOTABLE = 0.05
-_MIXED = "Mixed culture"
 
 
 def wisca(
@@ -103,7 +103,7 @@ def wisca(
     _check_drugs(results, named)
     group, labels = coded.groups(by, COLUMNS)
     kept = select(coded, rule, group, tested=results.has_results)
-    if (mixed := kept & np.asarray(coded.organism == _MIXED)).any():
+    if (mixed := kept & np.asarray(coded.organism == MIXED)).any():
         coded.notes.add(f"Left out {mixed.sum():,} mixed cultures.")
         kept &= ~mixed
     if not kept.any():

@@ -14,6 +14,7 @@ from amrstats.reference.sites import is_control, is_screening, specimen_name
 from amrstats.tables.labels import combinations, distinct, label_codes, relabelled
 from amrstats.tables.notes import inherit
 
+_MOST_YEARS = 8  # beyond which a slot for every year of every series takes too much room
 RULES = {
     "m39": "the first isolate of each patient, species and calendar year (CLSI M39)",
     "glass": "the first isolate of each patient, species, specimen type, origin and year (GLASS)",
@@ -108,7 +109,7 @@ def select(
         words = pd.Series(relabelled(codes, [specimen_name(str(name)) for name in names]))
         keys += [label_codes(words)[0], origins(coded)]
     members = np.flatnonzero(eligible & ~nameless)
-    series = combinations([key[members] for key in keys], sort=False)[0]
+    series = combinations([key.take(members) for key in keys], sort=False)[0]
     day = coded.day[members]
     if rule in ("episode", "phenotype") and len(members) and "date" not in coded.table:
         raise InputError(f"rule={rule!r} needs a column 'date'.")
@@ -163,8 +164,10 @@ def _first_of_year(series: np.ndarray, year: np.ndarray, days: np.ndarray) -> np
     """Mark each year's first. An isolate with no year counts only if its series has no other."""
     dated, size = ~np.isnan(year), len(series)
     years = np.where(dated, year - year.min(initial=np.inf, where=dated), -1).astype(np.intp)
-    cell, turn = combinations([series, years], sort=False)[0], days * size + np.arange(size)
-    earliest = np.full(size, turn.max(initial=0))
+    cell, turn = series * (years.max(initial=0) + 2) + years + 1, days * size + np.arange(size)
+    if cell.max(initial=0) > _MOST_YEARS * size:
+        cell = pd.factorize(cell)[0]
+    earliest = np.full(cell.max(initial=0) + 1, turn.max(initial=0))
     np.minimum.at(earliest, cell, turn)
     has_year = np.bincount(series, dated) > 0
     return (turn == earliest.take(cell)) & (dated | ~has_year.take(series))

@@ -51,9 +51,12 @@ def patients_of(coded: Coded, kept: np.ndarray, group: np.ndarray) -> np.ndarray
     members = np.flatnonzero(kept)
     unit = combinations([group[members], coded.organism.codes[members]], sort=False)[0]
     patient = coded.patient[members]
-    once = ~pd.Index(unit * (patient.max(initial=0) + 2) + patient).duplicated() | (patient < 0)
+    size = len(unit) + 1
+    own = np.where(patient < 0, -1 - np.arange(len(unit)), patient).astype(np.int64)
+    pairs = np.sort(own * size + unit)
+    counts = np.bincount(pairs[np.diff(pairs, prepend=pairs[:1] - 1) > 0] % size)
     patients = np.zeros(coded.size, int)
-    patients[members] = np.bincount(unit, once)[unit]
+    patients[members] = counts[unit]
     return patients
 
 

@@ -10,6 +10,7 @@ counts wherever both would give the same answer.
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ import pandas as pd
 
 from amrstats.checks import check_choice, check_columns, first_rows, listed, suggestion
 from amrstats.errors import InputError, Message
-from amrstats.lab.coded import AS_READ, Coded
+from amrstats.lab.coded import AS_READ, Coded, as_written
 from amrstats.lab.guidelines import is_increased_exposure
 from amrstats.reference.antibiotics import antibiotic_class
 from amrstats.reference.breakpoints import NOT_ALONE as NOT_ALONE_CAVEAT
@@ -26,7 +27,7 @@ from amrstats.reference.expected import expected_resistance
 from amrstats.reference.names import as_antibiotics
 from amrstats.reference.sir import BETWEEN, INTERMEDIATE, between_of, call_of
 from amrstats.reference.sites import specimen_site
-from amrstats.tables.labels import combinations, distinct
+from amrstats.tables.labels import combinations
 
 # A state's top three bits, from the least resistant: so the greater of two states prevails.
 NONE, NI, S_OR_I, S, I_OR_R, SDD, MIDDLE, R = range(0, 256, 32)
@@ -155,18 +156,20 @@ class Results:
                 f"{coded.size:,} isolates and {len(self.drugs):,} drugs are too many to count at "
                 f"once (at most {MOST_CELLS:,} pairs). Keep the drugs or years that you need."
             )
-        self.row_state = np.where(names.codes < 0, np.uint8(NONE), _states(coded))
+        self.row_state = _states(coded) * (names.codes >= 0)
         # A last row takes in the rows that name no drug.
         grid = np.zeros((len(self.drugs) + 1, coded.size), np.uint8)
         place = np.multiply(self.row_drug, coded.size, dtype=np.int64)
         place += coded.isolate
-        np.maximum.at(grid.reshape(-1), place, self.row_state)
+        grid.put(place, self.row_state)
+        called = np.count_nonzero(self.row_state)
+        if np.count_nonzero(grid) < called:
+            np.maximum.at(grid.reshape(-1), place, self.row_state)
         self.grid = grid[:-1]
         self.has_results = self.grid.any(axis=0)
         self.changes: list[Change] = []
         # For each drug, the isolates of which a one-sided rule spoke, whether tested or not.
         self.screened: dict[str, np.ndarray] = {}
-        called = np.count_nonzero(self.row_state)
         if lost := np.count_nonzero(names.codes >= 0) - called:
             coded.notes.add(f"Left out {lost:,} results with no call.")
         if repeats := called - np.count_nonzero(self.grid):
@@ -202,17 +205,20 @@ class Results:
         """Mark the calls, a laboratory's own too, that rest on a limit with a caveat."""
         organisms = self.coded.organism
         place, specimens = self.coded.labels("specimen")
-        sites = [*(specimen_site(str(name)) for name in specimens), None]
-        case, first = combinations([organisms.codes, place], sort=False)
-        names = [*organisms.categories, ""]
-        keys = [(names[organisms.codes[i]], sites[place[i]]) for i in first]
+        site, sites = pd.factorize(
+            np.array([*(specimen_site(str(x)) or "" for x in specimens), ""])
+        )
+        case = organisms.codes.astype(np.intp) * len(sites) + site[place]
         for drug in caveated_drugs().intersection(self.drugs):
-            marks = {key: _marks(newest_caveat(key[0], drug, key[1])) for key in set(keys)}
-            own, row = np.array([marks[key] for key in keys], np.uint8)[case], self.of(drug)
+            row = self.of(drug)
             # A screen for synergy, and folate antagonists in enterococci, mean the same to CLSI.
             everywhere = antibiotic_class(drug) == "High-level aminoglycosides"
             everywhere |= drug == "Trimethoprim/sulfamethoxazole"
-            row |= own * (row > NONE if everywhere else row & EXPOSURE > 0)
+            concerned = row > NONE if everywhere else row & EXPOSURE > 0
+            if concerned.any():
+                keys = product([*organisms.categories, ""], sites.tolist())
+                marks = [_marks(newest_caveat(name, drug, site or None)) for name, site in keys]
+                row |= np.array(marks, np.uint8).take(case) * concerned
 
     def pool(self, labels: list[str]) -> None:
         """Give each drug a label, such as its class, and each isolate one result for each label.
@@ -231,13 +237,20 @@ class Results:
         members = np.flatnonzero(kept)
         organisms = self.coded.organism
         unit, first = combinations([group[members], organisms.codes[members]])
-        base = (unit * 256).astype(np.min_scalar_type(-256 * len(first) - 1))
+        # Isolates that are not kept are counted too, as a last unit, which spares a copy.
+        span = 256 * len(first)
+        base = np.full(self.coded.size, span)
+        base[members] = 256 * unit
         keys, copies = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
         for drug, row in enumerate(self.grid):
-            states = row[members]
-            found, counts = np.unique((base + states)[states >= NI], return_counts=True)
-            keys.append(found.astype(np.int64) + drug * len(first) * 256)
-            copies.append(counts)
+            if span < len(row):
+                counts = np.bincount(base + row)
+                counts = counts[found := np.flatnonzero(counts)]
+            else:
+                found, counts = np.unique((base + row)[row > NONE], return_counts=True)
+            wanted = (found < span) & (found % 256 > NONE)
+            keys.append(found[wanted] + drug * span)
+            copies.append(counts[wanted])
         pair, state = np.divmod(np.concatenate(keys), 256)
         pairs, cell = np.unique(pair, return_inverse=True)
         drugs, units = np.divmod(pairs, max(len(first), 1))
@@ -265,26 +278,27 @@ def _marks(caveat: object) -> int:
 def _states(coded: Coded) -> np.ndarray:
     """Return each row's state, from its columns sir, between, guideline and caveat."""
     table = coded.table
-    codes, words = distinct(table["sir"])
+    codes, words = as_written(table["sir"])
     names = [call_of(word) or between_of(word) for word in words]
-    if odd := [i for i, name in enumerate(names) if not name and str(words[i]).strip()]:
+    odd = [i for i, name in enumerate(names) if not name and str(words[i]).strip()]
+    if odd and np.isin(codes, odd).any():
         shown = first_rows(table["sir"][np.isin(codes, odd)])
         raise InputError(f"Column 'sir' must hold S, I, R, SDD or NI: {shown}.")
     states = _spread([_STATE_OF.get(name or "", NONE) for name in names], codes)
     if "between" in table:
-        codes, words = distinct(table["between"])
+        codes, words = as_written(table["between"])
         known = _spread([_STATE_OF.get(between_of(word) or "", NONE) for word in words], codes)
         states = np.where((states == NI) & (known > NONE), known, states)
     marks = _guideline_marks(coded)
     if "caveat" in table:
-        codes, words = distinct(table["caveat"])
+        codes, words = as_written(table["caveat"])
         marks = marks | _spread(list(map(_marks, words)), codes)
-    return states | marks * (states > NONE)
+    return states | marks * (states > NONE) if marks.any() else states
 
 
 def _guideline_marks(coded: Coded) -> np.ndarray:
     if column := coded.column("guideline"):
-        codes, names = distinct(coded.table[column])
+        codes, names = as_written(coded.table[column])
     else:
         codes, names = np.zeros(1, int), [coded.table.attrs.get("guideline", "")]
     meanings = {None: 0, False: STATED, True: STATED | EXPOSURE}
@@ -301,4 +315,4 @@ def _guideline_marks(coded: Coded) -> np.ndarray:
 
 
 def _spread(values: list[int], codes: np.ndarray) -> np.ndarray:
-    return np.array([*values, 0], np.uint8)[codes]
+    return np.array([*values, 0], np.uint8).take(codes)

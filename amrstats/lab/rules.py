@@ -193,12 +193,15 @@ def drug_names(drugs: Iterable[str] | str) -> tuple[str, ...]:
 
 def _correct(results: Results, cover: bool) -> None:
     coded = results.coded
+    species = coded.organism.codes.astype(np.intp)
     for drug, expected in zip(results.drugs, results.expected().T, strict=True):
         if expected.any():
-            _replace(results, drug, np.flatnonzero(expected[coded.organism.codes]), EXPECTED)
+            _replace(results, drug, np.flatnonzero(expected.take(species)), EXPECTED)
     members_of = {}
     for rule in expert_rules():
         drugs = [drug for drug in results.drugs if drug in rule.antibiotics]
+        if rule.tested == "keep":
+            drugs = [drug for drug in drugs if not results.of(drug).all()]
         # With nothing to tell whose results are whose, one drug says nothing of another.
         if not drugs or (rule.tests and not coded.is_named):
             continue
@@ -206,7 +209,7 @@ def _correct(results: Results, cover: bool) -> None:
             continue
         if rule.scope not in members_of:
             within = [*map(rule.scope.holds, coded.organism.categories), False]
-            members_of[rule.scope] = np.flatnonzero(np.array(within)[coded.organism.codes])
+            members_of[rule.scope] = np.flatnonzero(np.take(within, species))
         members = members_of[rule.scope]
         holds, known = verdict(results, rule.tests, rule.every, members)
         if not holds.any():
@@ -248,7 +251,8 @@ def _test(results: Results, test: Condition, members: np.ndarray) -> tuple[np.nd
 
 def _replace(results: Results, drug: str, chosen: np.ndarray, reason: str) -> None:
     row = results.of(drug)
-    wrong = chosen[(row[chosen] >= NI) & (row[chosen] < R)]
+    states = row.take(chosen)
+    wrong = chosen.compress((states >= NI) & (states < R))
     if len(wrong):
         row[wrong] |= R
         results.changes.append(Change(reason, drug, wrong))

@@ -80,7 +80,9 @@ def one_guideline(table: pd.DataFrame, name: str | None, way_out: str) -> pd.Dat
     chosen = held if name is None else [g for g in held if guideline_key(g) == guideline_key(name)]
     if len(chosen) != 1:
         problem = "The table holds several guidelines" if name is None else f"No table {name!r}"
-        raise InputError(f"{problem}. {way_out} The choices are: {', '.join(held)}.")
+        raise InputError(
+            f"{problem}. The choices are: {', '.join(held)}.", way_out, code="guideline"
+        )
     return table[table["guideline"] == chosen[0]].reset_index(drop=True)
 
 

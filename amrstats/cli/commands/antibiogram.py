@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def command(
-    file: lab.File,
+    files: lab.Files,
     out: Annotated[Path, typer.Option(help="Folder for the page, workbook, table and figure.")],
     by: Annotated[
         list[str] | None, typer.Option(help="Such as ward, specimen or year; repeatable.")
@@ -44,6 +44,7 @@ def command(
     code: lab.Codes = None,
     organism: lab.Organism = None,
     dayfirst: lab.DayFirst = None,
+    laboratories: lab.Laboratories = False,
 ) -> None:
     """Count first isolates into an antibiogram.
 
@@ -58,9 +59,9 @@ def command(
 
     check_choice("--rule", rule, [*RULES, "all"])
     names = ["report.html", "antibiogram.xlsx", "antibiogram.csv", "antibiogram.png"]
-    output = Output(out, names, input_paths(file, breakpoints), command="antibiogram")
+    output = Output(out, names, input_paths(*files, breakpoints), command="antibiogram")
     codes = pairs("--code", code)
-    isolates = lab.read_export(file, column, codes, organism, dayfirst)
+    isolates = lab.read_export(files, column, codes, organism, dayfirst, laboratories)
     groups = [shareable_group(isolates, name) for name in by or []]
     isolates = called(isolates, guideline, breakpoints, site, codes)
     result = antibiogram(

@@ -18,6 +18,7 @@ from amrstats.reference.mic import MISSING, read_mic
 from amrstats.reference.names import as_antibiotics, as_organisms
 from amrstats.reference.sir import call_of
 from amrstats.reference.vocabulary import Codes, items
+from amrstats.reference.whonet import whonet_antibiotic, whonet_organism
 from amrstats.storage import PathLike
 
 _SPELLINGS = {
@@ -39,8 +40,7 @@ _SPELLINGS = {
     **{name: [name] for name in ("excluding", "r_inclusive", "middle", "middle_from", "middle_to")},
     "caveat": ["caveat"],
 }
-# Elsewhere MOX is as often moxifloxacin, so only WHONET's own table has it understood.
-_WHONET_CODES = {"MOX": "Latamoxef"}
+_WHONET_GROUPS = {"SGM": "Slowly growing mycobacteria"}
 # Both formats code CLSI's "other non-Enterobacterales" broadly. These have tables of their own.
 _OWN_TABLES = (
     "Pseudomonas aeruginosa|Acinetobacter spp.|Burkholderia spp.|Stenotrophomonas maltophilia"
@@ -179,7 +179,11 @@ def _read_limits(
     others = lower["organism"].isin(["nfr", "b_gramn"])
     rows.loc[others, ["organism", "excluding"]] = ["Non-fermenters", _OWN_TABLES]
     if whonet:
-        rows["antibiotic"] = rows["antibiotic"].replace(_WHONET_CODES)
+        rows["antibiotic"] = _each(rows["antibiotic"], lambda x: whonet_antibiotic(x) or x)
+        # In capitals the same letters may name a group, and not a species.
+        species = lower["code_type"] == "whonet_org_code"
+        names = _each(rows["organism"], lambda x: whonet_organism(x) or x)
+        rows["organism"] = rows["organism"].mask(species, names).replace(_WHONET_GROUPS)
     rows = rows[~backwards & (ecoff | s.notna() | r.notna())]
     rows.attrs = {"source": source, "notes": notes}
     return rows
@@ -233,7 +237,8 @@ def _inclusive(
         known = known.astype(object).where(known.notna(), clue)
     if (known.isna() & needed).any():
         raise InputError(
-            f"Nothing says whether an MIC equal to the limit in column {header!r} is R. Name the "
-            "column 'R >=' (as in CLSI) or 'R >' (as in EUCAST), or give r_inclusive=."
+            f"Nothing says whether an MIC equal to the limit in column {header!r} is R.",
+            "Name the column 'R >=' (as in CLSI) or 'R >' (as in EUCAST), or give r_inclusive=.",
+            code="r_inclusive",
         )
     return known.where(known.notna(), False).astype(bool)
