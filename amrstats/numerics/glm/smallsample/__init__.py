@@ -11,7 +11,7 @@ from amrstats.numerics.glm.profile import profile_table
 from amrstats.numerics.glm.regression import Estimate, Problem, fit
 from amrstats.numerics.glm.smallsample.clusters import Clusters, adjust_clusters
 from amrstats.numerics.glm.smallsample.components import Components, adjust_components
-from amrstats.numerics.glm.smallsample.working import Combination, linearise, scores
+from amrstats.numerics.glm.smallsample.working import Combination, compact, linearise, scores
 
 Correction = Components | Clusters
 
@@ -49,7 +49,7 @@ def _with_clusters(
     by_cluster = sparse.csr_array((by_tau, (cluster, np.arange(len(cluster)))))
     sums += by_cluster @ problem.dispersion @ root[p:]
     missed = np.vstack([working.back @ missed, np.zeros((len(root) - p, missed.shape[1]))])
-    root = np.hstack([root @ np.linalg.qr(sums, mode="r").T, missed])
+    root = np.hstack([root @ compact(sums.T), missed])
     return replace(estimate, root=root), correction
 
 

@@ -4,6 +4,7 @@ In coordinates where the information is I, a cluster holds the part H of it, and
 too small by the factor (I - H)^(1/2). Its score is scaled up by as much (Bell and McCaffrey, 2002).
 A combination's degrees of freedom match the first two moments of its estimated variance, if the
 clusters had a random intercept of the size that their residuals show (Imbens and Kolesar, 2016).
+With such intercepts, large clusters hide more of their error, and that bias is taken out too.
 
 Along an axis that one cluster alone informs, such as its own coefficient, H is 1 and every score
 is 0. The sandwich would claim that there is no error, so the model's variance stands in there.
@@ -15,7 +16,7 @@ import numpy as np
 from scipy import sparse
 
 from amrstats.numerics.glm.basis import blocks
-from amrstats.numerics.glm.smallsample.working import Combination, Working
+from amrstats.numerics.glm.smallsample.working import Combination, Working, compact
 
 # Below this leverage in all, a cluster's scaling is taken to first order. Above _ALONE, it is 1.
 _LIGHT, _ALONE = 0.05, 1 - 1e-7
@@ -48,11 +49,12 @@ class Clusters:
         """Return the variance and degrees of freedom, given the sandwich's variance."""
         c = of.fixed @ self.turn
         runs = blocks(len(c), c.shape[1] * len(self.shifts))
-        df = np.concatenate([np.zeros(0), *(self._df(c[run]) for run in runs)])
+        mean, df = np.hstack([np.zeros((2, 0)), *(self._moments(c[run]) for run in runs)])
+        if not self.alone.size:
+            true = (c**2).sum(axis=1) + ((c @ self.all_shifts) ** 2).sum(axis=1)
+            return variance * np.maximum(true / np.maximum(mean, 1e-300), 1), df
         own, borrowed = (((c @ part) ** 2).sum(axis=1) for part in (self.alone, self.borrowed))
         degenerate = own > 1e-8 * (c**2).sum(axis=1)
-        if not degenerate.any():
-            return variance, df
         whole = np.maximum(variance, ((of.fixed @ self.plain) ** 2).sum(axis=1))
         variance = np.where(degenerate, whole, variance)
         error = np.maximum(variance - own - borrowed, 0) / np.sqrt(df)
@@ -60,8 +62,8 @@ class Clusters:
         mixed = (variance / np.maximum(error, 1e-100 * variance + 1e-300)) ** 2
         return variance, np.where(degenerate, np.maximum(mixed, 1), df)
 
-    def _df(self, c: np.ndarray) -> np.ndarray:
-        """Return tr(S)^2 / tr(S^2), where S is the covariance of the clusters' scaled scores."""
+    def _moments(self, c: np.ndarray) -> np.ndarray:
+        """Return the sandwich's mean tr(S) and df tr(S)^2 / tr(S^2), for scores of covariance S."""
         count, along = len(self.shifts), c @ self.axes
         scaled = along / np.sqrt(1 - self.leverage)
         pulls, own = np.zeros((len(c), count, c.shape[1])), np.zeros((len(c), count))
@@ -78,8 +80,8 @@ class Clusters:
         s[:, range(count), range(count)] += own + shifted**2
         pooled = ((c @ self.pool) * c).sum(axis=1)
         squares = (s**2).sum(axis=(1, 2)) + pooled**2 / self.counts[0]
-        df = (np.trace(s, axis1=1, axis2=2) + pooled) ** 2 / np.maximum(squares, 1e-300)
-        return np.maximum(df, 1)
+        mean = np.trace(s, axis1=1, axis2=2) + pooled
+        return np.array([mean, np.maximum(mean**2 / np.maximum(squares, 1e-300), 1)])
 
 
 def adjust_clusters(
@@ -108,7 +110,7 @@ def adjust_clusters(
     own = np.hstack(alone)
     variance, df = _between(total @ score, total @ w, shifts)
     shifts = shifts * np.sqrt(variance)
-    all_shifts = np.linalg.qr(shifts, mode="r").T
+    all_shifts = compact(shifts.T)
     pooled = ~np.isin(np.arange(len(sums)), apart)
     pool = (x.T * (w * pooled[cluster])) @ x + shifts[pooled].T @ shifts[pooled]
     outside = np.eye(len(pool)) - own @ own.T

@@ -5,6 +5,7 @@ import numpy as np
 from amrstats.numerics.glm.basis import orthonormal_basis
 from amrstats.numerics.glm.regression import Estimate, Problem
 from amrstats.numerics.glm.smallsample import Clusters, Combination, Correction, widen
+from amrstats.numerics.glm.smallsample.working import compact
 
 
 def joint_test(
@@ -30,10 +31,9 @@ def joint_test(
             return np.nan, correction.least_df
         df = min(correction.least_df, 1e12)
         return df * np.expm1(min(loss / (df + q + 1), 500)) / q, df
-    clustered = isinstance(correction, Clusters)
     # Axes on which the errors are independent, with the correction and without it.
     plain = correction.plain if isinstance(correction, Clusters) else large.coef_root
-    white = np.linalg.pinv(np.linalg.qr((rows @ plain).T, mode="r").T)
+    white = np.linalg.pinv(compact(rows @ plain))
     rows, values = white @ rows, white @ values
     added = large.coef_root if isinstance(correction, Clusters) else correction.added_root
     axes = np.linalg.eigh((rows @ added) @ (rows @ added).T)[1].T
@@ -41,6 +41,6 @@ def joint_test(
     se, each = widen(correction, Combination(rows), ((rows @ large.coef_root) ** 2).sum(axis=1))
     df = 1 / max(np.mean(1 / each), 1e-12)
     f_value = float(np.mean((values / np.maximum(se, 1e-100)) ** 2))
-    if not clustered or df > 1e6:
+    if not isinstance(correction, Clusters) or df > 1e6:
         return f_value, df
     return (f_value * (df - q + 1) / df, df - q + 1) if df > q - 1 else (np.nan, np.nan)

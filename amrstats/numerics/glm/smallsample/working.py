@@ -80,6 +80,11 @@ def scores(problem: Problem, estimate: Estimate) -> tuple[np.ndarray, np.ndarray
     return terms.eta, terms.tau
 
 
+def compact(root: np.ndarray) -> np.ndarray:
+    """Return a root of the same covariance, with no more columns than rows."""
+    return np.asarray(np.linalg.qr(root.T, mode="r")).T
+
+
 def _whiten(
     problem: Problem, root: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:

@@ -1,0 +1,194 @@
+"""Default inference with few rows, groups or clusters."""
+
+import importlib.util
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import linalg, special, stats
+
+import amrstats as amr
+from amrstats.numerics.glm import profile
+
+ASYMPTOTIC = {"inference": "asymptotic"}
+YEARS = pd.DataFrame({"year": range(2015, 2020), "y": [380, 450, 370, 470, 440], "n": 4000})
+
+
+@pytest.fixture(scope="module")
+def grid():
+    path = Path(__file__).parents[2] / "benchmarks" / "small_samples.py"
+    spec = importlib.util.spec_from_file_location("small_samples", path)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def hospitals(sizes, sd=0.7, seed=0):
+    rng = np.random.default_rng(seed)
+    hospital = np.repeat(np.arange(len(sizes)), sizes)
+    data = pd.DataFrame({"h": hospital, "x": hospital % 2, "age": rng.normal(size=len(hospital))})
+    eta = -0.5 + 0.3 * data["age"] + rng.normal(0, sd, len(sizes))[hospital]
+    return data.assign(y=rng.binomial(1, special.expit(eta)))
+
+
+@pytest.mark.parametrize(
+    ("kind", "design"), [("series", (5, 4000, 0.1, 0.0016)), ("clusters", (6, 0.5, 0.7))]
+)
+def test_a_quick_part_of_the_grid(kind, design, grid):
+    result = getattr(grid, kind)(*design, 100, np.random.default_rng(0))
+    assert grid.misses(result, 100) == []
+
+
+def test_a_short_series_gets_the_quasi_binomial_t_test(grid):
+    fit = amr.bbglm("y ~ year", YEARS, "n")
+    quasi = grid.quasi_binomial(YEARS["year"] - 2017, YEARS[["y"]].T.to_numpy(), 4000)[0]
+    assert fit.pvalues["year"] == pytest.approx(quasi, rel=0.01)
+    assert fit.df["year"] == pytest.approx(3, abs=0.05)
+    as_r = amr.bbglm("y ~ year", YEARS, "n", **ASYMPTOTIC)
+    assert (fit.llf, fit.aic, fit.rho, *fit.params) == (as_r.llf, as_r.aic, as_r.rho, *as_r.params)
+
+
+def test_a_perfect_line_is_no_surer_than_its_counts():
+    line = YEARS.assign(y=[400, 402, 404, 406, 408])
+    fit = amr.bbglm("y ~ year", line, "n")
+    assert_allclose(fit.bse, amr.logistic("y ~ year", line, trials="n").bse, rtol=1e-6)
+    assert fit.pvalues["year"] > 0.7
+
+
+@pytest.mark.parametrize(
+    "fit",
+    [
+        lambda: amr.bbglm("y ~ x", YEARS.assign(x=[0, 1, 0, 1, 1]), "n"),
+        lambda: amr.logistic("y ~ x", hospitals([20, 40, 60, 90, 200]), cluster="h"),
+        lambda: amr.logistic("y ~ x + (1 | h)", hospitals([20, 40, 60, 90, 200])),
+    ],
+)
+def test_every_test_and_interval_agrees(fit):
+    fit = fit()
+    p_value = fit.pvalues["x"]
+    assert p_value == pytest.approx(2 * stats.t.sf(abs(fit.tvalues["x"]), fit.df["x"]))
+    assert amr.anova(fit)["p_value"][1] == pytest.approx(p_value)
+    half = stats.t.ppf(0.95, fit.df) * fit.bse
+    assert_allclose(fit.conf_int(0.9).T, [fit.params - half, fit.params + half])
+    assert f"{p_value:.3g}" in fit.summary()
+    if fit.re_sd is None:
+        expected = special.expit(fit.conf_int().loc["Intercept"])
+        at_zero = fit.predict(pd.DataFrame({"x": [0]}), "confidence"), amr.marginal_means(fit, "x")
+        for table in at_zero:
+            assert_allclose(table.loc[0, ["lower", "upper"]], expected)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_sandwich_and_its_df_match_their_definitions(seed):
+    data = hospitals([8, 15, 20, 30, 40, 60], sd=1, seed=seed)
+    fit = amr.logistic("y ~ x + age", data, cluster="h")
+    mu = fit.fittedvalues.to_numpy()
+    root, same = np.sqrt(mu * (1 - mu)), np.equal.outer(*[data["h"].to_numpy()] * 2)
+    x = np.column_stack([np.ones(len(data)), data[["x", "age"]]]) * root[:, None]
+    bread = np.linalg.inv(x.T @ x)
+    rest, residuals = np.eye(len(data)) - x @ bread @ x.T, (data["y"].to_numpy() - mu) / root
+    scaling = linalg.fractional_matrix_power(rest * same, -0.5).real
+    member = pd.get_dummies(data["h"]).to_numpy()
+    intercepts = member * root[:, None]
+    sums, sizes = residuals @ intercepts, (intercepts**2).sum(axis=0)
+    gram = intercepts.T @ rest @ intercepts
+    between = ((sums**2 - gram.diagonal()) / sizes).sum() / ((gram**2).sum(axis=1) / sizes).sum()
+    working = np.eye(len(data)) + max(between, 0) * intercepts @ intercepts.T
+    for j, loadings in enumerate(bread @ x.T @ scaling):
+        each = member * loadings[:, None]
+        s = each.T @ rest @ working @ rest @ each
+        bias = np.trace(s) / (bread @ x.T @ working @ x @ bread)[j, j]
+        assert fit.bse.iloc[j] ** 2 == pytest.approx(((residuals @ each) ** 2).sum() / min(bias, 1))
+        assert fit.df.iloc[j] == pytest.approx(np.trace(s) ** 2 / (s**2).sum())
+
+
+def test_a_balanced_random_intercept_is_a_t_test_of_the_groups():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"h": range(6), "x": [0, 1] * 3, "n": 10**5})
+    data["y"] = rng.binomial(data["n"], special.expit(rng.normal(0, 0.5, 6)))
+    fit, logits = amr.logistic("y ~ x + (1 | h)", data, trials="n"), special.logit(data.y / data.n)
+    expected = stats.ttest_ind(logits[1::2], logits[::2])
+    found = fit.tvalues["x"], fit.df["x"], fit.pvalues["x"]
+    assert found == pytest.approx((expected.statistic, 4, expected.pvalue), rel=2e-3)
+
+
+@pytest.mark.parametrize("options", [{}, {"cluster": "h"}, {"random": " + (1 | h)"}])
+def test_large_data_barely_change(options):
+    rng = np.random.default_rng(1)
+    data = pd.DataFrame({"h": np.arange(1000) % 100, "x": rng.normal(size=1000)})
+    data["z"], data["n"] = data["h"] % 2, rng.integers(30, 500, 1000)
+    mu = special.expit(-1 + 0.3 * data["x"] + rng.normal(0, 0.4, 100)[data["h"]])
+    data["y"] = rng.binomial(data["n"], rng.beta(20 * mu, 20 * (1 - mu)))
+    options = dict(options)
+    formula = "y ~ x + z" + options.pop("random", "")
+    fits = [amr.bbglm(formula, data, "n", **options, **more) for more in ({}, ASYMPTOTIC)]
+    for limits in (
+        lambda fit: fit.conf_int(),
+        lambda fit: fit.predict(data[:50], "prevalence"),
+        lambda fit: amr.marginal_means(fit, "z"),
+    ):
+        assert_allclose(*(limits(fit).eval("upper - lower") for fit in fits), rtol=0.05)
+
+
+@pytest.mark.parametrize("terms", ["C(h) + age", "C(h) * age", "0 + C(h)"])
+def test_a_clusters_own_coefficient_is_never_surer_than_without_clusters(terms):
+    data = hospitals([30, 50, 80, 200, 528])
+    with pytest.warns(amr.DataWarning, match="rest on a single 'h'"):
+        clustered = amr.logistic(f"y ~ {terms}", data, cluster="h")
+    means = [amr.marginal_means(f, "h") for f in (clustered, amr.logistic(f"y ~ {terms}", data))]
+    ratio = np.divide(*(table.eval("upper - lower") for table in means))
+    assert ratio.between(1 - 1e-9, 1.3).all()
+
+
+def test_one_exposed_hospital_is_judged_by_the_others_scatter():
+    fits = [
+        amr.logistic("y ~ I(h == 0)", hospitals([100] * 6, seed=seed), cluster="h")
+        for seed in range(100)
+    ]
+    assert np.mean([fit.pvalues.iloc[1] < 0.05 for fit in fits]) < 0.11
+
+
+def test_one_outbreak_is_no_trend():
+    with pytest.warns(amr.DataWarning, match="Separation"):
+        fit = amr.bbglm("y ~ year", YEARS.assign(y=[0, 0, 0, 0, 300]), "n")
+    assert fit.pvalues["year"] > 0.05
+
+
+def test_rows_that_leave_no_scatter_to_measure_are_described_as_binomial():
+    with pytest.warns(amr.DataWarning, match="these rows only"):
+        fit = amr.bbglm("y ~ C(year)", YEARS, "n")
+    assert_allclose(fit.conf_int(), amr.logistic("y ~ C(year)", YEARS, trials="n").conf_int())
+
+
+def test_spellings_are_one_cluster_and_one_group_of_means():
+    data = hospitals([40] * 4)
+    data["ward"] = np.array(["ICU", "renal", "burns", "day"])[data["h"]]
+    clean = amr.logistic("y ~ age", data, cluster="ward")
+    data.loc[:5, "ward"] = ["icu ", "ICU."] * 3
+    with pytest.warns(amr.DataWarning, match="spelled"):
+        fit = amr.logistic("y ~ age", data, cluster="ward")
+    with pytest.warns(amr.DataWarning, match="spelled"):
+        means = amr.marginal_means(fit, "ward")
+    pd.testing.assert_frame_equal(means, amr.marginal_means(clean, "ward"))
+
+
+@pytest.mark.parametrize("seed", [1, 5])
+@pytest.mark.parametrize("flip", [False, True])
+def test_many_separated_hospitals_are_profiled_as_by_refits(seed, flip, monkeypatch):
+    data = pd.DataFrame({"h": np.arange(32) // 4, "x": [-1.5, -0.5, 0.5, 1.5] * 8, "n": 100})
+    data["y"] = np.random.default_rng(seed).binomial(100, 0.003, 32)
+    data["y"] = 100 - data["y"] if flip else data["y"]
+    tables = []
+    for few in (0, 99):
+        monkeypatch.setattr(profile, "_FEW_COLUMNS", few)
+        with pytest.warns(amr.DataWarning, match="Separation"):
+            fit = amr.logistic("y ~ C(h) + x", data, trials="n")
+        tables.append(fit.tidy().set_index("term").loc[fit.separated, "p_value":])
+    assert_allclose(*tables, atol=0.02)
+
+
+def test_an_unknown_kind_of_inference_is_refused():
+    with pytest.raises(amr.InputError, match="asymptotic"):
+        amr.bbglm("y ~ year", YEARS, "n", inference="wald")
