@@ -16,6 +16,7 @@ from amrstats.models.regression import estimate_model
 from amrstats.models.results import Regression
 from amrstats.models.selection import droppable
 from amrstats.numerics.glm.basis import orthonormal_basis
+from amrstats.numerics.glm.random_effects import RandomEffects
 from amrstats.numerics.glm.regression import Estimate, Problem, fit
 from amrstats.numerics.glm.smallsample.joint import joint_test
 from amrstats.parallel import one_thread
@@ -133,7 +134,7 @@ def _drop_each(whole: Regression, problem: Problem) -> pd.DataFrame:
     if problem.dispersion.size:
         smaller.append(("rho", everything, {"dispersion": problem.dispersion[:, :0]}))
     if problem.groups is not None:
-        smaller.append((f"(1 | {whole.spec.group})", everything, {"groups": None}))
+        smaller.append((f"(1 | {whole.spec.group})", everything, {"random": RandomEffects()}))
     rows = [{"dropped": "<none>", **_describe(whole.estimate)}]
     for name, kept, changes in smaller:
         reduced = replace(problem.columns(kept), **changes)

@@ -176,7 +176,7 @@ class Fit(ABC):
     def _rows(self, new: pd.DataFrame, population: bool) -> Rows:
         rows = self.spec.rows(new)
         if population:
-            return rows._replace(groups=np.full(len(rows.groups), -1))
+            return rows.as_new()
         warn_if_ungrouped(self.spec, new.columns)
         return rows
 
@@ -313,11 +313,7 @@ class Fit(ABC):
 
 
 def rows_of(problem: Problem, *, population: bool = False) -> Rows:
-    count = len(problem.events)
-    groups = np.full(count, -1) if population or problem.groups is None else problem.groups
-    return Rows(
-        np.ones(count, bool), problem.design, problem.offset, groups, np.zeros(count, np.uint64)
-    )
+    return Rows.of(problem).as_new() if population else Rows.of(problem)
 
 
 def warn_if_ungrouped(spec: Specification, columns: Container[Any]) -> None:

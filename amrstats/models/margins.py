@@ -103,7 +103,7 @@ def marginal_means(
             changed[name] = value
         rows = spec.rows(changed)
         for labels, members in groups:
-            part = type(rows)(*(array[members] for array in rows))
+            part = rows.take(members)
             means = fit.average(part, size[members], level) if size[members].any() else [np.nan] * 3
             result.append([*values, *labels, *means])
     if unknown := sum(np.isnan(row[-3]) for row in result):

@@ -6,7 +6,7 @@ from amrstats.checks import listed
 from amrstats.models.formula import Evaluator
 from amrstats.models.formula.design import Design, level_codes
 from amrstats.models.specification import Sample, Specification
-from amrstats.numerics.glm.quadrature import ENDLESS_SD
+from amrstats.numerics.glm.random_effects import ENDLESS_SD
 from amrstats.numerics.glm.regression import Estimate, moved
 
 

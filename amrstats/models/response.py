@@ -1,4 +1,4 @@
-"""The left side of a formula, as events out of trials."""
+"""The left side of a formula, as a `Family` that holds the response."""
 
 import numpy as np
 import pandas as pd
@@ -6,6 +6,7 @@ import pandas as pd
 from amrstats.checks import as_counts, as_numbers, as_resistant_of_tested, first_rows
 from amrstats.errors import InputError
 from amrstats.models.formula import Evaluator, quoted
+from amrstats.numerics.glm.family import Counts
 from amrstats.reference.sir import as_resistant
 
 MAX_TRIALS = 10**10
@@ -26,15 +27,15 @@ def trials_expression(response: tuple[str, ...], column: str | None) -> str | No
 
 
 def read_response(
-    rows: Evaluator, events: str, trials: str | None, intermediate: str
-) -> tuple[np.ndarray, np.ndarray]:
+    rows: Evaluator, events: str, trials: str | None, intermediate: str, link: str
+) -> Counts:
     """Return events and trials. An isolate with no usable call has no trials."""
     values = rows.series(events)
     if trials is None:
         if values.dtype.kind in "biuf" and ((y := values.to_numpy(float)) == (y > 0)).all():
-            return y.copy(), np.ones(len(y))
+            return Counts(y.copy(), np.ones(len(y)), link)
         y = as_resistant(values, intermediate)
-        return np.nan_to_num(y), np.isfinite(y) * 1.0
+        return Counts(np.nan_to_num(y), np.isfinite(y) * 1.0, link)
     tested = rows.series(trials)
     y, n = as_resistant_of_tested(_from_shares(values, tested), tested)
     if (bad := ~(n <= MAX_TRIALS) | np.isnan(y)).any():
@@ -42,7 +43,7 @@ def read_response(
             f"{events} out of {trials} must be counts of at most {MAX_TRIALS:,}; see "
             f"{first_rows(tested[bad])}."
         )
-    return y, n
+    return Counts(y, n, link)
 
 
 def _from_shares(values: pd.Series, tested: pd.Series) -> pd.Series:

@@ -264,11 +264,16 @@ class Regression(Fit):
         """Return the fit as text, which a notebook shows as a table."""
         return summarise(self)
 
-    def save(self, path: PathLike) -> None:
-        """Write the fit, without its rows, for `amr.load`."""
+    def save(self, path: PathLike, *, groups: bool = False) -> None:
+        """Write the fit, without its rows, for `amr.load`.
+
+        No label of a random term's groups is written unless `groups` is True. Places are known
+        again by a digest of the label. Groups that may be people lose their effects too, and are
+        predicted as new.
+        """
         from amrstats.models.saving import to_saved
 
-        to_saved(self).write(path)
+        to_saved(self, groups).write(path)
 
     def linear(self, rows: Rows) -> np.ndarray:
         return linear_predictor(self.estimate, rows)

@@ -14,13 +14,15 @@ from amrstats.numerics.glm.smallsample import Clusters, Components
 from amrstats.storage import Saved
 
 
-def to_saved(fit: Regression) -> Saved:
+def to_saved(fit: Regression, groups: bool = False) -> Saved:
+    spec, kept = fit.spec.for_saving(groups)
     estimate = {item.name: getattr(fit.estimate, item.name) for item in fields(Estimate)}
     if (effects := estimate.pop("effects")) is not None:
+        effects = effects.forgetting(~kept, fit.estimate.sd)
         estimate |= {f"effect_{name}": array for name, array in effects._asdict().items()}
     arrays = {name: np.asarray(value) for name, value in estimate.items()}
     arrays |= {"tempered_coef": fit.tempered[0], "tempered_root": fit.tempered[1]}
-    settings = {"model": fit.spec.settings, "totals": fit.totals._asdict(), "notes": fit.notes}
+    settings = {"model": spec.settings, "totals": fit.totals._asdict(), "notes": fit.notes}
     settings["inference"] = fit.inference
     if fit.correction is not None:
         settings["correction"] = type(fit.correction).__name__
@@ -30,7 +32,9 @@ def to_saved(fit: Regression) -> Saved:
 
 
 def restore(saved: Saved) -> Regression:
-    spec, arrays = Specification.restore(saved.settings["model"]), saved.arrays
+    spec, arrays = Specification.restore(saved.settings["model"]), dict(saved.arrays)
+    if "sd" in arrays:  # format 1
+        arrays["theta"] = np.full(len(spec.random), arrays.pop("sd").item())
     _check_shapes(spec, arrays)
     totals = Totals(**{name: float(total) for name, total in saved.settings["totals"].items()})
     if not totals.rows > 0:
@@ -61,13 +65,14 @@ def _check_shapes(spec: Specification, arrays: dict[str, np.ndarray]) -> None:
     p, q, groups = spec.mean.width, spec.dispersion.width, len(spec.group_levels)
     errors, diverging = arrays["root"].shape[1], arrays["diverging"].shape[1]
     shapes: dict[str, tuple[int, ...]] = {
-        **dict.fromkeys(("sd", "llf", "penalty", "n_params", "converged"), ()),
+        **dict.fromkeys(("llf", "penalty", "n_params", "converged"), ()),
         **dict.fromkeys(("coef", "aliased", "heading", "tempered_coef"), (p,)),
         **{name: (p, arrays[name].shape[1]) for name in ("null", "tempered_root")},
         **{name: (q, arrays[name].shape[1]) for name in ("flat", "dispersion_null")},
         "diverging": (p, diverging),
         "dispersion_coef": (q,),
         "root": (p + q + (spec.group is not None), errors),
+        "theta": (len(spec.random),),
         "profile": (p, 3),
     }
     if spec.group is not None:

@@ -10,13 +10,15 @@ from amrstats.checks import as_numbers, check_choice, check_columns, first_rows
 from amrstats.errors import InputError
 from amrstats.models.formula import Design, Evaluator, Formula, columns_of, complete_rows, parse
 from amrstats.models.formula.design import levels_of, positions
+from amrstats.models.formula.groups import RandomDesign, find_groups
 from amrstats.models.formula.syntax import quoted
 from amrstats.models.response import read_response, trials_expression
 from amrstats.numerics.glm.basis import orthonormal_basis
+from amrstats.numerics.glm.family import Family
 from amrstats.numerics.glm.likelihood import Problem
 from amrstats.numerics.glm.links import LINKS
+from amrstats.numerics.glm.random_effects import RandomEffects
 from amrstats.reference.sir import INTERMEDIATE
-from amrstats.tables.labels import distinct, label_codes, spelling
 from amrstats.tables.notes import Notes, is_simulated
 
 # rho is told from a random intercept by the rows that a group has beyond its first. With fewer
@@ -65,8 +67,31 @@ class Rows(NamedTuple):
     complete: np.ndarray
     design: np.ndarray
     offset: np.ndarray
-    groups: np.ndarray  # -1 where the random intercept's level is new
-    keys: np.ndarray  # a hash of that level, by which rows of one new level are known; or 0
+    random: RandomEffects
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Rows":
+        complete = np.ones(len(problem.design), bool)
+        return cls(complete, problem.design, problem.offset, problem.random)
+
+    def take(self, keep: np.ndarray | slice) -> "Rows":
+        """Keep these of the complete rows."""
+        offset = self.offset[keep]
+        return Rows(np.ones(len(offset), bool), self.design[keep], offset, self.random.rows(keep))
+
+    def as_new(self) -> "Rows":
+        return self._replace(random=self.random.as_new())
+
+    @property
+    def groups(self) -> np.ndarray:
+        """Each row's level of the first random term, or -1 if it is new."""
+        return self.random.terms[0].codes if self.random else np.full(len(self.offset), -1)
+
+    @property
+    def keys(self) -> np.ndarray:
+        """What the rows of one such level share, even if it is new."""
+        keys = self.random.terms[0].keys if self.random else None
+        return (self.groups + 1).astype(np.uint64) if keys is None else keys
 
 
 @dataclass(frozen=True)
@@ -81,8 +106,7 @@ class Specification:
     offsets: tuple[str, ...] = ()
     weights: str | None = None
     cluster: str | None = None
-    group: str | None = None
-    group_levels: list[Any] = field(default_factory=list)
+    random: tuple[RandomDesign, ...] = ()
     link: str = "logit"
     penalty: float | None = None
     firth: bool = False
@@ -93,17 +117,35 @@ class Specification:
 
     @property
     def formula(self) -> str:
-        return str(Formula(self.response, tuple(self.mean.terms), self.group, self.offsets))
+        bars = tuple(term.bar for term in self.random)
+        return str(Formula(self.response, tuple(self.mean.terms), bars, self.offsets))
+
+    @property
+    def group(self) -> str | None:
+        """The first random term's column."""
+        return self.random[0].by[0] if self.random else None
+
+    @property
+    def group_levels(self) -> list[Any]:
+        return self.random[0].levels if self.random else []
+
+    def for_saving(self, groups: bool) -> tuple["Specification", np.ndarray]:
+        """Take out the groups' labels unless they are wanted, and mark the effects to be kept."""
+        random = tuple(term if groups else term.anonymous() for term in self.random)
+        kept = np.repeat([not term.forgotten for term in random], [term.size for term in random])
+        return replace(self, random=random), kept.astype(bool)
 
     @property
     def settings(self) -> dict[str, Any]:
         """The specification as JSON can hold it."""
         values = {item.name: getattr(self, item.name) for item in fields(self)}
+        values["random"] = [term.settings for term in self.random]
         return values | {"mean": self.mean.settings, "dispersion": self.dispersion.settings}
 
     @classmethod
     def restore(cls, settings: dict[str, Any]) -> "Specification":
-        values = dict(settings)
+        values = dict(settings) if "random" in settings else _from_format_1(settings)
+        values["random"] = tuple(map(RandomDesign.restore, values["random"]))
         values.update({name: Design.restore(settings[name]) for name in ("mean", "dispersion")})
         values.update({name: tuple(settings[name]) for name in ("response", "offsets")})
         spec = cls(**values)
@@ -111,27 +153,29 @@ class Specification:
         check_choice("link", spec.link, LINKS)
         return spec
 
+    @property
+    def predictors(self) -> list[Any]:
+        """The columns without which a row cannot be predicted."""
+        slopes = [name for term in self.random for name in term.design.columns]
+        return list(dict.fromkeys([*self.mean.columns, *slopes, *columns_of(*self.offsets)]))
+
     def evaluator(self, data: pd.DataFrame, columns: list[Any]) -> tuple[np.ndarray, Evaluator]:
         complete = complete_rows(data, columns)[0]
         return complete, Evaluator(data, complete, self.state)
 
     def rows(self, data: pd.DataFrame) -> Rows:
         """Encode any rows; neither the response nor the group's column need be there."""
-        complete, rows = self.evaluator(data, [*self.mean.columns, *columns_of(*self.offsets)])
-        groups, keys = np.full(len(rows.index), -1), np.zeros(len(rows.index), np.uint64)
-        if self.group is not None and self.group in data:
-            check_columns(data, self.group)
-            groups = positions(rows.column(self.group), self.group_levels)
-            codes, levels = distinct(rows.column(self.group))
-            names = np.array([spelling(level) for level in levels], object)
-            keys = np.append(pd.util.hash_array(names), np.uint64(0))[codes]
-        return Rows(complete, self.mean.matrix(rows), self._offset(rows), groups, keys)
+        complete, rows = self.evaluator(data, self.predictors)
+        random = RandomEffects(tuple(term.term(rows) for term in self.random))
+        return Rows(complete, self.mean.matrix(rows), self._offset(rows), random)
 
     def sample(self, data: pd.DataFrame) -> Sample:
         """Encode rows with their responses, by the levels and transforms already learnt."""
         observed = self._observe(data)
         rows = Evaluator(data, observed.used, self.state)
-        return self._sample(observed, rows, self.mean.matrix(rows), self.dispersion.matrix(rows))
+        random = RandomEffects(tuple(term.term(rows, refit=True) for term in self.random))
+        x, z = self.mean.matrix(rows), self.dispersion.matrix(rows)
+        return self._sample(observed, rows, x, z, random)
 
     def _offset(self, rows: Evaluator) -> np.ndarray:
         total = np.zeros(len(rows.index))
@@ -143,50 +187,60 @@ class Specification:
         used, gaps = complete_rows(data, self.required)
         reasons = [f"{column!r} is missing in {count:,}" for column, count in gaps.items()]
         rows = Evaluator(data, used, self.state, learn=True)
-        events, trials = read_response(rows, self.response[0], self.trials, self.intermediate)
-        weights = np.ones(len(events))
+        family = read_response(rows, self.response[0], self.trials, self.intermediate, self.link)
+        weights = np.ones(len(family.size))
         if self.weights is not None:
             weights = _weights(rows.column(self.weights), whole=self.cluster is None)
         empty = "no usable result" if self.trials is None else "no isolates"
-        for reason, values in ((empty, trials), ("a weight of 0", weights)):
+        for reason, values in ((empty, family.size), ("a weight of 0", weights)):
             if count := int((values == 0).sum()):
                 reasons.append(f"{count:,} had {reason}")
-        keep = (trials > 0) & (weights > 0)
+        keep = (family.size > 0) & (weights > 0)
         used[used] = keep
         why = "; ".join(reasons[:10])
         if not used.any():
             raise InputError(f"No row can be used: {why or 'the table is empty'}.")
         note = f"Left out {(~used).sum():,} of {len(used):,} rows: {why}." if reasons else ""
-        return _Observed(used, events[keep], trials[keep], weights[keep], note)
+        return _Observed(used, family.rows(keep), weights[keep], note)
 
     def _sample(
-        self, observed: "_Observed", rows: Evaluator, mean: np.ndarray, dispersion: np.ndarray
+        self,
+        observed: "_Observed",
+        rows: Evaluator,
+        mean: np.ndarray,
+        dispersion: np.ndarray,
+        random: RandomEffects,
     ) -> Sample:
         problem = Problem(
             mean,
-            observed.events,
-            observed.trials,
+            observed.family,
             observed.weights,
             self._offset(rows),
             dispersion,
-            self.link,
             _ridge(self.penalty, mean, observed.weights) if self.penalty else None,
-            None if self.group is None else positions(rows.column(self.group), self.group_levels),
+            random,
             self.firth,
             self.quadrature,
         )
         notes, cluster = _Unspoken([observed.left_out] if observed.left_out else []), None
         if self.cluster is not None:
-            cluster = label_codes(rows.column(self.cluster), notes, sort=False)[0]
+            cluster = find_groups(rows, (self.cluster,), notes)[0]
         return Sample(rows.data.copy(deep=False), observed.used, problem, cluster, tuple(notes))
 
 
 class _Observed(NamedTuple):
     used: np.ndarray
-    events: np.ndarray
-    trials: np.ndarray
+    family: Family
     weights: np.ndarray
     left_out: str
+
+
+def _from_format_1(settings: dict[str, Any]) -> dict[str, Any]:
+    """That format knew one random intercept, as `group` and `group_levels`."""
+    values = dict(settings)
+    group, levels = values.pop("group"), values.pop("group_levels")
+    term = {"by": [group], "design": Design([()], {}).settings, "back": [[1]], "levels": levels}
+    return values | {"random": [term | {"personal": False, "salt": None}] * (group is not None)}
 
 
 def specify(
@@ -214,9 +268,9 @@ def specify(
     check_choice("intermediate", intermediate, INTERMEDIATE)
     parsed = parse(formula, data.columns, named)
     tested = trials_expression(parsed.response, trials)
-    roles = [*named, *columns_of(*parsed.response), *([parsed.group] * (parsed.group is not None))]
+    roles = [*named, *columns_of(*parsed.response), *(c for bar in parsed.random for c in bar.by)]
     spread = parse("~ 0" if dispersion is None else dispersion, data.columns, roles)
-    if spread.response or spread.group is not None or spread.offsets:
+    if spread.response or spread.random or spread.offsets:
         raise InputError('dispersion= takes only terms, as in dispersion="~ antibiotic".')
     if spread.terms and tested is None:
         raise InputError(
@@ -235,7 +289,6 @@ def specify(
         offsets,
         weights,
         cluster,
-        parsed.group,
         link=link,
         penalty=penalty,
         firth=firth,
@@ -246,16 +299,17 @@ def specify(
     rows = Evaluator(data, observed.used, spec.state, learn=True)
     notes = _Unspoken()
     (mean, x), (scatter, z) = (Design.learn(part.terms, rows, notes) for part in (parsed, spread))
-    levels = [] if parsed.group is None else levels_of(rows.column(parsed.group), notes)
-    spec = replace(spec, mean=mean, dispersion=scatter, group_levels=levels)
-    sample = spec._sample(observed, rows, x, z)
+    isolates = observed.weights * observed.family.size
+    learnt = [RandomDesign.learn(bar, rows, isolates, notes) for bar in parsed.random]
+    spec = replace(spec, mean=mean, dispersion=scatter, random=tuple(pair[0] for pair in learnt))
+    sample = spec._sample(observed, rows, x, z, RandomEffects(tuple(pair[1] for pair in learnt)))
     problem = sample.problem
-    for column, codes in ((parsed.group, problem.groups), (cluster, sample.cluster)):
+    for column, codes in ((spec.group, problem.groups), (cluster, sample.cluster)):
         if codes is not None and not codes.any() and not lone_group:
             raise InputError(f"Column {column!r} has only one group. At least two are needed.")
-    if scatter.terms and len(levels) > 1 and not _has_replicates(problem):
+    if scatter.terms and len(spec.group_levels) > 1 and not _has_replicates(problem):
         notes.add(
-            f"With no more than about one row for each {parsed.group}, rho cannot be told from "
+            f"With no more than about one row for each {spec.group}, rho cannot be told from "
             "the differences between them. The random intercept takes all the variation, and "
             "rho is fixed at 0."
         )

@@ -21,7 +21,7 @@ from amrstats.parallel import one_thread, parallel_map
 
 
 @dataclass(frozen=True, repr=False)
-class Validation:
+class CrossValidation:
     """Held-out predictions and their scores.
 
     Attributes
@@ -58,7 +58,7 @@ def cross_validate(
     seed: int = 0,
     data: pd.DataFrame | None = None,
     n_jobs: int | None = None,
-) -> Validation:
+) -> CrossValidation:
     """Predict each row from a refit without its fold.
 
     Parameters
@@ -80,7 +80,7 @@ def cross_validate(
 
     Returns
     -------
-    Validation
+    CrossValidation
 
     Examples
     --------
@@ -142,7 +142,7 @@ def cross_validate(
     table["estimate"] = estimates[0].ravel()
     index = pd.RangeIndex(1, repeats + 1, name="repeat")
     with one_thread():
-        return Validation(table, pd.DataFrame(map(score, range(repeats)), index))
+        return CrossValidation(table, pd.DataFrame(map(score, range(repeats)), index))
 
 
 def _baseline(problem: Problem, label: np.ndarray | None) -> tuple[Problem, np.ndarray]:

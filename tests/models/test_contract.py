@@ -125,7 +125,7 @@ def test_verbs(fit):
 
 
 def test_a_loaded_fit_is_the_same_without_its_rows(fit, tmp_path):
-    fit.save(tmp_path / "fit.amr")
+    fit.save(tmp_path / "fit.amr", groups=fit.spec.group == "pair")
     loaded, saved = amr.load(tmp_path / "fit.amr"), Saved.read(tmp_path / "fit.amr")
     assert loaded.summary() == fit.summary()
     assert_frame_equal(loaded.predict(DATA, "count"), fit.predict(DATA, "count"))

@@ -37,7 +37,7 @@ def untidy(data):
 @pytest.mark.parametrize("kind", [str, object, "category"])
 def test_spellings_of_a_label_are_one_group(wards, terms, options, kind):
     clean = amr.bbglm(f"y ~ {terms}", wards, "n", **options)
-    with pytest.warns(amr.DataWarning, match="'icu '.*joined a group"):
+    with pytest.warns(amr.DataWarning, match="'ward'.*joined a group"):
         fit = amr.bbglm(f"y ~ {terms}", untidy(wards).astype({"ward": kind}), "n", **options)
     pd.testing.assert_frame_equal(fit.tidy(), clean.tidy())
     assert_allclose(clean.predict(untidy(wards)), clean.predict())

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 from amrstats.numerics.glm.betabinomial import log_choose, row_terms
 from amrstats.numerics.glm.likelihood import Problem
 from amrstats.numerics.glm.links import LINKS
+from amrstats.numerics.glm.random_effects import RandomEffects, RandomTerm
 from amrstats.numerics.glm.search import likelihood_of
 
 
@@ -51,17 +52,18 @@ def test_gradients_and_hessians_match_finite_differences(seed, link, kind):
         offset=rng.normal(size=30) / 4,
         link=link,
     )
+    intercept = RandomEffects((RandomTerm.intercept(np.arange(30) % 6),))
     changes = {
         "binomial": {},
         "dispersion": {"dispersion": x[:, :2]},
         "ridge": {"dispersion": x[:, :1], "ridge": np.array([0, 2.0, 5.0])},
-        "random": {"dispersion": x[:, :2], "groups": np.arange(30) % 6},
-        "quadrature": {"dispersion": x[:, :2], "groups": np.arange(30) % 6, "quadrature": True},
-        "firth": {"firth": True, "link": "logit"},
+        "random": {"dispersion": x[:, :2], "random": intercept},
+        "quadrature": {"dispersion": x[:, :2], "random": intercept, "quadrature": True},
+        "firth": {"firth": True, "family": replace(problem.family, link="logit")},
     }
     likelihood = likelihood_of(replace(problem, **changes[kind]))
     tau = rng.uniform(-9, -1) * likelihood.spread.columns.sum(axis=0)
-    point = np.r_[rng.normal(size=3), tau, [rng.uniform(-1, 1)] * ("groups" in changes[kind])]
+    point = np.r_[rng.normal(size=3), tau, [rng.uniform(-1, 1)] * ("random" in changes[kind])]
     here, h = likelihood(point), 1e-4
     for j, step in enumerate(h * np.eye(len(point))):
         up, down = likelihood(point + step), likelihood(point - step)

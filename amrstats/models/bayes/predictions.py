@@ -11,7 +11,7 @@ from amrstats.errors import InputError
 from amrstats.models.bayes import pointwise
 from amrstats.models.bayes.pointwise import quantiles
 from amrstats.models.bayes.posterior import Draws, Settings
-from amrstats.models.fits import INTERVALS, Fit, rows_of
+from amrstats.models.fits import INTERVALS, Fit
 from amrstats.models.specification import Rows, Sample
 from amrstats.numerics.glm.links import LINKS
 from amrstats.numerics.glm.predictive import draw_counts, draw_prevalence
@@ -38,7 +38,7 @@ class PosteriorFit(Fit):
         table = pd.DataFrame(rows.design).assign(o=rows.offset, g=rows.groups, k=rows.keys)
         kind = pd.factorize(pd.util.hash_pandas_object(table, index=False))[0]
         first = np.unique(kind, return_index=True)[1]
-        rows, shares = Rows(*(a[first] for a in rows)), np.bincount(kind, weights) / weights.sum()
+        rows, shares = rows.take(first), np.bincount(kind, weights) / weights.sum()
         parts = pointwise.predictors(self.draws, rows, self.settings.seed)
         means = sum(shares[run] @ LINKS[self.spec.link].inverse(eta) for run, eta in parts)
         middle, lower, upper = np.quantile(means, [0.5, (1 - level) / 2, (1 + level) / 2])
@@ -59,7 +59,7 @@ class PosteriorFit(Fit):
         if trials is not None:
             design, usable = design[np.isfinite(trials[usable])], usable & np.isfinite(trials)
         places = np.flatnonzero(usable)
-        rows = Rows(usable[places], *(array[places] for array in rows[1:]))
+        rows = rows.take(places)._replace(complete=usable[places])
         for run, eta in pointwise.predictors(self.draws, rows, seed):
             mu, rho = (
                 LINKS[self.spec.link].inverse(eta),
@@ -162,7 +162,7 @@ class PosteriorFit(Fit):
     ) -> np.ndarray:
         """Return a column of counts for each of these draws. `seed` is for new groups' effects."""
         problem = sample.problem
-        rows = rows_of(problem)._replace(keys=self.spec.rows(sample.data[sample.used]).keys)
+        rows = self.spec.rows(sample.data[sample.used])
         counts = np.empty((len(problem.events), len(draws.coef)), np.int64)
         for run, eta in pointwise.predictors(draws, rows, seed):
             rho = pointwise.rho_draws(draws, problem.dispersion[run])

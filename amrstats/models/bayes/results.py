@@ -241,11 +241,11 @@ class BayesianRegression(PosteriorFit):
             return plots.posterior_forest(_chosen(table, by, shown), spec.link)
         return super()._draw(kind, by, data)
 
-    def save(self, path: PathLike) -> None:
+    def save(self, path: PathLike, *, groups: bool = False) -> None:
         """Write the draws, without the rows, for `amr.load`."""
         from amrstats.models.bayes.saving import to_saved
 
-        to_saved(self).write(path)
+        to_saved(self, groups).write(path)
 
     def held_out(self, problem: Problem, test: np.ndarray) -> np.ndarray:
         from amrstats.models.bayes.sampling import attempts

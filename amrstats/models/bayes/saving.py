@@ -12,14 +12,16 @@ from amrstats.storage import Saved
 _BLOCKS, _PARAMETERS = Priors._fields[:2], Draws._fields[:4]
 
 
-def to_saved(fit: BayesianRegression) -> Saved:
+def to_saved(fit: BayesianRegression, groups: bool = False) -> Saved:
     arrays = {name: getattr(fit.draws, name) for name in _PARAMETERS}
+    spec, kept = fit.spec.for_saving(groups)
+    arrays["effects"] = np.where(kept, fit.draws.effects, 0)
     arrays |= {f"sampler_{name}": values for name, values in fit.draws.statistics.items()}
     for part in _BLOCKS:
         block = getattr(fit.prior_arrays, part)
         arrays |= {f"prior_{part}_{name}": values for name, values in block._asdict().items()}
     settings = {
-        "model": fit.spec.settings,
+        "model": spec.settings,
         "totals": fit.totals._asdict(),
         "notes": fit.notes,
         "sampling": fit.settings._asdict(),

@@ -1,23 +1,19 @@
 """What patsy does for us: its spelling of names, and its coding of categories.
 
-Its parser and evaluator are left out. They run a formula as Python, cost 50 ms a fit, and fail
-on thousands of terms.
+The formula's parser and interpreter are our own. patsy's run a formula as Python, cost 50 ms a
+fit, and fail on thousands of terms.
 """
 
 from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from itertools import combinations
+from typing import Any
 
 import numpy as np
 import patsy
-from patsy.redundancy import pick_contrasts_for_term
 
 from amrstats.errors import InputError
 
 CONTRASTS = ("Treatment", "Sum", "Helmert", "Diff", "Poly")
-
-
-class _Term(NamedTuple):
-    factors: Sequence[str]
 
 
 def spelled(code: str) -> str:
@@ -36,11 +32,25 @@ def pieces(
     for term in terms:
         buckets.setdefault(frozenset(f for f in term if f not in categorical), []).append(term)
     result = {}
-    for numeric, bucket in buckets.items():
-        used: set[object] = set()
+    for bucket in buckets.values():
+        spanned: set[frozenset[str]] = set()
         for term in sorted(bucket, key=len):
-            result[term] = pick_contrasts_for_term(_Term(term), numeric, used)
+            factors = [code for code in term if code in categorical]
+            sizes = range(len(factors) + 1)
+            margins = [margin for size in sizes for margin in combinations(factors, size)]
+            lacking = [margin for margin in margins if frozenset(margin) not in spanned]
+            spanned.update(map(frozenset, lacking))
+            result[term] = _merged([dict.fromkeys(margin, False) for margin in lacking])
     return result
+
+
+def _merged(found: list[dict[str, bool]]) -> list[dict[str, bool]]:
+    """A piece, and the same piece times a factor's contrasts, make that factor with all levels."""
+    for (i, small), (j, large) in combinations(enumerate(found), 2):
+        if len(large) == len(small) + 1 and small.items() <= large.items():
+            found[j] = {code: small.get(code, True) for code in large}
+            return _merged(found[:i] + found[i + 1 :])
+    return found
 
 
 def contrast(

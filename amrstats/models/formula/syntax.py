@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
 from amrstats.errors import InputError
 from amrstats.models.formula.coding import spelled
@@ -26,20 +27,30 @@ _QUOTED = re.compile(rf"Q\({_STRING}\)")
 
 
 @dataclass(frozen=True)
+class Bar:
+    """A random term, (terms | by)."""
+
+    terms: tuple[Term, ...]
+    by: tuple[Any, ...]  # the columns whose combinations are its groups
+
+    def __str__(self) -> str:
+        return f"(1 | {':'.join(map(quoted, self.by))})"
+
+
+@dataclass(frozen=True)
 class Formula:
     """A parsed formula. Each factor, offset and response is an expression for `Evaluator`."""
 
     response: tuple[str, ...]  # none, one, or the two of cbind()
     terms: tuple[Term, ...]
-    group: str | None = None  # the column of (1 | group)
+    random: tuple[Bar, ...] = ()
     offsets: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         left = ", ".join(self.response)
         right = [":".join(term) for term in self.terms if term] or ["1"] * (() in self.terms)
         right = [*["0"] * (() not in self.terms), *right, *(f"offset({o})" for o in self.offsets)]
-        if self.group is not None:
-            right.append(f"(1 | {quoted(self.group)})")
+        right += map(str, self.random)
         return f"{f'cbind({left})' if self.response[1:] else left} ~ {' + '.join(right)}".strip()
 
 
@@ -153,7 +164,8 @@ class _Parser:
         terms = self.add(rest)
         if len(response) == 1 and any(response[0] in term for term in terms):
             raise InputError(f"The response {response[0]} is among the predictors. Remove it.")
-        return Formula(response, (*[()] * intercept, *terms), group, tuple(offsets))
+        random = () if group is None else (Bar(((),), (group,)),)
+        return Formula(response, (*[()] * intercept, *terms), random, tuple(offsets))
 
     def response(self, text: str) -> tuple[str, ...]:
         if not text:

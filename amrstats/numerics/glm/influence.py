@@ -44,7 +44,7 @@ def leave_groups_out(
     if not n_coef:  # every row is separated, so no group has anything to move
         return Influence(np.zeros(codes[-1] + 1), np.zeros(codes[-1] + 1, bool), 0)
     starts, rough = dict.fromkeys(codes, estimate.start), dict.fromkeys(codes, np.inf)
-    if problem.groups is None and not problem.firth and estimate.converged:
+    if not problem.random and not problem.firth and estimate.converged:
         point = point_of(likelihood, estimate.start)
         terms = likelihood.terms_at(point)
         whole = likelihood(point).information + 1e-9 * np.eye(len(point))

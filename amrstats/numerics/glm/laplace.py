@@ -1,8 +1,12 @@
-"""A normal random intercept, integrated out by Laplace's approximation as in glmmTMB.
+"""Random effects integrated out by Laplace's approximation, as in glmmTMB, with exact derivatives.
 
-A group's effect is sd * v with v standard normal. The likelihood is then smooth and even in sd,
-so that sd = 0 is an ordinary point. With f_k the k-th derivative in eta of a group's
-log-likelihood, the mode solves v = sd f_1, and the group adds f_0 - v²/2 - log(1 - sd² f_2)/2.
+With the predictor eta = X beta + M u, where M = Z L(theta) and u is standard normal, and with f_k
+the k-th derivative in eta of each row's log-likelihood, the marginal log-likelihood is
+
+    sum(f_0) - u'u / 2 - log det(H) / 2,    where H = I - M' diag(f_2) M,
+
+at the mode u = M' f_1. Derivatives follow the mode as the parameters move it. Its own second
+derivatives are never formed: one more solve with H stands in for them all (the adjoint method).
 """
 
 from typing import NamedTuple
@@ -12,107 +16,195 @@ from scipy import sparse
 
 from amrstats.numerics.glm.basis import Basis
 from amrstats.numerics.glm.betabinomial import RowTerms
+from amrstats.numerics.glm.curvature import Factors, Pattern
 from amrstats.numerics.glm.likelihood import Likelihood, Problem
 from amrstats.numerics.glm.newton import Local
 
 # Third and fourth derivatives are differences of exact second ones, this far apart.
 _NUDGE = 2e-3
+# The search for the mode moves no effect further than the first at once, and ends at the second.
+_LONGEST_STEP, _LAST_STEP = 2.0, 1e-10
 
 
 class Effects(NamedTuple):
-    """Each group's predicted effect, its variance given the parameters, and its slope in them."""
+    """The predicted effects, their variances given the parameters, and their slopes in them."""
 
     mode: np.ndarray
     variance: np.ndarray
     slope: np.ndarray
 
+    def forgetting(self, gone: np.ndarray, sd: float) -> "Effects":
+        """Put these effects back to what is known of a new level."""
+        mode, variance = np.where(gone, 0, self.mode), np.where(gone, sd * sd, self.variance)
+        return Effects(mode, variance, np.where(gone[:, None], 0, self.slope))
+
+
+class Mode(NamedTuple):
+    """The most likely standardised effects at one point, and what was worked out there."""
+
+    u: np.ndarray
+    eta: np.ndarray
+    tau: np.ndarray
+    terms: RowTerms
+    loadings: np.ndarray
+    design: sparse.csr_array  # M
+    gram: sparse.csc_array
+    factors: Factors | None  # None if this is no peak
+
+
+class _Turn(NamedTuple):
+    """The derivative of M in one entry of theta, which M is linear in."""
+
+    slots: np.ndarray  # the few of each row's places where it is not 0
+    values: np.ndarray
+    matrix: sparse.csr_array
+
+    def dot(self, by_place: np.ndarray) -> np.ndarray:
+        return np.einsum("ij,ij->i", self.values, by_place[:, self.slots])
+
 
 class LaplaceLikelihood(Likelihood):
-    """The marginal log-likelihood. A point ends with the effects' standard deviation."""
+    """The marginal log-likelihood. A point ends with theta."""
 
     def __init__(self, problem: Problem, mean: Basis | None = None) -> None:
         super().__init__(problem, mean)
-        assert problem.groups is not None
-        self.groups = problem.groups
-        rows = len(self.groups)
-        self.total = sparse.csr_array((np.ones(rows), (self.groups, np.arange(rows))))
+        self.random = random = problem.random
+        self.pattern = Pattern(random)
         self.noise += 1e-9
-        self.last_effects = np.zeros(self.total.shape[0])
+        self.turns = []
+        for unit in np.eye(random.n_theta):
+            loadings = random.loadings(unit)
+            slots = np.flatnonzero(loadings.any(axis=0))
+            values = loadings[:, slots]
+            self.turns.append(_Turn(slots, values, random.sparse(values, slots)))
+        # Each search for the mode starts from where the last expansion predicts it.
+        self._u, self._effects = np.zeros(random.size), np.zeros(random.size)
+        self._point, self._slope = np.zeros(self.theta.stop), np.zeros((1, self.theta.stop))
 
     def __call__(self, point: np.ndarray) -> Local:
-        return self.penalised(point, self.expand(point)[0])
+        return self.penalised(point, self._expand(point, self.mode(point)))
 
     def terms_at(self, point: np.ndarray) -> RowTerms:
-        return self._modes(*self.predictors(point), point[-1])[1]
+        return self.mode(point).terms
+
+    def fitted(self, point: np.ndarray) -> np.ndarray:
+        return self.mode(point).eta
 
     def reach(self, point: np.ndarray, step: np.ndarray) -> float:
-        return max(super().reach(point, step), abs(step[-1]) / max(0.3, abs(point[-1]) / 2))
+        allowed = np.maximum(0.3, np.abs(point[self.theta]) / 2)
+        return max(super().reach(point, step), np.abs(step[self.theta] / allowed).max())
 
-    def _modes(self, eta: np.ndarray, tau: np.ndarray, sd: float) -> tuple[np.ndarray, RowTerms]:
-        """Climb in all groups at once from the last modes, halving the steps that overshoot."""
-        v = self.last_effects * sd / (sd * sd + 1e-4)
-        best, step = np.full(len(v), -np.inf), np.zeros(len(v))
-        slack = 1e-9 + 1e-13 * (self.total @ (self.problem.weights * self.problem.trials))
+    def effects(self, point: np.ndarray) -> Effects:
+        mode = self.mode(point)
+        self._expand(point, mode)
+        variance, slope = np.full(self.random.size, np.nan), np.zeros((len(mode.u), len(point)))
+        if mode.factors is not None:
+            root = self.random.factors(point[self.theta])[0] @ mode.factors.root
+            variance, slope = (root**2).sum(axis=2).ravel(), self._slope
+        return Effects(self._effects, variance, slope)
+
+    def mode(self, point: np.ndarray) -> Mode:
+        """Climb by Newton's method, halving the steps that overshoot."""
+        random, pattern, (fixed, tau) = self.random, self.pattern, self.predictors(point)
+        scales, loadings = random.factors(point[self.theta]), random.loadings(point[self.theta])
+        design, gram = random.sparse(loadings), pattern.gram(loadings)
+        transposed, of_effect = design.T, pattern.part_of_effect
+
+        def total(by_row: np.ndarray) -> np.ndarray:
+            return np.bincount(pattern.part_of_row, by_row, of_effect.max() + 1)
+
+        slack = 1e-9 + 1e-13 * total(self.problem.weights * self.problem.family.size)
+        u, step, best = self._predicted(point, scales), np.zeros(random.size), -np.inf
         for _ in range(100):
-            terms = self.terms(eta + sd * (v + step)[self.groups], tau)
-            value = self.total @ terms.value - (v + step) ** 2 / 2
+            eta = fixed + design @ (u + step)
+            terms = self.terms(eta, tau)
+            value = total(terms.value) - np.bincount(of_effect, (u + step) ** 2) / 2
             rose = value >= best - slack
-            v, best = np.where(rose, v + step, v), np.where(rose, value, best)
-            bend = np.maximum(np.abs(1 - sd * sd * (self.total @ terms.eta_eta)), 1e-3)
-            newton = (sd * (self.total @ terms.eta) - v) / bend
-            step = np.where(rose, newton / np.maximum(np.abs(sd * newton) / 2, 1), step / 2)
-            if rose.all() and np.abs(step).max() < 1e-10:
+            u, best = np.where(rose[of_effect], u + step, u), np.where(rose, value, best)
+            factors = self._factors(gram @ -terms.eta_eta)
+            # Where the density curves upwards, a step that leaves that part out still climbs.
+            safe = factors or self._factors(gram @ np.maximum(-terms.eta_eta, 0))
+            if safe is None:
                 break
-        self.last_effects = sd * v
-        return v, terms
+            newton, longest = safe.solve(transposed @ terms.eta - u), np.ones(len(value))
+            np.maximum.at(longest, of_effect, np.abs(random.times(scales, newton)) / _LONGEST_STEP)
+            step = np.where(rose[of_effect], newton / longest[of_effect], step / 2)
+            if rose.all() and np.abs(step).max() < _LAST_STEP:
+                break
+        if factors is not None:
+            self._point, self._u, self._effects = point.copy(), u, random.times(scales, u)
+        return Mode(u, eta, tau, terms, loadings, design, gram, factors)
 
-    def expand(self, point: np.ndarray) -> tuple[Local, Effects]:
-        """Differentiate twice, following each mode as the parameters move it."""
-        sd, groups, total = point[-1], self.groups, self.total
-        eta, tau = self.predictors(point)
-        v, at = self._modes(eta, tau, sd)
-        up, down = (self.terms(eta + sd * v[groups] + h, tau) for h in (_NUDGE, -_NUDGE))
-        third = RowTerms(*((np.array(up) - down) / (2 * _NUDGE)))
-        fourth = RowTerms(*((np.array(up) + down - 2 * np.array(at)) / _NUDGE**2))
-        f1, f2, f3 = total @ at.eta, total @ at.eta_eta, total @ third.eta_eta
-        bend = 1 - sd * sd * f2
-        if not (bend > 0).all():
-            failed = Local(-np.inf, np.zeros(len(point)), np.full((len(point),) * 2, np.nan))
-            return failed, Effects(sd * v, bend, np.zeros((len(v), len(point))))
+    def _predicted(self, point: np.ndarray, scales: list[np.ndarray]) -> np.ndarray:
+        """Follow the effects themselves, which data hold in place as L changes; unless L is 0."""
+        change = np.clip(self._slope @ (point - self._point), -_LONGEST_STEP, _LONGEST_STEP)
+        gap = self._effects + change - self.random.times(scales, self._u)
+        undo = [np.linalg.solve(s.mT @ s + 1e-4 * np.eye(s.shape[-1]), s.mT) for s in scales]
+        return self._u + self.random.times(undo, gap)
 
-        z = self.spread.columns
-        moves = np.column_stack([self.mean.columns, np.zeros_like(z), v[groups]])
+    def _factors(self, entries: np.ndarray) -> Factors | None:
+        try:
+            return Factors(self.pattern, entries) if np.isfinite(entries).all() else None
+        except np.linalg.LinAlgError:
+            return None
 
-        def slopes(by_eta: np.ndarray, by_tau: np.ndarray) -> np.ndarray:
-            result = total @ (moves * by_eta[:, None])
-            result[:, self.gamma] += total @ (z * by_tau[:, None])
+    def _expand(self, point: np.ndarray, mode: Mode) -> Local:
+        """Differentiate twice. A name d_x is x's whole derivative, with a column per parameter."""
+        u, eta, tau, at, loadings, design, gram, factors = mode
+        if factors is None:
+            return Local(-np.inf, np.zeros(len(point)), np.full((len(point),) * 2, np.nan))
+        random, pattern, gamma, z = self.random, self.pattern, self.gamma, self.spread.columns
+        turns = dict(enumerate(self.turns, self.theta.start))
+        up, down = (self.terms(eta + h, tau)[2:] for h in (_NUDGE, -_NUDGE))
+        sides = list(zip(up, at[2:], down, strict=True))
+        f3, _, f2_tau, f1_tau_tau = ((a - c) / (2 * _NUDGE) for a, _, c in sides)
+        f4, _, f3_tau, f2_tau_tau = ((a - 2 * b + c) / _NUDGE**2 for a, b, c in sides)
+
+        def chain(by_eta: np.ndarray, by_tau: np.ndarray) -> np.ndarray:
+            result = d_eta * by_eta[:, None]
+            result[:, gamma] += z * by_tau[:, None]
             return result
 
-        gradient = slopes(at.eta, at.tau).sum(axis=0)
-        d_v = sd * slopes(at.eta_eta, at.eta_tau)
-        d_v[:, -1] += f1
-        d_v /= bend[:, None]
-        moves += sd * d_v[groups]  # from here on, eta's whole derivative
-        d_f1, d_f2 = slopes(at.eta_eta, at.eta_tau), slopes(third.eta_eta, third.eta_tau)
-        d_log_bend = -sd * sd * d_f2
-        d_log_bend[:, -1] -= 2 * sd * f2
-        d_log_bend /= bend[:, None]
+        d_eta = np.zeros((len(eta), len(point)))  # with u held still, at first
+        d_eta[:, self.beta] = self.mean.columns
+        for j, turn in turns.items():
+            d_eta[:, j] = turn.matrix @ u
+        gradient = at.eta @ d_eta
+        gradient[gamma] += at.tau @ z
+        push = design.T @ chain(at.eta_eta, at.eta_tau)
+        for j, turn in turns.items():
+            push[:, j] += at.eta @ turn.matrix
+        d_u = factors.solve(push)
+        d_eta += design @ d_u
+        d_f2 = chain(f3, f2_tau)
+        d_curvature = -(gram @ d_f2).T
 
-        variance = sd * sd / bend
-        pull = variance * f3 / 2
-        mixed = RowTerms(
-            *(at + (pull * variance)[groups] * np.array(third) + variance[groups] / 2 * fourth)
-        )
-        hessian = (moves.T * mixed.eta_eta) @ moves - d_v.T @ d_v + d_log_bend.T @ d_log_bend / 2
-        edges = np.zeros_like(hessian)
-        edges[self.gamma] = (z.T * mixed.eta_tau) @ moves
-        edges[-1] = f1 @ d_v + (sd / bend) @ d_f2 + (pull / bend) @ (d_v + sd * d_f1)
-        hessian += edges + edges.T
-        hessian[self.gamma, self.gamma] += (z.T * mixed.tau_tau) @ z
-        hessian[-1, -1] += (f2 / bend).sum()
+        inverse = factors.inverse()
+        spread = pattern.times(inverse, np.arange(loadings.shape[1]), loadings)
+        half_variance = np.einsum("ij,ij->i", loadings, spread) / 2  # of each row's eta
+        adjoint = factors.solve(design.T @ (half_variance * f3))
+        pull = design @ adjoint
+        gradient += half_variance @ d_f2
 
-        value = at.value.sum() - (v @ v + np.log(bend).sum()) / 2
-        d_effect = sd * d_v
-        d_effect[:, -1] += v
-        local = Local(value, gradient - d_log_bend.sum(axis=0) / 2, -hessian)
-        return local, Effects(sd * v, variance, d_effect)
+        # The Hessian is `half` plus its transpose.
+        half = (d_eta.T * (at.eta_eta + pull * f3 + half_variance * f4)) @ d_eta / 2
+        half -= d_u.T @ d_u / 2
+        half[gamma] += (z.T * (at.eta_tau + pull * f2_tau + half_variance * f3_tau)) @ d_eta
+        by_tau = at.tau_tau + pull * f1_tau_tau + half_variance * f2_tau_tau
+        half[gamma, gamma] += (z.T * by_tau) @ z / 2
+        score = at.eta + pull * at.eta_eta + half_variance * f3
+        for j, turn in turns.items():
+            weighted, covariance = turn.values * at.eta_eta[:, None], turn.dot(spread)
+            d_curvature[j] -= pattern.cross(turn.slots, weighted, loadings)
+            gradient[j] += at.eta_eta @ covariance
+            turned = turn.matrix @ adjoint
+            half[j] += score @ turn.matrix @ d_u + covariance @ d_f2 + (turned * at.eta_eta) @ d_eta
+            half[j, gamma] += (turned * at.eta_tau) @ z
+            own = pattern.times(inverse, turn.slots, weighted)
+            half[j, self.theta] += [other.dot(own).sum() / 2 for other in self.turns]
+
+        self._slope = random.times(random.factors(point[self.theta]), d_u)
+        for j, unit in enumerate(np.eye(len(turns)), self.theta.start):
+            self._slope[:, j] += random.times(random.factors(unit), u)
+        value = at.value.sum() - (u @ u + factors.log_determinant) / 2
+        return Local(value, gradient, -half - half.T - factors.traces(d_curvature) / 2)

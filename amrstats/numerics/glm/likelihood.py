@@ -1,32 +1,32 @@
-"""A regression on counts as arrays, and its log-likelihood as a function of the coefficients."""
+"""A regression as arrays, and its log-likelihood as a function of the coefficients."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.linalg import lapack
 
 from amrstats.numerics.glm.basis import Basis, blocks, orthonormal_basis
-from amrstats.numerics.glm.betabinomial import RowTerms, log_choose, row_terms
+from amrstats.numerics.glm.betabinomial import RowTerms, row_terms
+from amrstats.numerics.glm.family import Counts, Family
 from amrstats.numerics.glm.links import LINKS
 from amrstats.numerics.glm.newton import Local
+from amrstats.numerics.glm.random_effects import RandomEffects
 
 
 @dataclass(frozen=True)
 class Problem:
-    """What is to be fitted. Nothing is missing; trials and weights are positive."""
+    """What is to be fitted. Nothing is missing; sizes and weights are positive."""
 
     design: np.ndarray
-    events: np.ndarray
-    trials: np.ndarray
+    family: Family  # it holds the response
     weights: np.ndarray  # frequency weights
     offset: np.ndarray
-    dispersion: np.ndarray  # the design of logit(rho); the binomial's has no columns
-    link: str = "logit"
+    dispersion: np.ndarray  # the design of tau; the binomial's has no columns
     ridge: np.ndarray | None = None  # the penalty is ridge @ coef**2 / 2
-    groups: np.ndarray | None = None  # codes from 0, for a random intercept
+    random: RandomEffects = field(default_factory=RandomEffects)
     firth: bool = False
-    quadrature: bool = False  # for the random intercept, in place of Laplace's approximation
+    quadrature: bool = False  # for one random intercept, in place of Laplace's approximation
 
     @classmethod
     def of(
@@ -42,21 +42,42 @@ class Problem:
     ) -> "Problem":
         """Pose a beta-binomial regression with one rho, or a binomial one."""
         rows = len(events)
+        trials = np.ones(rows) if trials is None else np.asarray(trials, float)
         return cls(
             np.asarray(design, float),
-            np.asarray(events, float),
-            np.ones(rows) if trials is None else np.asarray(trials, float),
+            Counts(np.asarray(events, float), trials, link),
             np.ones(rows) if weights is None else np.asarray(weights, float),
             np.zeros(rows) if offset is None else np.asarray(offset, float),
             np.ones((rows, int(overdispersed))),
-            link,
         )
+
+    @property
+    def counts(self) -> Counts:
+        assert isinstance(self.family, Counts)
+        return self.family
+
+    @property
+    def events(self) -> np.ndarray:
+        return self.counts.events
+
+    @property
+    def trials(self) -> np.ndarray:
+        return self.family.size
+
+    @property
+    def link(self) -> str:
+        return getattr(self.family, "link", "identity")
+
+    @property
+    def groups(self) -> np.ndarray | None:
+        """Each row's level of the first random term."""
+        return self.random.terms[0].codes if self.random else None
 
     def rows(self, keep: np.ndarray) -> "Problem":
         """Keep these rows, given as a mask or as positions."""
-        names = ("design", "events", "trials", "weights", "offset", "dispersion", "groups")
-        arrays = {name: getattr(self, name) for name in names}
-        return replace(self, **{k: v[keep] for k, v in arrays.items() if v is not None})
+        names = "design", "weights", "offset", "dispersion"
+        arrays = {name: getattr(self, name)[keep] for name in names}
+        return replace(self, family=self.family.rows(keep), random=self.random.rows(keep), **arrays)
 
     def columns(self, keep: np.ndarray) -> "Problem":
         """Keep these columns of the mean's design."""
@@ -65,14 +86,14 @@ class Problem:
 
     @cached_property
     def constant(self) -> float:
-        """The binomial coefficients' part of the log-likelihood."""
-        return float(self.weights @ log_choose(self.events, self.trials))
+        """The part of the log-likelihood that no parameter changes."""
+        return float(self.weights @ self.family.constant)
 
 
 class Likelihood:
     """The log-likelihood less any ridge, in the coordinates of orthonormal bases.
 
-    A point holds the mean's coordinates, then the dispersion's.
+    A point holds the mean's coordinates, then the dispersion's, then any random effects' theta.
     """
 
     def __init__(self, problem: Problem, mean: Basis | None = None) -> None:
@@ -81,7 +102,8 @@ class Likelihood:
         self.spread = orthonormal_basis(problem.dispersion)
         self.p, self.q = self.mean.back.shape[1], self.spread.back.shape[1]
         self.beta, self.gamma = slice(0, self.p), slice(self.p, self.p + self.q)
-        self.runs = blocks(len(problem.events), self.p)
+        self.theta = slice(self.gamma.stop, self.gamma.stop + problem.random.n_theta)
+        self.runs = [(run, problem.family.rows(run)) for run in blocks(len(problem.design), self.p)]
         self.noise = 1e-11 + 2e-14 * float(problem.weights @ (problem.trials + 100 * self.q))
         back = self.mean.back
         self.ridge = None if problem.ridge is None else (back.T * problem.ridge) @ back
@@ -89,10 +111,10 @@ class Likelihood:
     def __call__(self, point: np.ndarray) -> Local:
         p, size = self.p, len(point)
         value, gradient, hessian = 0.0, np.zeros(size), np.zeros((size, size))
-        for run in self.runs:
+        for run, family in self.runs:
             x, z, w = self.mean.rows(run), self.spread.columns[run], self.problem.weights[run]
             eta = x @ point[self.beta] + self.problem.offset[run]
-            terms = self._terms(run, eta, z @ point[self.gamma])
+            terms = family.terms(eta, z @ point[self.gamma] if self.q else None)
             value += w @ terms.value
             gradient[:p] += (w * terms.eta) @ x
             if not self.q:
@@ -113,16 +135,15 @@ class Likelihood:
 
     def terms(self, eta: np.ndarray, tau: np.ndarray) -> RowTerms:
         """Return every row's terms, times its weight."""
-        parts = [self._terms(run, eta[run], tau[run]) for run in self.runs]
+        parts = [own.terms(eta[run], tau[run] if self.q else None) for run, own in self.runs]
         return RowTerms(*(np.concatenate(parts, axis=1) * self.problem.weights))
 
     def terms_at(self, point: np.ndarray) -> RowTerms:
         return self.terms(*self.predictors(point))
 
-    def _terms(self, run: slice, eta: np.ndarray, tau: np.ndarray) -> RowTerms:
-        problem = self.problem
-        tails = LINKS[problem.link].tails(eta)
-        return row_terms(problem.events[run], problem.trials[run], tails, tau if self.q else None)
+    def fitted(self, point: np.ndarray) -> np.ndarray:
+        """Return each row's eta, with its random effects."""
+        return self.problem.design @ (self.mean.back @ point[self.beta]) + self.problem.offset
 
     def penalty(self, point: np.ndarray) -> float:
         """Return what the value lacks of the log-likelihood."""

@@ -10,14 +10,12 @@ import numpy as np
 from scipy import sparse, special
 
 from amrstats.numerics.glm.basis import Basis
-from amrstats.numerics.glm.betabinomial import RowTerms, row_terms
+from amrstats.numerics.glm.betabinomial import RowTerms
 from amrstats.numerics.glm.laplace import LaplaceLikelihood
 from amrstats.numerics.glm.likelihood import Problem
-from amrstats.numerics.glm.links import LINKS
 from amrstats.numerics.glm.newton import Local
+from amrstats.numerics.glm.random_effects import ENDLESS_SD
 
-#: An SD past this is taken to be on its way to infinity: the groups are all or nothing.
-ENDLESS_SD = 30.0
 _BLOCK_CELLS = 4000
 
 
@@ -26,6 +24,7 @@ class QuadratureLikelihood(LaplaceLikelihood):
 
     def __init__(self, problem: Problem, mean: Basis | None = None) -> None:
         super().__init__(problem, mean)
+        self.groups, self.total = self.random.terms[0].codes, self.random.matrix.T.tocsr()
         self.noise += 1e-8 * self.total.shape[0]
 
     def __call__(self, point: np.ndarray) -> Local:
@@ -65,13 +64,13 @@ class QuadratureLikelihood(LaplaceLikelihood):
         one long tail. On its other side is a cliff, which a large SD steepens, so steps shorten.
         """
         sd = point[-1]
-        mode, at = self._modes(*self.predictors(point), sd)
-        spread = np.maximum(1 - sd * sd * (self.total @ at.eta_eta), 1) ** -0.5
+        mode = self.mode(point)
+        spread = np.maximum(1 - sd * sd * (self.total @ mode.terms.eta_eta), 1) ** -0.5
         steepness = 1 if self.problem.link == "logit" else 1.7
         finer = np.clip(steepness * abs(sd) * spread.max() / 1.5, 1, ENDLESS_SD)
         width, end = 0.12 / finer, 2.4 + np.log(max(abs(sd) / 3, 1)) / 2
         steps = width * np.arange(-(count := round(end / width)), count + 1)[:, None]
-        nodes = mode + 2.5 * np.sinh(steps) * spread
+        nodes = mode.u + 2.5 * np.sinh(steps) * spread
         values = np.vstack(
             [(self.total @ at.value.T).T for _, at in self._terms_along(point, nodes)]
         )
@@ -86,9 +85,9 @@ class QuadratureLikelihood(LaplaceLikelihood):
         size = max(_BLOCK_CELLS // len(eta), 1)
         for run in (slice(start, start + size) for start in range(0, len(nodes), size)):
             moved = eta + point[-1] * nodes[run][:, self.groups]
-            y, n, taus = (np.tile(a, len(moved)) for a in (problem.events, problem.trials, tau))
-            tails = LINKS[problem.link].tails(moved.ravel())
-            terms = np.array(row_terms(y, n, tails, taus if self.q else None))
+            tiled = np.tile(np.arange(len(eta)), len(moved))
+            family = problem.family.rows(tiled)
+            terms = np.array(family.terms(moved.ravel(), tau[tiled] if self.q else None))
             yield run, RowTerms(*(terms.reshape(-1, *moved.shape) * problem.weights))
 
     def _sums(self, values: np.ndarray, columns: np.ndarray) -> np.ndarray:

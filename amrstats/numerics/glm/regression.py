@@ -1,4 +1,4 @@
-"""The one fitting engine: beta-binomial and binomial regression on arrays."""
+"""The one fitting engine: regression on arrays, for any family and random effects."""
 
 from dataclasses import dataclass, replace
 
@@ -27,14 +27,14 @@ class Estimate:
     `design @ coef` is always the linear predictor: an aliased column has the coefficient 0, and
     a separated one a value so large that its rows are fitted as 0 or 1.
 
-    `root @ root.T` is the covariance of coef, dispersion_coef and sd together, with no variance
+    `root @ root.T` is the covariance of coef, dispersion_coef and theta together, with no variance
     in directions whose maximum is at infinity. Take standard errors from `design @ coef_root`:
     with raw years, the covariance itself has lost the digits.
     """
 
     coef: np.ndarray
     dispersion_coef: np.ndarray  # of logit(rho)
-    sd: float  # of the random intercept, or 0
+    theta: np.ndarray  # of the random effects' covariance
     root: np.ndarray
     llf: float
     penalty: float  # llf less this was maximised
@@ -66,7 +66,12 @@ class Estimate:
 
     @property
     def start(self) -> Start:
-        return Start(self.coef, self.dispersion_coef, self.sd)
+        return Start(self.coef, self.dispersion_coef, self.theta)
+
+    @property
+    def sd(self) -> float:
+        """The SD of a model's one random intercept, or 0."""
+        return float(self.theta[0]) if self.theta.size else 0.0
 
     @property
     def rho(self) -> float:
@@ -99,7 +104,7 @@ def fit(
     >>> round(estimate.rho, 3), estimate.converged
     (0.199, True)
     """
-    if not len(problem.events):
+    if not len(problem.design):
         raise InputError("There are no rows to fit.")
     likelihood = likelihood_of(problem)
     return summarise(likelihood, search(likelihood, start), cluster)
@@ -107,10 +112,10 @@ def fit(
 
 def better_by_quadrature(problem: Problem, estimate: Estimate) -> Estimate | None:
     """Return the integral's own maximum, unless Laplace's fit of a random intercept will do."""
-    pure = (problem.events == 0) | (problem.events == problem.trials)
+    pure = problem.family.one_sided
     # A few rows that are mostly all or nothing can have a second peak, where Laplace sees none.
     few = len(pure) <= 100 and pure.mean() > 0.5
-    if problem.groups is None or problem.quadrature or not (estimate.sd or few):
+    if not problem.random.is_one_intercept or problem.quadrature or not (estimate.sd or few):
         return None
     exact = QuadratureLikelihood(replace(problem, quadrature=True))
     there = exact.log_likelihood(point_of(exact, estimate.start))
@@ -130,12 +135,12 @@ def summarise(
     """Turn a summit into coefficients and their covariance."""
     problem, mean, spread = likelihood.problem, likelihood.mean, likelihood.spread
     point, information, p = summit.point, summit.information, likelihood.p
-    random = isinstance(likelihood, LaplaceLikelihood)
     if isinstance(likelihood, FirthLikelihood):
         information = likelihood.fisher(point)
     (finite, diverging), (curved, flat) = _split_directions(likelihood, summit)
-    sd = abs(point[-1]) if random else 0.0
-    free = _diagonal(finite, curved, np.ones((int(random), int(sd > 0))))
+    theta = point[likelihood.theta]
+    signs = np.where(theta[problem.random.pivots] < 0, -1.0, 1.0)
+    free = _diagonal(finite, curved, np.eye(len(theta))[:, theta != 0])
     inverse = _inverse_root(free.T @ information @ free)
     root = free @ inverse
     n_params, penalty = float(len(point)), float(likelihood.penalty(point))
@@ -145,7 +150,7 @@ def summarise(
         root = _sandwich_root(likelihood, point, root, cluster)
     effects = None
     if isinstance(likelihood, LaplaceLikelihood):
-        effects = likelihood.expand(point)[1]
+        effects = likelihood.effects(point)
         effects = effects._replace(slope=effects.slope @ root)
     heading = np.where(mean.back @ (diverging @ (point[:p] @ diverging)) < 0, -1, 1)
     diverging = mean.back @ diverging
@@ -158,9 +163,8 @@ def summarise(
     return Estimate(
         coef=mean.back @ point[:p],
         dispersion_coef=spread.back @ point[likelihood.gamma],
-        sd=float(sd),
-        root=_diagonal(mean.back, spread.back, np.diag(np.sign(point[likelihood.gamma.stop :])))
-        @ root,
+        theta=signs * theta,
+        root=_diagonal(mean.back, spread.back, np.diag(signs)) @ root,
         llf=float(summit.value + penalty + problem.constant),
         penalty=penalty,
         n_params=n_params,
@@ -205,7 +209,7 @@ def _split_directions(
     if not any(weak):
         return splits
     terms = likelihood.terms_at(summit.point)
-    pure = (problem.events == 0) | (problem.events == problem.trials)
+    pure = problem.family.one_sided
     live = (
         ~pure | (np.abs(terms.eta) > spent),
         np.abs(terms.tau) + np.abs(terms.tau_tau) > spent,
@@ -259,6 +263,6 @@ def temper(problem: Problem, estimate: Estimate) -> tuple[np.ndarray, np.ndarray
     events, trials = worth * rows.events + leverage / 2, worth * rows.trials + leverage
     eta = rows.design @ estimate.coef + rows.offset
     if estimate.effects is not None:
-        eta += estimate.effects.mode[rows.groups]
+        eta += rows.random.matrix @ estimate.effects.mode
     finite = fit(Problem.of(x, events, trials, overdispersed=False, offset=eta, link=rows.link))
     return estimate.coef + estimate.diverging @ finite.coef, estimate.diverging @ finite.coef_root

@@ -6,11 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from amrstats.numerics.glm.family import Counts
 from amrstats.numerics.glm.laplace import LaplaceLikelihood
 from amrstats.numerics.glm.likelihood import FirthLikelihood, Likelihood, Problem
 from amrstats.numerics.glm.links import LINKS
 from amrstats.numerics.glm.newton import Summit, maximise
-from amrstats.numerics.glm.quadrature import ENDLESS_SD, QuadratureLikelihood
+from amrstats.numerics.glm.quadrature import QuadratureLikelihood
+from amrstats.numerics.glm.random_effects import ENDLESS_SD, RandomEffects
 
 # The logit(rho) that stands for rho = 0.
 NO_DISPERSION = -80.0
@@ -21,19 +23,19 @@ class Start(NamedTuple):
 
     coef: np.ndarray
     dispersion_coef: np.ndarray
-    sd: float = 0.0
+    theta: np.ndarray = np.zeros(0)
 
 
 def likelihood_of(problem: Problem) -> Likelihood:
-    if problem.groups is not None:
+    if problem.random:
         return QuadratureLikelihood(problem) if problem.quadrature else LaplaceLikelihood(problem)
     return FirthLikelihood(problem) if problem.firth else Likelihood(problem)
 
 
 def point_of(likelihood: Likelihood, start: Start) -> np.ndarray:
     mean, spread = likelihood.mean, likelihood.spread
-    sd = [start.sd] if isinstance(likelihood, LaplaceLikelihood) else []
-    return np.concatenate([mean.forward @ start.coef, spread.forward @ start.dispersion_coef, sd])
+    parts = mean.forward @ start.coef, spread.forward @ start.dispersion_coef, start.theta
+    return np.concatenate(parts)
 
 
 def search(likelihood: Likelihood, start: Start | None = None) -> Summit:
@@ -43,33 +45,34 @@ def search(likelihood: Likelihood, start: Start | None = None) -> Summit:
         summit = _climb(likelihood, point, to_binomial=False)
         if _is_sharp(likelihood, summit):
             return summit
-    if not isinstance(likelihood, LaplaceLikelihood):
+    if not (random := likelihood.problem.random):
         return _search_rho(likelihood, _first_guess(likelihood))
-    plain = Likelihood(replace(likelihood.problem, groups=None), likelihood.mean)
+    plain = Likelihood(replace(likelihood.problem, random=RandomEffects()), likelihood.mean)
     fixed = search(plain)
     guess = _first_guess(likelihood)
-    summit = _search_rho(likelihood, np.append(guess, 0.5))
-    if likelihood.problem.quadrature and not _has_sharp_sd(summit):
+    summit = _search_rho(likelihood, np.append(guess, random.independent(0.5)))
+    if likelihood.problem.quadrature and not _has_sharp_sd(likelihood, summit):
         # Rows that are all or nothing are explained by a large rho, or as well by a large SD.
         guess[likelihood.beta] *= 3
         summit = _highest(likelihood, summit, _climb(likelihood, np.append(guess, 6.0)))
     if summit.converged and summit.value > fixed.value + likelihood.noise:
         return summit
     # Nothing beats sd = 0 so far, but a peak may lie just beside it.
-    summit = _highest(likelihood, summit, _climb(likelihood, np.append(fixed.point, 1e-3)))
+    beside = np.append(fixed.point, random.independent(1e-3))
+    summit = _highest(likelihood, summit, _climb(likelihood, beside))
     if summit.value > fixed.value + likelihood.noise:
         return summit
-    point = np.append(fixed.point, 0.0)
+    point = np.append(fixed.point, random.independent(0.0))
     return Summit(point, fixed.value, likelihood(point).information, fixed.converged)
 
 
 def _search_rho(likelihood: Likelihood, guess: np.ndarray) -> Summit:
-    """Come down from a large rho and, unless that settles it, up from 0.
+    """Climb from a large rho; unless that ends on a sharp peak, also try rho = 0 and a small rho.
 
     With few rows of very unequal size, the likelihood can have a peak at each end.
     """
     above = _climb(likelihood, guess, to_binomial=False)
-    if not likelihood.q or _is_sharp(likelihood, above):
+    if not _has_rho(likelihood) or _is_sharp(likelihood, above):
         return above
     problem, gamma = likelihood.problem, likelihood.gamma
     binomial = type(likelihood)(
@@ -93,7 +96,7 @@ def _search_rho(likelihood: Likelihood, guess: np.ndarray) -> Summit:
 
 def _climb(likelihood: Likelihood, point: np.ndarray, *, to_binomial: bool = True) -> Summit:
     def abandon(here: np.ndarray) -> bool:
-        if isinstance(likelihood, LaplaceLikelihood) and abs(here[-1]) > ENDLESS_SD:
+        if np.abs(here[likelihood.theta]).max(initial=0) > ENDLESS_SD:
             return True
         return not to_binomial and _near_binomial(likelihood, here)
 
@@ -108,24 +111,21 @@ def _highest(likelihood: Likelihood, *summits: Summit) -> Summit:
 
 
 def _first_guess(likelihood: Likelihood) -> np.ndarray:
-    """Least squares on the link scale, and rho from the scatter about that fit."""
+    """Least squares on the link scale, and the dispersion from the scatter about that fit."""
     problem, back = likelihood.problem, likelihood.mean.back
     if problem.firth:
         return np.zeros(likelihood.p)
-    link, y, n = LINKS[problem.link], problem.events, problem.trials
-    eta = link.forward((y + 0.5) / (n + 1))
-    if n.max() == 1 and not likelihood.q:
-        # Single isolates say little each, so spread them about their overall share.
-        share = (y.sum() + 0.5) / (len(y) + 1)
-        middle, low, high = link.forward(np.array([share, 0.25, 0.75]))
-        eta = middle + (y - share) * 2 * (high - low)
+    eta = problem.family.first_predictor(bool(likelihood.q))
     beta = (eta - problem.offset) @ problem.design @ back
     if not likelihood.q:
         return beta
-    mu = np.clip(link.inverse(problem.design @ (back @ beta) + problem.offset), 1e-9, 1 - 1e-9)
-    excess = ((y / n - mu) ** 2 - mu * (1 - mu) / n).sum() / (mu * (1 - mu)).sum()
-    rho = np.clip(excess, 0.03, 0.7)
-    return np.append(beta, np.log(rho / (1 - rho)) * likelihood.spread.columns.sum(axis=0))
+    tau = problem.family.first_dispersion(problem.design @ (back @ beta) + problem.offset)
+    return np.append(beta, tau * likelihood.spread.columns.sum(axis=0))
+
+
+def _has_rho(likelihood: Likelihood) -> bool:
+    """Tell whether the dispersion may vanish. Other families' has its maximum inside."""
+    return bool(likelihood.q) and isinstance(likelihood.problem.family, Counts)
 
 
 def _has_one_rho(likelihood: Likelihood) -> bool:
@@ -134,7 +134,7 @@ def _has_one_rho(likelihood: Likelihood) -> bool:
 
 def _near_binomial(likelihood: Likelihood, point: np.ndarray) -> bool:
     """Tell whether rho is so small that the slope at 0 decides the rest."""
-    if likelihood.q != 1:
+    if likelihood.q != 1 or not _has_rho(likelihood):
         return False
     tau = likelihood.spread.columns[0, 0] * point[likelihood.p]
     return tau < np.log(1e-3 / likelihood.problem.trials.max()) and _has_one_rho(likelihood)
@@ -142,20 +142,18 @@ def _near_binomial(likelihood: Likelihood, point: np.ndarray) -> bool:
 
 def _is_sharp(likelihood: Likelihood, summit: Summit) -> bool:
     """Tell whether rho and any sd are so well determined that no other peak can be higher."""
-    if not summit.converged:
+    if not summit.converged or not _has_sharp_sd(likelihood, summit):
         return False
-    if isinstance(likelihood, LaplaceLikelihood):
-        if not _has_sharp_sd(summit):
-            return False
-    elif not likelihood.q:
+    if not _has_rho(likelihood):
         return True
     curvature, axes = np.linalg.eigh(summit.information[likelihood.gamma, likelihood.gamma])
     variance = (likelihood.spread.columns @ axes) ** 2 @ (1 / np.maximum(curvature, 1e-12))
     return bool(variance.max() < 0.2**2) and not _hug_the_fit(likelihood, summit.point)
 
 
-def _has_sharp_sd(summit: Summit) -> bool:
-    return summit.point[-1] ** 2 * summit.information[-1, -1] >= 9
+def _has_sharp_sd(likelihood: Likelihood, summit: Summit) -> bool:
+    squares = (summit.point**2 * summit.information.diagonal())[likelihood.theta]
+    return bool((squares[np.unique(likelihood.problem.random.pivots)] >= 9).all())
 
 
 def _hug_the_fit(likelihood: Likelihood, point: np.ndarray) -> bool:
@@ -163,13 +161,8 @@ def _hug_the_fit(likelihood: Likelihood, point: np.ndarray) -> bool:
 
     A few outliers then hold up this peak, however sharp, and a higher may lie at a smaller rho.
     """
-    if not likelihood.q:
-        return False
     problem, n = likelihood.problem, likelihood.problem.trials
-    eta = problem.design @ (likelihood.mean.back @ point[likelihood.beta]) + problem.offset
-    if isinstance(likelihood, LaplaceLikelihood):
-        eta += likelihood.last_effects[likelihood.groups]
-    mu = LINKS[problem.link].inverse(eta)
+    mu = LINKS[problem.link].inverse(likelihood.fitted(point))
     excess = (n - 1) * special.expit(likelihood.spread.columns @ point[likelihood.gamma])
     # A quarter of the rows should lie this close.
     close = (problem.events - n * mu) ** 2 < 0.1 * n * mu * (1 - mu) * (1 + excess)

@@ -102,7 +102,7 @@ class _Guide:
         # A larger rho or sd can absorb a dropped term, as a normal model's variance does. The
         # loss is then m log(1 + Wald / m), where m = 2 / var(log variance) counts the rows.
         spread = estimate.root[len(estimate.coef) :]
-        variances = [1 / len(problem.events)]
+        variances = [1 / len(problem.design)]
         if estimate.dispersion_coef.size:
             tau = problem.dispersion @ spread[: len(estimate.dispersion_coef)]
             variance = np.inf if estimate.flat.size else (tau**2).sum(axis=1).max()
@@ -143,4 +143,4 @@ class _Guide:
         if move @ move > 100:
             return None
         coef = np.delete(estimate.coef - estimate.coef_root @ move, columns)
-        return Start(coef, estimate.dispersion_coef, estimate.sd)
+        return Start(coef, estimate.dispersion_coef, estimate.theta)

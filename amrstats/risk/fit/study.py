@@ -90,7 +90,7 @@ def prepare(
     reserved = [*groups, time, SIMULATED, *({"patient"} & set(shared))]
     reserved += REPORTED * is_long(data)
     parsed = parse(formula, data.columns, reserved)
-    if len(parsed.response) != 1 or parsed.group or parsed.offsets:
+    if len(parsed.response) != 1 or parsed.random or parsed.offsets:
         raise InputError(
             'A risk model takes one row per isolate and a formula like "resistant ~ age + ward", '
             "without cbind(), offset() or (1 | group). To hold groups out, use groups=."
