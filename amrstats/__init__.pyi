@@ -30,6 +30,7 @@ from .models.influence import cooks_distance as cooks_distance
 from .models.margins import marginal_means as marginal_means
 from .models.regression import bbglm as bbglm
 from .models.regression import logistic as logistic
+from .models.results import Regression as Regression
 from .models.selection import step as step
 from .models.validation import cross_validate as cross_validate
 from .plots.forest import forest_plot as forest_plot

@@ -96,6 +96,7 @@ def logistic(
     cluster: str | None = None,
     trials: str | None = None,
     offset: str | None = None,
+    link: str = "logit",
     penalty: float | None = None,
     intermediate: str = "susceptible",
     inference: str = "auto",
@@ -111,7 +112,7 @@ def logistic(
     firth : bool, default False
         Apply Firth's correction, which keeps estimates finite under separation. Intervals and
         p-values then come from the profile of the penalised likelihood.
-    weights, cluster, trials, offset, penalty, inference : optional
+    weights, cluster, trials, offset, link, penalty, inference : optional
         As for `bbglm`.
     intermediate : {"susceptible", "resistant", "drop"}, default "susceptible"
         How I and SDD count.
@@ -136,12 +137,13 @@ def logistic(
         weights=weights,
         offset=offset,
         cluster=cluster,
+        link=link,
         penalty=_checked(penalty),
         firth=bool(firth),
         intermediate=intermediate,
     )
-    if firth and (penalty or spec.group is not None):
-        raise InputError("firth=True cannot be combined with penalty= or a random intercept.")
+    if firth and (link != "logit" or penalty or spec.group is not None):
+        raise InputError("firth=True needs the logit link, no penalty= and no random effects.")
     return estimate_model(spec, sample, inference=inference)
 
 

@@ -57,6 +57,12 @@ class Regression(Fit):
         What should be known about the fit; each is also in `summary()`.
     path : pandas.DataFrame or None
         The terms that `step` dropped.
+
+    Examples
+    --------
+    >>> fit = amr.logistic("resistant ~ 1", pd.DataFrame({"resistant": [0, 0, 0, 1]}))
+    >>> isinstance(fit, amr.Regression), fit.params.round(2).to_dict()
+    (True, {'Intercept': -1.1})
     """
 
     def __init__(
