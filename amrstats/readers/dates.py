@@ -70,7 +70,7 @@ def parse_dates(values: pd.Series, dayfirst: bool | None = None) -> Dates:
         odd = where(day_only if dayfirst is False else month_only)
         cause = "mixes day-first and month-first dates"
         if dayfirst is not None:
-            cause = f"does not fit dayfirst={dayfirst}"
+            cause = f"has dates that are not {'day' if dayfirst else 'month'}-first"
         raise InputError(
             f"Column {values.name!r} {cause}: {first_rows(odd)}. Write all its dates one way, "
             "best as 2024-01-31."
@@ -80,8 +80,9 @@ def parse_dates(values: pd.Series, dayfirst: bool | None = None) -> Dates:
     if dayfirst is None and any(either):
         raise InputError(
             f"The dates in column {values.name!r} could be day-first or month-first: "
-            f"{first_rows(where(either))}. Give dayfirst=True or dayfirst=False (on the command "
-            "line, --dayfirst or --monthfirst)."
+            f"{first_rows(where(either))}.",
+            "Give dayfirst=True or dayfirst=False.",
+            code="date_order",
         )
     chosen = by_month if dayfirst is False else by_day
     years = [day.year if day else _year(text) for day, text in zip(chosen, texts, strict=True)]

@@ -89,8 +89,9 @@ def read_table(
     if len(tables) > 1:
         names = [table.attrs["source"] for table in tables]
         raise InputError(
-            f"There are several tables to choose from: {listed(names)}. Give one of these as "
-            "the file's name, or save the table in a file of its own."
+            f"There are several tables to choose from: {listed(names)}.",
+            "Give one of these as the file's name, or save the table in a file of its own.",
+            code="member",
         )
     return tables[0]
 

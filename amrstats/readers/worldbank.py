@@ -18,7 +18,6 @@ from amrstats.reference.countries import is_aggregate
 from amrstats.storage import PathLike
 
 MAX_PANEL_CELLS = 250_000_000
-_BLOCK_ROWS = 4096
 
 _SPELLINGS = {
     "iso3": ["iso3", "country code", "iso3c", "countryiso3code", "iso code", "economy", "code"],
@@ -112,12 +111,12 @@ def to_panel(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
             raise InputError("A year has more than one column. Keep one for each year.")
         unnamed = pd.Series(Path(table.attrs["source"]).stem, iso3.index)
         names = table[indicator][rows] if indicator else unnamed
-        values = _numbers(table, sorted(years, key=years.__getitem__), rows)
-        panel = _arrange(iso3, names, np.array(sorted(years.values())), 0, values, rows)
+        values = _numbers(table, list(years), rows).set_axis(list(years.values()), axis=1)
+        panel = _arrange(values.rename_axis(columns="year"), iso3=iso3, indicator=names)
     elif indicator and "value" in found:
-        year, span = pd.factorize(parse_years(table[found["year"]][rows]), sort=True)
+        year = parse_years(table[found["year"]][rows])
         values = _numbers(table, [found["value"]], rows)
-        panel = _arrange(iso3, table[indicator][rows], span, year, values, rows)
+        panel = _arrange(values, iso3=iso3, year=year, indicator=table[indicator][rows])
     else:
         panel, notes = _from_wide(table, rows, iso3, found)
 
@@ -168,61 +167,41 @@ def _is_header(keys: list[str]) -> bool:
     return timed and not _PLACE_KEYS.isdisjoint(keys) and "description" not in keys
 
 
-def _numbers(table: pd.DataFrame, names: list[str], kept: np.ndarray) -> list[np.ndarray]:
+def _numbers(table: pd.DataFrame, names: list[str], kept: np.ndarray) -> pd.DataFrame:
     def read(cells: pd.Series) -> np.ndarray:
         try:
-            return parse_numbers(cells).to_numpy()
-        except InputError:
-            # Only the rows that are kept need be sound, but blanking the others is slow.
-            return parse_numbers(cells.where(kept)).to_numpy()
+            return parse_numbers(cells).to_numpy()[kept]
+        except InputError:  # only the rows that are kept need be sound
+            return parse_numbers(cells[kept]).to_numpy()
 
-    return in_threads(read, [table[name] for name in names], len(table))
+    columns = in_threads(read, [table[name] for name in names], len(table))
+    values = np.reshape(columns, (len(names), kept.sum()))
+    return pd.DataFrame(values.T, table.index[kept], names, copy=False)
 
 
-def _arrange(
-    iso3: pd.Series,
-    names: pd.Series,
-    span: np.ndarray,
-    year: np.ndarray | int,
-    values: list[np.ndarray],
-    kept: np.ndarray,
-) -> pd.DataFrame:
-    """Place rows of one country and indicator, with the values of all `span` or of one `year`.
-
-    `values` has every row of the table, and the others only those that are `kept`.
-    """
-    if names.isna().any():
-        raise InputError(f"Row {names.index[names.isna()][0]} names no indicator. Fill it in.")
-    country, countries = pd.factorize(iso3, sort=True)
-    column, indicators = pd.factorize(names)
-    rows, width = len(countries) * len(span), len(values)
-    if rows * len(indicators) > MAX_PANEL_CELLS:
+def _arrange(values: pd.DataFrame, **keys: pd.Series | np.ndarray) -> pd.DataFrame:
+    """Turn rows of one country and indicator, for one year or all, into a column per indicator."""
+    rows = pd.DataFrame(keys, values.index)
+    if (nameless := rows["indicator"].isna()).any():
+        raise InputError(f"Row {nameless.idxmax()} names no indicator. Fill it in.")
+    if (size := rows.nunique().astype(float).prod() * values.shape[1]) > MAX_PANEL_CELLS:
         raise InputError(
-            f"{len(indicators):,} indicators for {rows:,} country-years are more than "
-            f"{MAX_PANEL_CELLS:,} values, the limit. Keep fewer indicators."
+            f"By country and year these are {size:,.0f} values; the limit is "
+            f"{MAX_PANEL_CELLS:,}. Keep fewer indicators."
         )
-    panel = np.full((rows * len(indicators) // width, width), np.nan)
-    place = (column * rows + country * len(span) + year) // width
-
-    positions = np.flatnonzero(kept)
-
-    def take(part: slice | np.ndarray) -> np.ndarray:
-        return np.array([cells[positions[part]] for cells in values]).T
-
-    for start in range(0, len(place), _BLOCK_ROWS):  # a block stays in the cache
-        part = slice(start, start + _BLOCK_ROWS)
-        panel[place[part]] = take(part)
-    if len(shared := np.flatnonzero(pd.Index(place).duplicated(keep=False))):
-        repeats = pd.DataFrame(take(shared)).groupby(place[shared])
+    values = values.set_axis(pd.MultiIndex.from_frame(rows.astype({"indicator": str})))
+    if values.index.has_duplicates:
+        repeats = values.groupby(list(keys))
         if (clash := (repeats.max() > repeats.min()).any(axis=1)).any():
-            where = np.flatnonzero(place == clash.idxmax())
+            where = rows[values.index.isin([clash.idxmax()])]
             raise InputError(
-                f"Rows {', '.join(map(str, iso3.index[where[:4]]))} give different values of "
-                f"{names.iloc[where[0]]!r} for {iso3.iloc[where[0]]} in one year. Keep one."
+                f"Rows {', '.join(map(str, where.index[:4]))} give different values of "
+                f"{where['indicator'].iloc[0]!r} for {where['iso3'].iloc[0]} in one year. Keep one."
             )
-        panel[clash.index] = repeats.first()
-    index = pd.MultiIndex.from_product([countries, span], names=["iso3", "year"])
-    return pd.DataFrame(panel.reshape(-1, rows).T, index, indicators.astype(str), copy=False)
+        values = repeats.first()
+    by_year = values.iloc[:, 0].unstack("year") if "year" in keys else values
+    panel = by_year.unstack("iso3").T.swaplevel()
+    return panel[list(map(str, rows["indicator"].unique()))].rename_axis(columns=None)
 
 
 def _from_wide(
@@ -236,8 +215,7 @@ def _from_wide(
         [iso3, parse_years(table[found["year"]][rows])], names=["iso3", "year"]
     )
     codes = [match[1] if (match := _CODE_IN_TITLE.fullmatch(name)) else name for name in names]
-    values = np.array(_numbers(table, names, rows)).reshape(len(names), len(table))
-    panel = pd.DataFrame(values[:, rows].T, index, codes, copy=False)
+    panel = _numbers(table, names, rows).set_axis(index).set_axis(codes, axis=1)
     notes = [f"left out the columns of text: {listed(words)}."] if words else []
     if (shared := index.duplicated(keep=False)).any():
         clash = (panel[shared].groupby(["iso3", "year"]).nunique(dropna=False) > 1).any(axis=1)

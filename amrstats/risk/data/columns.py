@@ -68,8 +68,8 @@ def as_days(values: pd.Series) -> np.ndarray:
         try:
             dates = parse_dates(values)
         except InputError as error:
-            cause, advice, _ = str(error).partition(" Give dayfirst=")
-            raise InputError(cause + " Write them as 2024-01-31." * bool(advice)) from None
+            remedy = "Write them as 2024-01-31." if error.code == "date_order" else error.remedy
+            raise InputError(error.cause, remedy) from None
         if (bad := dates.unread | (np.isnat(dates.day) & ~np.isnan(dates.year))).any():
             raise InputError(
                 f"Column {values.name!r} must hold dates; found {first_rows(values[bad])}. "
