@@ -49,7 +49,9 @@ def without_placeholders(
     rounded, nobody = are(_ROUNDED), are(_NOBODY)
     # A table made by a program may number its people from 0.
     zero = are(r"0(\.0)?") if nobody.any() else nobody
-    if zero.any() and are(r"1(\.0)?").any() and counts[zero].sum() <= counts[~nobody].max():
+    counted = values.dtype.kind in "iuf" or (zero.any() and are(r"1(\.0)?").any())
+    few = counts[~nobody].max(initial=_FEWEST_DOUBTED if values.dtype.kind in "iuf" else 0)
+    if counted and counts[zero].sum() <= few:
         nobody &= ~zero
     usual = np.median(counts[counts > 0]) if np.count_nonzero(counts) > _TIMES_THE_USUAL else 1
     common = np.flatnonzero(counts >= max(_FEWEST_DOUBTED, _TIMES_THE_USUAL * usual))

@@ -7,8 +7,8 @@ import pandas as pd
 from amrstats.errors import InputError, Message
 from amrstats.reference.antibiotics import antibiotic_name, similar_antibiotic
 from amrstats.reference.organisms import is_listed, organism_name, similar_organism
-from amrstats.reference.vocabulary import Codes, match_column, with_counts
-from amrstats.tables.labels import tally
+from amrstats.reference.vocabulary import Codes, with_counts
+from amrstats.tables.labels import distinct, relabelled
 
 Match = Callable[[str], str | None]
 
@@ -33,36 +33,46 @@ def matcher(match: Match, codes: Codes | None, usual: Match | None = None) -> Ma
             own[str(code).strip().casefold()] = name
 
     def named(text: str) -> str | None:
-        name = own.get(text.strip().casefold()) or (usual(text) if usual else None)
-        return match(text) if name is None else name
+        meant = own.get(text.strip().casefold()) or (usual(text) if usual else None)
+        name = match(meant or text)
+        return meant if name is None else name
 
     return named
 
 
-def as_organisms(values: pd.Series, codes: Codes | None = None) -> tuple[pd.Categorical, list[str]]:
+def as_organisms(
+    values: pd.Series, codes: Codes | None = None, usual: Match | None = None
+) -> tuple[pd.Categorical, list[str]]:
     """Return a column of organisms in our names, and notes on those that are unknown."""
-    names, unknown = match_column(values, matcher(organism_name, codes))
-    notes = _unknown("organisms", unknown, similar_organism)
-    unlisted = [name for name in names.categories if name not in unknown and not is_listed(name)]
-    if unlisted:
-        counts = pd.Series(tally(names.codes, len(names.categories)), names.categories)
+    names = _named(values, matcher(organism_name, codes, usual))
+    notes = _unknown("organisms", names, organism_name, similar_organism)
+    if unlisted := [n for n in names.categories if organism_name(n) and not is_listed(n)]:
         notes.append(
             "These species are not in our table, and take only their genus's rules: "
-            f"{with_counts(counts[unlisted].to_dict())}."
+            f"{with_counts(names.value_counts()[unlisted].to_dict())}."
         )
     return names, notes
 
 
 def as_antibiotics(
-    values: pd.Series, codes: Codes | None = None
+    values: pd.Series, codes: Codes | None = None, usual: Match | None = None
 ) -> tuple[pd.Categorical, list[str]]:
     """Return a column of drugs in our names, and notes on those that are unknown."""
-    names, unknown = match_column(values, matcher(antibiotic_name, codes))
-    return names, _unknown("drugs", unknown, similar_antibiotic)
+    names = _named(values, matcher(antibiotic_name, codes, usual))
+    return names, _unknown("drugs", names, antibiotic_name, similar_antibiotic)
 
 
-def _unknown(what: str, found: dict[str, int], similar: Callable[[str], str]) -> list[str]:
-    if not found:
+def _named(values: pd.Series, match: Match) -> pd.Categorical:
+    """Apply `match` once to each distinct text. What it does not know stays as written."""
+    codes, found = distinct(values)
+    texts = (" ".join(str(value).split()) for value in found)
+    return relabelled(codes, [(t if (name := match(t)) is None else name) or None for t in texts])
+
+
+def _unknown(
+    what: str, names: pd.Categorical, match: Match, similar: Callable[[str], str]
+) -> list[str]:
+    if not (unknown := [name for name in names.categories if not match(name)]):
         return []
-    cause = f"Unknown {what}, kept as written: {with_counts(found, similar)}."
-    return [Message(cause, NAME_THEM, code="codes")]
+    found = with_counts(names.value_counts()[unknown].to_dict(), similar)
+    return [Message(f"Unknown {what}, kept as written: {found}.", NAME_THEM, code="codes")]

@@ -1,3 +1,6 @@
+import warnings
+from contextlib import nullcontext
+
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -7,14 +10,15 @@ import amrstats as amr
 from amrstats.readers.dates import parse_dates
 from amrstats.reference.organisms import organism_name
 
-pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
+pytestmark = pytest.mark.filterwarnings("error::amrstats.errors.DataWarning")
 
 
 @pytest.fixture
 def read(tmp_path):
-    def read(text, **options):
+    def read(text, note=None, **options):
         (tmp_path / "lab.csv").write_text(text, encoding="utf-8")
-        return amr.read_isolates(tmp_path / "lab.csv", **options)
+        with pytest.warns(amr.DataWarning, match=note) if note else nullcontext():
+            return amr.read_isolates(tmp_path / "lab.csv", **options)
 
     return read
 
@@ -51,7 +55,9 @@ def test_an_atlas_workbook(tmp_path):
 
 
 def test_patients_stay_text_and_stand_ins_are_missing(read):
-    table = read("Patient ID;Organism;CIP\n007;eco;0,5\n7;eco;S (≤0,25)\nNA;eco;>=4 R\n")
+    table = read(
+        "Patient ID;Organism;CIP\n007;eco;0,5\n7;eco;S (≤0,25)\nNA;eco;>=4 R\n", "stand-in"
+    )
     assert cells(table, "patient", "mic", "sir") == [
         ["007", "0.5", ""],
         ["7", "<=0.25", "S"],
@@ -138,7 +144,9 @@ def test_a_sign_in_its_own_column_is_never_lost(read, text):
 
 
 def test_a_zones_sign_is_never_an_mics(read):
-    table = read("organism,drug,Zone sign,zone,op,MIC\neco,GEN,<=,6,>,2\neco,CIP,<,26,=,1")
+    table = read(
+        "organism,drug,Zone sign,zone,op,MIC\neco,GEN,<=,6,>,2\neco,CIP,<,26,=,1", "exact zone"
+    )
     assert table["mic"].tolist() == [">2", "1"]
     assert table["zone"].notna().tolist() == [True, False]
     with pytest.raises(amr.InputError, match="all hold signs"):
@@ -147,7 +155,8 @@ def test_a_zones_sign_is_never_an_mics(read):
 
 def test_a_bare_column_of_calls_belongs_to_the_drug_before_it(read):
     table = read(
-        "organism,AM-Ampicillin,Interpretation,CIP MIC,Interpretation\neco,>=32,R,<=0.25,S"
+        "organism,AM-Ampicillin,Interpretation,CIP MIC,Interpretation\neco,>=32,R,<=0.25,S",
+        "share a name",
     )
     assert cells(table, "antibiotic", "mic", "sir") == [
         ["Ampicillin", ">=32", "R"],
@@ -155,12 +164,12 @@ def test_a_bare_column_of_calls_belongs_to_the_drug_before_it(read):
     ]
     with pytest.raises(amr.InputError, match="follows no known drug"):
         read("organism,Interpretation,AMP,Interpretation,CIP\neco,R,>=32,S,<=0.25")
-    table = read("organism,AMP,CIP,Interpretation\neco,4,>2,S")
+    table = read("organism,AMP,CIP,Interpretation\neco,4,>2,S", "look like results")
     assert table.query("antibiotic == 'Ciprofloxacin'")["sir"].isna().all()
 
 
 def test_mics_under_a_misspelt_drug_are_reported(read):
-    table = read("organism,CIP,Meropenam,weight\neco,0.5,0.25,70")
+    table = read("organism,CIP,Meropenam,weight\neco,0.5,0.25,70", "Not read")
     assert table["antibiotic"].tolist() == ["Ciprofloxacin"]
     assert "name: 'Meropenam' (did you mean 'Meropenem'?). " in table.attrs["notes"][0]
 
@@ -196,17 +205,17 @@ def test_a_column_of_treatments_does_not_make_a_table_long(read):
 
 
 def test_flags_and_logarithms_are_not_mics(read):
-    table = read("organism,CIP,log2_gen_mic,AMP,age\neco,0,2,R,>89\neco,1,1,S,<1")
+    table = read("organism,CIP,log2_gen_mic,AMP,age\neco,0,2,R,>89\neco,1,1,S,<1", "Not read")
     assert set(table["antibiotic"]) == {"Ampicillin"}
     assert "'CIP'" in table.attrs["notes"][0]
 
 
 def test_unknown_names_and_cells_are_listed_with_counts(read):
     text = "organism,CFX,CIP\nAcinetobacter baumanii,S,oops\nxq,R,oops\nxq,S,S\neco,S,R\neco,S,S"
-    notes = " ".join(read(text).attrs["notes"])
+    notes = " ".join(read(text, "Unknown|Not understood").attrs["notes"])
     for part in ["'xq' (2)", "did you mean 'Acinetobacter baumannii'", "'CFX' (5)", "'oops' (2)"]:
         assert part in notes
-    table = read(text, codes={"cfx": "cefuroxime", "XQ": "kpn"})
+    table = read(text, "Unknown|Not understood", codes={"cfx": "cefuroxime", "XQ": "kpn"})
     assert cells(table, "organism", "antibiotic")[2] == ["Klebsiella pneumoniae", "Cefuroxime"]
     with pytest.raises(amr.InputError, match="no known organism or drug"):
         read(text, codes={"CFX": "cefuroxim x"})
@@ -283,7 +292,8 @@ CELLS = [
 )
 def test_any_table_is_read_or_refused(columns):
     try:
-        table = amr.read_isolates(pd.DataFrame({"organism": ["eco"] * 3} | columns))
+        with warnings.catch_warnings(action="ignore", category=amr.DataWarning):
+            table = amr.read_isolates(pd.DataFrame({"organism": ["eco"] * 3} | columns))
     except amr.InputError:
         return
     assert list(table)[:5] == ["isolate", "organism", "antibiotic", "mic", "sir"]
@@ -323,7 +333,9 @@ def test_real_files_have_the_totals_of_a_plain_count(shared, file, calls, mics, 
         return raw.filter(regex=pattern).notna().to_numpy().sum()
 
     words = pd.Series(raw.filter(regex=calls).to_numpy().ravel(), dtype=str).str.lower().map(WORDS)
-    table = amr.read_isolates(path)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        table = amr.read_isolates(path)
+    assert [str(warning.message) for warning in caught] == table.attrs["notes"]
     assert [(table["sir"] == c).sum() for c in "SIR"] == [(words == c).sum() for c in "SIR"]
     assert table["mic"].notna().sum() == filled(mics)
     assert (table["zone"].notna().sum() if "zone" in table else 0) == filled(zones)

@@ -56,7 +56,7 @@ def test_any_text_is_read_or_refused_and_reads_back_the_same(text):
         assert read_mic(reading.text)[:3] == reading[:3]
 
 
-@pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
+@pytest.mark.filterwarnings("ignore:Left out:amrstats.errors.DataWarning")
 def test_every_difference_from_amr_breakpoints_is_explained(shared):
     script = runpy.run_path(Path(__file__).parents[2] / "data-raw/eucast_differences.py")
     theirs = amr.read_breakpoints(shared / "data/isolates/breakpoints/clinical_breakpoints.csv.gz")

@@ -18,21 +18,18 @@ from amrstats.readers.isolates.results import cell_texts
 from amrstats.readers.numbers import typed
 from amrstats.reference.names import as_organisms, matcher
 from amrstats.reference.organisms import MIXED, is_listed, organism_name
+from amrstats.reference.sites import is_control
 from amrstats.reference.whonet import whonet_organism
-from amrstats.tables.labels import combinations, distinct, one_spelling, relabelled, tally
+from amrstats.tables.labels import combinations, distinct, one_spelling, relabelled
 
 _BLANKS = ["NA", "N/A", "n/a", "NULL", "null", "NaN", "nan", "-", "?", "."]
-_QUALITY_CONTROL = re.compile(
-    r"(?i)qc|[ei]q[ac]|(external |internal )?quality (control|assurance|assessment)( .*)?"
-    r"|control de calidad|contr[oô]le (de )?qualit[eé]|qualit[aä]tskontrolle|proficiency( .*)?"
-)
 _DAY_OR_MONTH_FIRST = re.compile(r"\d\d?([-/.])\d\d?\1(\d\d){1,2}\b")
 _CONTROL_STRAIN = re.compile(r"(?i)\batcc[ _-]?[0-9]{4,6}\b")
 
 
 def leave_out_controls(account: Account) -> None:
     """Drop the strains of quality control, which come from no patient."""
-    marks = dict.fromkeys(("specimen", "purpose", "ward", "ward_type"), _QUALITY_CONTROL.fullmatch)
+    marks = dict.fromkeys(("specimen", "purpose"), is_control)
     controls = np.zeros(len(account.table), bool)
     for role, fits in (marks | {"organism": _CONTROL_STRAIN.search}).items():
         cells = account.cells(role).array if role in account.roles else None
@@ -85,19 +82,15 @@ def _whole_name(account: Account, name: str, genus: str, serotype: str) -> str:
 
 
 def organisms(account: Account, written: pd.Series) -> pd.Categorical:
-    codes, texts = distinct(written)
-    names = [account.organism(text) for text in texts]
-    own = [text if name is None else name for name, text in zip(names, texts, strict=True)]
-    found, notes = as_organisms(pd.Series(relabelled(codes, own)))
+    found, notes = as_organisms(written, account.codes, account.organism)
     account.notes += notes
-    counts = tally(codes, len(texts)) if notes or MIXED in names else np.zeros(len(texts), int)
-    if mixed := counts[[name == MIXED for name in names]].sum():
+    if mixed := np.count_nonzero(found == MIXED):
         account.notes.add(
             f"{mixed:,} rows name several organisms, so their results belong to no one species. "
             f"They are kept apart, as {MIXED!r}."
         )
     if "organism" in account.roles:
-        missed = counts[[name is None for name in names]].sum()
+        missed = found.isin([name for name in found.categories if not organism_name(name)]).sum()
         account.read(account.roles["organism"], "organism", missed=missed, spent=not mixed)
     return found
 

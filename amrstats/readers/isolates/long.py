@@ -25,9 +25,10 @@ from amrstats.readers.isolates.results import (
     with_signs,
 )
 from amrstats.readers.table import header_key
+from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.mic import SUMMED_DRUG
 from amrstats.reference.names import as_antibiotics
-from amrstats.tables.labels import combinations, distinct, relabelled, tally
+from amrstats.tables.labels import combinations, distinct, tally
 
 _ZONE_WORDS = re.compile(r"(?i)^mm$|dis[ckq]|kirby|^kb$|zone|diffus")
 _MIC_WORDS = re.compile(r"(?i)g/m?l|\b(mic|cmi|cim)\b|dilu[tc]i|e-?test|gradient|strip")
@@ -146,12 +147,9 @@ def _tests(account: Account, headers: list[str]) -> dict[str, np.ndarray]:
 
 def _drugs(account: Account, rows: np.ndarray | None) -> pd.Categorical:
     cells = account.cells("antibiotic")
-    codes, texts = distinct(cells if rows is None else cells.where(rows))
-    names = [account.drug(text) for text in texts]
-    written = relabelled(codes, [name or text for name, text in zip(names, texts, strict=True)])
-    drugs, notes = as_antibiotics(pd.Series(written))
+    drugs, notes = as_antibiotics(cells if rows is None else cells.where(rows), None, account.drug)
     account.notes += notes
-    missed = tally(codes, len(texts))[[not name for name in names]].sum() if notes else 0
+    missed = drugs.isin([name for name in drugs.categories if not antibiotic_name(name)]).sum()
     account.read(str(cells.name), "antibiotic", missed=missed, spent=True)
     return drugs
 

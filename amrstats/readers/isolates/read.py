@@ -1,12 +1,12 @@
 """`read_isolates` and `inspect_file`: a laboratory's export, and what we make of it."""
 
 from collections.abc import Iterable, Mapping
-from os import PathLike as OsPath
 from typing import TypeAlias
 
 import pandas as pd
 
 from amrstats.errors import InputError, Message
+from amrstats.readers.files import each
 from amrstats.readers.isolates.account import Account
 from amrstats.readers.isolates.columns import DESCRIPTIVE
 from amrstats.readers.isolates.export import Options, Source, open_export, read_export
@@ -60,10 +60,8 @@ def read_isolates(
     1       1  Escherichia coli     Ampicillin     NaN    R     007
     """
     options = Options(columns, dayfirst, codes, organism)
-    groups = path.items() if isinstance(path, Mapping) else [(None, path)]
-    given = [(name, source) for name, group in groups for source in _each(group)]
-    if not given:
-        raise InputError("No file was given.")
+    groups = path.items() if isinstance(path, Mapping) and path else [(None, path)]
+    given = [(name, source) for name, group in groups for source in each(group)]
     parts, found, unread, headers = [], list[str](), list[str](), dict[str, str]()
     for _, source in given:
         account = open_export(source, options)
@@ -91,11 +89,6 @@ def read_isolates(
     if is_simulated(isolates, *(source for _, source in given)):
         isolates.attrs[SIMULATED] = True
     return isolates
-
-
-def _each(given: Source | Iterable[Source]) -> list[Source]:
-    several = isinstance(given, Iterable) and not isinstance(given, str | OsPath | pd.DataFrame)
-    return list(given) if several else [given]
 
 
 def _placed(text: str, account: Account, files: int) -> str:
@@ -131,7 +124,7 @@ def inspect_file(
     2    GNT                 NaN      2           0
     """
     options = Options(columns, dayfirst, codes, organism)
-    account = open_export(path, options)
+    account = open_export(each([path])[0], options)
     cells, problem = account.table.count(), None
     try:
         read_export(account, options)
