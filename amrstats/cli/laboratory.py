@@ -87,4 +87,4 @@ def chosen_guideline(
     if breakpoints is None:
         return guideline_table(guideline or DEFAULT_GUIDELINE)
     table = read_breakpoints(breakpoints, guideline=guideline, codes=codes)
-    return one_guideline(table, None, "Choose one with --guideline.")
+    return one_guideline(table)

@@ -127,7 +127,7 @@ class Data:
 
     @property
     def limits(self) -> pd.DataFrame:
-        return one_guideline(self.all_limits, self.guideline, "Choose one as the guideline.")
+        return one_guideline(self.all_limits, self.guideline)
 
     @property
     def laboratory(self) -> Source:
@@ -151,6 +151,5 @@ class Data:
         if own.table["sir"].notna().any():
             return own
         found = self.interpreted()
-        remedy = "Upload breakpoints that have them, such as WHONET's."
-        check_zone_limits(found.table, self.limits, remedy)
+        check_zone_limits(found.table, self.limits)
         return found

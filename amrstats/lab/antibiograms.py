@@ -202,7 +202,7 @@ def _shares(
             filled |= (own & counts.cells["organism"].isin(species)).to_numpy()
     return counts.cells.assign(
         tested=tested,
-        **{name: counts.of(call == CALLS) for name, call in _COUNTED.items()},
+        **{name: counts.of(np.equal(CALLS, call)) for name, call in _COUNTED.items()},
         estimate=np.where(doubtful, np.nan, share(susceptible, settled)),
         lower=exact_interval(susceptible, most, level)[0],
         upper=exact_interval(susceptible + open_ * doubtful, most, level)[1],

@@ -44,7 +44,7 @@ class Coded:
         self.table = table
         self.notes = Notes()
         self.is_named = "isolate" in table or "patient" in table
-        keys = [name for name in (*_IDENTITY, self.column("laboratory")) if name in table]
+        keys = [name for name in (*_IDENTITY, self.column("laboratory") or "") if name in table]
         self.isolate, self.first = _number_isolates(table, keys)
         self.size = len(self.first)
         self.organism, notes = as_organisms(self.each("organism"))
@@ -116,12 +116,10 @@ class Coded:
     @cached_property
     def year(self) -> np.ndarray:
         """Each isolate's year, from a column `year` or else its date; NaN if it has neither."""
-        day, days = pd.factorize(self.day.view(np.int64))
-        days = days.view("M8[D]")
-        dated = np.where(np.isnat(days), np.nan, days.astype("M8[Y]").astype(int) + 1970).take(day)
+        dated = pd.DatetimeIndex(self.day).year.to_numpy(float)
         if "year" not in self.table:
             return dated
-        stated = parse_dates(self.each("year").astype(object).map(_year_text)).year
+        stated = parse_dates(self.each("year").convert_dtypes()).year
         return np.where(np.isnan(stated), dated, stated)
 
     def groups(self, by: By, reserved: tuple[str, ...]) -> tuple[np.ndarray, pd.DataFrame]:
@@ -145,7 +143,7 @@ class Coded:
 def as_written(values: pd.Series) -> tuple[np.ndarray, Sequence]:
     """Return each row's code and the values. Those of a Categorical may include unused ones."""
     if isinstance(values.dtype, pd.CategoricalDtype):
-        return values.array.codes, values.dtype.categories  # type: ignore[return-value]
+        return values.array.codes, values.dtype.categories
     return distinct(values)
 
 
@@ -163,10 +161,6 @@ def _identifiers(names: pd.Series, notes: Notes) -> pd.Series:
     return without_placeholders(names, notes)
 
 
-def _year_text(value: object) -> object:
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else value
-
-
 def _plain(labels: pd.Index) -> pd.Series:
     """Return labels as plain values, unless they have an order of their own."""
     values = pd.Series(labels)
@@ -177,17 +171,8 @@ def _plain(labels: pd.Index) -> pd.Series:
 def _differs(values: pd.Series) -> np.ndarray:
     """Mark the rows, after the first, that may differ from the row above."""
     if isinstance(values.dtype, pd.CategoricalDtype):
-        items = values.array.codes
-    elif isinstance(values.dtype, np.dtype):
-        items = values.to_numpy()
-        items = items.view(np.int64) if items.dtype.kind == "M" else items
-    else:
-        items = values.array
-    try:
-        unequal = items[1:] != items[:-1]
-    except TypeError:  # NumPy compares objects five times as fast as pandas, but not pd.NA
-        unequal = values.array[1:] != values.array[:-1]
-    return unequal if isinstance(unequal, np.ndarray) else unequal.to_numpy(bool, na_value=True)
+        return np.diff(values.array.codes) != 0
+    return pd.Series(values.array[1:] != values.array[:-1]).to_numpy(bool, na_value=True)
 
 
 def _number_isolates(table: pd.DataFrame, columns: list[str]) -> tuple[np.ndarray, np.ndarray]:

@@ -5,6 +5,7 @@ import re
 import pandas as pd
 
 from amrstats.errors import InputError
+from amrstats.reference.breakpoints import OWN_TABLE
 
 _FIRST_YEAR_OF_NEW_I, _FIRST_VERSION_OF_NEW_I = 2019, 9
 # National committees that publish EUCAST's tables under their own names.
@@ -41,14 +42,16 @@ def usual_intermediate(guideline: str | None) -> str:
     return "susceptible" if is_increased_exposure(guideline or "") else "resistant"
 
 
-def check_zone_limits(interpreted: pd.DataFrame, limits: pd.DataFrame, remedy: str) -> None:
+def check_zone_limits(interpreted: pd.DataFrame, limits: pd.DataFrame) -> None:
     """Refuse to count a file whose results are mostly zones that `limits` could not call."""
     if "zone" not in interpreted or (limits["method"] == "disk").any():
         return
     if (interpreted["zone"].notna() & interpreted["sir"].isna()).mean() > 0.5:
         raise InputError(
             f"Most results are disk zones, for which {limits['guideline'].iloc[0]} has no "
-            f"limits here. {remedy}"
+            f"limits here.",
+            OWN_TABLE,
+            code="breakpoints",
         )
 
 

@@ -220,10 +220,12 @@ def _caveat_notes(found: Columns, cases: Cases) -> list[str]:
     ]
 
 
-def with_calls(isolates: pd.DataFrame, site: str | None = None) -> pd.DataFrame:
+def with_calls(
+    isolates: pd.DataFrame, guideline: str | pd.DataFrame | None = None, site: str | None = None
+) -> pd.DataFrame:
     """Interpret the MICs and zones that have no call and were never interpreted, if there are any.
 
-    The guideline is the table's own, if it is packaged, or else the newest.
+    By default the guideline is the table's own, if it is packaged, or else the newest.
     """
     check_columns(isolates, "organism", "antibiotic", what=AS_READ)
     if not {"mic", "zone"} & set(isolates):
@@ -237,12 +239,13 @@ def with_calls(isolates: pd.DataFrame, site: str | None = None) -> pd.DataFrame:
     stated = distinct(isolates["guideline"])[1] if "guideline" in isolates else []
     packaged = {guideline_key(name): name for name in packaged_breakpoints()["guideline"].unique()}
     name = packaged.get(guideline_key(str(stated[0]))) if len(stated) == 1 else None
-    name = name or DEFAULT_GUIDELINE
+    table = guideline_table((name or DEFAULT_GUIDELINE) if guideline is None else guideline)
+    name = table["guideline"].iloc[0]
     note = f"{waiting.sum():,} MICs or zones had no call, and were interpreted by {name}."
     warn(note)
     # The laboratory's calls stand, so their measurements need no limit and no note.
     blanked = {key: isolates[key].where(waiting.to_numpy()) for key in METHODS if key in isolates}
-    found = interpret_isolates(isolates.assign(**blanked), name, site=site, replace=False)
+    found = interpret_isolates(isolates.assign(**blanked), table, site=site, replace=False)
     found = found.assign(**{key: isolates[key].array for key in blanked})
     for key in ("reason", "breakpoint"):
         earlier = pd.Categorical(isolates[key]) if key in isolates else _repeated(None, len(found))

@@ -166,7 +166,7 @@ class Results:
         if np.count_nonzero(grid) < called:
             np.maximum.at(grid.reshape(-1), place, self.row_state)
         self.grid = grid[:-1]
-        self.has_results = self.grid.any(axis=0)
+        self.has_results = np.asarray(self.grid.any(axis=0))
         self.changes: list[Change] = []
         # For each drug, the isolates of which a one-sided rule spoke, whether tested or not.
         self.screened: dict[str, np.ndarray] = {}

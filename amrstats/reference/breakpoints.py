@@ -41,6 +41,8 @@ COLUMNS: dict[str, Any] = {
     "middle_to": math.nan,
     "caveat": "",
 }
+CLSI_TABLES = "CLSI's tables are not packaged."
+OWN_TABLE = "Open your own with read_breakpoints(path, guideline=...)."
 ACQUIRED_ONLY = "acquired resistance only"
 NOT_ALONE = "acquired resistance only, not for use alone"
 # An S limit this low is off every scale, and means that no result is S.
@@ -56,11 +58,9 @@ _S, _R, _NI = (CALLS.index(call) for call in ("S", "R", "NI"))
 
 def completed(table: pd.DataFrame) -> pd.DataFrame:
     """Return a table with exactly `COLUMNS`, its gaps filled with their defaults."""
-    filled = {}
-    for name, default in COLUMNS.items():
-        cells = table[name].to_numpy(object) if name in table else np.full(len(table), None)
-        filled[name] = pd.Series(np.where(pd.isna(cells), default, cells)).astype(type(default))
-    return pd.DataFrame(filled)
+    cells = table.reindex(columns=list(COLUMNS)).astype(object).reset_index(drop=True)
+    cells = cells.where(cells.notna(), pd.Series(COLUMNS), axis=1)
+    return cells.astype({name: type(default) for name, default in COLUMNS.items()})
 
 
 @cache
@@ -74,29 +74,28 @@ def guideline_key(name: str) -> str:
     return re.sub(r"[\W_]+", "", name).upper()
 
 
-def one_guideline(table: pd.DataFrame, name: str | None, way_out: str) -> pd.DataFrame:
+def one_guideline(table: pd.DataFrame, name: str | None = None) -> pd.DataFrame:
     """Return the rows of the named guideline, or of the only one."""
     held = sorted(table["guideline"].unique())
     chosen = held if name is None else [g for g in held if guideline_key(g) == guideline_key(name)]
     if len(chosen) != 1:
         problem = "The table holds several guidelines" if name is None else f"No table {name!r}"
-        raise InputError(
-            f"{problem}. The choices are: {', '.join(held)}.", way_out, code="guideline"
-        )
+        cause = f"{problem}. The choices are: {', '.join(held)}."
+        raise InputError(cause, "Choose one with guideline=.", code="guideline")
     return table[table["guideline"] == chosen[0]].reset_index(drop=True)
 
 
 def guideline_table(guideline: str | pd.DataFrame) -> pd.DataFrame:
     """Return the rows that a `guideline=` argument stands for."""
     if isinstance(guideline, str):
-        advice = "CLSI's tables are not packaged: open your own with read_breakpoints()."
-        return one_guideline(packaged_breakpoints(), guideline, advice)
+        if "CLSI" in guideline.upper():
+            raise InputError(CLSI_TABLES, OWN_TABLE, code="breakpoints")
+        return one_guideline(packaged_breakpoints(), guideline)
     what = "guideline, if not a name such as 'EUCAST 2025', is a read_breakpoints() table. It"
     check_columns(guideline, "organism", "antibiotic", "s", "r", "r_inclusive", what=what)
     if guideline.empty:
         raise InputError("The table of breakpoints has no rows.")
-    advice = "Choose one with read_breakpoints(path, guideline=...)."
-    return one_guideline(completed(guideline), None, advice)
+    return one_guideline(completed(guideline))
 
 
 class Ruling(NamedTuple):

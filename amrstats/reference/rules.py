@@ -77,10 +77,11 @@ def _members(entry: str) -> list[str]:
         ]
     if entry in ("Antibacterials", "Antifungals"):
         return [d for d, name in classes.items() if (name in _ANTIFUNGAL) == ("fung" in entry)]
-    found = [drug for drug, name in classes.items() if name == entry] or [antibiotic_name(entry)]
-    if found == [None]:
-        raise LookupError(f"{entry!r} is no drug or class.")
-    return list(filter(None, found))
+    if found := [drug for drug, name in classes.items() if name == entry]:
+        return found
+    if name := antibiotic_name(entry):
+        return [name]
+    raise LookupError(f"{entry!r} is no drug or class.")
 
 
 @cache

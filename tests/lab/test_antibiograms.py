@@ -172,7 +172,7 @@ def test_users_text_stays_text_in_every_output(tmp_path):
     assert (sheet["A2"].data_type, sheet["D2"].value, sheet["D2"].number_format) == ("s", 0.5, "0%")
 
 
-@pytest.mark.filterwarnings("ignore:.*(blank|no call|no patient)")
+@pytest.mark.filterwarnings("ignore:.*(blank|no call|no patient|understood)")
 def test_no_output_quotes_a_cell_that_the_reader_could_not_place(tmp_path):
     shifted = pd.DataFrame({"organism": "eco", "date": ["2024-01-14", "Qwfp"], "CIP": "S"})
     isolates = amr.read_isolates(shifted.assign(GEN=["R", "MRN002"]))
@@ -253,7 +253,7 @@ def test_episodes_match_amr_on_a_row_for_each_isolate(shared):
     assert len(first) == 1300
 
 
-@pytest.mark.filterwarnings("ignore:.*(no organism|no result)")
+@pytest.mark.filterwarnings("ignore:.*(no organism|no susceptibility result)")
 def test_episodes_match_amr_on_results(reference):
     isolates, flags = reference
     ours = set(amr.first_isolates(isolates, "episode")["row"])

@@ -102,7 +102,6 @@ def called(
         name = isolates.attrs["guideline"]
         isolates.attrs["notes"].insert(0, f"Measurements were interpreted by {name}.")
     else:
-        isolates = with_calls(isolates, site)
-    remedy = "Give a table that has them, such as WHONET's, with --breakpoints."
-    check_zone_limits(isolates, table, remedy)
+        isolates = with_calls(isolates, site=site)
+    check_zone_limits(isolates, table)
     return isolates

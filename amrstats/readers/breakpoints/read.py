@@ -128,7 +128,7 @@ def _read_limits(
     if "guideline" not in found:
         text["guideline"] = guideline or source
     elif guideline is not None:
-        text = text[text["guideline"] == one_guideline(text, guideline, "").at[0, "guideline"]]
+        text = text[text["guideline"] == one_guideline(text, guideline).at[0, "guideline"]]
 
     lower = text.apply(lambda column: column.str.lower())
     ecoff = (lower["kind"] == "ecoff") | ((text["s"] + text["r"] == "") & (text["ecoff"] != ""))
