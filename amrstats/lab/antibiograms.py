@@ -142,11 +142,25 @@ def antibiogram(
        tested   S   I  SDD   R  estimate  lower  upper
     0      40  20  10    0  10       0.5   0.34   0.66
     """
+    results = judged(isolates, rules=rules)
+    return count_shares(results, by, rule, intermediate, suppress, minimum, mrsa, level)
+
+
+def count_shares(
+    results: Results,
+    by: By,
+    rule: str | None,
+    intermediate: str | None,
+    suppress: int,
+    minimum: int,
+    mrsa: bool,
+    level: float,
+) -> Antibiogram:
+    """Make the antibiogram of results that are already judged."""
     answers = susceptibility(intermediate)
     check_whole("minimum", minimum)
     check_whole("suppress", suppress, 0)
     check_level(level)
-    results = judged(isolates, rules=rules)
     coded = results.coded
     group, labels = coded.groups(by, COLUMNS)
     kept = select(coded, rule, group, tested=results.has_results)
@@ -176,7 +190,7 @@ def antibiogram(
         minimum=minimum,
         level=level,
         notes=notes,
-        simulated=is_simulated(isolates),
+        simulated=is_simulated(coded.table),
         suppress=suppress,
         counted=int(kept.sum()),
         read=coded.size,
@@ -196,7 +210,7 @@ def _shares(
     inferred = counts.of(~open_states & (STATES & INFERRED > 0))
     filled = np.zeros(len(tested), bool)
     for change in results.changes:
-        if change.untested == "cascade":
+        if change.untested in ("cascade", "likely"):
             species = results.coded.organism[change.isolates].unique()
             own = counts.cells["antibiotic"] == change.drug
             filled |= (own & counts.cells["organism"].isin(species)).to_numpy()

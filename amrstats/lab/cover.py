@@ -98,7 +98,7 @@ def wisca(
     check_level(level)
     named = _named(regimens)
     asked = tuple(drug for drugs in named.values() for drug in drugs)
-    results = judged(isolates, rules=rules, more_drugs=asked, cover=True)
+    results = judged(isolates, rules=rules, more_drugs=asked, purpose="cover")
     coded = results.coded
     _check_drugs(results, named)
     group, labels = coded.groups(by, COLUMNS)

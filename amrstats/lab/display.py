@@ -57,7 +57,9 @@ class Grid:
             np.where(self.expected, np.nan, spread(name, np.nan)) for name in _SHARES[:3]
         )
         self.tested, self.few = spread("tested", 0), spread("few", False)
-        marks = np.where(self.few, "*", np.where(spread("selective", False), "†", ""))
+        inferred = 2 * spread("inferred", 0) > self.tested
+        marks = np.where(self.few, "*", np.where(spread("selective", False) & ~inferred, "†", ""))
+        marks = np.char.add(marks, np.where(inferred, "§", ""))
         marks = np.char.add(marks, np.where(spread("caveat", None).astype(bool), "‡", ""))
         self.text = np.where(self.expected, "R", "").astype(object)
         shown = ~np.isnan(self.estimate)
@@ -91,11 +93,19 @@ def title(result: Shares) -> str:
 
 
 def key(result: Shares) -> str:
-    return (
-        f"R: expected resistance.  *: fewer than {result.minimum} tested.  "
-        "†: tested in under 90% of isolates.  ‡: no acquired resistance, which is not proof that "
-        "the drug works alone.  ≥: many results may be either."
-    )
+    """Explain the marks that the table has."""
+    table = result.shared().query("not expected")
+    marks = {
+        "R: expected resistance.": True,
+        f"*: fewer than {result.minimum} tested.": table["few"].any(),
+        "†: tested in under 90% of isolates.": table["selective"].any(),
+        "§: mostly inferred from other drugs.": (2 * table["inferred"] > table["tested"]).any(),
+        "‡: no acquired resistance, which is not proof that the drug works alone.": (
+            (table["caveat"] != "").any()
+        ),
+        "≥: many results may be either.": table["estimate"].isna().any(),
+    }
+    return "  ".join(text for text, used in marks.items() if used)
 
 
 def nothing_shown(result: Shares) -> str:

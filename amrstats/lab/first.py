@@ -138,20 +138,22 @@ def select(
     return kept
 
 
+def controls(coded: Coded) -> np.ndarray:
+    """Mark the isolates that are the laboratory's quality control."""
+    return _taken_for(coded, is_control, _CONTROL_CODES)
+
+
+def _taken_for(coded: Coded, is_kind: Callable[[str], bool], codes: tuple[str, ...]) -> np.ndarray:
+    purpose = coded.column("purpose") or "purpose"
+    stated = coded.where(purpose, lambda text: is_kind(text) or text.lower() in codes)
+    return stated | coded.where("specimen", is_kind)
+
+
 def _eligible(coded: Coded, rule: str | None) -> np.ndarray:
     """Mark the isolates that may count, and note the others."""
-    purpose = coded.column("purpose") or "purpose"
-
-    def taken_for(is_kind: Callable[[str], bool], codes: tuple[str, ...]) -> np.ndarray:
-        stated = coded.where(purpose, lambda text: is_kind(text) or text.lower() in codes)
-        return stated | coded.where("specimen", is_kind)
-
-    unfit = {
-        "with no organism": coded.organism.codes < 0,
-        "from quality control": taken_for(is_control, _CONTROL_CODES),
-    }
+    unfit = {"with no organism": coded.organism.codes < 0, "from quality control": controls(coded)}
     if rule in ("m39", "glass"):
-        unfit["from screening"] = taken_for(is_screening, _SCREENING_CODES)
+        unfit["from screening"] = _taken_for(coded, is_screening, _SCREENING_CODES)
     eligible = np.ones(coded.size, bool)
     for kind, marked in unfit.items():
         if count := np.count_nonzero(eligible & marked):

@@ -5,8 +5,9 @@ import pandas as pd
 
 from amrstats.checks import check_columns, listed, suggestion
 from amrstats.errors import InputError
-from amrstats.lab.antibiograms import COLUMNS, antibiogram
+from amrstats.lab.antibiograms import COLUMNS, count_shares
 from amrstats.lab.coded import By
+from amrstats.lab.rules import judged
 from amrstats.reference.antibiotics import antibiotic_class
 from amrstats.reference.breakpoints import NOT_ALONE
 from amrstats.reference.names import as_organisms
@@ -53,16 +54,8 @@ def rank_antibiotics(
         within = [name for name in others if wanted in lineage(name)]
         advice = f" Choose one of {listed(within)}." if within else suggestion(wanted, others)
         raise InputError(f"There are no isolates of {organism!r}.{advice}")
-    result = antibiogram(
-        isolates.iloc[rows],
-        by,
-        rule=rule,
-        intermediate=intermediate,
-        rules=rules,
-        suppress=0,
-        minimum=minimum,
-        level=level,
-    )
+    results = judged(isolates.iloc[rows], rules=rules, purpose="choice")
+    result = count_shares(results, by, rule, intermediate, 0, minimum, False, level)
     table = result.table
     table.loc[table["expected"], ["estimate", "lower", "upper"]] = 0.0
     group = (~table[[*result.by, "organism"]].duplicated()).cumsum()

@@ -285,6 +285,9 @@ def _states(coded: Coded) -> np.ndarray:
         shown = first_rows(table["sir"][np.isin(codes, odd)])
         raise InputError(f"Column 'sir' must hold S, I, R, SDD or NI: {shown}.")
     states = _spread([_STATE_OF.get(name or "", NONE) for name in names], codes)
+    if "unread" in table:
+        # A word that was not understood may stand for every R, so the rest must not pass for all.
+        states[(states == NONE) & table["unread"].notna().to_numpy()] = NI
     if "between" in table:
         codes, words = as_written(table["between"])
         known = _spread([_STATE_OF.get(between_of(word) or "", NONE) for word in words], codes)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -25,13 +25,12 @@ from amrstats.lab.results import (
     R,
     Results,
     S,
-    susceptibility,
 )
 from amrstats.reference import breakpoints, sir
 from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.rules import Condition, Rule, expert_rules
 from amrstats.tables.labels import relabelled
-from amrstats.tables.notes import inherit, notes_of
+from amrstats.tables.notes import inherit
 
 # A one-sided rule adds nothing unless this share of the other side was tested.
 _OTHER_SIDE = 0.5
@@ -106,80 +105,25 @@ def apply_rules(isolates: pd.DataFrame, antibiotics: Iterable[str] = ()) -> pd.D
     return inherit(rows, table, notes=results.coded.notes)
 
 
-class Outcomes(NamedTuple):
-    """Frames with a row for each isolate and a column for each drug.
-
-    `first` is the position of each isolate's first row in the table. `resistant` is 1 where the
-    drug is not expected to work, as in `antibiogram`, and missing where nothing settles that.
-    `calls` holds S, SDD, I or R. `measured` is False where a rule gave the call, and
-    `not_alone` True where its limit is not for a drug used alone.
-    """
-
-    first: np.ndarray
-    resistant: pd.DataFrame
-    calls: pd.DataFrame
-    measured: pd.DataFrame
-    not_alone: pd.DataFrame
-    notes: list[str]
-
-
-def outcomes(
-    isolates: pd.DataFrame,
-    antibiotics: Iterable[str] = (),
-    intermediate: str | None = None,
-    *,
-    rules: bool = True,
-) -> Outcomes:
-    """Return the one result of each isolate for each drug of the table, and for `antibiotics`.
-
-    With `rules`, expected resistance is R, whether it was tested or not.
-
-    Examples
-    --------
-    >>> rows = pd.DataFrame({"isolate": [1, 1, 2], "organism": "pae", "antibiotic": "CAZ",
-    ...                      "sir": ["I", "R", "I"], "guideline": "EUCAST 2025"})
-    >>> outcomes(rows, ["vancomycin"]).resistant
-       Ceftazidime  Vancomycin
-    0          1.0         1.0
-    1          0.0         1.0
-    """
-    answers = susceptibility(intermediate)
-    results = judged(isolates, rules=rules, more_drugs=drug_names(antibiotics))
-    states, coded = results.grid.T, results.coded
-    everyone = np.ones(coded.size, bool), np.zeros(coded.size, int)
-    if intermediate is None and (note := results.tally(*everyone).unstated_caution(results.drugs)):
-        coded.notes.add(note)
-    if rules:
-        states[results.expected()[coded.organism.codes] & (states == NONE)] = R | INFERRED
-    words = [name if (name := NAMES.get(call)) in sir.CALLS[:4] else None for call in _STEPS]
-    return Outcomes(
-        coded.first,
-        pd.DataFrame(np.array([1, 0, np.nan])[answers][states], columns=results.drugs),
-        pd.DataFrame({drug: relabelled(results.of(drug) // NI, words) for drug in results.drugs}),
-        pd.DataFrame((states > NONE) & (states & INFERRED == 0), columns=results.drugs),
-        pd.DataFrame(states & NOT_ALONE > 0, columns=results.drugs),
-        list(dict.fromkeys([*notes_of(coded.table), *coded.notes])),
-    )
-
-
 def judged(
     isolates: pd.DataFrame,
     *,
     rules: bool = True,
     more_drugs: tuple[str, ...] = (),
-    cover: bool = False,
+    purpose: Literal["table", "choice", "cover"] = "table",
 ) -> Results:
     """Return a table's results: measurements interpreted, rules applied and caveats marked.
 
-    With `cover`, one-sided rules always add their calls, and the caller must weigh the isolates
-    in `screened` apart from the others.
+    A "table" reports results, and a "choice" of drug also takes the rules that are only likely.
+    For "cover", one-sided rules always add their calls, and the caller must weigh the isolates in
+    `screened` apart from the others.
     """
     results = Results(Coded(with_calls(isolates)), more_drugs)
     if not results.has_results.any():
         why = " ".join(results.coded.table.attrs.get("unsettled", []))
         raise InputError(f"The table has no S, I or R. {why}")
     if rules:
-        _correct(results, cover)
+        _correct(results, purpose)
         _note(results)
     results.mark_caveats()
     return results
@@ -191,7 +135,7 @@ def drug_names(drugs: Iterable[str] | str) -> tuple[str, ...]:
     return tuple(antibiotic_name(str(drug)) or str(drug) for drug in given)
 
 
-def _correct(results: Results, cover: bool) -> None:
+def _correct(results: Results, purpose: str) -> None:
     coded = results.coded
     species = coded.organism.codes.astype(np.intp)
     for drug, expected in zip(results.drugs, results.expected().T, strict=True):
@@ -205,7 +149,7 @@ def _correct(results: Results, cover: bool) -> None:
         # With nothing to tell whose results are whose, one drug says nothing of another.
         if not drugs or (rule.tests and not coded.is_named):
             continue
-        if rule.untested == "cover" and not cover:
+        if rule.untested == "likely" and purpose == "table":
             continue
         if rule.scope not in members_of:
             within = [*map(rule.scope.holds, coded.organism.categories), False]
@@ -219,7 +163,7 @@ def _correct(results: Results, cover: bool) -> None:
             if rule.tested == "replace":
                 _replace(results, drug, chosen, rule.reason)
             if rule.untested:
-                _add(results, rule, drug, chosen, others, cover)
+                _add(results, rule, drug, chosen, others, purpose == "cover")
 
 
 def is_methicillin_resistant(results: Results) -> np.ndarray:
@@ -297,7 +241,7 @@ def _note(results: Results) -> None:
                 counts[change.reason] += len(change.isolates)
         named = [f"{why} ({n:,})" for why, n in counts.most_common() if n >= _FEWEST_NAMED]
         if counts:
-            selective = any(change.untested in ("cascade", "cover") for change in results.changes)
+            selective = any(change.untested in ("cascade", "likely") for change in results.changes)
             note = f"Expert rules {verb.format(counts.total())}"
             note += ", some where testing was selective" * (added and selective)
             note += f": {'; '.join(named)}." if named else "."

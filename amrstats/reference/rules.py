@@ -13,7 +13,8 @@ tested
     "replace" overrules the laboratory's call, and "keep" does not.
 untested
     "fill" adds the call. "cascade" speaks for one side only, such as the susceptible isolates,
-    so it adds the call only where the other side was tested. "cover" does so only in `wisca`.
+    so it adds the call only where the other side was tested. "likely" does so too, but only
+    where drugs are compared, and not in an antibiogram.
 """
 
 from functools import cache

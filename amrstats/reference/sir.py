@@ -1,5 +1,6 @@
 """The one coder of susceptibility calls, and of outcomes that are resistant or not."""
 
+import re
 from unicodedata import normalize
 
 import numpy as np
@@ -15,10 +16,13 @@ BETWEEN = ("S or I", "I or R")
 INTERMEDIATE = ("susceptible", "resistant", "drop")
 
 _SPELLINGS = {
-    "S": ("s", "susceptible", "sensitive", "susc", "sens"),
+    "S": ("s", "susceptible", "sensitive", "susc", "sens", "sensible", "sensivel", "sensibel"),
     "SDD": ("sdd", "susceptible dose dependent"),
-    "I": ("i", "intermediate", "int", "inter", "susie", "susceptible increased exposure"),
-    "R": ("r", "resistant", "resist", "res"),
+    "I": (
+        *("i", "intermediate", "int", "inter", "susie", "susceptible increased exposure"),
+        *("intermediaire", "intermedio", "intermediar"),
+    ),
+    "R": ("r", "resistant", "resist", "res", "resistante", "resistente", "resistent"),
     "NI": ("ni", "nointp", "not interpretable"),
 }
 _CALL_OF = {word: call for call, words in _SPELLINGS.items() for word in words}
@@ -33,7 +37,7 @@ _BINARY = {
 
 
 def _folded(value: object) -> str:
-    text = normalize("NFKC", str(value))
+    text = re.sub(r"[\u0300-\u036f]", "", normalize("NFKD", str(value)))  # without accents
     return " ".join(text.casefold().replace(",", " ").replace("-", " ").split())
 
 

@@ -82,8 +82,18 @@ def test_results_that_leave_the_question_open_never_give_a_false_share(panel):
     assert 0.8 < row["upper"] < 0.86
     with pytest.warns(amr.DataWarning, match="Left out"):
         assert amr.to_counts(table).empty
+    with pytest.warns(amr.DataWarning, match="would mislead"):
+        assert outcomes(table).resistant.isna().all(axis=None)
     cover = amr.wisca(table, ["CIP"]).iloc[0]
     assert cover["lower"] < 0.05 < 0.75 < cover["upper"]
+
+
+def test_cells_that_were_not_understood_are_open_results(panel):
+    rows = panel("eco", 100, CIP="S").assign(sir=["Sensible"] * 60 + ["Résistant"] * 40)
+    assert amr.antibiogram(rows).table["estimate"][0] == 0.6
+    rows = rows.assign(sir=["S"] * 60 + [None] * 40, unread=[None] * 60 + ["Oporny"] * 40)
+    with pytest.warns(amr.DataWarning, match="only the least share"):
+        assert amr.antibiogram(rows).wide().iloc[0, 0] == "≥60 (100)"
 
 
 def test_a_disk_and_a_strip_are_one_result(panel):

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import amrstats as amr
+from amrstats.lab.outcomes import outcomes
 from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.organisms import is_listed
 from amrstats.reference.rules import expert_rules
@@ -108,3 +109,16 @@ def test_a_second_drug_tested_only_after_the_first_failed(panel):
 def test_no_rule_joins_results_that_nothing_says_are_one_isolates(panel):
     table = panel("sau", 5, FOX="R", CZO="S").drop(columns=["isolate", "patient"])
     assert amr.apply_rules(table)["sir"].tolist() == table["sir"].tolist()
+
+
+@RULED
+def test_a_likely_rule_serves_the_choice_of_a_drug_but_not_the_antibiogram(panel):
+    table = pd.concat([panel("eco", 700, CZO="S"), panel("eco", 300, CZO="R", CRO="RSS")])
+    assert amr.rank_antibiotics(table, "eco")["estimate"].tolist() == [0.9, 0.7]
+    assert outcomes(table).resistant["Ceftriaxone"].mean() == 0.1
+    assert amr.wisca(table, ["CRO"])["estimate"][0] == pytest.approx(0.9, abs=0.003)
+
+
+def test_an_inferred_share_does_not_look_like_a_tested_one(panel):
+    table = pd.concat([panel("eco", 40, CRO="S"), panel("sau", 30, FOX="S")])
+    assert amr.antibiogram(table).wide()["Ceftriaxone"].tolist() == ["100 (40)", "100§ (30)"]
