@@ -7,6 +7,7 @@ import pandas as pd
 from amrstats.errors import InputError, Message
 from amrstats.reference.antibiotics import antibiotic_name, similar_antibiotic
 from amrstats.reference.organisms import is_listed, organism_name, similar_organism
+from amrstats.reference.sir import call_of
 from amrstats.reference.vocabulary import Codes, with_counts
 from amrstats.tables.labels import distinct, relabelled
 
@@ -16,13 +17,20 @@ Match = Callable[[str], str | None]
 NAME_THEM = "Name them with codes={'yours': 'full name'}."
 
 
+def call_meant(meaning: object) -> str | None:
+    """Return the call that a user's code stands for; "" for "not tested", and otherwise None."""
+    return "" if str(meaning).casefold() == "not tested" else call_of(meaning)
+
+
 def matcher(match: Match, codes: Codes | None, usual: Match | None = None) -> Match:
     """Put a user's codes first, then those `usual` in their kind of file, then ours.
 
-    Each of the user's must stand for an organism or a drug.
+    Each of the user's must stand for an organism, a drug or a call.
     """
     own = {}
     for code, meaning in (codes or {}).items():
+        if call_meant(meaning) is not None:
+            continue
         if not (organism_name(str(meaning)) or antibiotic_name(str(meaning))):
             close = similar_antibiotic(str(meaning)) or similar_organism(str(meaning))
             raise InputError(

@@ -191,6 +191,7 @@ def test_microscan_in_several_languages(save, header):
         "Organism,SXT,MIC,GEN,MIC,AMK,MIC\neco,R,>4,S,1,I,16",
         "Organism,SXT,SXT,GEN,GEN,AMK,AMK\neco,>4,R,1,S,16,I",
         "Organism,Drug 1,Result 1,Drug 2,Result 2,Drug 3,Result 3\neco,SXT,R,GEN,S,AMK,I",
+        'Organism,Resistant to,Sensitive to,Intermediate\neco,Co-trimoxazole,"GEN, nil",AMK.',
         "Lab No,Organism,Drug,Result\n7,eco,SXT,R\n,,GEN,S\n,,AMK,I",
     ],
 )
@@ -268,7 +269,14 @@ def test_not_tested_is_no_result(blank):
         *[("Sensitive (S)", "", "S"), ("R - Resistant", "", "R"), ("(I)", "", "I")],
         *[("S: susceptible", "", "S"), ("Resistant (R) >=16", ">=16", "R"), ("Sensível", "", "S")],
         *[("2 mg/L Intermédiaire", "2", "I"), ("S-DD", "", "SDD"), ("<=1/S", "<=1", "S")],
-        *[("non-susceptible", "", "NI"), ("R*", "", "R"), ("Not susceptible", "", "NI")],
+        *[
+            ("non-susceptible", "", "NI"),
+            ("R*", "", "R"),
+            ("Résistant", "", "R"),
+            ("RÉSISTANTE", "", "R"),
+            ("耐药", "", "R"),
+            ("Not susceptible", "", "NI"),
+        ],
     ],
 )
 def test_calls_in_words(text, mic, call):
@@ -514,3 +522,12 @@ def test_another_column_of_dates_may_settle_the_order():
 def test_a_respelt_specimen_does_not_split_its_isolate(save):
     text = "Lab No,Specimen,Organism,Drug,SIR\n1,Blood,eco,CIP,S\n1,BLOOD.,eco,GEN,S"
     assert noted(save(text), "spelled almost the same")["isolate"].nunique() == 1
+
+
+def test_unknown_words_cannot_pass_for_a_fair_sample():
+    frame = pd.DataFrame({"organism": "eco", "CIP": ["S"] * 20 + ["Odporny"] * 20})
+    with pytest.raises(amr.InputError, match=r"no call that we know as R.*'Odporny' \(20\)"):
+        amr.read_isolates(frame)
+    assert (amr.read_isolates(frame, codes={"odporny": "R"})["sir"] == "R").sum() == 20
+    assert noted(frame, "20 isolates have no", codes={"odporny": "not tested"})["sir"].count() == 20
+    assert (noted(frame.assign(GEN="R"), "count as NI: 'Cipro")["sir"] == "NI").sum() == 20

@@ -262,7 +262,7 @@ def test_the_whole_column_settles_the_order_or_it_is_refused(read):
         dates("01/02/2024", "03/03/2024")
     with pytest.raises(amr.InputError, match="mixes"):
         dates("13/02/2024", "02/13/2024")
-    with pytest.raises(amr.InputError, match="does not fit"):
+    with pytest.raises(amr.InputError, match="not month-first"):
         dates("13/02/2024", dayfirst=False)
 
 

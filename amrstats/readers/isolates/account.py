@@ -10,7 +10,7 @@ from amrstats.checks import listed
 from amrstats.errors import Message
 from amrstats.readers.isolates.layouts import Layout, layout_of
 from amrstats.reference.antibiotics import antibiotic_name
-from amrstats.reference.names import Match, matcher
+from amrstats.reference.names import Match, call_meant, matcher
 from amrstats.reference.organisms import organism_name
 from amrstats.reference.vocabulary import Codes
 from amrstats.tables.labels import distinct, tally
@@ -45,6 +45,8 @@ class Account:
         self.repeated: list[str] = self.table.attrs.get("repeated_columns", [])
         self.notes += self.table.attrs["notes"]
         self.layout: Layout = layout_of(self.table.columns)
+        own = {str(word).lower(): call_meant(to) for word, to in (self.codes or {}).items()}
+        self.calls = {**self.layout.calls, **{w: c for w, c in own.items() if c is not None}}
         self.drug: Match = matcher(antibiotic_name, self.codes, self.layout.drugs)
         self.organism: Match = matcher(organism_name, self.codes, self.layout.organisms)
 

@@ -107,7 +107,7 @@ HINTS = {
             f"(order|request|test|testing|result|report)({_DATE})+|dateof(test|testing|request)",
         ],
         "specimen": [
-            f".*({_SAMPLE})(type|name|site|source|desc|description)|natureof.*",
+            f".*({_SAMPLE})(type|name|site|source|desc|description)|natur(e|aleza|eza|a)(of|d).*",
             r"source|sample|origen|origine?|origem|site|bodysite|sitio|fuente|localisation|herkunft",
         ],
         "laboratory": [r"labid|site"],

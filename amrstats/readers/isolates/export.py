@@ -25,7 +25,13 @@ from amrstats.readers.isolates.mechanisms import TESTS, tests_in_columns, tests_
 from amrstats.readers.isolates.numbering import name_isolates
 from amrstats.readers.isolates.results import Found
 from amrstats.readers.isolates.roles import assign_roles
-from amrstats.readers.isolates.shapes import as_cells, fill_down, one_drug_a_row, one_header
+from amrstats.readers.isolates.shapes import (
+    as_cells,
+    fill_down,
+    one_call_a_column,
+    one_drug_a_row,
+    one_header,
+)
 from amrstats.readers.isolates.unread import warn_of_unread
 from amrstats.readers.isolates.wide import wide_results
 from amrstats.readers.table import header_key, read_table
@@ -66,7 +72,9 @@ def open_export(source: Source, options: Options) -> Account:
         marks = {*ROLES["organism"], *ROLES["antibiotic"], *map(header_key, given)}
         table = read_table(source, header=lambda keys: not marks.isdisjoint(keys))
     match = matcher(antibiotic_name, options.codes)
-    return Account(one_drug_a_row(one_header(table, match), match), options.codes)
+    for reshaped in (one_header, one_drug_a_row, one_call_a_column):
+        table = reshaped(table, match)
+    return Account(table, options.codes)
 
 
 def read_export(account: Account, options: Options) -> pd.DataFrame:

@@ -75,7 +75,7 @@ def long_results(account: Account, *, own_calls: bool) -> Found:
             usual = measured_kind(found, header, "mic" if role == "mic" else "")
             bare = [text for text, kind in zip(texts, kinds, strict=True) if not kind]
             usual = usual or assumed_kind(bare, header)
-        words = account.layout.calls
+        words = account.calls
         cells = [
             read_cell(text, kind or usual, name, words, declared=bool(kind) or role == "mic")
             for text, name, kind in zip(texts, names, kinds, strict=True)
@@ -88,8 +88,9 @@ def long_results(account: Account, *, own_calls: bool) -> Found:
         account.notes.add(f"Left out {nameless:,} results that name no drug.")
     rows = np.flatnonzero(keep & (drugs.codes >= 0))
     whole = len(rows) == len(table)
-    columns = {"antibiotic": drugs if whole else drugs[rows].remove_unused_categories()}
-    columns |= results.columns(sources if whole else [source[rows] for source in sources])
+    if not whole:
+        drugs, sources = drugs[rows].remove_unused_categories(), [own[rows] for own in sources]
+    columns = results.columns(sources, drugs)
     if "dose" in roles:
         doses, texts = distinct(account.cells("dose"))
         columns["dose"] = np.array([*map(disk_dose, texts), np.nan], np.float32)[doses[rows]]

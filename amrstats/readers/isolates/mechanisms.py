@@ -25,7 +25,7 @@ _TEST = r"(screen|screening|test|confirmation|confirmed|result|status|interp\w*|
 _POSITIVE = re.compile(r"\++|pos|positi[vf]\w*|p|yes|y|si|sí|oui|ja|true|1|detected|present")
 _NEGATIVE = re.compile(r"-|neg|negati[vf]\w*|n|no|non|nein|false|0|not detected|absent")
 _IN_ORGANISM = {
-    "mrsa_screen": (r"\bmrsa\b|meth?icillin.resistant", r"\bmssa\b|meth?icillin.s[eu]"),
+    "mrsa_screen": (r"\b(mrsa|sarm)\b|meth?icillin.resistant", r"\bmssa\b|meth?icillin.s[eu]"),
     "esbl": (r"\b(esbl|blee|blse)\b", r"(non|no|not).(an )?esbl|(esbl|blee|blse)\W*(neg|-\W*$)"),
 }
 

@@ -38,7 +38,7 @@ def read_isolates(
     dayfirst : bool, optional
         Needed only when no date in the column settles it.
     codes : dict, optional
-        The laboratory's own codes for organisms and drugs: ``{"CFX": "cefuroxime"}``.
+        The laboratory's own codes for organisms, drugs and calls: ``{"CFX": "cefuroxime"}``.
     organism : str, optional
         The organism of every row, for a file that names none.
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from amrstats.checks import listed
 from amrstats.errors import InputError
 from amrstats.readers.isolates.account import Account
 from amrstats.readers.table import header_key
@@ -37,11 +38,14 @@ _NO_RESULT = re.compile(
 _OTHER_CALLS = {
     word: call
     for call, words in {
-        "S": "syns sensible sensibel sensibile sensivel gevoelig empfindlich duyarli",
+        "S": "syns sensible sensibel sensibile sensivel gevoelig empfindlich duyarli "
+        "wrazliwy citlivy kanslig folsom sensitiv sensitif suscetivel чувствительныи 敏感 感性",
         "I": "intermedio intermedia intermediaire intermediar intermediair intermediario ms "
         "moderatelysusceptible moderatelysensitive intermediatesusceptible "
-        "sensibleaforteposologie sensiblecuandoseincrementalaexposicion",
-        "R": "synr resistente resistent direncli hlr",
+        "intermediaria ortaduyarli posredni 中介 中间 sensibleaforteposologie "
+        "sensiblecuandoseincrementalaexposicion",
+        "R": "synr resistente resistent resistante resistance resisten direncli oporny rezistentni "
+        "hlr резистентныи устоичивыи 耐药 耐性",
         "SDD": "sdd",
     }.items()
     for word in words.split()
@@ -51,7 +55,7 @@ _WORD_FIRST = re.compile(r"(?P<word>[a-z][^0-9<>=≤≥]*?)[ ;:,(/-]*(?P<number>
 _UNIT_FIRST = re.compile(r"(?P<number>[^a-z(].*?(?:mm|g/m?l))[ ;:,(]+(?P<word>[a-z][^0-9]*)")
 # Whole numbers that are a zone or a dilution (of a gradient strip too) alike.
 _EITHER = {0, 6, 8, 12, 16, 24, 32, 48}
-_STRAYS = 0.05
+_STRAYS, _FEWEST_LOST = 0.05, 3
 _NO_CALL = "not a call"
 
 
@@ -72,7 +76,8 @@ def _call_in(text: str) -> str | None:
     if re.search(r"[0-9?<>=]", text):
         return None
     whole = text.strip(" *!.()")
-    if call := between_of(whole) or call_of(whole) or _OTHER_CALLS.get(header_key(whole)):
+    key = header_key(whole)
+    if call := between_of(whole) or call_of(whole) or call_of(key) or _OTHER_CALLS.get(key):
         return call
     parts = [part for part in re.split(r" *[():-] *", whole) if part]
     calls = set(map(_call_in, parts)) if len(parts) > 1 else set()
@@ -210,8 +215,8 @@ class Results:
         real = np.array([cell != Cell("") for cell in self._cells] + [False])
         return np.any([s >= 0 if real[:-1].all() else real[s] for s in sources], axis=0)
 
-    def columns(self, sources: list[np.ndarray]) -> dict[str, Any]:
-        """Return `mic`, `sir` and any `zone`, each from the first source that gives one."""
+    def columns(self, sources: list[np.ndarray], drugs: pd.Categorical) -> dict[str, Any]:
+        """Return the drugs, and `mic`, `sir` and any `zone` from the first source with one."""
         cells = [*self._cells, Cell()]
 
         def first(present: list[bool]) -> np.ndarray:
@@ -227,6 +232,7 @@ class Results:
         places = np.array([CALLS.index(call) if call else -1 for call in calls], np.int8)
         mics = relabelled(first([bool(cell.mic) for cell in cells]), [cell.mic for cell in cells])
         columns: dict[str, Any] = {
+            "antibiotic": drugs,
             "mic": Mics.of(mics),
             "sir": pd.Categorical.from_codes(places[called], CALLS),
         }
@@ -238,12 +244,38 @@ class Results:
         if self._problems:
             odd = [t if c.problem else None for t, c in zip([*self._texts, ""], cells, strict=True)]
             columns["unread"] = relabelled(first([bool(text) for text in odd]), odd)
+            self._guard_shares(columns)
         for problem, (found, place) in self._problems.items():
             self._account.notes.add(
                 f"Not understood ({problem}), and kept only in the column 'unread': "
                 f"{with_counts(found)}. See {place}."
             )
         return columns
+
+    def _guard_shares(self, columns: dict[str, Any]) -> None:
+        """Cells that are not understood are seldom a fair sample: they may be every R."""
+        sir, drugs = columns["sir"], columns["antibiotic"]
+        lost = columns["unread"].notna() & sir.isna() & columns["mic"].isna()
+        lost &= np.isnan(columns.get("zone", np.nan))
+        words = {w: n for w, n in columns["unread"][lost].value_counts().items() if w[0].isalpha()}
+        absent = [call for call in "SR" if not (sir == call).any()]
+        if len(absent) == 1 and max(words.values(), default=0) >= _FEWEST_LOST:
+            raise InputError(
+                f"{self._account.source} has no call that we know as {absent[0]}, but has words "
+                f"that we do not know: {with_counts(words)}.",
+                f"Say what each means, as in codes={{'word': '{absent[0]}'}}, or 'not tested'.",
+                code="calls",
+            )
+        counts, rows = (
+            tally(own, len(drugs.categories)) for own in (drugs.codes[lost], drugs.codes)
+        )
+        many = (counts >= _FEWEST_LOST) & (counts > _STRAYS * rows)
+        if many.any():
+            sir[lost & many[drugs.codes]] = "NI"
+            self._account.notes.add(
+                "So many cells of these drugs are not understood that the rest may mislead, and "
+                f"they count as NI: {listed(drugs.categories[many])}."
+            )
 
 
 class Found(NamedTuple):

@@ -10,8 +10,9 @@ from amrstats.errors import InputError
 from amrstats.readers.column_names import numbered
 from amrstats.readers.isolates.account import Account, share
 from amrstats.readers.isolates.drug_headers import drug_column
-from amrstats.readers.isolates.results import evidence
+from amrstats.readers.isolates.results import evidence, split_cell
 from amrstats.reference.antibiotics import antibiotic_name
+from amrstats.reference.mic import MISSING
 from amrstats.reference.names import Match
 from amrstats.reference.organisms import organism_name
 from amrstats.tables.labels import distinct, relabelled
@@ -129,6 +130,37 @@ def one_drug_a_row(table: pd.DataFrame, match: Match) -> pd.DataFrame:
     long.attrs["repeated_columns"] = []
     long.attrs["notes"] = [n for n in table.attrs["notes"] if "share a name" not in n]
     return long
+
+
+def one_call_a_column(table: pd.DataFrame, match: Match) -> pd.DataFrame:
+    """Turn lists of drugs under "Sensitive to" and "Resistant to" into a row for each result."""
+    calls = {
+        name: split_cell(re.sub(r"(?i)[ _](to|a|à|drugs|antibiotics)$", "", name)) for name in table
+    }
+    lists = {
+        name: call
+        for name, (call, rest) in calls.items()
+        if call and not rest and share(table[name], lambda t: any(map(match, _listed(t))), 20) > 0.5
+    }
+    if not lists:
+        return table
+    about = table.drop(columns=list(lists)).reset_index(drop=True)
+    given = table[list(lists)].astype(object).reset_index(drop=True).stack().dropna()
+    drugs = given.map(_listed).explode().dropna()
+    results = pd.DataFrame(
+        {"antibiotic": drugs.to_numpy(), "sir": drugs.index.get_level_values(1).map(lists)},
+        drugs.index.get_level_values(0),
+    )
+    about = about if "isolate" in about else about.assign(isolate=about.index + 1)
+    joined = about.join(results)
+    long = as_cells(joined.set_axis(table.index[joined.index]))
+    long.attrs = table.attrs
+    return long
+
+
+def _listed(cell: str) -> list[str]:
+    drugs = re.split(r" *(?:[,;\n]|&| and ) *", cell.strip(" ."))
+    return [drug for drug in drugs if drug.lower() not in (*MISSING, "nil")]
 
 
 def fill_down(account: Account) -> None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from amrstats.checks import listed
 from amrstats.errors import InputError
 from amrstats.readers.isolates.account import Account, share
 from amrstats.readers.isolates.drug_headers import DrugColumn, drug_column
@@ -80,6 +81,12 @@ def wide_results(account: Account) -> Found:
     results = Results(account)
     lines = _lines(account, tests, results)
     if not lines:
+        if flags := [c.header for c in headers if c.known and c.header not in account.read_as]:
+            raise InputError(
+                f"{account.source} has no susceptibility results: {listed(flags)} are named like "
+                "drugs, but hold no S, I, R, MICs or zones. If they hold codes such as 0 and 1, "
+                "replace these with S and R."
+            )
         raise InputError(
             account.lacks(
                 "has no susceptibility results: no column is named after a drug and holds S/I/R, "
@@ -98,7 +105,7 @@ def wide_results(account: Account) -> Found:
     line = np.tile(np.arange(len(lines), dtype=np.int16), len(table))[filled]
     drugs, notes = as_antibiotics(pd.Series(relabelled(line, [own.column.drug for own in lines])))
     account.notes += notes
-    columns = {"antibiotic": drugs} | results.columns([source[filled] for source in sources])
+    columns = results.columns([source[filled] for source in sources], drugs)
     doses = np.array([own.column.dose for own in lines], np.float32)
     if "zone" in columns and not np.isnan(doses).all():
         columns["dose"] = doses[line]
@@ -197,7 +204,7 @@ def _as_test(account: Account, cells: pd.Series, column: DrugColumn) -> _Test | 
     if len(cells.cat.categories) > _MOST_DISTINCT and not column.known:
         return None
     codes, texts = distinct(cells)
-    found = evidence(texts, tally(codes, len(texts)), column.drug, account.layout.calls)
+    found = evidence(texts, tally(codes, len(texts)), column.drug, account.calls)
     filled = found.total()
     if "0" in texts and {text for text in texts if split_cell(text)[1]} <= {"0", "1"}:
         return None  # flags, not MICs
@@ -253,7 +260,7 @@ def _lines(account: Account, tests: list[_Test], results: Results) -> list[_Line
         key=lambda pair: (not pair[0].has_numbers, pair[1] != "mic"),
     )
     for test, kind in ordered:
-        column, words = test.column, account.layout.calls
+        column, words = test.column, account.calls
         cells = [
             read_cell(text, kind, column.drug, words, declared=bool(column.kind))
             for text in test.texts
