@@ -10,7 +10,7 @@ from amrstats.storage import PathLike, Saved
 _RESTORERS = {
     "bayesian regression": "amrstats.models.bayes.saving:restore",
     "components": "amrstats.estimation.components:restore",
-    "regression": "amrstats.models.saving:restore",
+    "regression": "amrstats.models.results:restore",
     "risk": "amrstats.risk.model:restore",
     "risk_models": "amrstats.risk.drugs:restore_drugs",
 }

@@ -1,16 +1,18 @@
 """What every fitted model can do, however it was estimated."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Container
+from functools import partial
 from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from amrstats.checks import as_counts, check_choice, check_columns, check_level, check_whole
 from amrstats.errors import InputError, warn
 from amrstats.models.formula import columns_of, quoted
+from amrstats.models.grids import Grid, warn_if_ungrouped
 from amrstats.models.specification import Rows, Sample, Specification
 from amrstats.numerics.glm import predictive
 from amrstats.numerics.glm.likelihood import Problem
@@ -53,8 +55,8 @@ class Fit(ABC):
         """Return each row's linear predictor, or NaN where the data do not determine it."""
 
     @abstractmethod
-    def average(self, rows: Rows, weights: np.ndarray, level: float) -> tuple[float, float, float]:
-        """Return the weighted mean of these rows' proportions, and its limits."""
+    def averages(self, rows: Rows, shares: sparse.csr_array, level: float) -> np.ndarray:
+        """Return the mean of these rows' proportions by each row of `shares`, and its limits."""
 
     @abstractmethod
     def rho_at(self, dispersion: np.ndarray) -> np.ndarray:
@@ -121,6 +123,13 @@ class Fit(ABC):
                 f"{found.events:,.0f}. To use other rows, fit the model to them."
             )
         return sample
+
+    def table(self, data: pd.DataFrame | None = None) -> pd.DataFrame:
+        """Return `data`, or else the rows that were fitted."""
+        return self.sample().data[self.sample().used] if data is None else data
+
+    def means(self, grid: Grid, level: float = 0.95) -> pd.DataFrame:
+        return grid.means(self.spec, partial(self.averages, level=level))
 
     def predict(
         self,
@@ -218,7 +227,7 @@ class Fit(ABC):
 
     def _fitted(self, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
         problem = sample.problem
-        eta = self.linear(rows_of(problem))
+        eta = self.linear(Rows.of(problem))
         return LINKS[self.spec.link].inverse(eta), np.nan_to_num(self.rho_at(problem.dispersion))
 
     def residuals(
@@ -266,7 +275,7 @@ class Fit(ABC):
         sample = self.sample(data, same=False)
         problem, rng = sample.problem, np.random.default_rng(seed)
         rho = self._fitted(sample)[1]
-        eta = self.linear(rows_of(problem, population=True))
+        eta = self.linear(Rows.of(problem).as_new())
         group = np.zeros(len(eta), int)
         if self.spec.group is not None:
             group = sample.labels(self.spec.group)[0]
@@ -291,7 +300,6 @@ class Fit(ABC):
         return marked(self._draw(kind, by, data), self.spec.simulated or is_simulated(data))
 
     def _draw(self, kind: str, by: Any, data: pd.DataFrame | None) -> "Figure":
-        from amrstats.models.margins import marginal_means
         from amrstats.plots import regression as plots
 
         check_choice("kind", kind, ("diagnostics", "coefficients", "effect"))
@@ -300,7 +308,7 @@ class Fit(ABC):
         if kind == "effect":
             if by is None or (not isinstance(by, str) and len(by) > 2):
                 raise InputError('Name one or two columns, as in plot("effect", by="year").')
-            return plots.effect_plot(marginal_means(self, by, data=data))
+            return plots.effect_plot(self.means(Grid.of(self.spec, self.table(data), by, {})))
         sample = self.sample(data, same=False)
         problem = sample.problem
         table = {
@@ -310,15 +318,6 @@ class Fit(ABC):
             "residual": self._residuals(sample, "quantile", 0),
         }
         return plots.diagnostic_plot(pd.DataFrame(table))
-
-
-def rows_of(problem: Problem, *, population: bool = False) -> Rows:
-    return Rows.of(problem).as_new() if population else Rows.of(problem)
-
-
-def warn_if_ungrouped(spec: Specification, columns: Container[Any]) -> None:
-    if spec.group is not None and spec.group not in columns:
-        warn(f"There is no column {spec.group!r}, so all rows are taken to be of one new group.")
 
 
 def check_coverage(level: float) -> None:

@@ -1,7 +1,6 @@
 """The result of `bbglm` and `logistic`."""
 
-from functools import cached_property, partial
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -9,35 +8,25 @@ from scipy import sparse
 
 from amrstats.checks import check_choice, check_level
 from amrstats.errors import InputError
-from amrstats.models.fits import Fit, Totals, check_coverage, rows_of
+from amrstats.models.fits import Fit, Totals, check_coverage
+from amrstats.models.saving import Parts, from_saved, to_saved
 from amrstats.models.specification import Rows, Sample, Specification
 from amrstats.models.summary import Summary, summarise
-from amrstats.numerics.glm.averages import average_on_link
+from amrstats.models.uncertainty import Uncertainty, linear_predictor
 from amrstats.numerics.glm.basis import undetermined
 from amrstats.numerics.glm.links import LINKS
-from amrstats.numerics.glm.predictive import count_interval, mean_interval, prevalence_interval
-from amrstats.numerics.glm.regression import Estimate, Problem, fit, moved
+from amrstats.numerics.glm.regression import Estimate, Problem, fit
 from amrstats.numerics.glm.smallsample import (
-    Combination,
     Components,
     Correction,
-    NewRows,
-    allow_for_rho,
     coefficient_errors,
     profiles,
     t_quantile,
     two_sided,
-    widen,
 )
-from amrstats.numerics.shares.intervals import normal_quantile
 from amrstats.parallel import one_thread
-from amrstats.storage import PathLike
+from amrstats.storage import PathLike, Saved
 
-_BOUNDS: dict[str, Any] = {
-    "confidence": mean_interval,
-    "prevalence": prevalence_interval,
-    "count": count_interval,
-}
 INFERENCE = ("auto", "asymptotic")
 
 
@@ -81,6 +70,7 @@ class Regression(Fit):
         super().__init__(spec, totals, sample)
         self.estimate, self.tempered, self.notes, self.path = estimate, tempered, notes, path
         self.inference, self.correction = inference, correction
+        self.uncertainty = Uncertainty(estimate, tempered, correction, spec.link)
         self.llf, self.aic, self.converged = estimate.llf, estimate.aic, estimate.converged
         count = float(estimate.n_params)
         self.n_params = int(count) if count.is_integer() else count
@@ -168,7 +158,9 @@ class Regression(Fit):
         covariance = self.estimate.covariance
         if isinstance(self.correction, Components):
             covariance += self.correction.added_root @ self.correction.added_root.T
-        np.fill_diagonal(covariance, self._wald[1] ** 2)
+        # A sandwich's bias is taken out of each coefficient's error on its own.
+        scale = np.where(finite, self._wald[1], 0) / np.sqrt(covariance.diagonal() + 1e-300)
+        covariance *= np.outer(scale, scale)
         covariance = np.where(np.outer(finite, finite), covariance, np.nan)
         return pd.DataFrame(covariance, self.spec.mean.names, self.spec.mean.names)
 
@@ -268,7 +260,15 @@ class Regression(Fit):
 
     def summary(self) -> Summary:
         """Return the fit as text, which a notebook shows as a table."""
-        return summarise(self)
+        df = np.inf if self.correction is None else self.correction.least_df
+        tables = (
+            self.tidy().assign(df=self._wald[3]),
+            self.tidy(component="dispersion").assign(df=df),
+        )
+        options = self.correction is not None, self.path is not None
+        return summarise(
+            self.spec, self.totals, *tables, self.glance().iloc[0], self.notes, *options
+        )
 
     def save(self, path: PathLike, *, groups: bool = False) -> None:
         """Write the fit, without its rows, for `amr.load`.
@@ -277,9 +277,7 @@ class Regression(Fit):
         again by a digest of the label. Groups that may be people lose their effects too, and are
         predicted as new.
         """
-        from amrstats.models.saving import to_saved
-
-        to_saved(self, groups).write(path)
+        to_saved(Parts(*(getattr(self, name) for name in Parts._fields)), groups).write(path)
 
     def linear(self, rows: Rows) -> np.ndarray:
         return linear_predictor(self.estimate, rows)
@@ -287,88 +285,13 @@ class Regression(Fit):
     def _limits(
         self, new: pd.DataFrame, rows: Rows, interval: str, trials: np.ndarray | None, level: float
     ) -> np.ndarray:
-        eta, link = self.linear(rows), self.spec.link
-        centre, loadings, variance = self._expansion(rows)
-        variance = np.einsum("ij,ij->i", loadings, loadings) + variance[rows.groups]
-        each = self._combination(rows)
-        se, df = widen(self.correction, each, variance)
-        arrays = [centre + 0 * eta, se, t_quantile(df, level)]
-        if interval != "confidence":
-            rho, z = self._rho(new, 1.0)[rows.complete], arrays.pop()
-            if isinstance(self.correction, Components):
-                cells = self._dispersion_design(new)[rows.complete]
-                row = NewRows(centre, rho, cells, trials, link)
-                rho, z = allow_for_rho(self.correction, each, variance, row, level)
-            arrays += [rho, z]
-        if trials is not None:
-            arrays.insert(3, trials)
-        known, limits = np.isfinite(arrays).all(axis=0), np.full((2, len(eta)), np.nan)
-        *given, z = (array[known] for array in arrays)
-        lower, upper = _BOUNDS[interval](*given, link, z)
-        # A separated row's interval runs to 0 or 1.
-        shift = (eta - centre)[known]
-        limits[:, known] = np.where(shift < -1, 0, lower), np.where(shift > 1, 1, upper)
-        return limits
+        if interval == "confidence":
+            return self.uncertainty.limits(rows, level)
+        scatter = self._rho(new, 1.0)[rows.complete], self._dispersion_design(new)[rows.complete]
+        return self.uncertainty.limits(rows, level, scatter, trials)
 
-    def _combination(self, rows: Rows) -> Combination:
-        if self.estimate.effects is None or self.correction is None:
-            return Combination(rows.design)
-        seen = np.flatnonzero(rows.groups >= 0)
-        shape = len(rows.groups), len(self.estimate.effects.mode)
-        known = sparse.csr_array((np.ones(len(seen)), (seen, rows.groups[seen])), shape)
-        return Combination(rows.design, known, [1.0 * (rows.groups < 0)[:, None, None]])
-
-    def _expansion(self, rows: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return the predictors, their slopes in independent errors, and the groups' variances."""
-        estimate, (coef, root) = self.estimate, self.tempered
-        centre, loadings = self.linear(rows), rows.design @ estimate.coef_root
-        variance = np.array([estimate.sd**2])
-        if estimate.effects is not None:
-            known = rows.groups >= 0
-            loadings[known] += estimate.effects.slope[rows.groups[known]]
-            variance = np.append(estimate.effects.variance, variance)
-        if root.size:
-            separated = moved(rows.design, estimate.diverging)
-            centre = centre + separated * (rows.design @ (coef - estimate.coef))
-            loadings = np.hstack([loadings, rows.design @ root])
-        return centre, loadings, variance
-
-    def average(self, rows: Rows, weights: np.ndarray, level: float) -> tuple[float, float, float]:
-        link, shares = LINKS[self.spec.link], weights / weights.sum()
-        centre, loadings, variance = self._expansion(rows)
-        known, z = rows.groups >= 0, normal_quantile(level)
-        unseen = np.where(known, -1, np.unique(rows.keys, return_inverse=True)[1])
-        average = partial(
-            average_on_link, shares=shares, groups=unseen, sd=self.estimate.sd, link=link, z=z
-        )
-        middle, reach, slopes, by_sd = average(centre)
-        errors, root = slopes @ loadings, self.estimate.root
-        errors[: root.shape[1]] += by_sd * root[-1]
-        by_group = np.bincount(rows.groups[known], slopes[known], len(variance))
-        # The delta method, on the link scale so that the limits stay within 0 and 1.
-        se = np.sqrt(errors @ errors + variance @ by_group**2)
-        by_unseen = np.bincount(unseen[~known], slopes[~known]) @ np.bincount(
-            unseen[~known], slopes[~known]
-        )
-        each = self._combination(rows)
-        whole = Combination(slopes[None] @ rows.design)
-        if each.known is not None:
-            whole = Combination(
-                whole.fixed,
-                sparse.csr_array(slopes[None]) @ each.known,
-                [np.full((1, 1, 1), by_unseen)],
-            )
-        linear = np.array([se**2 + by_unseen * self.estimate.sd**2])
-        wider, df = widen(self.correction, whole, linear)
-        factor = t_quantile(df, level) * wider / (z * np.sqrt(linear + 1e-300))
-        lower, upper = link.inverse(middle + factor * np.hypot(z * se, reach) * [-1, 1])
-        eta = self.linear(rows)
-        if self.re_sd and not known.all():
-            median = middle if np.array_equal(eta, centre) else average(eta).median
-            estimate = float(link.inverse(np.array(median)))
-        else:
-            estimate = shares @ link.inverse(eta)
-        return estimate, np.minimum(lower, estimate), np.maximum(upper, estimate)
+    def averages(self, rows: Rows, shares: sparse.csr_array, level: float) -> np.ndarray:
+        return self.uncertainty.averages(rows, shares, level)
 
     def rho_at(self, dispersion: np.ndarray) -> np.ndarray:
         unknown = undetermined(dispersion, self.estimate.dispersion_null)
@@ -378,15 +301,15 @@ class Regression(Fit):
         return predict_rows(fit(problem.rows(~test), self.estimate.start), problem.rows(test))
 
 
-def linear_predictor(estimate: Estimate, rows: Rows) -> np.ndarray:
-    eta = rows.design @ estimate.coef + rows.offset
-    if estimate.effects is not None:
-        mode = estimate.effects.mode
-        eta += np.append(mode, 0)[np.where(rows.groups < len(mode), rows.groups, -1)]
-    return np.where(undetermined(rows.design, estimate.null), np.nan, eta)
+def restore(saved: Saved) -> Regression:
+    parts = from_saved(saved)._asdict()
+    profile = parts.pop("profile")
+    restored = Regression(**parts)
+    restored.profile = profile
+    return restored
 
 
 def predict_rows(estimate: Estimate, problem: Problem) -> np.ndarray:
     """Return a refit's proportions for other rows; NaN if it did not converge."""
-    mu = LINKS[problem.link].inverse(linear_predictor(estimate, rows_of(problem)))
+    mu = LINKS[problem.link].inverse(linear_predictor(estimate, Rows.of(problem)))
     return mu if estimate.converged else mu * np.nan

@@ -1,20 +1,34 @@
 """A regression in the saved format: its specification and estimates, and none of its rows."""
 
 from dataclasses import fields
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from amrstats.models.fits import Totals
-from amrstats.models.results import Regression
 from amrstats.models.specification import Specification
 from amrstats.numerics.glm.laplace import Effects
 from amrstats.numerics.glm.regression import Estimate
-from amrstats.numerics.glm.smallsample import Clusters, Components
+from amrstats.numerics.glm.smallsample import Clusters, Components, Correction
 from amrstats.storage import Saved
 
 
-def to_saved(fit: Regression, groups: bool = False) -> Saved:
+class Parts(NamedTuple):
+    """What is kept of a fit, by the names of its attributes."""
+
+    spec: Specification
+    estimate: Estimate
+    totals: Totals
+    tempered: tuple[np.ndarray, np.ndarray]
+    notes: list[str]
+    inference: str
+    correction: Correction | None
+    path: pd.DataFrame | None
+    profile: np.ndarray
+
+
+def to_saved(fit: Parts, groups: bool = False) -> Saved:
     spec, kept = fit.spec.for_saving(groups)
     estimate = {item.name: getattr(fit.estimate, item.name) for item in fields(Estimate)}
     if (effects := estimate.pop("effects")) is not None:
@@ -24,14 +38,16 @@ def to_saved(fit: Regression, groups: bool = False) -> Saved:
     arrays |= {"tempered_coef": fit.tempered[0], "tempered_root": fit.tempered[1]}
     settings = {"model": spec.settings, "totals": fit.totals._asdict(), "notes": fit.notes}
     settings["inference"] = fit.inference
-    if fit.correction is not None:
-        settings["correction"] = type(fit.correction).__name__
-        arrays |= {f"correction_{name}": array for name, array in vars(fit.correction).items()}
+    if (correction := fit.correction) is not None:
+        if isinstance(correction, Components):
+            correction = correction.keeping(kept)
+        settings["correction"] = type(correction).__name__
+        arrays |= {f"correction_{name}": array for name, array in vars(correction).items()}
     tables = {} if fit.path is None else {"path": fit.path}
     return Saved("regression", settings, arrays | {"profile": fit.profile}, tables)
 
 
-def restore(saved: Saved) -> Regression:
+def from_saved(saved: Saved) -> Parts:
     spec, arrays = Specification.restore(saved.settings["model"]), dict(saved.arrays)
     if "sd" in arrays:  # format 1
         arrays["theta"] = np.full(len(spec.random), arrays.pop("sd").item())
@@ -47,7 +63,7 @@ def restore(saved: Saved) -> Regression:
     if "correction" in saved.settings:
         kind = {"Components": Components, "Clusters": Clusters}[saved.settings["correction"]]
         correction = kind(*(arrays[f"correction_{item.name}"] for item in fields(kind)))
-    fit = Regression(
+    return Parts(
         spec,
         Estimate(**{item.name: values[item.name] for item in fields(Estimate)}),
         totals,
@@ -56,9 +72,8 @@ def restore(saved: Saved) -> Regression:
         inference=str(saved.settings.get("inference", "asymptotic")),
         correction=correction,
         path=saved.tables.get("path"),
+        profile=arrays["profile"],
     )
-    fit.profile = arrays["profile"]
-    return fit
 
 
 def _check_shapes(spec: Specification, arrays: dict[str, np.ndarray]) -> None:

@@ -3,17 +3,14 @@
 import math
 from html import escape
 from textwrap import fill
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
+from amrstats.models.fits import Totals
 from amrstats.models.formula import Formula
-
-if TYPE_CHECKING:
-    from amrstats.models.fits import Fit
-    from amrstats.models.results import Regression
+from amrstats.models.specification import Specification
 
 _STARS = (0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, ".")
 _HEADS = ["", "Estimate", "Std. Error", "z value", "Pr(>|z|)", "", "2.5 %", "97.5 %"]
@@ -41,45 +38,48 @@ class Summary(str):
         return f"<div>{''.join(_html(part) for part in self.parts if part)}</div>"
 
 
-def summarise(fit: "Regression") -> Summary:
-    spec = fit.spec
-    parts: list[Part] = [] if fit.converged else ["NOT CONVERGED: do not report these numbers.", ""]
-    parts += [*heading(fit), *_options(fit), ""]
-    parts += ["Coefficients:", _table(fit.tidy(), fit.df.to_numpy())]
+def summarise(
+    spec: Specification,
+    totals: Totals,
+    mean: pd.DataFrame,
+    dispersion: pd.DataFrame,
+    glance: pd.Series,
+    notes: list[str],
+    corrected: bool,
+    stepped: bool,
+) -> Summary:
+    """Lay out a fit's tidy tables, each with a last column `df`, and its glance."""
+    parts: list[Part] = []
+    if not glance["converged"]:
+        parts += ["NOT CONVERGED: do not report these numbers.", ""]
+    parts += [*heading(spec, totals), *_options(spec, corrected, stepped), ""]
+    parts += ["Coefficients:", _table(mean)]
     parts += ["Signif. codes: 0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1", ""]
     if spec.dispersion.factors:
-        spread = fit.tidy(component="dispersion")
-        df = np.inf if fit.correction is None else fit.correction.least_df
         terms = Formula((), tuple(spec.dispersion.terms))
-        parts += [f"Dispersion, logit(rho) {terms}:", _table(spread, np.full(len(spread), df)), ""]
+        parts += [f"Dispersion, logit(rho) {terms}:", _table(dispersion), ""]
     elif spec.dispersion.terms:
-        limits = special.expit(fit.tidy(component="dispersion").to_numpy()[0, -2:].tolist())
+        limits = special.expit(dispersion[["lower", "upper"]].to_numpy()[0])
         interval = "" if np.isnan(limits).any() else " (95% CI {:.3g} to {:.3g})".format(*limits)
-        parts.append(
-            f"Intra-class correlation rho: {fit.rho:.4g}{interval}; precision phi: {fit.phi:.4g}"
-        )
+        line = "Intra-class correlation rho: {rho:.4g}{0}; precision phi: {phi:.4g}"
+        parts.append(line.format(interval, **glance))
     if spec.group is not None:
-        groups = len(spec.group_levels)
-        parts.append(
-            f"Random intercept: SD {fit.re_sd:.4g} among {groups:,} levels of {spec.group}"
-        )
-    parts.append(
-        f"Log-likelihood: {fit.llf:.2f} on {fit.n_params:.4g} df; "
-        f"AIC: {fit.aic:.2f}; BIC: {fit.bic:.2f}"
-    )
-    if fit.notes:
-        parts += ["", *(f"Note: {note}" for note in fit.notes)]
+        among = f"among {len(spec.group_levels):,} levels of {spec.group}"
+        parts.append(f"Random intercept: SD {glance['re_sd']:.4g} {among}")
+    line = "Log-likelihood: {llf:.2f} on {n_params:.4g} df; AIC: {aic:.2f}; BIC: {bic:.2f}"
+    parts.append(line.format(**glance))
+    if notes:
+        parts += ["", *(f"Note: {note}" for note in notes)]
     return Summary.of(parts)
 
 
-def heading(fit: "Fit", kind: str = "regression") -> list[str]:
+def heading(spec: Specification, totals: Totals, kind: str = "regression") -> list[str]:
     """State the model and its data."""
-    spec, totals = fit.spec, fit.totals
     family = "Beta-binomial" if spec.dispersion.terms else "Binomial"
-    lines = [f"{family} {kind}, {spec.link} link", f"Formula: {fit.formula}"]
+    lines = [f"{family} {kind}, {spec.link} link", f"Formula: {spec.formula}"]
     counted = f"{totals.events:,.0f} resistant of {totals.trials:,.0f}"
     rows = "rows" if spec.weights is None else f"rows, weighted by {spec.weights}"
-    lines.append(f"Data: {fit.nobs:,.0f} {rows}; {counted}")
+    lines.append(f"Data: {totals.rows:,.0f} {rows}; {counted}")
     if spec.trials is None:
         treated = "dropped" if spec.intermediate == "drop" else f"counted as {spec.intermediate}"
         lines.append(f"Event: 1, True or R; any I or SDD is {treated}")
@@ -88,8 +88,8 @@ def heading(fit: "Fit", kind: str = "regression") -> list[str]:
     return lines
 
 
-def _options(fit: "Regression") -> list[str]:
-    spec, lines = fit.spec, []
+def _options(spec: Specification, corrected: bool, stepped: bool) -> list[str]:
+    lines = []
     if spec.firth:
         profiled = "; intervals and p-values from the penalised likelihood's profile"
         lines.append(f"Firth's correction{profiled if spec.cluster is None else ''}")
@@ -97,23 +97,22 @@ def _options(fit: "Regression") -> list[str]:
         lines.append(f"Ridge penalty: {spec.penalty:g}; intervals ignore the bias that it brings")
     if spec.cluster is not None:
         lines.append(f"Standard errors are robust to clustering by {spec.cluster}")
-    if fit.correction is not None:
+    if corrected:
         few = "rows or groups" if spec.cluster is None else "clusters"
         lines.append(f"Standard errors, tests and intervals allow for few {few}")
-    if fit.path is not None:
+    if stepped:
         lines.append("Terms were chosen by step(); intervals and p-values ignore that choice")
     return lines
 
 
-def _table(tidy: pd.DataFrame, df: np.ndarray | None = None) -> list[list[str]]:
-    """With `df`, and unless all are infinite, the reference is t."""
-    rows = [list(_HEADS)]
-    for term, estimate, se, z, p, lower, upper in tidy.to_numpy().tolist():
+def _table(tidy: pd.DataFrame) -> list[list[str]]:
+    rows, df = [list(_HEADS)], tidy["df"]
+    for term, estimate, se, z, p, lower, upper, _ in tidy.to_numpy().tolist():
         stars = next((mark for cutoff, mark in _STARS if p < cutoff), "")
         shown = "NA" if math.isnan(p) else "<2e-16" if p < 2e-16 else f"{p:.3g}"
         numbers = [number(estimate), number(se), number(z, 2), shown]
         rows.append([term, *numbers, stars, number(lower), number(upper)])
-    if df is not None and np.isfinite(df).any():
+    if np.isfinite(df).any():
         rows[0][3:5] = "t value", "Pr(>|t|)"
         for row, shown in zip(rows, ["df", *map(_degrees, df)], strict=True):
             row.insert(3, shown)

@@ -7,7 +7,6 @@ from scipy import special
 
 from amrstats.models.bayes.posterior import Draws
 from amrstats.models.bayes.target import LINK_CODES
-from amrstats.models.fits import rows_of
 from amrstats.models.specification import Rows
 from amrstats.numerics.glm.betabinomial import log_choose
 from amrstats.numerics.glm.likelihood import Problem
@@ -89,7 +88,7 @@ def log_likelihoods(draws: Draws, problem: Problem) -> Iterator[tuple[slice, np.
     from amrstats.models.bayes.density import row_values
 
     link, constants = float(LINK_CODES[problem.link]), log_choose(problem.events, problem.trials)
-    for run, eta in predictors(draws, rows_of(problem), 0):
+    for run, eta in predictors(draws, Rows.of(problem), 0):
         tau = problem.dispersion[run] @ draws.dispersion.T if draws.dispersion.size else eta[:, :0]
         arrays = problem.events[run], problem.trials[run], eta, tau
         events, trials, eta, tau = (np.array(array, float, order="C") for array in arrays)

@@ -5,6 +5,7 @@ from numbers import Real
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from amrstats.checks import check_choice, check_whole
 from amrstats.errors import InputError
@@ -32,6 +33,13 @@ class PosteriorFit(Fit):
         for run in pointwise.runs(len(distinct), self.draws):
             rho[run] = quantiles(pointwise.rho_draws(self.draws, distinct[run]), [0.5])[0]
         return rho[which.ravel()]
+
+    def averages(self, rows: Rows, shares: sparse.csr_array, level: float) -> np.ndarray:
+        found = np.full((shares.shape[0], 3), np.nan)
+        for i in np.flatnonzero(np.diff(shares.indptr)):
+            run = slice(*shares.indptr[i : i + 2])
+            found[i] = self.average(rows.take(shares.indices[run]), shares.data[run], level)
+        return found
 
     def average(self, rows: Rows, weights: np.ndarray, level: float) -> tuple[float, float, float]:
         # Once a predictor is set to one value, many rows are alike.

@@ -13,8 +13,8 @@ from amrstats.models.bayes.posterior import Draws, Settings, complaint
 from amrstats.models.bayes.predictions import PosteriorFit
 from amrstats.models.bayes.priors import Priors
 from amrstats.models.bayes.summary import summarise
-from amrstats.models.fits import Totals, check_coverage, rows_of
-from amrstats.models.specification import Sample, Specification
+from amrstats.models.fits import Totals, check_coverage
+from amrstats.models.specification import Rows, Sample, Specification
 from amrstats.models.summary import Summary
 from amrstats.numerics.glm.likelihood import Problem
 from amrstats.numerics.glm.links import LINKS
@@ -260,7 +260,7 @@ class BayesianRegression(PosteriorFit):
                 break
         else:
             return np.full(test.sum(), np.nan)
-        rows = rows_of(problem.rows(test))
+        rows = Rows.of(problem.rows(test))
         if train.groups is not None:
             rows = rows._replace(
                 groups=np.where(np.isin(rows.groups, train.groups), rows.groups, -1)

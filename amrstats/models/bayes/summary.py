@@ -23,7 +23,7 @@ def summarise(fit: "BayesianRegression") -> Summary:
         parts += [problem, ""]
     if settings.prior_only:
         parts += ["PRIOR ONLY: these draws take no account of the responses.", ""]
-    parts += heading(fit, "regression (Bayesian)")
+    parts += heading(spec, fit.totals, "regression (Bayesian)")
     parts.append(
         "Draws: {0.chains} chain(s) of {0.draws:,}, seed {0.seed}; R-hat at most {max_rhat:.3f}; "
         "bulk ESS at least {min_ess:,.0f}; {divergences} divergences".format(

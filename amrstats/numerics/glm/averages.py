@@ -19,28 +19,22 @@ class Average(NamedTuple):
     median: float
     reach: np.ndarray  # how far the new effects may take it down and up
     slopes: np.ndarray  # in each row's predictor
-    by_sd: float  # the median's slope in the effects' SD
+    by_scale: float  # the median's slope in the log of the effects' SDs
 
 
 def average_on_link(
-    eta: np.ndarray, shares: np.ndarray, groups: np.ndarray, sd: float, link: Link, z: float
+    eta: np.ndarray, shares: np.ndarray, groups: np.ndarray, sd: np.ndarray, link: Link, z: float
 ) -> Average:
     """Average rows whose unseen groups each get an effect of their own, Normal(0, sd).
 
-    `groups` numbers these, and is -1 in other rows. The reach is to the normal score `z`.
+    `groups` numbers these, and `sd` is 0 in other rows. The reach is to the normal score `z`.
     Over many groups the mean settles nearer to a half than the typical group's proportion, so the
     effects are drawn, always alike, and not linearised. For one row the result is exact.
     """
-
-    def forward(mu: np.ndarray) -> np.ndarray:
-        return link.forward(np.clip(mu, 1e-15, 1 - 1e-15))
-
-    new = (groups >= 0) & (sd > 0) & (shares > 0)
+    new, forward = (sd > 0) & (shares > 0), link.inside
     known, slopes = shares[~new] @ link.inverse(eta[~new]), shares * link.slope(eta)
-    if not new.any():
-        median = forward(np.array([known]))
-        return Average(median[0], np.zeros(2), slopes / link.slope(median), 0.0)
-    eta, shares, groups = eta[new], shares[new], np.unique(groups[new], return_inverse=True)[1]
+    eta, shares, sd = eta[new], shares[new], sd[new]
+    groups = np.unique(groups[new], return_inverse=True)[1]
     sizes, rng = np.bincount(groups, shares), np.random.default_rng(0)
     curves = np.array([np.bincount(groups, shares * link.inverse(eta + sd * u)) for u in _GRID])
     means = known + sum(
@@ -49,13 +43,13 @@ def average_on_link(
     )
     ordered, within = np.sort(forward(means)), min(z, _GRID[-1])
     lower, median, upper = np.interp([-within, 0, within], _SCORES, ordered)
-    slopes[new], by_sd, spread = 0, 0.0, np.interp(_GRID, _SCORES, ordered)
+    slopes[new], by_scale, spread = 0, 0.0, np.interp(_GRID, _SCORES, ordered)
     for u, mass in zip(_GRID, _MASSES, strict=True):
         part = mass * shares * link.slope(eta + sd * u)
         slopes[new] += part
-        by_sd += u * part.sum()
+        by_scale += u * part @ sd
     # The median moves as the expected mean does, less what a wider spread alone would explain.
     pulls = _MASSES * link.slope(spread)
-    by_sd -= pulls @ (spread - median) / sd
+    by_scale -= pulls @ (spread - median)
     reach = np.array([lower - median, upper - median]) * z / within
-    return Average(median, reach, slopes / pulls.sum(), by_sd / pulls.sum())
+    return Average(median, reach, slopes / pulls.sum(), by_scale / pulls.sum())

@@ -23,6 +23,10 @@ class Link(NamedTuple):
     inverse: Callable[[np.ndarray], np.ndarray]
     tails: Callable[[np.ndarray], Tails]
 
+    def inside(self, mu: np.ndarray) -> np.ndarray:
+        """Return a finite predictor, even for a mean of 0 or 1."""
+        return self.forward(np.clip(mu, 1e-15, 1 - 1e-15))
+
     def slope(self, eta: np.ndarray) -> np.ndarray:
         """Return the derivative of the mean in the predictor."""
         tails = self.tails(eta)

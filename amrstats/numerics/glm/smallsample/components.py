@@ -15,7 +15,7 @@ No variance goes below 0, so no error is smaller than the binomial one. Where th
 it lower, Var(v) is that of the lower estimate, and the degrees of freedom rise accordingly.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -57,6 +57,19 @@ class Components:
     def added_root(self) -> np.ndarray:
         """A root of what the coefficients' covariance gains."""
         return self.turn[: len(self.turn) - len(self.columns)] @ self.gain
+
+    def keeping(self, effects: np.ndarray) -> "Components":
+        """Forget all that describes the levels whose effects are not marked."""
+        kept, fixed = effects[self.columns], np.array(self.turn.shape) - len(self.columns)
+        rows, axes = (np.append(np.ones(count, bool), kept) for count in fixed)
+        size, gain = np.linalg.eigh(self.gain[axes] @ self.gain[axes].T)
+        return replace(
+            self,
+            columns=self.columns[kept],
+            turn=self.turn[np.ix_(rows, axes)],
+            gain=self.gain if kept.all() else gain * np.sqrt(size.clip(0)),
+            slopes=self.slopes[:, axes][:, :, axes],
+        )
 
     def by_component(self, dispersion: np.ndarray, rho: np.ndarray) -> np.ndarray:
         """Return the slope of each row's rho in each of its components."""

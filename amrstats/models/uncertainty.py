@@ -1,0 +1,194 @@
+"""The error of whatever is predicted from a maximum-likelihood fit: a row, a mean, a contrast."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from amrstats.models.specification import Rows
+from amrstats.numerics.glm.averages import average_on_link
+from amrstats.numerics.glm.basis import undetermined
+from amrstats.numerics.glm.links import LINKS
+from amrstats.numerics.glm.predictive import count_interval, mean_interval, prevalence_interval
+from amrstats.numerics.glm.random_effects import RandomTerm
+from amrstats.numerics.glm.regression import Estimate, moved
+from amrstats.numerics.glm.smallsample import (
+    Combination,
+    Components,
+    Correction,
+    NewRows,
+    allow_for_rho,
+    t_quantile,
+    widen,
+)
+from amrstats.numerics.shares.intervals import normal_quantile
+
+
+def linear_predictor(estimate: Estimate, rows: Rows) -> np.ndarray:
+    """Return it, or NaN where the data do not determine it."""
+    eta = rows.design @ estimate.coef + rows.offset
+    if estimate.effects is not None:
+        eta += rows.random.matrix @ estimate.effects.mode
+    return np.where(undetermined(rows.design, estimate.null), np.nan, eta)
+
+
+class Means(NamedTuple):
+    """Weighted means of predictions, one for each row of `slopes`."""
+
+    estimate: np.ndarray
+    middle: np.ndarray  # of its interval, on the link's scale
+    slopes: sparse.csr_array  # of that, in each row's predictor
+    by_theta: np.ndarray  # and in the random terms' parameters
+    reach: np.ndarray  # how far new levels' effects may take it down and up
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    estimate: Estimate
+    tempered: tuple[np.ndarray, np.ndarray]
+    correction: Correction | None
+    link: str
+
+    def centre(self, rows: Rows) -> np.ndarray:
+        """Return the predictors about which intervals lie: finite, even in a separated row."""
+        eta, estimate = linear_predictor(self.estimate, rows), self.estimate
+        if not estimate.diverging.size:
+            return eta
+        shift = rows.design @ (self.tempered[0] - estimate.coef)
+        return eta + moved(rows.design, estimate.diverging) * shift
+
+    def combination(self, rows: Rows, slopes: sparse.csr_array | None = None) -> Combination:
+        """Return each row's predictor, or these weighted sums of them."""
+        fixed = rows.design if slopes is None else slopes @ rows.design
+        if not rows.random:
+            return Combination(fixed)
+        known = rows.random.matrix if slopes is None else slopes @ rows.random.matrix
+        return Combination(fixed, known, [_unseen(term, slopes) for term in rows.random.terms])
+
+    def variances(
+        self, rows: Rows, of: Combination, by_theta: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the asymptotic variance of what was estimated, and that of new levels' effects."""
+        estimate, effects = self.estimate, self.estimate.effects
+        loadings = of.fixed @ estimate.coef_root
+        variance, unseen = ((of.fixed @ self.tempered[1]) ** 2).sum(axis=1), np.zeros(len(loadings))
+        if effects is not None and of.known is not None:
+            loadings += of.known @ effects.slope
+            if by_theta is not None:
+                loadings += by_theta @ estimate.root[-len(estimate.theta) :]
+            variance += of.known.power(2) @ effects.variance
+            unseen = _spread(of.unseen, rows.random.factors(estimate.theta))
+        return variance + np.einsum("ij,ij->i", loadings, loadings), unseen
+
+    def limits(
+        self,
+        rows: Rows,
+        level: float,
+        scatter: tuple[np.ndarray, np.ndarray] | None = None,
+        trials: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """Bound each row's mean; with rho and its design, its prevalence; with trials, a count."""
+        centre, each = self.centre(rows), self.combination(rows)
+        variance = np.add(*self.variances(rows, each))
+        se, df = widen(self.correction, each, variance)
+        z, own = t_quantile(df, level), []
+        if scatter is not None:
+            rho = scatter[0]
+            if isinstance(self.correction, Components):
+                new = NewRows(centre, *scatter, trials, self.link)
+                rho, z = allow_for_rho(self.correction, each, variance, new, level)
+            own = [rho] if trials is None else [rho, trials]
+        arrays = np.array([centre, se, *own, z])
+        known, limits = np.isfinite(arrays).all(axis=0), np.full((2, len(se)), np.nan)
+        bound = (mean_interval, prevalence_interval, count_interval)[len(own)]
+        lower, upper = bound(*arrays[:-1, known], self.link, z[known])  # type: ignore[operator]
+        # A separated row's interval runs to the end of the scale.
+        shift = (linear_predictor(self.estimate, rows) - centre)[known]
+        least, most = LINKS[self.link].inverse(np.array([-np.inf, np.inf])).round()
+        limits[:, known] = np.where(shift < -1, least, lower), np.where(shift > 1, most, upper)
+        return limits
+
+    def means(self, rows: Rows, shares: sparse.csr_array, level: float) -> Means:
+        """Average the rows by each row of `shares`, which adds up to 1."""
+        link, theta = LINKS[self.link], self.estimate.theta
+        eta, centre = linear_predictor(self.estimate, rows), self.centre(rows)
+        estimate, middle = shares @ link.inverse(eta), link.inside(shares @ link.inverse(centre))
+        slopes = shares.copy()
+        slopes.data *= link.slope(centre)[shares.indices]
+        slopes.data /= np.repeat(link.slope(middle), np.diff(shares.indptr))
+        by_theta, reach = np.zeros((len(middle), len(theta))), np.zeros((len(middle), 2))
+        if not any((term.codes < 0).any() for term in rows.random.terms):
+            return Means(estimate, middle, slopes, by_theta, reach)
+        factors = rows.random.factors(theta)
+        sd = np.sqrt(_spread([_unseen(term) for term in rows.random.terms], factors))
+        for i in np.flatnonzero(shares @ (sd > 0)):
+            run = slice(*shares.indptr[i : i + 2])
+            mine, weights = shares.indices[run], shares.data[run]
+            part = rows.take(mine)
+            given = weights, _new_groups(part), sd[mine], link, normal_quantile(level)
+            middle[i], reach[i], slopes.data[run], by_scale = average_on_link(centre[mine], *given)
+            exact = np.array_equal(eta[mine], centre[mine])
+            median = middle[i] if exact else average_on_link(eta[mine], *given).median
+            estimate[i] = link.inverse(np.array(median))
+            by_theta[i] = by_scale * _log_sd_slopes(part, weights, theta)
+            # The draws gave each group one effect. Slopes and further terms change their spread.
+            own = sparse.csr_array(slopes.data[run][None])
+            drawn = np.bincount(given[1], slopes.data[run] * sd[mine])
+            whole = _spread([_unseen(term, own) for term in part.random.terms], factors)
+            reach[i] *= np.sqrt(whole[0] / max(drawn @ drawn, 1e-300))
+        return Means(estimate, middle, slopes, by_theta, reach)
+
+    def averages(self, rows: Rows, shares: sparse.csr_array, level: float) -> np.ndarray:
+        """Return each mean and its limits: by the delta method, on the link's scale."""
+        means = self.means(rows, shares, level)
+        return self.bounded(rows, means, self.combination(rows, means.slopes), level)
+
+    def bounded(self, rows: Rows, means: Means, of: Combination, level: float) -> np.ndarray:
+        variance, unseen = self.variances(rows, of, means.by_theta)
+        se, df = widen(self.correction, of, variance + unseen)
+        z = normal_quantile(level)
+        factor = t_quantile(df, level) * se / (z * np.sqrt(variance + unseen + 1e-300))
+        half = factor * np.hypot(z * np.sqrt(variance), means.reach.T)
+        lower, upper = LINKS[self.link].inverse(means.middle + half * [[-1], [1]])
+        estimate = means.estimate
+        return np.column_stack([estimate, np.minimum(lower, estimate), np.maximum(upper, estimate)])
+
+
+def _unseen(term: RandomTerm, slopes: sparse.csr_array | None = None) -> np.ndarray:
+    """Add up z z' over new levels, where z is a row's columns or a weighted sum of a level's."""
+    z = term.columns * (term.codes < 0)[:, None]
+    if slopes is None:
+        return z[:, :, None] * z[:, None, :]
+    place = np.arange(len(z)), _new_levels(term)
+    sums = [slopes @ sparse.csr_array((column, place)) for column in z.T]
+    return np.array([[(a * b).sum(axis=1) for a in sums] for b in sums]).T
+
+
+def _new_levels(term: RandomTerm) -> np.ndarray:
+    """Number the new levels from 1; known levels are 0."""
+    keys = np.zeros(len(term.codes)) if term.keys is None else term.keys
+    return (np.unique(keys, return_inverse=True)[1] + 1) * (term.codes < 0)
+
+
+def _new_groups(rows: Rows) -> np.ndarray:
+    """Number the groups of the term that has the most new levels."""
+    levels = (np.unique(_new_levels(t), return_inverse=True)[1] for t in rows.random.terms)
+    return max(levels, key=np.max)
+
+
+def _spread(moments: Sequence[np.ndarray], factors: list[np.ndarray]) -> np.ndarray:
+    pairs = zip(moments, factors, strict=True)
+    return np.sum([np.einsum("iab,ab->i", z, root @ root.T) for z, root in pairs], axis=0).clip(0)
+
+
+def _log_sd_slopes(rows: Rows, weights: np.ndarray, theta: np.ndarray) -> np.ndarray:
+    """Return the slope in theta of the log of new effects' root mean square."""
+    moments = [np.tensordot(weights, _unseen(term), 1)[None] for term in rows.random.terms]
+    # The mean square is quadratic in theta, so these differences are exact.
+    here, *others = (
+        _spread(moments, rows.random.factors(point))[0]
+        for point in (theta, *(theta + np.eye(len(theta))), *(theta - np.eye(len(theta))))
+    )
+    return np.subtract(*np.reshape(others, (2, -1))) / (4 * here)
