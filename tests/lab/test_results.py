@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import amrstats as amr
-from amrstats.lab.rules import outcomes
+from amrstats.lab.outcomes import outcomes
 
 
 def shares(table, organism, drug, **options):

@@ -11,7 +11,7 @@ import pandas as pd
 from amrstats.checks import check_columns, listed, suggestion
 from amrstats.errors import InputError
 from amrstats.lab.coded import Coded
-from amrstats.lab.rules import outcomes
+from amrstats.lab.outcomes import outcomes
 from amrstats.proportions.inputs import as_names
 from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.expected import is_expected_resistant
