@@ -8,7 +8,7 @@ from scipy import sparse, special
 
 from amrstats.numerics.glm.links import LINKS
 from amrstats.numerics.glm.profile import profile_table
-from amrstats.numerics.glm.regression import Estimate, Problem, fit
+from amrstats.numerics.glm.regression import Estimate, Problem
 from amrstats.numerics.glm.smallsample.clusters import Clusters, adjust_clusters
 from amrstats.numerics.glm.smallsample.components import Components, adjust_components
 from amrstats.numerics.glm.smallsample.working import Combination, compact, linearise, scores
@@ -139,25 +139,3 @@ def profiles(
     table = profile_table(problem, estimate, chosen, cutoff)
     table[:, 2] = two_sided(np.sqrt(df * np.expm1(np.minimum(table[:, 2] / rows, 500))), df)
     return table
-
-
-def coefficient_tests(
-    problem: Problem, cluster: np.ndarray | None = None
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Fit, and return each coefficient with its standard error, df and p-value.
-
-    >>> years = np.column_stack([np.ones(5), np.arange(5)])
-    >>> tests = coefficient_tests(Problem.of(years, [380, 450, 370, 470, 440], [4000] * 5))
-    >>> [round(float(values[1]), 2) for values in tests]
-    [0.04, 0.04, 3.0, 0.39]
-    """
-    estimate, correction = correct(problem, fit(problem), cluster)
-    se, df = coefficient_errors(estimate, correction)
-    se = np.where(estimate.aliased, np.nan, np.where(estimate.separated, np.inf, se))
-    with np.errstate(divide="ignore", invalid="ignore"):
-        p_value = np.where(estimate.separated, np.nan, two_sided(estimate.coef / se, df))
-    if cluster is None and estimate.converged:
-        profiled = profiles(problem, estimate, correction, estimate.separated, 0.95)
-        p_value = np.where(estimate.separated, profiled[:, 2], p_value)
-    coef = np.where(estimate.separated, np.copysign(np.inf, estimate.heading), estimate.coef)
-    return np.where(estimate.aliased, np.nan, coef), se, df, p_value

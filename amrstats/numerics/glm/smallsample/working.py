@@ -55,12 +55,11 @@ class Combination(NamedTuple):
 
 
 def linearise(problem: Problem, estimate: Estimate) -> Working:
-    eta, terms = problem.design @ estimate.coef + problem.offset, []
-    if estimate.effects is not None and problem.groups is not None:
-        eta += estimate.effects.mode[problem.groups]
-        rows = np.arange(len(eta))
-        indicators = sparse.csr_array((np.ones(len(eta)), (rows, problem.groups)))
-        terms.append(Term(indicators, np.array([[estimate.sd**2]])))
+    eta, random = problem.design @ estimate.coef + problem.offset, problem.random
+    if estimate.effects is not None:
+        eta += random.matrix @ estimate.effects.mode
+    factors = zip(random.slices, random.factors(estimate.theta), strict=True)
+    terms = [Term(random.matrix[:, part], factor @ factor.T) for part, factor in factors]
     tails, n = LINKS[problem.link].tails(eta), problem.trials
     binomial = 1 / np.maximum(-n * tails.slope_mu * tails.slope_nu, 1e-100)
     rho = np.nan_to_num(estimate.rho_at(problem.dispersion))
