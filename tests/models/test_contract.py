@@ -16,7 +16,6 @@ from amrstats.models.fits import INTERVALS
 from amrstats.models.regression import estimate_model
 from amrstats.storage import Saved
 
-pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
 
 SAVED = Path(__file__).parent / "saved"
 DATA = pd.read_csv(Path(__file__).parents[1] / "cases" / "models" / "random_intercept.csv")

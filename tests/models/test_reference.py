@@ -17,7 +17,6 @@ STATISTICS = json.loads((CASES / "statistics" / "expected.json").read_text())
 R = pd.read_csv(Path(__file__).parent / "r" / "answers.csv").groupby(["case", "what"])["value"]
 AS_R = {"inference": "asymptotic"}
 
-pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
 
 
 def r(case, what):

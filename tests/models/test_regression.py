@@ -9,7 +9,6 @@ from scipy import optimize, special, stats
 import amrstats as amr
 from amrstats.numerics.glm import newton
 
-pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
 
 
 def simulate(seed, rows=60, rho=0.05, sd=0.0, groups=10):

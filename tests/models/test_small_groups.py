@@ -7,7 +7,6 @@ from scipy import special, stats
 
 import amrstats as amr
 
-pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
 
 
 def patients(count, seed):
