@@ -32,6 +32,7 @@ from .models.regression import bbglm as bbglm
 from .models.regression import logistic as logistic
 from .models.results import Regression as Regression
 from .models.selection import step as step
+from .models.validation import CrossValidation as CrossValidation
 from .models.validation import cross_validate as cross_validate
 from .plots.forest import forest_plot as forest_plot
 from .plots.maps import choropleth as choropleth

@@ -61,6 +61,9 @@ KINDS = {
 
 @cache
 def fitted(kind):
+    if warning := {"aliased": "Aliased", "separated": "Separation"}.get(kind):
+        with pytest.warns(amr.DataWarning, match=warning):
+            return KINDS[kind]()
     return KINDS[kind]()
 
 
@@ -135,6 +138,7 @@ def test_a_loaded_fit_is_the_same_without_its_rows(fit, tmp_path):
 
 
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if "bayes" not in kind])
+@pytest.mark.filterwarnings("ignore:Aliased|Separation")
 def test_files_of_format_1_still_load(kind):
     loaded = amr.load(SAVED / f"{kind}.amr")
     same = estimate_model(fitted(kind).spec, fitted(kind).sample(), inference="asymptotic")

@@ -94,9 +94,29 @@ ARGUMENT = st.recursive(
         ARGUMENT.map("{} ~ x".format),
     )
 )
+@pytest.mark.filterwarnings("ignore:Separation|.*in every row")
 def test_any_text_gives_a_fit_or_an_input_error(formula):
     with contextlib.suppress(amr.InputError):
         assert len(amr.logistic(formula, DATA).predict(DATA)) == len(DATA)
+
+
+NUMBER = st.recursive(
+    st.sampled_from(["x", "z", "k", "`bed days`"]),
+    lambda part: st.one_of(
+        st.builds("({} {} {})".format, part, st.sampled_from("+-*"), part),
+        st.builds("{}({})".format, st.sampled_from(["scale", "center", "abs", "sin"]), part),
+        st.builds("ifelse(a == 'p', {}, {})".format, part, part),
+    ),
+    max_leaves=4,
+)
+
+
+@pytest.mark.filterwarnings("ignore:Aliased|Separation")
+@given(NUMBER, st.sampled_from(["", " + a", " * flag", ":b", " + (1 | a)"]))
+def test_a_sound_formula_gives_a_fit(number, rest):
+    fit = amr.logistic(f"y ~ I({number}){rest}", DATA)
+    assert fit.converged
+    assert_allclose(fit.predict(DATA[:5]), fit.fittedvalues[:5])
 
 
 def test_a_dot_is_every_column_without_another_role():
@@ -157,6 +177,7 @@ def test_numbers_stored_as_text_do_not_become_a_factor():
 
 
 @pytest.mark.parametrize("backend", ["numpy_nullable", "pyarrow", None])
+@pytest.mark.filterwarnings("ignore:Left out 6 of 60 rows")
 def test_nullable_columns_and_their_gaps(backend):
     data = DATA.drop(columns="b")
     data = data.convert_dtypes(dtype_backend=backend) if backend else data.astype(object)

@@ -24,6 +24,7 @@ def r(case, what):
 
 
 @pytest.mark.parametrize("case", MODELS, ids=lambda case: case["name"])
+@pytest.mark.filterwarnings("ignore:Aliased")
 def test_stress_case(case):
     data, expected = pd.read_csv(CASES / "models" / case["data"]), case["expected"]
     fit = getattr(amr, case["function"])(case["formula"], data, **case["options"], **AS_R)

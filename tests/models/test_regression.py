@@ -119,6 +119,7 @@ def test_a_separated_drug_leaves_the_rest_as_if_it_were_absent(link, drug, share
 
 
 @pytest.mark.parametrize("seed", range(5))
+@pytest.mark.filterwarnings("ignore:Separation")
 def test_a_year_separated_through_its_raw_cube(seed):
     data = simulate(seed, 20).assign(year=lambda d: 2016 + d.index % 4)
     data.loc[data["year"] == 2017, "y"] = 0
@@ -128,6 +129,7 @@ def test_a_year_separated_through_its_raw_cube(seed):
     assert fit.llf == pytest.approx(amr.bbglm("y ~ x + factor(year)", data, "n").llf, abs=1e-7)
 
 
+@pytest.mark.filterwarnings("ignore:Separation")
 def test_a_separated_reference_level_beside_a_raw_cube():
     data = simulate(0).assign(year=lambda d: 2015 + d.index % 5)
     data.loc[data["drug"] == "a", "y"] = 0
@@ -135,6 +137,7 @@ def test_a_separated_reference_level_beside_a_raw_cube():
     assert fit.separated == ["Intercept", "drug[T.b]", "drug[T.c]"]
 
 
+@pytest.mark.filterwarnings("ignore:Separation")
 def test_complete_separation_by_a_number():
     data = pd.DataFrame({"x": np.linspace(-1, 2, 200) ** 3}).assign(y=lambda d: d["x"] > 0)
     fit = amr.logistic("y ~ x", data)
@@ -204,6 +207,7 @@ def test_a_new_group_has_no_effect_and_a_wider_interval(panel):
     assert se[0] < se[1] == pytest.approx(np.hypot(fit.re_sd, fit.bse.iloc[0]))
 
 
+@pytest.mark.filterwarnings("ignore:Aliased")
 def test_what_depends_on_an_aliased_column_is_not_predicted():
     data = simulate(4).assign(double=lambda d: 2 * d["x"] + 0.1)
     fit = amr.bbglm("y ~ x + double", data, "n")
@@ -240,6 +244,7 @@ def test_a_fit_that_stops_short_says_so(monkeypatch):
 @pytest.mark.parametrize(
     ("intermediate", "share"), [("susceptible", 0.25), ("resistant", 0.5), ("drop", 1 / 3)]
 )
+@pytest.mark.filterwarnings("ignore:Left out . of 5 rows")
 def test_intermediate_results(intermediate, share):
     data = pd.DataFrame({"sir": ["S", "S", "I", "R", "NI"]})
     fit = amr.logistic("sir ~ 1", data, intermediate=intermediate)

@@ -25,6 +25,7 @@ def test_step_respects_the_hierarchy(terms, order, panel):
     assert amr.step(bb(terms, panel), k=1e5).path["dropped"][1:].tolist() == order
 
 
+@pytest.mark.filterwarnings("ignore:Aliased")
 def test_step_keeps_what_it_is_told_to_and_the_fits_options(panel):
     options = {"cluster": "country", "link": "probit", "dispersion": "~ antibiotic"}
     chosen = amr.step(
@@ -92,6 +93,7 @@ def test_cooks_distance_is_its_definition_even_with_raw_years(random, panel):
     )
 
 
+@pytest.mark.filterwarnings("ignore:Separation")
 def test_cooks_distance_with_a_separated_drug_and_one_from_a_single_country(panel):
     expected = amr.cooks_distance(bb("pc1 + antibiotic", panel), "country")
     intrinsic = panel[:30].assign(antibiotic="aa", resistant=panel["tested"])
