@@ -27,7 +27,8 @@ def step(
     """Drop the term that lowers AIC most, until none does.
 
     Every candidate uses the fit's own rows and re-estimates rho. A factor goes as a whole. A
-    term stays while an interaction or a higher power that contains it does.
+    term stays while an interaction or a higher power that contains it does. With `cluster=`, a
+    term must gain as many times more as the clusters inflate its variance (Lumley and Scott, 2015).
 
     Parameters
     ----------
@@ -56,15 +57,10 @@ def step(
         raise InputError(f"k={k!r} must be a number, 0 or more.")
     if not fit.converged:
         raise InputError("The fit did not converge, so its AIC means nothing. Simplify it first.")
-    if fit.spec.cluster is not None:
-        warn(
-            f"AIC ignores the clusters of {fit.spec.cluster!r}, so too many terms may stay. "
-            f"To allow for them, fit (1 | {fit.spec.cluster}) in place of cluster=."
-        )
     sample, design = fit.sample(data), fit.spec.mean
     terms, columns, held_by = droppable(design, keep)
     with one_thread():
-        chosen = backward(sample.problem, columns, held_by=held_by, k=k)
+        chosen = backward(sample.problem, columns, held_by=held_by, k=k, cluster=sample.cluster)
     if chosen.unconverged:
         warn(f"{chosen.unconverged} candidate model(s) did not converge, and were passed over.")
     gone = [terms[move.dropped] for move in chosen.path if move.dropped is not None]

@@ -104,7 +104,7 @@ def cross_validate(
     tests = [assigned == k for assigned in fold for k in range(folds)]
     predict: Callable[[Problem, np.ndarray], np.ndarray] = fit.held_out
     if select:
-        predict = partial(_select_and_predict, *droppable(fit.spec.mean)[1:])
+        predict = partial(_select_and_predict, *droppable(fit.spec.mean)[1:], sample.cluster)
     task = partial(_predict_both, predict, problem, *_baseline(problem, label))
     results = parallel_map(task, tests, n_jobs=n_jobs, label="Cross-validating")
     estimates = np.empty((2, repeats, rows))
@@ -168,9 +168,14 @@ def _predict_both(
 
 
 def _select_and_predict(
-    terms: list[list[int]], held_by: dict[int, list[int]], problem: Problem, test: np.ndarray
+    terms: list[list[int]],
+    held_by: dict[int, list[int]],
+    cluster: np.ndarray | None,
+    problem: Problem,
+    test: np.ndarray,
 ) -> np.ndarray:
-    chosen = backward(problem.rows(~test), terms, held_by=held_by)
+    left = None if cluster is None or len(np.unique(cluster[~test])) < 2 else cluster[~test]
+    chosen = backward(problem.rows(~test), terms, held_by=held_by, cluster=left)
     return predict_rows(chosen.estimate, problem.rows(test).columns(chosen.columns))
 
 

@@ -18,7 +18,6 @@ R = pd.read_csv(Path(__file__).parent / "r" / "answers.csv").groupby(["case", "w
 AS_R = {"inference": "asymptotic"}
 
 
-
 def r(case, what):
     return R.get_group((case, what)).to_numpy()
 

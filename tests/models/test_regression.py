@@ -10,7 +10,6 @@ import amrstats as amr
 from amrstats.numerics.glm import newton
 
 
-
 def simulate(seed, rows=60, rho=0.05, sd=0.0, groups=10):
     rng = np.random.default_rng(seed)
     data = pd.DataFrame({"x": rng.normal(size=rows), "drug": np.resize(list("abc"), rows)})

@@ -8,7 +8,6 @@ from scipy import special, stats
 import amrstats as amr
 
 
-
 def patients(count, seed):
     rng = np.random.default_rng(seed)
     patient = np.repeat(np.arange(count), rng.integers(1, 4, count))

@@ -8,7 +8,6 @@ from scipy import special, stats
 import amrstats as amr
 
 
-
 def bb(terms, data, inference="asymptotic", **options):
     return amr.bbglm(f"resistant ~ {terms}", data, "tested", inference=inference, **options)
 
@@ -206,14 +205,21 @@ def test_step_drops_a_rare_level_whose_wald_statistic_overstates_it(others, k):
     assert amr.step(fit, k=k).formula == "y ~ 1"
 
 
-def test_step_says_that_aic_ignores_clusters(panel):
-    fit = amr.bbglm("resistant ~ pc1", panel, trials="tested", cluster="country")
-    with pytest.warns(amr.DataWarning, match="ignores the clusters"):
-        amr.step(fit)
-
-
 def test_means_that_rest_on_an_aliased_coefficient_are_explained(panel):
     with pytest.warns(amr.DataWarning, match="Aliased"):
         fit = amr.bbglm("resistant ~ year + t", panel.assign(t=panel["year"]), trials="tested")
     with pytest.warns(amr.DataWarning, match="are NaN"):
         assert amr.marginal_means(fit, "year")["estimate"].isna().any()
+
+
+def test_step_keeps_few_idle_terms_of_clustered_rows():
+    rng = np.random.default_rng(0)
+    hospital, kept = np.repeat(np.arange(40), 5), 0
+    for _ in range(8):
+        data = pd.DataFrame(rng.normal(size=(40, 5))[hospital], columns=list("abcde"))
+        share = 1 / (1 + np.exp(1 - 0.6 * data["a"] - 0.6 * rng.normal(size=40)[hospital]))
+        data = data.assign(hospital=hospital, n=50, y=rng.binomial(50, share))
+        chosen = amr.step(amr.logistic("y ~ .", data, trials="n", cluster="hospital"))
+        assert "a" in chosen.params
+        kept += len(chosen.params) - 2
+    assert kept <= 10  # AIC keeps a sixth of the 32; ignoring the clusters would keep three in four

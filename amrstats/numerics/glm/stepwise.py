@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from amrstats.numerics.glm.regression import Estimate, Problem, Start, fit, moved
+from amrstats.numerics.glm.smallsample import correct
 
 # A loss of log-likelihood that is only rounding, or the last of the way to an infinite maximum.
 _NO_LOSS = 1e-6
@@ -36,12 +37,14 @@ def backward(
     k: float = 2.0,
     full: Estimate | None = None,
     screen: bool = True,
+    cluster: np.ndarray | None = None,
 ) -> Selection:
     """Drop the term that lowers -2 llf + k n_params most, until none does.
 
     `terms` lists the columns of each term that may go; other columns stay. Term i also stays
     while any term in `held_by[i]` does. `full` is the whole problem's fit, if it is at hand.
     With `screen`, a term is not refitted when its Wald statistic shows that it cannot win.
+    With `cluster`, a term costs k times the sum of its design effects (Lumley and Scott, 2015).
     """
     held_by = held_by or {}
     kept, columns = list(range(len(terms))), np.arange(problem.design.shape[1])
@@ -58,7 +61,8 @@ def backward(
         free = [i for i in kept if not any(j in kept for j in held_by.get(i, ()))]
         places = {i: [place[column] for column in terms[i]] for i in reversed(free)}
         guide = _Guide(remaining, current)
-        least = {i: guide.least_loss(j) - k * len(j) for i, j in places.items()}
+        extra = _design_effects(remaining, current, cluster, places)
+        least = {i: guide.least_loss(j) - k * (len(j) + extra[i]) for i, j in places.items()}
         best, gain = None, 0.0
         for term in sorted(places, key=least.__getitem__):
             if screen and least[term] >= -gain - _NO_LOSS:
@@ -69,7 +73,7 @@ def backward(
             unconverged += not trial.converged
             # A wholly aliased term goes first, as in R: the model is the same without it.
             idle = trial.n_params == current.n_params
-            change = np.inf if idle else path[-1].aic - step.aic
+            change = np.inf if idle else path[-1].aic - step.aic + k * extra[term]
             if trial.converged and change > gain + _NO_LOSS:
                 best, gain = (term, step, trial, rest), change
         if best is None:
@@ -78,6 +82,19 @@ def backward(
         remaining = problem.columns(columns)
         kept.remove(term)
         path.append(step)
+
+
+def _design_effects(
+    problem: Problem, estimate: Estimate, cluster: np.ndarray | None, terms: dict[int, list[int]]
+) -> dict[int, float]:
+    """Return how many parameters each term counts for beyond its own, given the clusters."""
+    if cluster is None:
+        return dict.fromkeys(terms, 0.0)
+    robust, extra = correct(problem, estimate, cluster)[0].coef_root, {}
+    for term, columns in terms.items():
+        ratio, _, rank, _ = np.linalg.lstsq(estimate.coef_root[columns], robust[columns])
+        extra[term] = max(np.sum(ratio**2) - rank, 0.0)
+    return extra
 
 
 def _variance_near_binomial(problem: Problem, estimate: Estimate) -> float:
