@@ -16,7 +16,6 @@ from amrstats.models.fits import INTERVALS
 from amrstats.models.regression import estimate_model
 from amrstats.storage import Saved
 
-
 SAVED = Path(__file__).parent / "saved"
 DATA = pd.read_csv(Path(__file__).parents[1] / "cases" / "models" / "random_intercept.csv")
 DATA.index = DATA.index[::-1] * 3

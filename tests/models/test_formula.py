@@ -11,7 +11,6 @@ from numpy.testing import assert_allclose
 import amrstats as amr
 from amrstats.models.formula import Design, Evaluator, parse
 
-
 RNG = np.random.default_rng(0)
 DATA = pd.DataFrame(
     {
