@@ -33,6 +33,13 @@ class CrossValidation:
         The scores of `held_out_metrics`, and `q2_baseline`, for each repeat.
     metrics : pandas.Series
         Their means over the repeats.
+
+    Examples
+    --------
+    >>> counts = pd.DataFrame({"resistant": [8, 11, 12, 17, 18, 25], "tested": 90})
+    >>> fit = amr.bbglm("resistant ~ 1", counts, trials="tested")
+    >>> amr.cross_validate(fit, folds=3, repeats=2).by_repeat.index.tolist()
+    [1, 2]
     """
 
     predictions: pd.DataFrame
