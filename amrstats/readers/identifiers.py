@@ -16,7 +16,8 @@ _WORDS = (
     r"|unbekannt|onbekend|inconnue?|desconocid[oa]|desconhecid[oa]|sconosciut[oa]|x{2,}"
     r"|#(ref|value|name|num)[!?]"
 )
-_NOBODY = rf"{_WORDS}|[-–—?._*/#0 ]*|-(1|9+)|9{{5,}}(\.0)?"
+_NOBODY = rf"{_WORDS}|[-–—?._*/#0 ]*|-(1|9+)"
+_NINES = r"9{5,}(\.0)?"
 # A spreadsheet keeps six digits of a long number, and writes 1.23457E+11.
 _ROUNDED = r"\d([.,]\d{1,9})?e\+\d\d"
 # These may be real numbers, so they are doubted only when they are also far too common.
@@ -56,7 +57,16 @@ def without_placeholders(
     usual = np.median(counts[counts > 0]) if np.count_nonzero(counts) > _TIMES_THE_USUAL else 1
     common = np.flatnonzero(counts >= max(_FEWEST_DOUBTED, _TIMES_THE_USUAL * usual))
     patterned = [bool(_PATTERNED.fullmatch(text)) for text in texts.take(common).to_pylist()]
-    nobody[common] |= np.array(patterned, bool)
+    doubted = np.union1d(common[np.array(patterned, bool)], np.flatnonzero(are(_NINES)))
+    if len(doubted):
+        # Where people are numbered in turn, 666 comes next to 665 and has no more rows than others.
+        others = np.delete(counts * ~nobody, doubted)
+        numbers = pc.replace_substring_regex(texts, r"^\D*0*|\.0$", "")
+        for position in doubted:
+            number = int(numbers[position].as_py()[:30] or 0)
+            beside = pc.is_in(numbers, pa.array([str(number + step) for step in (-2, -1, 1, 2)]))
+            in_turn = pc.any(beside).as_py() and counts[position] <= 2 * others.max(initial=0)
+            nobody[position] |= not in_turn
     if people is not None and people.shape[1] and len(common):
         rows = np.flatnonzero(np.isin(codes, common))
         traits = [distinct(column.iloc[rows])[0] for _, column in people.items()]

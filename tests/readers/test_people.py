@@ -29,6 +29,8 @@ def test_a_stand_in_is_no_identifier(stand_in, kind):
 def test_real_numbers_that_look_like_stand_ins_stay():
     numbers = pd.Series([*range(12_400), *[4711] * 80])
     assert without_placeholders(numbers).notna().all()
+    results = pd.Series([*range(99_000, 100_100), *np.repeat([555, 556, 99_999, 100_000], 20)])
+    assert without_placeholders(results).notna().all()
     assert without_placeholders(pd.Series(["12E34", "1e10", "nancy"])).notna().all()
 
 
