@@ -59,8 +59,8 @@ def wisca(
     This is the weighted-incidence syndromic combination antibiogram. Each pathogen counts by
     how often it occurs, tested or not. A combination covers an isolate if any of its drugs is
     active. Expected resistance counts as R. A call by one of EUCAST's limits in brackets is cover
-    only beside another drug. Where a species is never tested against one drug of a combination,
-    the others alone count.
+    only beside another drug, and a urinary drug does not cover blood. Where a species is never
+    tested against one drug of a combination, the others alone count.
 
     Parameters
     ----------
@@ -108,13 +108,21 @@ def wisca(
         kept &= ~mixed
     if not kept.any():
         raise InputError(" ".join(["No isolates are left to count.", *coded.notes]))
+    sites = {drug: results.unsuitable(drug).notna() for drug in asked}
+    if misplaced := [drug for drug, marked in sites.items() if marked[kept].any()]:
+        coded.notes.add(
+            f"Some specimens are from sites that {listed(misplaced)} cannot treat, such as blood "
+            "for a urinary drug. Their isolates count as not covered by it."
+        )
     rng = np.random.default_rng(seed)
     tails = [(1 - level) / 2, (1 + level) / 2]
     tables, guessed, barred = [], set(), set()
     for number, members in pd.Series(np.flatnonzero(kept)).groupby(group[kept]):
         species = np.unique(coded.organism.codes[members], return_inverse=True)[1]
         weights = rng.dirichlet(1 + np.bincount(species), draws)
-        chains = [_Chain(results, drugs, members.to_numpy(), answers) for drugs in named.values()]
+        chains = [
+            _Chain(results, drugs, members.to_numpy(), answers, sites) for drugs in named.values()
+        ]
         coverage = np.array([chain.draw(weights, species, rng) for chain in chains])
         for name, chain in zip(named, chains, strict=True):
             guessed |= {name} if chain.guessed > _NOTABLE * len(members) else set()
@@ -150,12 +158,18 @@ class _Chain:
     """A regimen's drugs against some isolates, each drug tried on those that the others failed."""
 
     def __init__(
-        self, results: Results, drugs: list[str], members: np.ndarray, answers: np.ndarray
+        self,
+        results: Results,
+        drugs: list[str],
+        members: np.ndarray,
+        answers: np.ndarray,
+        sites: dict[str, np.ndarray],
     ) -> None:
         organism = results.coded.organism.codes[members]
         places = [results.drugs.index(drug) for drug in drugs]
         states = np.column_stack([results.grid[place, members] for place in places])
-        useless = results.expected()[:, places][organism]
+        misplaced = np.column_stack([sites[drug][members] for drug in drugs])
+        useless = results.expected()[:, places][organism] | misplaced
         answer = np.where(useless, 0, answers[states])
         in_brackets = (answer == 1) & (states & NOT_ALONE > 0)
         self.bracketed = int((in_brackets.any(1) & ~((answer == 1) & ~in_brackets).any(1)).sum())
@@ -165,7 +179,7 @@ class _Chain:
         self.known = int(((answer == 1).any(axis=1) | (answer == 0).all(axis=1)).sum())
 
         screened = [results.screened[drug][members] for drug in drugs if drug in results.screened]
-        stratum, self.first = combinations([organism, *screened])
+        stratum, self.first = combinations([organism, *screened, *misplaced.T])
         self.sizes = np.bincount(stratum)
 
         def count(marked: np.ndarray) -> np.ndarray:

@@ -7,11 +7,13 @@ from amrstats.checks import check_columns, listed, suggestion
 from amrstats.errors import InputError
 from amrstats.lab.antibiograms import COLUMNS, count_shares
 from amrstats.lab.coded import By
+from amrstats.lab.results import Results
 from amrstats.lab.rules import judged
 from amrstats.reference.antibiotics import antibiotic_class
 from amrstats.reference.breakpoints import NOT_ALONE
 from amrstats.reference.names import as_organisms
 from amrstats.reference.organisms import lineage, organism_name
+from amrstats.reference.sites import is_no_treatment
 from amrstats.tables.labels import distinct
 from amrstats.tables.notes import inherit
 
@@ -30,8 +32,8 @@ def rank_antibiotics(
     """Rank the drugs for one organism by the share susceptible, best first.
 
     Some drugs get no rank, and follow the others: those with fewer than `minimum` results or no
-    estimate, then those that are not for use alone (see `caveat`), and last, at 0, those that
-    the organism resists by nature. The arguments are `antibiogram`'s.
+    estimate, then those that are not for use alone or for these specimens (see `caveat`), and last,
+    at 0, those that the organism resists by nature. The arguments are `antibiogram`'s.
 
     Returns
     -------
@@ -59,9 +61,12 @@ def rank_antibiotics(
     table = result.table
     table.loc[table["expected"], ["estimate", "lower", "upper"]] = 0.0
     group = (~table[[*result.by, "organism"]].duplicated()).cumsum()
+    reasons = _barred(results, by, table)
     order = table[["expected"]].assign(
-        not_alone=table["caveat"] == NOT_ALONE, unsure=table["few"] | table["estimate"].isna()
+        barred=(reasons != "") | (table["caveat"] == NOT_ALONE),
+        unsure=table["few"] | table["estimate"].isna(),
     )
+    table["caveat"] = table["caveat"].mask(reasons != "", reasons)
     ranked = table["estimate"].mask(order.any(axis=1)).groupby(group)
     table["rank"] = ranked.rank(method="min", ascending=False).astype("Int64")
     table["class"] = table["antibiotic"].map(antibiotic_class)
@@ -72,3 +77,18 @@ def rank_antibiotics(
     table.attrs["intermediate"] = result.intermediate
     inherit(table, isolates).attrs["notes"] = result.notes
     return table
+
+
+def _barred(results: Results, by: By, table: pd.DataFrame) -> np.ndarray:
+    """Say for each row why its drug is no treatment for any isolate of its group, or give ""."""
+    group, labels = results.coded.groups(by, ())
+    numbers = np.zeros(len(table), int)
+    if labels.shape[1]:
+        numbers = table[list(labels)].merge(labels.reset_index(names="_number"), "left")["_number"]
+    reasons = {}
+    for drug in table["antibiotic"].unique():
+        each = pd.Series(results.unsuitable(drug)).astype(object)
+        first, every = each.groupby(group).first(), each.notna().groupby(group).all()
+        never = is_no_treatment(table["organism"].iloc[0], drug)
+        reasons[drug] = first.where(every, never).to_numpy()
+    return np.array([reasons[d][n] for d, n in zip(table["antibiotic"], numbers, strict=True)])

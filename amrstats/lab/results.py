@@ -26,8 +26,8 @@ from amrstats.reference.breakpoints import caveated_drugs, newest_caveat
 from amrstats.reference.expected import expected_resistance
 from amrstats.reference.names import as_antibiotics
 from amrstats.reference.sir import BETWEEN, INTERMEDIATE, between_of, call_of
-from amrstats.reference.sites import specimen_site
-from amrstats.tables.labels import combinations
+from amrstats.reference.sites import specimen_site, unsuitable
+from amrstats.tables.labels import combinations, relabelled
 
 # A state's top three bits, from the least resistant: so the greater of two states prevails.
 NONE, NI, S_OR_I, S, I_OR_R, SDD, MIDDLE, R = range(0, 256, 32)
@@ -167,6 +167,7 @@ class Results:
             np.maximum.at(grid.reshape(-1), place, self.row_state)
         self.grid = grid[:-1]
         self.has_results = np.asarray(self.grid.any(axis=0))
+        self.asked = more_drugs
         self.changes: list[Change] = []
         # For each drug, the isolates of which a one-sided rule spoke, whether tested or not.
         self.screened: dict[str, np.ndarray] = {}
@@ -200,6 +201,15 @@ class Results:
         """
         resisted = [*map(expected_resistance, self.coded.organism.categories), frozenset()]
         return np.array([[drug in own for drug in self.drugs] for own in resisted], bool)
+
+    def unsuitable(self, drug: str) -> pd.Categorical:
+        """Return for each isolate why a drug cannot reach its site; missing if it can."""
+        organisms = self.coded.organism
+        place, specimens = self.coded.labels("specimen")
+        case, first = combinations([organisms.codes, place], sort=False)
+        texts = [*map(str, specimens), ""]
+        why = [unsuitable(str(organisms[i]), drug, texts[place[i]]) or None for i in first]
+        return relabelled(case, why)
 
     def mark_caveats(self) -> None:
         """Mark the calls, a laboratory's own too, that rest on a limit with a caveat."""

@@ -163,7 +163,7 @@ def _correct(results: Results, purpose: str) -> None:
             if rule.tested == "replace":
                 _replace(results, drug, chosen, rule.reason)
             if rule.untested:
-                _add(results, rule, drug, chosen, others, purpose == "cover")
+                _add(results, rule, drug, chosen, others, purpose)
 
 
 def is_methicillin_resistant(results: Results) -> np.ndarray:
@@ -203,20 +203,22 @@ def _replace(results: Results, drug: str, chosen: np.ndarray, reason: str) -> No
 
 
 def _add(
-    results: Results, rule: Rule, drug: str, chosen: np.ndarray, others: np.ndarray, cover: bool
+    results: Results, rule: Rule, drug: str, chosen: np.ndarray, others: np.ndarray, purpose: str
 ) -> None:
     row, species = results.of(drug), results.coded.organism.codes
     gaps = chosen[row[chosen] == NONE]
     if not len(gaps):
         return
     allowed = ~results.expected()[:, results.drugs.index(drug)]
-    if rule.untested != "fill" and cover:
+    if rule.untested != "fill" and purpose == "cover":
         results.screened.setdefault(drug, np.zeros(len(row), bool))[chosen] = True
     elif rule.untested != "fill":
         # If shares a and b of the two sides were tested, their weights are off by a / b, and by
         # 1 / b once the gaps on one side are filled. That is the smaller error where a <= b * b.
         a, b = (_tested(row[side], species[side], len(allowed)) for side in (chosen, others))
         allowed &= (b >= _OTHER_SIDE) & (a <= b * b)
+        if purpose == "table" and drug not in results.asked:
+            allowed &= np.bincount(species[(row > NONE) & (species >= 0)], minlength=len(a)) > 0
     gaps = gaps[allowed[species[gaps]]]
     if len(gaps):
         # The call stands under the guideline of the result that it follows from.

@@ -173,17 +173,6 @@ def newest_caveat(organism: str, drug: str, site: str | None) -> str:
 
 
 @lru_cache(maxsize=4096)
-def is_urinary_only(organism: str, drug: str) -> bool:
-    """Tell whether EUCAST's newest table allows a drug only for urinary infection.
-
-    >>> is_urinary_only("Escherichia coli", "Nitrofurantoin")
-    True
-    """
-    urinary, systemic = (_newest()[0].ruling(organism, drug, site) for site in ("uti", "systemic"))
-    return drug == "Nitrofurantoin" or (urinary.calls is not None and systemic.calls is None)
-
-
-@lru_cache(maxsize=4096)
 def _calls(row: Any) -> np.ndarray:
     scale = SCALES[row.method]
     limits = [row.s, row.r, row.middle_from, row.middle_to]

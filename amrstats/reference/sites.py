@@ -3,6 +3,7 @@
 import re
 from functools import cache, lru_cache
 
+from amrstats.reference.rules import Scope, drugs_of
 from amrstats.reference.vocabulary import items, packaged_rows
 
 SITES = ("uti", "meningitis", "endocarditis", "pneumonia", "skin", "systemic", "oral")
@@ -101,7 +102,41 @@ def specimen_site(specimen: str) -> str | None:
     text = _affirmed(specimen)
     if text in _UNSTATED:
         return None
-    return next((site for site, words in _SPECIMENS.items() if re.search(words, text)), "systemic")
+    return _named_site(text) or "systemic"
+
+
+def _named_site(text: str) -> str | None:
+    return next((site for site, words in _SPECIMENS.items() if re.search(words, text)), None)
+
+
+@cache
+def _unsuitable() -> list[dict[str, str]]:
+    return packaged_rows("unsuitable.csv")
+
+
+def _reason(organism: str, drug: str, site: str | None) -> str:
+    for row in _unsuitable():
+        concerned = site in items(row["sites"]) and drug in drugs_of(row["antibiotics"])
+        if concerned and (not row["organism"] or Scope.of(row["organism"]).holds(organism)):
+            return row["reason"]
+    return ""
+
+
+@lru_cache(maxsize=4096)
+def unsuitable(organism: str, drug: str, specimen: str) -> str:
+    """Say why an active drug cannot treat the infection that a specimen shows, or return "".
+
+    A specimen that is not understood bars nothing.
+
+    >>> [unsuitable("E. coli", "Nitrofurantoin", name) for name in ("blood", "urine", "U01")]
+    ['for urinary infection only', '', '']
+    """
+    return _reason(organism, drug, _named_site(_affirmed(specimen)))
+
+
+def is_no_treatment(organism: str, drug: str) -> str:
+    """Say why a drug is tested though it is never given, as cefoxitin is; or return ""."""
+    return _reason(organism, drug, "all")
 
 
 def is_control(specimen: str) -> bool:

@@ -32,6 +32,7 @@ def test_every_rule_has_a_source_and_names_known_organisms():
         ("Salmonella Typhi", {}, {}, "GEN"),
         ("Shigella sonnei", {}, {}, "CXM"),
         ("Salmonella Typhi", {}, {"PEF": "R"}, "CIP"),
+        ("Salmonella Typhi", {}, {"NAL": "R"}, "CIP"),
         ("kpn", {}, {}, "AMP"),
     ],
 )
@@ -122,3 +123,28 @@ def test_a_likely_rule_serves_the_choice_of_a_drug_but_not_the_antibiogram(panel
 def test_an_inferred_share_does_not_look_like_a_tested_one(panel):
     table = pd.concat([panel("eco", 40, CRO="S"), panel("sau", 30, FOX="S")])
     assert amr.antibiogram(table).wide()["Ceftriaxone"].tolist() == ["100 (40)", "100§ (30)"]
+
+
+@pytest.mark.parametrize(
+    ("organism", "specimen", "drug"),
+    [("eco", "bl", "NIT"), ("sau", "Sputum", "DAP"), ("spn", "CSF", "ERY"), ("sau", "pus", "FOX")],
+)
+def test_a_drug_that_cannot_treat_the_site_gets_no_rank(panel, organism, specimen, drug):
+    table = panel(organism, 40, {"specimen": specimen}, CHL="SR", **{drug: "S"})
+    ranks = amr.rank_antibiotics(table, organism)
+    assert ranks["rank"].fillna(0).tolist() == [1, 0]
+    assert ranks["antibiotic"][0] == "Chloramphenicol"
+    assert ranks["caveat"][1]
+
+
+def test_a_urinary_drug_covers_urine_only(panel):
+    table = panel("eco", 200, {"specimen": ["urine", "blood"] * 100}, NIT="S")
+    with pytest.warns(amr.DataWarning, match="cannot treat"):
+        cover = [amr.wisca(table, ["NIT"], by)["estimate"] for by in (None, "specimen")]
+    assert pd.concat(cover).tolist() == pytest.approx([0.5, 0, 1], abs=0.01)
+    assert amr.rank_antibiotics(table, "eco", "specimen")["rank"].fillna(0).tolist() == [0, 1]
+
+
+def test_an_antibiogram_adds_no_cascade_to_a_species_never_tested(panel):
+    table = pd.concat([panel("ecl", 40, CRO="S"), panel("eco", 30, MEM="S")])
+    assert len(amr.antibiogram(table).table) == 2
