@@ -89,7 +89,7 @@ class Coded:
             return np.full(self.size, -1)
         names = self.each("patient")
         if "source" not in self.table.attrs:
-            names = _identifiers(names, self.notes)
+            names = without_placeholders(names, self.notes)
         codes = as_written(names)[0]
         places = filter(None, map(self.column, ("laboratory", "country")))
         keys = [codes, *(label_codes(self.each(name))[0] for name in places)]
@@ -150,15 +150,6 @@ def as_written(values: pd.Series) -> tuple[np.ndarray, Sequence]:
 def has_measurements(isolates: pd.DataFrame) -> bool:
     """Tell whether a table holds any MIC or zone."""
     return any(isolates[name].notna().any() for name in ("mic", "zone") if name in isolates)
-
-
-def _identifiers(names: pd.Series, notes: Notes) -> pd.Series:
-    if names.dtype.kind in "iuf" and names.min() == 0:
-        # A table made in code may well number its patients from 0, which is then no stand-in.
-        counts = names.value_counts()
-        if counts[0] <= max(10, 2 * counts.drop(0).to_numpy().max(initial=0)):
-            names = names.astype(object).mask(names == 0, "the first")
-    return without_placeholders(names, notes)
 
 
 def _plain(labels: pd.Index) -> pd.Series:
