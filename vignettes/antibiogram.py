@@ -40,8 +40,8 @@ isolates = amr.interpret_isolates(isolates, "EUCAST 2025")
 isolates["sir"].value_counts().to_frame()
 
 # %% [markdown]
-# An MIC is often a range. `>0.25` below may be I or R, so it gets NI (not interpretable), and stays
-# out of the percentages.
+# An MIC is often a range. `>0.25` below may be I or R, so it gets NI (not interpretable). It
+# counts only where I and R would give the same answer.
 
 # %%
 calls = amr.interpret_mic(["<=0.25", "0.5", "1", ">0.25"], "E. coli", "ciprofloxacin", details=True)
@@ -54,12 +54,12 @@ calls[["mic", "sir"]]
 # makes a drug look worse than it is for the next new patient. So `antibiogram` keeps each
 # patient's first isolate of a species in a year, unless you pass `rule=None`.
 #
-# Under EUCAST, I means susceptible at increased exposure, so we count it as susceptible.
+# Under EUCAST, I means susceptible at increased exposure, and so it counts as susceptible.
 
 # %%
 ceftriaxone = isolates.query("organism == 'Escherichia coli' and antibiotic == 'Ceftriaxone'")
-every = amr.antibiogram(ceftriaxone, rule=None, intermediate="susceptible").table.iloc[0]
-first = amr.antibiogram(ceftriaxone, intermediate="susceptible").table.iloc[0]
+every = amr.antibiogram(ceftriaxone, rule=None).table.iloc[0]
+first = amr.antibiogram(ceftriaxone).table.iloc[0]
 
 print(f"Every isolate:  {every['estimate']:.0%} of {every['tested']:,} susceptible")
 print(f"First isolates: {first['estimate']:.0%} of {first['tested']:,} susceptible")
@@ -68,11 +68,13 @@ print(f"First isolates: {first['estimate']:.0%} of {first['tested']:,} susceptib
 # ## The antibiogram
 
 # %%
-result = amr.antibiogram(isolates, intermediate="susceptible")
+result = amr.antibiogram(isolates)
 result.plot()
 
 # %% [markdown]
-# R marks resistance by nature, and an empty cell a drug that was not tested. The warning is about
+# R marks resistance by nature, and an empty cell a drug that was not tested. § marks a share that
+# follows from another drug: oxacillin tells how *S. aureus* fares with other beta-lactams. ‡ marks
+# one of EUCAST's limits in brackets, for a drug that is not to be used alone. The warning is about
 # the dagger: only some *E. coli* were tested against nitrofurantoin. Here they are simply the
 # urinary ones. Had they been tested because other drugs failed, that figure would be biased.
 #
@@ -128,7 +130,7 @@ assert by_ward.loc[by_ward["estimate"].idxmin(), "ward"] == "ICU"
 # isolates = amr.read_isolates("export.xlsx")
 # isolates.attrs["notes"]  # what was left out or not understood
 # isolates = amr.interpret_isolates(isolates, "EUCAST 2025")  # skip it to keep your own calls
-# amr.antibiogram(isolates, intermediate="susceptible").write("antibiogram.xlsx")
+# amr.antibiogram(isolates).write("antibiogram.xlsx")
 # ```
 #
 # Or, with no Python (your own calls are kept unless you add `--guideline "EUCAST 2025"`):
