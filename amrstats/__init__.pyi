@@ -1,9 +1,14 @@
 from . import datasets as datasets
 from .errors import DataWarning as DataWarning
 from .errors import InputError as InputError
+from .estimation.components import Components as Components
 from .estimation.components import worldbank_components as worldbank_components
 from .estimation.estimate import estimate_prevalence as estimate_prevalence
+from .estimation.priorities import Priorities as Priorities
 from .estimation.profiles import add_components as add_components
+from .estimation.results import Estimates as Estimates
+from .estimation.trends import Trend as Trend
+from .estimation.validation import CountryValidation as CountryValidation
 from .evaluation.auc import compare_auc as compare_auc
 from .evaluation.fairness import fairness_audit as fairness_audit
 from .evaluation.scores import evaluate as evaluate

@@ -11,7 +11,6 @@ from amrstats.errors import InputError
 from amrstats.estimation.report import add_maps
 from amrstats.estimation.survey import Pair
 from amrstats.estimation.trust import describe_trust
-from amrstats.estimation.validation import scorable
 from amrstats.plots.yearly import yearly_plot
 from amrstats.reference.countries import match_countries
 
@@ -95,14 +94,10 @@ def _source(data: Data) -> Source:
 def _estimates(data: Data) -> "Estimates":
     source = _source(data)
 
-    def fit() -> "Estimates":
-        estimates = amr.estimate_prevalence(source.table if data.counts else _counted(source))
-        # Before the map is shown, so that a weak pathogen carries its caution.
-        if scorable(estimates.survey).any():
-            estimates.validate(repeats=1)
-        return estimates
-
-    return source.keep("estimates", fit)
+    return source.keep(
+        "estimates",
+        lambda: amr.estimate_prevalence(source.table if data.counts else _counted(source)),
+    )
 
 
 def _counted(isolates: Source) -> pd.DataFrame:

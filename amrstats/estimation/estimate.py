@@ -15,6 +15,7 @@ from amrstats.estimation.stepwise.method import Stepwise
 from amrstats.estimation.survey import LEAST_COUNTRIES, Survey, as_years
 from amrstats.parallel import one_thread, progress
 from amrstats.readers.counts.read import tidy_counts
+from amrstats.tables.notes import SIMULATED, is_simulated, notes_of
 
 METHODS = ("hierarchical", "stepwise")
 MAX_PAIRS = 1000
@@ -49,7 +50,7 @@ def estimate_prevalence(
     seed : int, default 0
         For the stepwise method's folds and draws. The hierarchical one has no random step.
     n_jobs : int, optional
-        Processes for the stepwise method's pathogens.
+        Processes for the stepwise method's pathogens: by default joblib's setting, and -1 for all.
 
     Returns
     -------
@@ -65,7 +66,12 @@ def estimate_prevalence(
     check_level(level)
     check_whole("seed", seed, 0)
     tidy, profiles = tidy_counts(counts), as_profiles(components)
-    survey = Survey(tidy, profiles, profiles.countries, bool(counts.attrs.get("simulated")))
+    survey = Survey(
+        tidy.drop(columns=SIMULATED, errors="ignore"),
+        profiles,
+        profiles.countries,
+        is_simulated(counts),
+    )
     wanted = survey.years if years is None else as_years(years)
     _check_size(survey, wanted)
 
@@ -83,7 +89,7 @@ def estimate_prevalence(
         fitted = (
             Hierarchical(survey) if method == "hierarchical" else Stepwise(survey, seed, n_jobs)
         )
-    notes = [*tidy.attrs.get("notes", []), *notes]
+    notes = [*notes_of(counts, tidy), *notes]
     return Estimates(survey, fitted, wanted, level, notes)
 
 

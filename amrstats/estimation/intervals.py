@@ -41,6 +41,10 @@ class Grid:
         lower, upper = special.ndtr([self.surface.mean - half, self.surface.mean + half])
         return np.minimum(lower, self.estimate), np.maximum(upper, self.estimate)
 
+    def draws(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Prevalences by draw, place and year, joint over both."""
+        return special.ndtr(self.surface.draws(count, rng))
+
     def count_limits(
         self, cells: tuple[np.ndarray, np.ndarray], tested: np.ndarray, level: float
     ) -> tuple[np.ndarray, np.ndarray]:

@@ -28,19 +28,18 @@ def write_estimates(
     seed: int,
     map_format: str,
     map_options: dict[str, Any],
-    n_jobs: int,
+    n_jobs: int | None,
 ) -> None:
     """Write estimates.csv, validation.csv, maps/ and report.html."""
     survey, table = estimates.survey, estimates.table
-    # Written even if empty, or an earlier run's scores would stay beside these estimates.
-    metrics = pd.DataFrame(columns=["pathogen"])
+    validation = None
     if scorable(survey).any():
-        # First, so that each map can carry its pathogen's caution.
-        metrics = estimates.validate(repeats=repeats, seed=seed, n_jobs=n_jobs).metrics
+        validation = estimates.validate(repeats=repeats, seed=seed, n_jobs=n_jobs)
+    # Written even if empty, or an earlier run's scores would stay beside these estimates.
+    metrics = validation.metrics if validation else pd.DataFrame(columns=["pathogen"])
     write_csv(metrics, folder / "validation.csv")
     whole = dict.fromkeys(["tested", "resistant", "last_measured"], "Int64")
-    marked = {"simulated": True} if estimates.simulated else {}
-    write_csv(table.astype(whole).assign(**marked), folder / "estimates.csv")
+    write_csv(table.astype(whole), folder / "estimates.csv")
 
     jobs = []
     for pair, name in zip(survey.pairs, file_names(map(str, survey.pairs)), strict=True):
@@ -49,7 +48,7 @@ def write_estimates(
         jobs.append((f"{stem}.{map_format}", rows, options))
         if survey.is_extended(pair):
             jobs.append((f"{stem}.width.{map_format}", rows, options | {"show": "width"}))
-    tasks = [partial(estimates.report, folder / "report.html")]
+    tasks = [partial(estimates.report, folder / "report.html", validation=validation)]
     for start in range(0, len(jobs), _MAPS_PER_TASK):
         tasks.append(partial(_draw, jobs[start : start + _MAPS_PER_TASK]))
     parallel_map(operator.call, tasks, n_jobs=n_jobs, label="Drawing the maps and the report")

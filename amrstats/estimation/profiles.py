@@ -10,6 +10,7 @@ from amrstats.errors import InputError, warn
 from amrstats.estimation.components import Components, component_names, worldbank_components
 from amrstats.readers.keys import parse_years
 from amrstats.reference.countries import country_codes
+from amrstats.tables.notes import inherit
 
 
 class Profiles:
@@ -103,6 +104,4 @@ def add_components(
     notes = profiles.notes(countries, years)
     if notes:
         warn(" ".join(notes))
-    joined = pd.concat([counts, scores], axis=1)
-    joined.attrs = counts.attrs | {"notes": [*counts.attrs.get("notes", []), *notes]}
-    return joined
+    return inherit(pd.concat([counts, scores], axis=1), counts, notes=notes)

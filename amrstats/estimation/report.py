@@ -1,28 +1,22 @@
 """The report of a set of country estimates."""
 
-from typing import TYPE_CHECKING
-
 import pandas as pd
 
+from amrstats.estimation.base import BaseEstimates
 from amrstats.estimation.survey import LEAST_COUNTRIES, SAMPLE, Pair, span_text
 from amrstats.estimation.trust import describe_trust
-from amrstats.estimation.validation import Validation, scorable
+from amrstats.estimation.validation import CountryValidation
 from amrstats.parallel import progress
 from amrstats.reports.explorer import add_explorer
 from amrstats.reports.page import Report, Section
-
-if TYPE_CHECKING:
-    from amrstats.estimation.results import Estimates
+from amrstats.tables.notes import SIMULATED
 
 _TREND_FIGURES, _NEXT_COUNTRIES = 4, 5
 _SHARES = ["estimate", "lower", "upper"]
 
 
-def build_report(estimates: "Estimates", n_jobs: int | None) -> Report:
+def build_report(estimates: BaseEstimates, validation: CountryValidation | None) -> Report:
     survey, years = estimates.survey, estimates.years
-    validation = estimates.validation
-    if validation is None and scorable(survey).any():
-        validation = estimates.validate(n_jobs=n_jobs)
     # The best-measured pairs lead.
     pairs = sorted(survey.pairs, key=lambda pair: -survey.measured(pair).sum())
     extended = [pair for pair in pairs if survey.is_extended(pair)]
@@ -62,7 +56,7 @@ def build_report(estimates: "Estimates", n_jobs: int | None) -> Report:
     return report
 
 
-def add_maps(section: Section, estimates: "Estimates") -> None:
+def add_maps(section: Section, estimates: BaseEstimates) -> None:
     """Add the map of every pair and year, open on the best-measured pair."""
     survey, table = estimates.survey, estimates.table
     section.paragraph(
@@ -83,7 +77,7 @@ def add_maps(section: Section, estimates: "Estimates") -> None:
     )
 
 
-def _table(section: Section, estimates: "Estimates", latest: pd.DataFrame) -> None:
+def _table(section: Section, estimates: BaseEstimates, latest: pd.DataFrame) -> None:
     survey = estimates.survey
     rows = latest.astype({"tested": "Int64"}).sort_values("country", kind="stable")
     section.table(
@@ -93,8 +87,11 @@ def _table(section: Section, estimates: "Estimates", latest: pd.DataFrame) -> No
     )
 
 
-def _data(section: Section, estimates: "Estimates") -> None:
-    counts, coverage = estimates.survey.counts, estimates.coverage()
+def _data(section: Section, estimates: BaseEstimates) -> None:
+    counts, coverage = (
+        estimates.survey.counts,
+        estimates.coverage().drop(columns=SIMULATED, errors="ignore"),
+    )
     section.headlines(
         {
             "Rows of counts": len(counts),
@@ -126,7 +123,7 @@ def _data(section: Section, estimates: "Estimates") -> None:
     )
 
 
-def _validation(section: Section, validation: Validation) -> None:
+def _validation(section: Section, validation: CountryValidation) -> None:
     labels = {
         "countries": "Countries",
         "q2": "q²",
@@ -162,7 +159,7 @@ def _validation(section: Section, validation: Validation) -> None:
     )
 
 
-def _trends(section: Section, estimates: "Estimates", pairs: list[Pair]) -> None:
+def _trends(section: Section, estimates: BaseEstimates, pairs: list[Pair]) -> None:
     survey, rows = estimates.survey, []
     for pair in pairs:
         first = max(estimates.years[0], survey.rows[pair]["year"].min())
@@ -199,7 +196,7 @@ def _interval(row: pd.Series) -> str:
     return f"{row['lower']:.1%} to {row['upper']:.1%}"
 
 
-def _priorities(section: Section, estimates: "Estimates", pairs: list[Pair]) -> None:
+def _priorities(section: Section, estimates: BaseEstimates, pairs: list[Pair]) -> None:
     rows = []
     for pair in pairs:
         row: dict[str, object] = dict(estimates.survey.labels(pair))

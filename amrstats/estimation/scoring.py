@@ -50,6 +50,19 @@ def errors(predictions: pd.DataFrame, poorer: pd.DataFrame) -> pd.Series:
     )
 
 
+def skill(predictions: pd.DataFrame) -> pd.DataFrame:
+    """The main scores of one set of held-out predictions, for each pathogen and specimen."""
+    keys = [key for key in ("pathogen", "specimen") if key in predictions]
+    rows = [
+        dict(zip(keys, group, strict=True))
+        | _accuracy(part)
+        | {"countries": part["iso3"].nunique(), "beats_mean": _beats_mean(part)}
+        for group, part in predictions.groupby(keys)
+    ]
+    shown = ["countries", "error_ratio", "mae", "coverage", "width", "beats_mean"]
+    return pd.DataFrame(rows, columns=[*keys, *shown])
+
+
 def by_pathogen(
     predictions: pd.DataFrame, poorer: pd.DataFrame, seed: int
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -72,7 +85,7 @@ def by_pathogen(
             | lines[["r2", "slope", "slope_se", "bias", "bias_se"]].to_dict()
             | {"belt_degree": belt.degree, "belt_p_value": belt.p_value}
             | _spatial(rows, seed)
-            | {"beats_mean": bool(scores["q2"] > 0 and _beats_guess(rows))}
+            | {"beats_mean": _beats_mean(rows)}
         )
     whole = dict.fromkeys(["countries", "rows", "countries_poorer"], int)
     return pd.DataFrame(metrics).astype(whole), pd.concat(belts, ignore_index=True)
@@ -83,10 +96,11 @@ def _arrays(rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return estimate, resistant, tested
 
 
-def _beats_guess(rows: pd.DataFrame) -> bool:
+def _beats_mean(rows: pd.DataFrame) -> bool:
     ours, guess = ((rows[name] - rows["observed"]) ** 2 for name in ("estimate", "guess"))
     gains = (guess - ours).groupby(rows["iso3"]).sum()
-    return gains.sum() > max(_LEAST_GAIN * guess.sum(), gains.std() * np.sqrt(len(gains)))
+    needed = max(_LEAST_GAIN * guess.sum(), gains.std() * np.sqrt(len(gains)))
+    return bool(gains.sum() > needed and ours.mean() < rows["observed"].var(ddof=0))
 
 
 def _spatial(rows: pd.DataFrame, seed: int) -> dict[str, float]:

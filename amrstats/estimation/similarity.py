@@ -30,8 +30,8 @@ def _distances(profiles: np.ndarray) -> np.ndarray:
     return np.sqrt(((profiles[:, None] - profiles) ** 2).sum(axis=2))
 
 
-def similarities(survey: Survey) -> np.ndarray:
-    """The five covariances between places that `numerics.variances.SIMILARITIES` names."""
+def kernels(survey: Survey) -> dict[str, np.ndarray]:
+    """The covariances between places, by the names that the hierarchical model's terms use."""
     profiles, places = mean_profiles(survey), survey.places
     # A place with no profile is as unlike the others as a profile drawn at random.
     unknown = np.diag(~survey.profiled)
@@ -44,7 +44,13 @@ def similarities(survey: Survey) -> np.ndarray:
     facts = country_table().loc[places]
     region = facts["region"].to_numpy(dtype=object)
     own = [_OWN_VARIANCE.get(income, _OTHER_VARIANCE) for income in facts["income"]]
-    return np.stack([linear, near, distance, region[:, None] == region, np.diag(own)])
+    return {
+        "profile, linear": linear,
+        "profile, near": near,
+        "distance": distance,
+        "region": (region[:, None] == region).astype(float),
+        "own": np.diag(own),
+    }
 
 
 class Experience:
@@ -55,13 +61,24 @@ class Experience:
         self._first, self._profiled = profiles[:, 0], survey.profiled
         self._apart = _distances(profiles) + np.diag(np.full(len(profiles), np.inf))
 
-    def outside(self, measured: np.ndarray) -> np.ndarray:
-        """Mark places beyond the measured ones on the first component (development), or further
-        from the nearest of them than 95% of them are from theirs.
+    def distance(self, measured: np.ndarray) -> np.ndarray:
+        """How far each place's profile is from the nearest measured one.
+
+        The unit is the distance within which 95% of the measured places have another. It is 0 for
+        a measured place, and infinite for one without a profile.
         """
         known = measured & self._profiled
         if known.sum() < 2:
-            return ~measured
-        nearest, first = self._apart[:, known].min(axis=1), self._first
-        inside = (first >= first[known].min()) & (first <= first[known].max())
-        return ~measured & ~(inside & (nearest <= np.quantile(nearest[known], 0.95)))
+            return np.where(measured, 0, np.inf)
+        nearest = np.nan_to_num(self._apart[:, known].min(axis=1), nan=np.inf, posinf=np.inf)
+        return np.where(measured, 0, nearest / (np.quantile(nearest[known], 0.95) or 1))
+
+    def outside(self, measured: np.ndarray) -> np.ndarray:
+        """Mark places beyond the measured ones on the first component (development), or at a
+        `distance` of over 1.
+        """
+        seen = self._first[measured & self._profiled]
+        inside = (self._first >= seen.min(initial=np.inf)) & (
+            self._first <= seen.max(initial=-np.inf)
+        )
+        return ~measured & ~(inside & (self.distance(measured) <= 1))

@@ -1,6 +1,5 @@
 """What is known of one pathogen-drug pair in every country and year."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,9 +16,9 @@ class Surface:
 
     mean: np.ndarray
     own: np.ndarray
-    """The variance that no other country shares."""
+    """For each country, the covariance between years of the error that is its own."""
     noise: np.ndarray
-    """The part of `own` that is a single year's departure from the country's course."""
+    """The variance, within `own`, of a single year's departure from the country's course."""
     weights: np.ndarray
     positions: np.ndarray
     """For each country, which coefficients its weights apply to."""
@@ -30,21 +29,21 @@ class Surface:
 
     def variance(self) -> np.ndarray:
         blocks = self.covariance[self.positions[:, :, None], self.positions[:, None, :]]
-        return np.maximum(((self.weights @ blocks) * self.weights).sum(axis=2), 0) + self.own
+        shared = ((self.weights @ blocks) * self.weights).sum(axis=2)
+        return np.maximum(shared + np.diagonal(self.own, axis1=1, axis2=2), 0)
 
     def between_countries(self, year: int) -> np.ndarray:
         """The covariance of all countries' probits, in the year at this position."""
         loadings = self._loadings(year)
-        return loadings @ self.covariance @ loadings.T + np.diag(self.own[:, year])
+        return loadings @ self.covariance @ loadings.T + np.diag(self.own[:, year, year])
 
-    def draws(self, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
-        """For each year, probits by country and draw, joint over the countries."""
-        spectrum, axes = np.linalg.eigh(self.covariance)
-        errors = axes * np.sqrt(np.maximum(spectrum, 0)) @ rng.standard_normal((len(axes), count))
-        own = rng.standard_normal((len(self.mean), count))
+    def draws(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Probits by draw, country and year, joint over both."""
+        errors = _root(self.covariance) @ rng.standard_normal((len(self.covariance), count))
+        drawn = _root(self.own) @ rng.standard_normal((*self.mean.shape, count))
         for year in range(self.mean.shape[1]):
-            shared = self._loadings(year) @ errors
-            yield self.mean[:, year, None] + shared + np.sqrt(self.own[:, year, None]) * own
+            drawn[:, year] += self.mean[:, year, None] + self._loadings(year) @ errors
+        return np.moveaxis(drawn, 2, 0)
 
     def _loadings(self, year: int) -> sparse.csr_array:
         countries, width = self.positions.shape
@@ -54,3 +53,9 @@ class Surface:
             width * np.arange(countries + 1),
         )
         return sparse.csr_array(cells, (countries, len(self.covariance)))
+
+
+def _root(covariance: np.ndarray) -> np.ndarray:
+    # Cholesky's would fail: kernels of low rank make these singular.
+    spectrum, axes = np.linalg.eigh(covariance)
+    return axes * np.sqrt(np.maximum(spectrum, 0))[..., None, :]

@@ -13,6 +13,7 @@ from amrstats.estimation.surface import Surface
 from amrstats.readers.keys import parse_years
 from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.organisms import organism_name
+from amrstats.tables.labels import spelling
 
 LEAST_COUNTRIES = 5
 """A pair measured in fewer countries is not extended to others."""
@@ -78,14 +79,23 @@ class Survey:
         grids[0][where], grids[1][where] = rows["resistant"], rows["tested"]
         return grids[0], grids[1]
 
+    def years_from_data(self, pair: Pair, years: np.ndarray) -> np.ndarray:
+        """By place and year, the years to the place's nearest count; infinite if it has none."""
+        rows, gaps = self.rows[pair], np.full((len(self.places), len(years)), np.inf)
+        apart = np.abs(rows["year"].to_numpy()[:, None] - years)
+        np.minimum.at(gaps, self.places.get_indexer(rows["iso3"]), apart)
+        return gaps
+
     def find(self, pathogen: str, antibiotic: str, specimen: str | None = None) -> Pair:
         """Return the pair so named, in any case or by a standard abbreviation."""
         pairs = _matching(self.pairs, "pathogen", pathogen, organism_name)
         pairs = _matching(pairs, "antibiotic", antibiotic, antibiotic_name)
         if specimen is not None and "specimen" in self.keys:
-            pairs = _matching(pairs, "specimen", specimen, str.casefold)
+            pairs = _matching(pairs, "specimen", specimen, spelling)
         elif specimen is not None:
-            raise InputError("The counts do not name their specimens. Leave out specimen=.")
+            raise InputError(
+                "The counts do not name their specimens.", "Leave out specimen=.", code="specimen"
+            )
         if len(pairs) > 1:
             raise InputError(
                 f"{pathogen} and {antibiotic} are measured in several kinds of specimen: "
@@ -118,9 +128,9 @@ def _matching(
     pairs: list[Pair], field: str, name: str, standard: Callable[[str], str | None]
 ) -> list[Pair]:
     known = list(dict.fromkeys(getattr(pair, field) for pair in pairs))
-    for spelling in (lambda text: "".join(text.casefold().split()), standard):
-        wanted = spelling(str(name))
-        found = [label for label in known if wanted and spelling(label) == wanted]
+    for meaning in str, spelling, standard:
+        wanted = meaning(str(name))
+        found = [label for label in known if wanted and meaning(label) == wanted]
         if len(found) == 1:
             return [pair for pair in pairs if getattr(pair, field) == found[0]]
     within = "" if field == "pathogen" else f" for {pairs[0].pathogen}"

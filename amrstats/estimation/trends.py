@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from amrstats.checks import check_choice, check_whole
 from amrstats.estimation.intervals import Grid
@@ -67,8 +66,8 @@ def trend(
     shares = people * (group == np.array(names)[:, None])[..., None]
     shares /= shares.sum(axis=1, keepdims=True)
     # Countries' errors are correlated, so each draw is averaged before the limits are taken.
-    drawn = enumerate(grid.surface.draws(draws, np.random.default_rng(seed)))
-    means = np.stack([shares[..., year] @ special.ndtr(probits) for year, probits in drawn], axis=1)
+    drawn = grid.draws(draws, np.random.default_rng(seed))
+    means = np.einsum("gcy,dcy->gyd", shares, drawn, optimize=True)
 
     parts = []
     for name, weights, averaged in zip(names, shares, means, strict=True):

@@ -4,7 +4,7 @@ import pandas as pd
 
 from amrstats.estimation.scoring import named
 from amrstats.estimation.survey import LEAST_COUNTRIES, SAMPLE
-from amrstats.estimation.validation import Validation
+from amrstats.estimation.validation import CountryValidation
 from amrstats.reports.page import Section
 
 _LEAST_FOR_A_VERDICT = 10
@@ -30,7 +30,7 @@ def _describe_reach(section: Section, table: pd.DataFrame) -> None:
 
 
 def describe_trust(
-    section: Section, validation: Validation | None, level: float, table: pd.DataFrame
+    section: Section, validation: CountryValidation | None, level: float, table: pd.DataFrame
 ) -> None:
     """`table` has the estimates that the reader is shown."""
     if validation is None:

@@ -12,9 +12,10 @@ from amrstats.errors import InputError
 from amrstats.estimation import scoring
 from amrstats.estimation.hierarchical.method import Hierarchical
 from amrstats.estimation.stepwise.method import Stepwise
-from amrstats.estimation.survey import LEAST_COUNTRIES, SAMPLE, Method, Pair, Survey
+from amrstats.estimation.survey import LEAST_COUNTRIES, SAMPLE, Survey
 from amrstats.estimation.tables import predict_pair
 from amrstats.estimation.trends import INCOME_ORDER
+from amrstats.numerics import probit
 from amrstats.numerics.folds import make_folds
 from amrstats.parallel import one_thread, parallel_map
 from amrstats.reference.countries import country_table
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Validation:
+class CountryValidation:
     """Scores on countries left out. docs/country-validation.md defines each column.
 
     Attributes
@@ -55,14 +56,6 @@ class Validation:
         shown = ["pathogen", "specimen", "countries", "q2", "q2_drug_only", "coverage", "q2_poorer"]
         return f"{self.title}\n{self.metrics.filter(shown).round(2).to_string(index=False)}"
 
-    def is_weak(self, pair: Pair) -> bool:
-        """Whether this pair's pathogen was predicted no better than by its mean."""
-        weak = self.metrics[~self.metrics["beats_mean"]]
-        same = weak["pathogen"] == pair.pathogen
-        return bool(
-            (same & (weak["specimen"] == pair.specimen) if "specimen" in weak else same).any()
-        )
-
     def plot(self, kind: str = "summary") -> "Figure":
         """Draw the "summary" of each pathogen's scores, or its "calibration" with the belt."""
         from amrstats.plots.estimates import calibration_belt_plot, validation_plot
@@ -84,28 +77,23 @@ def scorable(survey: Survey) -> np.ndarray:
 
 def validate(
     survey: Survey,
-    fitted: Method,
+    fitted: Hierarchical | Stepwise,
     folds: int,
     repeats: int,
     selection: str,
     level: float,
     seed: int,
     n_jobs: int | None,
-) -> Validation:
+) -> CountryValidation:
     check_whole("folds", folds, 2)
     check_whole("repeats", repeats)
     check_choice("selection", selection, ("inside", "outside"))
-    counts = survey.counts
     if not scorable(survey).any():
         raise InputError(
             f"There is nothing to validate: that needs a pair measured in {LEAST_COUNTRIES} or "
             f"more countries, and rows of {SAMPLE} or more isolates."
         )
-    pair = counts.groupby(survey.keys).ngroup().to_numpy()
-    country = counts["iso3"].to_numpy()
-    fold = make_folds(
-        len(counts), groups=country, balance=pair, folds=folds, repeats=repeats, seed=seed
-    )
+    fold = _folds(survey, folds, repeats, seed)
     splits = [(repeat, k) for repeat in range(repeats) for k in range(folds)]
     left_out = [fold[repeat] == k for repeat, k in splits]
 
@@ -122,8 +110,32 @@ def validate(
     with one_thread():
         metrics, belt = scoring.by_pathogen(predictions, poorer, seed)
     title = survey.title(f"Countries left out, {repeats} × {folds} folds")
-    return Validation(
+    return CountryValidation(
         metrics, scoring.errors(predictions, poorer), predictions, poorer, belt, title, level
+    )
+
+
+def quick_check(survey: Survey, fitted: Hierarchical | Stepwise, level: float) -> pd.DataFrame:
+    """Predict five folds of countries, keeping the fit's variances or its choice of terms."""
+    fold, parts = _folds(survey, 5, 1, 0)[0], []
+    for out in (fold == k for k in np.unique(fold)):
+        if isinstance(fitted, Stepwise):
+            parts.append(_held_out(survey, True, fitted, level, 0, out))
+        else:
+            scored, cavity = out & scorable(survey), fitted.without(out)
+            mean, variance = cavity.mean[scored], cavity.variance[scored]
+            tested = survey.counts["tested"].to_numpy(float)[scored]
+            limits = np.array(probit.count_limits(mean, variance, tested, level)) / tested
+            found = np.column_stack([probit.expected_share(mean, variance), *limits])
+            parts.append(_beside_guess(survey, out, found))
+    return pd.concat(parts, ignore_index=True)
+
+
+def _folds(survey: Survey, folds: int, repeats: int, seed: int) -> np.ndarray:
+    counts = survey.counts
+    pair, country = counts.groupby(survey.keys).ngroup().to_numpy(), counts["iso3"].to_numpy()
+    return make_folds(
+        len(counts), groups=country, balance=pair, folds=folds, repeats=repeats, seed=seed
     )
 
 
@@ -142,21 +154,27 @@ def _held_out(
     survey: Survey, stepwise: bool, like: Stepwise | None, level: float, seed: int, out: np.ndarray
 ) -> pd.DataFrame:
     """Fit to the other rows, and predict the scorable ones among those left `out`."""
-    counts = survey.counts.assign(observed=survey.counts["resistant"] / survey.counts["tested"])
-    test = counts[out & scorable(survey)]
-    found = np.full((len(test), 4), np.nan)
+    test = survey.counts[out & scorable(survey)]
+    found = np.full((len(test), 3), np.nan)
     if len(test):
-        train = Survey(counts[~out], survey.profiles, pd.Index(test["iso3"].unique()))
+        train = Survey(survey.counts[~out], survey.profiles, pd.Index(test["iso3"].unique()))
         method = Stepwise(train, seed, like=like) if stepwise else Hierarchical(train)
         place = train.places.get_indexer(test["iso3"])
         year, tested = test["year"].to_numpy(), test["tested"].to_numpy(float)
         for pair, at in train.grouped(test).items():
             if pair in train.rows:
-                rows = train.rows[pair]
-                big = rows["tested"] >= min(SAMPLE, rows["tested"].max())
-                found[at, :3] = predict_pair(
+                found[at] = predict_pair(
                     train, method, pair, place[at], year[at], tested[at], "count", level
                 )
-                found[at, 3] = rows["observed"][big].mean()
-    found_as = pd.DataFrame(found, test.index, ["estimate", "lower", "upper", "guess"])
-    return test.join(found_as).dropna(subset="estimate").reset_index(drop=True)
+    return _beside_guess(survey, out, found)
+
+
+def _beside_guess(survey: Survey, out: np.ndarray, found: np.ndarray) -> pd.DataFrame:
+    """The scored rows, with what was `found` for them and their pair's mean in the other rows."""
+    counts = survey.counts.assign(observed=survey.counts["resistant"] / survey.counts["tested"])
+    train, test = counts[~out], counts[out & scorable(survey)]
+    largest = train.groupby(survey.keys)["tested"].transform("max")
+    guess = train[train["tested"] >= largest.clip(upper=SAMPLE)].groupby(survey.keys)["observed"]
+    test = test.join(pd.DataFrame(found, test.index, ["estimate", "lower", "upper"]))
+    test = test.join(guess.mean().rename("guess"), on=survey.keys)
+    return test.dropna(subset=["estimate", "guess"]).reset_index(drop=True)

@@ -8,7 +8,6 @@ import amrstats as amr
 from amrstats.cli import main
 from amrstats.storage import Output
 
-pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
 
 
 def run(*arguments):

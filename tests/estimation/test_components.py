@@ -8,7 +8,6 @@ from scipy import stats
 import amrstats as amr
 from amrstats.estimation.indicators import Scaling, indexed_panel
 
-pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
 SCALES = pytest.mark.parametrize("scale", ["rank", "standard"])
 
 
@@ -60,6 +59,7 @@ def test_aggregates_and_useless_indicators_change_nothing_and_are_listed(scale):
     assert set(components.dropped.index) == {"empty", "flat"}
 
 
+@pytest.mark.filterwarnings("ignore:.*in local currency:amrstats.errors.DataWarning")
 def test_ranks_ignore_units_and_local_currency():
     panel = simulated_panel(missing=0)
     bent = panel.assign(X0=np.exp(3 * panel["X0"]), **{"NY.GDP.MKTP.CN": panel["X1"]})
@@ -115,6 +115,7 @@ def test_add_components_keeps_rows_and_reports_places_without_a_profile():
 
 
 @SCALES
+@pytest.mark.filterwarnings("ignore:Left out:amrstats.errors.DataWarning")
 def test_the_real_panel(shared, scale):
     panel = amr.read_worldbank(shared / "data/country/worldbank/wdi_wide.parquet")
     components = amr.worldbank_components(panel, 5, scale)

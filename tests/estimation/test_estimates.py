@@ -4,7 +4,6 @@ import pytest
 
 import amrstats as amr
 
-pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
 KEYS = ["iso3", "year", "pathogen", "antibiotic"]
 METHODS = pytest.mark.parametrize("method", ["hierarchical", "stepwise"])
 
@@ -110,6 +109,7 @@ def test_taiwan_keeps_its_measurements_and_is_never_china(counts, method):
 
 @METHODS
 @pytest.mark.parametrize(("countries", "places"), [(1, 1), (4, 4), (5, 217)])
+@pytest.mark.filterwarnings("ignore:.*fewer than 5 countries:amrstats.errors.DataWarning")
 def test_five_countries_are_needed_to_speak_of_the_world(counts, method, countries, places):
     few = counts.head(countries)
     fitted = amr.estimate_prevalence(few, method=method)
@@ -172,6 +172,7 @@ def test_bad_arguments(counts, options, message):
         amr.estimate_prevalence(counts, **options)
 
 
+@pytest.mark.filterwarnings("ignore:.*not extended to the world:amrstats.errors.DataWarning")
 def test_resistancemap(shared):
     counts = amr.read_counts(shared / "data/country/resistancemap/resist_data.csv")
     fitted = amr.estimate_prevalence(counts)
@@ -186,6 +187,7 @@ def test_resistancemap(shared):
     assert fit.converged
 
 
+@pytest.mark.filterwarnings("ignore:.*not extended to the world:amrstats.errors.DataWarning")
 def test_forecasts_from_two_years_are_covered(shared):
     counts = pd.read_csv(shared / "data/country/resistancemap/counts.csv")
     estimates = amr.estimate_prevalence(counts.query("2009 <= year <= 2010"))
@@ -195,3 +197,20 @@ def test_forecasts_from_two_years_are_covered(shared):
     )
     limits, observed = estimates.predict(ahead, "count"), ahead["resistant"] / ahead["tested"]
     assert 0.93 < observed.between(limits["lower"], limits["upper"]).mean() < 0.97
+
+
+def test_the_mark_of_simulated_counts_and_their_notes_survive():
+    counts = amr.datasets.example_counts().query("year == 2020 and antibiotic == 'Carbapenems'")
+    merged = counts.merge(counts[["iso3"]].drop_duplicates())  # a merge drops attrs
+    merged.attrs["notes"] = ["From the reader."]
+    fitted = amr.estimate_prevalence(merged)
+
+    assert fitted.simulated
+    for table in fitted.table, fitted.coverage(), amr.add_components(merged):
+        assert table["simulated"].all()
+        assert table.attrs["simulated"]
+        assert "From the reader." in table.attrs["notes"]
+
+
+def test_a_pair_is_found_in_any_spelling(estimates):
+    assert estimates.survey.find(" a.", "X ") == ("A", "x", None)

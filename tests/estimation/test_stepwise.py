@@ -5,8 +5,6 @@ from scipy import integrate, special, stats
 import amrstats as amr
 from amrstats.estimation.stepwise.candidates import bhattacharyya
 
-pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
-
 
 @pytest.fixture(scope="module")
 def with_an_outlier(counts):

@@ -6,7 +6,6 @@ import amrstats as amr
 from amrstats.estimation.priorities import Errors
 from amrstats.reference.countries import population
 
-pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
 COLUMNS = ["iso3", "year", "pathogen", "antibiotic", "tested", "resistant"]
 
 

@@ -3,7 +3,6 @@ import pytest
 
 import amrstats as amr
 
-pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
 COLUMNS = ["iso3", "year", "pathogen", "antibiotic", "tested", "resistant"]
 LIMITS = ["estimate", "lower", "upper"]
 
@@ -65,9 +64,8 @@ def test_a_pathogen_without_signal_is_named_in_the_report_and_on_its_map(world, 
     noise = world(1, signal=0).query("pathogen == 'B'").merge(known["iso3"].drop_duplicates())
     rows = pd.concat([known, noise.assign(pathogen="<b>$B$")])
     fitted = amr.estimate_prevalence(rows[COLUMNS])
-    fitted.validate(repeats=1)
 
-    fitted.report(tmp_path / "report.html")
+    fitted.report(tmp_path / "report.html", validation=fitted.validate(repeats=1))
 
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "Predicted no better than by the mean: &lt;b&gt;$B$." in page
@@ -78,7 +76,8 @@ def test_a_pathogen_without_signal_is_named_in_the_report_and_on_its_map(world, 
 
 
 def test_too_few_countries_cannot_be_validated_and_the_report_says_so(counts, tmp_path):
-    fitted = amr.estimate_prevalence(counts.head(4))
+    with pytest.warns(amr.DataWarning, match="not extended"):
+        fitted = amr.estimate_prevalence(counts.head(4))
     with pytest.raises(amr.InputError, match="nothing to validate"):
         fitted.validate()
     fitted.report(tmp_path / "report.html")
@@ -91,12 +90,33 @@ def test_the_report_says_how_much_lies_beyond_its_test(world, tmp_path):
     europe = amr.datasets.countries().query("subregion.str.contains('Europe')")["iso3"]
     rows = world().query("pathogen == 'B' and year == 2019").merge(europe)
     fitted = amr.estimate_prevalence(rows[COLUMNS])
-    fitted.validate(repeats=1)
 
-    fitted.report(tmp_path / "report.html")
+    fitted.report(tmp_path / "report.html", validation=fitted.validate(repeats=1))
 
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     far = fitted.table.query("extrapolated")
     assert f"{len(far)} of {217 - len(rows)} are extrapolated" in page
     assert f"intervals {far.eval('100 * (upper - lower)').mean():.0f} points wide" in page
     assert "a level and no trend" in page
+
+
+def test_validating_and_reporting_leave_the_estimates_as_they_were(counts, tmp_path):
+    fitted = amr.estimate_prevalence(counts.query("pathogen == 'B' and year == 2019"))
+    pair = fitted.survey.pairs[0]
+    before = fitted.table.copy(), fitted.caution(pair), list(fitted.notes)
+
+    fitted.report(tmp_path / "report.html", validation=fitted.validate(folds=2, repeats=1))
+
+    pd.testing.assert_frame_equal(fitted.table, before[0])
+    assert (fitted.caution(pair), fitted.notes) == before[1:]
+    assert "validation" not in vars(fitted)
+
+
+def test_the_quick_check_is_close_to_refitting(counts):
+    fitted = amr.estimate_prevalence(counts)
+    full = fitted.validate(repeats=1).predictions
+    both = fitted.held_out.merge(full, on=COLUMNS)
+    assert len(both) == len(counts)
+    assert both.eval("abs(estimate_x - estimate_y)").mean() < 0.01
+    assert both.eval("abs(upper_x - upper_y)").mean() < 0.02
+    assert fitted.skill["beats_mean"].all()

@@ -1,90 +1,90 @@
-"""The variances of the hierarchical model: their prior, and how they depend on its parameters."""
+"""The model's variances, as a function of parameters that are standard normal under the prior.
+
+    log variance = log median + design @ parameters
+
+The design has a column for each variance that `terms.py` lists, and for each group of each scale.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
-SIMILARITIES = ("profile, linear", "profile, near", "distance", "region", "own")
+from amrstats.estimation.hierarchical.structure import Structure
 
-# Prior medians, on the probit scale with time in decades. The rows are the effects shared by all
-# pairs, those of a pathogen and those of a pair; the columns of the last two are SIMILARITIES.
-_TIME = [[0.5, 0.015, 0.004], [0.15, 0.015, 0.004], [0.4, 0.015, 0.004]]
-_LEVEL = [
-    [0.05, 0.03, 0.03, 0.01, 0.03],
-    [0.008, 0.015, 0.015, 0.008, 0.015],
-    [0.008, 0.015, 0.015, 0, 0.03],
-]
-_SLOPE = [[0.01, 0, 0.01, 0, 0.01], [0.01, 0, 0.01, 0, 0.01], [0] * 5]
-_NODE = np.hstack([np.array(block) for block in (_TIME, _LEVEL, _SLOPE)])
-_DEPARTURE = np.array([0.015, 0.03, 0.01])  # a series' own slope, wander and noise
-
-# Prior standard deviations of log variances. Those of the levels are tight: a few dozen
-# countries, mostly rich, say little about how levels carry over to the rest.
-_NODE_SD = np.repeat([1.5, 0.8, 1.5], [3, 5, 5])
-_DEPARTURE_SD = 1.5
-_OVERALL_SD, _PATHOGEN_SD, _PAIR_SD, _ERRATIC_SD = 1.5, 0.3, 0.4, 0.6
+_LOG_RANGE = -15, 9  # about the median; beyond it a trial step would overflow
+_LOCAL = "country", "series"
 
 
-class Variances:
-    """Each variance is its prior median times exp(a sum of parameters), which are N(0, 1).
+class Variances(NamedTuple):
+    """The variances, or anything else that has a value for each."""
 
-    Besides one parameter for each column above, the survey and every pathogen and pair has a
-    scale for its countries' effects. Every pathogen, pair, country and series has one for its
-    departures, so that an erratic series counts for less.
-    """
+    effects: np.ndarray
+    """A row for each group of each tier, and a column for each kernel of each term."""
+    departures: np.ndarray
+    """A row for each series, and a column for each departure."""
 
-    def __init__(self, pathogen_of_pair: np.ndarray, pair: np.ndarray, country: np.ndarray) -> None:
+    def flat(self) -> np.ndarray:
+        return np.append(self.effects, self.departures)
+
+
+class Prior:
+    def __init__(self, structure: Structure, pair: np.ndarray, country: np.ndarray) -> None:
         """`pair` and `country` are given for each series."""
-        n_pairs, n_pathogens = len(pathogen_of_pair), pathogen_of_pair.max() + 1
-        tier = np.repeat([0, 1, 2], [1, n_pathogens, n_pairs])
-        self._shape = len(tier), _NODE.shape[1]
-        self._medians = np.append(_NODE[tier], np.tile(_DEPARTURE, len(pair)))
-        cells = np.arange(len(self._medians))
-        nodes, series = self.split(cells)
-        of_pathogens, of_pairs = nodes[tier == 1, 3:], nodes[tier == 2, 3:]
-
-        def effect(
-            where: np.ndarray, group: np.ndarray, sd: float | np.ndarray
-        ) -> sparse.coo_array:
-            rows, columns, values = (a.ravel() for a in np.broadcast_arrays(where, group, sd))
-            return sparse.coo_array((values, (rows, columns)), (len(cells), columns.max() + 1))
-
-        erratic = pathogen_of_pair[pair], pair, country, np.arange(len(pair))
-        self._design = sparse.hstack(
-            [
-                effect(nodes, np.arange(_NODE.size).reshape(_NODE.shape)[tier], _NODE_SD),
-                effect(nodes[:, 3:], np.array(0), _OVERALL_SD),
-                effect(of_pathogens, np.arange(n_pathogens)[:, None], _PATHOGEN_SD),
-                effect(of_pairs, pathogen_of_pair[:, None], _PATHOGEN_SD),
-                effect(of_pairs, np.arange(n_pairs)[:, None], _PAIR_SD),
-                effect(series, np.arange(3), _DEPARTURE_SD),
-                *(effect(series, group[:, None], _ERRATIC_SD) for group in erratic),
-            ],
-            format="csr",
+        tiers, departures = structure.tiers, structure.departures
+        columns = [(term, kernel) for term in structure.terms for kernel in term.medians]
+        # A pair to stand for each group of each tier.
+        examples = [np.unique(groups, return_index=True)[1] for groups in tiers.values()]
+        tier = np.repeat(np.arange(len(tiers)), list(map(len, examples)))
+        medians = Variances(
+            np.array([term.medians[kernel] for term, kernel in columns]).T[tier],
+            np.tile([departure.median for departure in departures], (len(pair), 1)),
         )
-        self.size = self._design.shape[1]
-        self._first_rows = np.unique(pair, return_index=True)[1]
-        self._n_local = country.max() + 1 + len(pair)
+        self._medians, self._shapes = medians.flat(), [part.shape for part in medians]
+        effects, of_series = self._split(np.arange(len(self._medians)))
 
-    def split(self, flat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the rows of the tree's nodes and those of the series."""
-        cut = self._shape[0] * self._shape[1]
-        return flat[:cut].reshape(self._shape), flat[cut:].reshape(-1, 3)
+        def block(cells: np.ndarray, group: np.ndarray, sd: ArrayLike) -> sparse.coo_array:
+            at, column, value = (a.ravel() for a in np.broadcast_arrays(cells, group, sd))
+            shape = len(self._medians), column.max(initial=-1) + 1
+            return sparse.coo_array((value, (at, column)), shape)
 
-    def at(self, parameters: np.ndarray) -> np.ndarray:
-        return self._medians * np.exp(np.clip(self._design @ parameters, -15, 9))
+        own = np.arange(len(tiers) * len(columns)).reshape(len(tiers), -1)[tier]
+        blocks = [
+            block(effects, own, [term.log_sd for term, _ in columns]),
+            block(of_series, np.arange(len(departures)), [d.log_sd for d in departures]),
+        ]
+        local = [False, False]
+        groups = {name: codes[pair] for name, codes in tiers.items()}
+        groups |= {"country": country, "series": np.arange(len(pair))}
+        for scale in structure.scales:
+            cells = of_series[:, [departure.scale == scale.name for departure in departures]]
+            group = groups[scale.by]
+            if not cells.size:
+                within = np.isin(np.array(list(tiers))[tier], scale.tiers)
+                cells = effects[within][:, [term.scale == scale.name for term, _ in columns]]
+                group = tiers[scale.by][np.concatenate(examples)[within]]
+            blocks.append(block(cells, group[:, None], scale.log_sd))
+            local.append(scale.by in _LOCAL)
+        self._design = sparse.hstack(blocks, format="csr")
+        self._local = np.repeat(local, [part.shape[1] for part in blocks])
+        self.size = len(self._local)
 
-    def pull_back(self, gradient_in_logs: np.ndarray) -> np.ndarray:
-        return gradient_in_logs @ self._design
+    def _split(self, flat: np.ndarray) -> Variances:
+        effects, departures = np.split(flat, [np.prod(self._shapes[0])])
+        return Variances(effects.reshape(self._shapes[0]), departures.reshape(self._shapes[1]))
 
-    def typical_departures(self, parameters: np.ndarray) -> np.ndarray:
-        """For each pair, the departures of a series that has not been seen."""
-        general = np.append(parameters[: -self._n_local], np.zeros(self._n_local))
-        return self.split(self.at(general))[1][self._first_rows]
+    def at(self, parameters: np.ndarray) -> Variances:
+        return self._split(self._medians * np.exp(np.clip(self._design @ parameters, *_LOG_RANGE)))
 
-    def step_sizes(self, countries_of_node: np.ndarray, rows_of_series: np.ndarray) -> np.ndarray:
-        """Rough posterior standard deviations, which let L-BFGS take few steps."""
-        of_nodes = np.column_stack(
-            [np.full((self._shape[0], 3), 0.3)] + [countries_of_node / 50] * 10
-        )
-        information = np.append(of_nodes, np.outer(rows_of_series, [0.01, 0.06, 0.06]))
-        return 1 / np.sqrt(1 + (information * (self._medians > 0)) @ self._design**2)
+    def typical(self, parameters: np.ndarray) -> np.ndarray:
+        """The parameters, without what they have learnt of single countries and series."""
+        return np.where(self._local, 0, parameters)
+
+    def pull_back(self, in_logs: Variances) -> np.ndarray:
+        """Turn a gradient in the log variances into one in the parameters."""
+        return in_logs.flat() @ self._design
+
+    def posterior_sd(self, information: Variances) -> np.ndarray:
+        """Roughly, for each parameter, given the information on each log variance."""
+        return 1 / np.sqrt(1 + (information.flat() * (self._medians > 0)) @ self._design**2)

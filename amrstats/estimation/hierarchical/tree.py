@@ -2,6 +2,7 @@
 
 Each node's vector is its parent's plus an independent Gaussian of its own, and only leaves are
 observed. Integrating the nodes out in turn costs one small solve for each, however many there are.
+This is Gaussian belief propagation (Pearl, 1988): messages go up, and posteriors come down.
 """
 
 from dataclasses import dataclass

@@ -173,6 +173,10 @@ class Stepwise:
         at = tested > 0
         mean[at], own[at] = probit.empirical_probit(resistant[at], tested[at])
         shares[at], weights[at], noise[at] = resistant[at] / tested[at], 0, 0
+        # What is not a single year's noise lasts from year to year, unless it is a count's error.
+        lasting = np.sqrt(np.maximum(own - noise, 0)) * ~at
+        passing = (own - lasting**2)[..., None] * np.eye(len(years))
+        own = lasting[:, :, None] * lasting[:, None, :] + passing
         width = weights.shape[2]
         positions = np.tile(np.arange(width), (len(mean), 1))
         return Surface(mean, own, noise, weights, positions, np.eye(width), shares)

@@ -1,0 +1,83 @@
+"""The fitted model, extended to every country and any time.
+
+A pair's coefficients come down the tree from the root. Given them, each series' departures follow
+from its own sites by Gaussian conditioning (Rasmussen and Williams, 2006, section 2.7).
+"""
+
+import numpy as np
+
+from amrstats.estimation.hierarchical.model import Model
+from amrstats.estimation.hierarchical.series import Sites
+from amrstats.estimation.hierarchical.structure import Cells
+from amrstats.estimation.hierarchical.tree import Gaussian, descend
+from amrstats.estimation.surface import Surface
+
+
+class Posterior:
+    def __init__(self, model: Model, parameters: np.ndarray, sites: Sites) -> None:
+        self.model, self.parameters, self.sites = model, parameters, sites
+        self._messages = model.evidence(parameters, sites).tree.messages
+        variances = model.prior.at(parameters)
+        self._of_nodes, self._of_series = model.by_node(variances.effects), variances.departures
+        self._typical = model.prior.at(model.prior.typical(parameters)).departures
+        self._everywhere = np.arange(model.structure.starts[-1])
+        self._layout = model.layout(self._everywhere, self._of_nodes.any(axis=0))
+        self._latest: dict[int, Gaussian] = {}
+
+    def coefficients(self, node: int) -> Gaussian:
+        """The posterior of a node's coefficients, for all countries."""
+        tree, size, path = self.model.tree, len(self._everywhere), [node]
+        while path[-1]:
+            path.append(tree.parents[path[-1]])
+        # Only the latest path is kept: the next pair mostly shares it, and all would be large.
+        known, kept = self._latest, {}
+        found = Gaussian(np.zeros(size), np.zeros((size, size)))
+        for step in reversed(path):
+            if step in known:
+                found = known[step]
+            else:
+                own = self._layout.covariance(self._of_nodes[step])
+                found = descend(found, own, self._messages[step], tree.coordinates[step])
+            kept[step] = found
+        self._latest = kept
+        return found
+
+    def surface(self, pair: int, grid: Cells) -> Surface:
+        """The probits of one pair, on a grid of all countries by some times."""
+        model, structure = self.model, self.model.structure
+        series = np.flatnonzero(model.pair == pair)
+        measured = model.country[series]
+        variances = np.tile(self._typical[series[0]], (structure.n_countries, 1))
+        variances[measured] = self._of_series[series]
+
+        # The series are padded to one length, with rows that have no precision.
+        starts, ends = np.searchsorted(model.series_of_row, [series, series + 1])[..., None]
+        padded = starts + np.arange((ends - starts).max())
+        rows = np.minimum(padded, ends - 1)
+        root = (padded < ends) / np.sqrt(self.sites.variance[rows])
+        seen, wanted = model.cells[rows], grid.of_countries(measured)
+        among = self._covariance(variances[measured], seen, seen)
+        across = self._covariance(variances[measured], seen, wanted)
+        system = np.eye(rows.shape[1]) + root[:, :, None] * among * root[:, None, :]
+        gain = (root[..., None] * np.linalg.solve(system, root[..., None] * across)).mT
+
+        weights = structure.basis(grid)
+        weights[measured] -= gain @ model.series.basis[rows]
+        coefficients = self.coefficients(model.first_leaf + pair)
+        positions = structure.positions(np.arange(structure.n_countries))
+        mean = (weights @ coefficients.mean[positions][..., None])[..., 0]
+        mean[measured] += (gain @ self.sites.mean[rows][..., None])[..., 0]
+        own = self._covariance(variances, grid, grid)
+        own[measured] -= gain @ across
+        passing = variances[:, [not departure.lasting for departure in structure.departures]]
+        noise = np.repeat(passing.sum(axis=1, keepdims=True), mean.shape[1], axis=1)
+        # A measured year's departure is known in part, and so belongs to its estimate.
+        noise[measured] *= (seen.time[..., None] != wanted.time[:, None]).all(axis=1)
+        return Surface(mean, own, noise, weights, positions, coefficients.covariance)
+
+    def _covariance(self, variances: np.ndarray, first: Cells, second: Cells) -> np.ndarray:
+        """Of each series' departures, between two sets of its cells."""
+        total = np.zeros((len(variances), first.shape[-1], second.shape[-1]))
+        for departure, variance in zip(self.model.structure.departures, variances.T, strict=True):
+            total += variance[:, None, None] * departure.between(first, second)
+        return total
