@@ -76,10 +76,14 @@ class BaseEstimates:
             return Grid.of(self.survey, self.fitted, pair, years)
 
     @cached_property
-    def held_out(self) -> pd.DataFrame:
-        """The counts, each predicted without its fifth of the countries, as `skill` scores them."""
+    def _quick_check(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         with one_thread():
             return quick_check(self.survey, self.fitted, self.level)
+
+    @property
+    def held_out(self) -> pd.DataFrame:
+        """The counts, each predicted without its fifth of the countries, as `skill` scores them."""
+        return self._quick_check[0]
 
     @cached_property
     def skill(self) -> pd.DataFrame:
@@ -87,7 +91,7 @@ class BaseEstimates:
 
         Unlike `validate`, it keeps the variances or terms that were chosen on all the counts.
         """
-        return scoring.skill(self.held_out)
+        return scoring.skill(*self._quick_check)
 
     @cached_property
     def validation(self) -> CountryValidation | None:
@@ -182,7 +186,7 @@ class BaseEstimates:
         """The warning, if any, that goes with this pair wherever it is shown."""
         if not self.survey.is_extended(pair):
             return "Measured in too few countries to be extended to the world."
-        weak = self.skill[~self.skill["beats_mean"].astype(bool)]
+        weak = self.skill[~self.skill["beats_mean"]]
         if (pair.pathogen, pair.specimen) in zip(
             weak["pathogen"], weak.get("specimen", [None] * len(weak)), strict=True
         ):

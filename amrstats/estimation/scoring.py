@@ -50,17 +50,17 @@ def errors(predictions: pd.DataFrame, poorer: pd.DataFrame) -> pd.Series:
     )
 
 
-def skill(predictions: pd.DataFrame) -> pd.DataFrame:
+def skill(predictions: pd.DataFrame, poorer: pd.DataFrame) -> pd.DataFrame:
     """The main scores of one set of held-out predictions, for each pathogen and specimen."""
     keys = [key for key in ("pathogen", "specimen") if key in predictions]
-    rows = [
-        dict(zip(keys, group, strict=True))
-        | _accuracy(part)
-        | {"countries": part["iso3"].nunique(), "beats_mean": _beats_mean(part)}
-        for group, part in predictions.groupby(keys)
-    ]
-    shown = ["countries", "error_ratio", "mae", "coverage", "width", "beats_mean"]
-    return pd.DataFrame(rows, columns=[*keys, *shown])
+    rows = []
+    for group, part in predictions.groupby(keys):
+        scores = errors(part.assign(repeat=0), poorer[(poorer[keys] == list(group)).all(axis=1)])
+        labels = dict(zip(keys, group, strict=True))
+        rows.append(labels | scores.to_dict() | {"beats_mean": _beats_mean(part)})
+    kinds = {"countries": int, "beats_mean": bool, "countries_poorer": int}
+    shown = ["error_ratio", "mae", "coverage", "width", "error_ratio_poorer", "coverage_poorer"]
+    return pd.DataFrame(rows, columns=[*keys, *kinds, *shown]).astype(kinds)
 
 
 def by_pathogen(

@@ -115,10 +115,12 @@ def validate(
     )
 
 
-def quick_check(survey: Survey, fitted: Hierarchical | Stepwise, level: float) -> pd.DataFrame:
-    """Predict five folds of countries, keeping the fit's variances or its choice of terms."""
+def quick_check(
+    survey: Survey, fitted: Hierarchical | Stepwise, level: float
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Predict five folds of countries, and the poorer ones, with the fit's variances or terms."""
     fold, parts = _folds(survey, 5, 1, 0)[0], []
-    for out in (fold == k for k in np.unique(fold)):
+    for out in [*(fold == k for k in np.unique(fold)), _poorer(survey)]:
         if isinstance(fitted, Stepwise):
             parts.append(_held_out(survey, True, fitted, level, 0, out))
         else:
@@ -128,7 +130,7 @@ def quick_check(survey: Survey, fitted: Hierarchical | Stepwise, level: float) -
             limits = np.array(probit.count_limits(mean, variance, tested, level)) / tested
             found = np.column_stack([probit.expected_share(mean, variance), *limits])
             parts.append(_beside_guess(survey, out, found))
-    return pd.concat(parts, ignore_index=True)
+    return pd.concat(parts[:-1], ignore_index=True), parts[-1]
 
 
 def _folds(survey: Survey, folds: int, repeats: int, seed: int) -> np.ndarray:
@@ -139,15 +141,22 @@ def _folds(survey: Survey, folds: int, repeats: int, seed: int) -> np.ndarray:
     )
 
 
-def _poorer(survey: Survey) -> np.ndarray:
-    """Mark the rows below the highest cut in income that leaves enough countries to fit."""
-    iso3 = survey.counts["iso3"]
-    income = country_table()["income"].reindex(iso3).to_numpy()
+def richer_classes(survey: Survey) -> list[str]:
+    """The income classes that the harder test fits: the fewest that have enough countries."""
+    income = country_table()["income"].reindex(survey.counts["iso3"].unique())
     for cut in range(1, len(INCOME_ORDER)):
-        richer = np.isin(income, INCOME_ORDER[:cut])
-        if iso3[richer].nunique() >= LEAST_COUNTRIES:
-            return ~richer
-    return np.zeros(len(iso3), bool)
+        if income.isin(INCOME_ORDER[:cut]).sum() >= LEAST_COUNTRIES:
+            return INCOME_ORDER[:cut]
+    return []
+
+
+def _poorer(survey: Survey) -> np.ndarray:
+    """Mark the rows that the harder test predicts."""
+    income, richer = (
+        country_table()["income"].reindex(survey.counts["iso3"]),
+        richer_classes(survey),
+    )
+    return ~income.isin(richer).to_numpy() & bool(richer)
 
 
 def _held_out(

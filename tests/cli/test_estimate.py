@@ -9,7 +9,6 @@ from amrstats.cli import main
 from amrstats.storage import Output
 
 
-
 def run(*arguments):
     with pytest.raises(SystemExit) as stopped:
         main(["estimate", *map(str, arguments), "--repeats", "1", "--jobs", "1"])

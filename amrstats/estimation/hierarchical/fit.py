@@ -53,7 +53,9 @@ def _information(model: Model) -> Variances:
         for k in range(groups.max() + 1)
     ]
     by_country = [term.by_country for term in structure.terms for _ in term.medians]
-    per_row = [0.01 if departure.name == "slope" else 0.06 for departure in structure.departures]
+    per_row = [
+        0.01 if departure.name == "own slope" else 0.06 for departure in structure.departures
+    ]
     return Variances(
         np.where(by_country, np.array(countries)[:, None] / 50, 0.3),
         np.outer(np.bincount(model.series_of_row), per_row),

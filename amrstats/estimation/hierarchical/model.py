@@ -171,7 +171,9 @@ def _nodes(tiers: list[np.ndarray]) -> tuple[np.ndarray, list[int], list[tuple[i
 
     Groups with the same pairs, such as a pathogen and its only drug, make one node.
     """
-    groups = [tuple(np.flatnonzero(codes == k)) for codes in tiers for k in range(codes.max() + 1)]
+    groups: list[tuple[int, ...]] = [
+        tuple(np.flatnonzero(codes == k)) for codes in tiers for k in range(codes.max() + 1)
+    ]
     inner = list(dict.fromkeys(pairs for pairs in groups if len(pairs) > 1))
     nodes = inner + [(pair,) for pair in range(len(tiers[0]))]
     narrowest, parents = np.zeros(len(tiers[0]), int), []

@@ -21,7 +21,7 @@ class Posterior:
         self._of_nodes, self._of_series = model.by_node(variances.effects), variances.departures
         self._typical = model.prior.at(model.prior.typical(parameters)).departures
         self._everywhere = np.arange(model.structure.starts[-1])
-        self._layout = model.layout(self._everywhere, self._of_nodes.any(axis=0))
+        self._layout = model.layout(self._everywhere, self._of_nodes.sum(axis=0) > 0)
         self._latest: dict[int, Gaussian] = {}
 
     def coefficients(self, node: int) -> Gaussian:

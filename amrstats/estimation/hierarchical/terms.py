@@ -10,11 +10,13 @@ a sum of independent Gaussian effects, one from each of the nested `TIERS` that 
     β_k(j, ·) = u_k(all) + u_k(pathogen of j) + u_k(j),    u_k ~ N(0, Σ_s variance_ks kernel_s)
 
 so what a country shows for one drug informs its other drugs. A kernel says how alike two countries
-are. A `Departure` m is a Gaussian process in time, independent for each series (a pair in a
-country). Each variance has a log-normal prior, and is also multiplied by the `Scale`s that apply.
+are: `similarity.kernels` defines them by name. A `Departure` m is a Gaussian process in time,
+independent for each series (a pair in a country). Each variance has a log-normal prior, and is also
+multiplied by the `Scale`s that apply. Outside the years of the counts, a random walk is added
+(`DRIFT`).
 
 To add a term, add it to `terms` or `departures`. Sizes, slices, gradients and predictions follow
-from these lists.
+from these lists. A basis on a new variable also needs a field in `Cells`, which `method` fills.
 
 The effects are a sum of Gaussian processes (Rasmussen and Williams, 2006, chapters 4 and 5), with
 nested tiers as in Lindley and Smith (1972). Variances are on the probit scale, and time is in
@@ -23,7 +25,7 @@ decades from the mean year of the counts.
 
 import numpy as np
 
-from amrstats.estimation.hierarchical.structure import Cells, Departure, Scale, Term
+from amrstats.estimation.hierarchical.structure import COMMON, Cells, Departure, Scale, Term
 
 TIERS = ("all", "pathogen", "pair")
 
@@ -35,6 +37,7 @@ years holds less well outside them than within, as hospitals join and leave."""
 
 SCALES = (
     Scale("countries", by="all", log_sd=1.5, tiers=TIERS),
+    # A pathogen has one scale for what its pairs share, and another for how they differ.
     Scale("countries", by="pathogen", log_sd=0.3, tiers=["pathogen"]),
     Scale("countries", by="pathogen", log_sd=0.3, tiers=["pair"]),
     Scale("countries", by="pair", log_sd=0.4, tiers=["pair"]),
@@ -61,9 +64,9 @@ def terms(span: tuple[float, float]) -> list[Term]:
         return inside * (2 * cells.time - inside)
 
     return [
-        Term("intercept", one, {"common": (0.5, 0.15, 0.4)}),
-        Term("trend", time, {"common": (0.015, 0.015, 0.015)}),
-        Term("bend", bend, {"common": (0.004, 0.004, 0.004)}),
+        Term("intercept", one, {COMMON: (0.5, 0.15, 0.4)}),
+        Term("trend", time, {COMMON: (0.015, 0.015, 0.015)}),
+        Term("bend", bend, {COMMON: (0.004, 0.004, 0.004)}),
         Term(
             "level",
             one,
@@ -94,7 +97,7 @@ def terms(span: tuple[float, float]) -> list[Term]:
 def departures() -> list[Departure]:
     """How a series departs from the course that the terms give it."""
     return [
-        Departure("slope", lambda a, b: a.time * b.time, 0.015),
+        Departure("own slope", lambda a, b: a.time * b.time, 0.015),
         Departure("wander", lambda a, b: np.exp(-abs(a.time - b.time) / WANDER_DECADES), 0.03),
         Departure("noise", lambda a, b: a.time == b.time, 0.01, lasting=False),
     ]
