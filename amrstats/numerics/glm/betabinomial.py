@@ -45,17 +45,18 @@ def row_terms(
         return RowTerms(value, score, events * bend_mu + others * bend_nu, zero, zero, zero)
     tau = np.minimum(tau, _TAU_HUGE)
     total, first, second = _log_products(
-        np.array([events, others, trials]), np.array([tau - log_mu, tau - log_nu, tau])
+        np.array([events, others]), np.array([tau - log_mu, tau - log_nu])
     )
+    whole = _whole_products(trials, tau)
     events, others = events - first[0], others - first[1]
     cross_mu, cross_nu = second[0] * slope_mu, second[1] * slope_nu
     return RowTerms(
-        value + (total[0] + total[1] - total[2]),
+        value + (total[0] + total[1] - whole[0]),
         events * slope_mu + others * slope_nu,
         events * bend_mu + others * bend_nu + cross_mu * slope_mu + cross_nu * slope_nu,
-        first[0] + first[1] - first[2],
+        first[0] + first[1] - whole[1],
         -cross_mu - cross_nu,
-        second[0] + second[1] - second[2],
+        second[0] + second[1] - whole[2],
     )
 
 
@@ -79,6 +80,15 @@ def log_probability(
     zero = np.zeros(len(events))
     tails = Tails(np.log(mu), np.log1p(-mu), zero, zero, zero, zero)
     return row_terms(events, trials, tails, special.logit(rho)).value + log_choose(events, trials)
+
+
+def _whole_products(trials: np.ndarray, tau: np.ndarray) -> np.ndarray:
+    """Return F(n, theta) and its derivatives; from a table of n if all rows share one theta."""
+    most = trials.max(initial=0)
+    if not most < len(trials) / 2 or np.ptp(tau) > 1e-13 or (trials % 1).any():
+        return _log_products(trials, tau)
+    counts = np.arange(most + 1)
+    return _log_products(counts, np.full(len(counts), tau[0])).take(trials.astype(np.intp), axis=1)
 
 
 def _log_products(m: np.ndarray, log_x: np.ndarray) -> np.ndarray:

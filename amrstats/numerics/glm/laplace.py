@@ -148,17 +148,20 @@ class LaplaceLikelihood(Likelihood):
         except np.linalg.LinAlgError:
             return None
 
+    def higher_derivatives(self, mode: Mode) -> tuple[np.ndarray, np.ndarray]:
+        """Differentiate each row's eta_eta, eta_tau and tau_tau in eta, once and twice."""
+        near = (self.terms(mode.eta + h, mode.tau) for h in (_NUDGE, -_NUDGE))
+        at, up, down = (np.array([t.eta_eta, t.eta_tau, t.tau_tau]) for t in (mode.terms, *near))
+        return (up - down) / (2 * _NUDGE), (up - 2 * at + down) / _NUDGE**2
+
     def _expand(self, point: np.ndarray, mode: Mode) -> Local:
         """Differentiate twice. A name d_x is x's whole derivative, with a column per parameter."""
-        u, eta, tau, at, loadings, design, gram, factors = mode
+        u, eta, _, at, loadings, design, gram, factors = mode
         if factors is None:
             return Local(-np.inf, np.zeros(len(point)), np.full((len(point),) * 2, np.nan))
         random, pattern, gamma, z = self.random, self.pattern, self.gamma, self.spread.columns
         turns = dict(enumerate(self.turns, self.theta.start))
-        up, down = (self.terms(eta + h, tau)[2:] for h in (_NUDGE, -_NUDGE))
-        sides = list(zip(up, at[2:], down, strict=True))
-        f3, _, f2_tau, f1_tau_tau = ((a - c) / (2 * _NUDGE) for a, _, c in sides)
-        f4, _, f3_tau, f2_tau_tau = ((a - 2 * b + c) / _NUDGE**2 for a, b, c in sides)
+        (f3, f2_tau, f1_tau_tau), (f4, f3_tau, f2_tau_tau) = self.higher_derivatives(mode)
 
         def chain(by_eta: np.ndarray, by_tau: np.ndarray) -> np.ndarray:
             result = d_eta * by_eta[:, None]

@@ -57,6 +57,13 @@ class QuadratureLikelihood(LaplaceLikelihood):
         """Return it whole, with the binomial coefficients and no penalty."""
         return special.logsumexp(self._masses(point)[1], axis=0).sum() + self.problem.constant
 
+    def next_terms(self, point: np.ndarray) -> np.ndarray:
+        """Return, for each group, the two terms of the expansion that follow Laplace's."""
+        mode, sd = self.mode(point), point[-1]
+        f3, f4 = (self.total @ derivatives[0] for derivatives in self.higher_derivatives(mode))
+        variance = sd * sd / (1 - sd * sd * (self.total @ mode.terms.eta_eta))
+        return np.array([f4 * variance**2 / 8, 5 * f3**2 * variance**3 / 24])
+
     def _masses(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return standardised effects and the log of their masses, a column per group.
 

@@ -18,6 +18,8 @@ __all__ = ["Estimate", "Problem", "Start", "better_by_quadrature", "fit", "moved
 # Laplace's approximation is kept, as glmmTMB keeps it, up to this error in the log-likelihood,
 # if the integral's own maximum is at most this much higher than at Laplace's estimates.
 _LAPLACE_ERROR, _LAPLACE_LOSS = 0.5, 0.05
+# If no group's next terms are larger than this, they are the error, and no integral is needed.
+_SMALL_TERM = 0.01
 
 
 @dataclass(frozen=True)
@@ -118,7 +120,12 @@ def better_by_quadrature(problem: Problem, estimate: Estimate) -> Estimate | Non
     if not problem.random.is_one_intercept or problem.quadrature or not (estimate.sd or few):
         return None
     exact = QuadratureLikelihood(replace(problem, quadrature=True))
-    there = exact.log_likelihood(point_of(exact, estimate.start))
+    point = point_of(exact, estimate.start)
+    if estimate.converged and estimate.sd < 2 and not few:
+        terms = exact.next_terms(point)
+        if np.abs(terms).max() < _SMALL_TERM and abs(terms.sum()) < 0.9 * _LAPLACE_ERROR:
+            return None
+    there = exact.log_likelihood(point)
     error = abs(estimate.llf - there) if estimate.converged else np.inf
     # With a large SD, the groups' errors are large too, and can cancel by chance.
     if error <= _LAPLACE_LOSS and estimate.sd < 2 and not few:
