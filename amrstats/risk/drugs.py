@@ -1,9 +1,7 @@
 """`risk_models`: a model for each drug, and the drugs in order of their chance to work."""
 
-import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -11,21 +9,22 @@ import numpy as np
 import pandas as pd
 
 from amrstats.checks import check_choice, check_columns
-from amrstats.errors import DataWarning, InputError, warn
+from amrstats.errors import InputError, warn
 from amrstats.models.formula import columns_of, parse, quoted
-from amrstats.reference.breakpoints import NOT_ALONE
 from amrstats.reference.organisms import organism_name
 from amrstats.reference.sir import INTERMEDIATE
-from amrstats.risk.data.cohort import MIN_OF_EACH, TooFewError
+from amrstats.risk.data.cohort import TooFewError
 from amrstats.risk.data.predictors import Predictors
 from amrstats.risk.data.results import (
     Panel,
-    are_expected,
+    Reading,
     drug_named,
     organism_column,
     organisms_of,
     panel_of,
+    specimens_of,
 )
+from amrstats.risk.drug import EXPECTED, MIN_TESTED, DrugRisk, quietly
 from amrstats.risk.fit.mix import OrganismMix
 from amrstats.risk.fit.saving import under, within
 from amrstats.risk.fit.study import Study
@@ -36,12 +35,7 @@ from amrstats.storage import PathLike, Saved
 from amrstats.tables.notes import SIMULATED, Notes, inherit
 from amrstats.tables.printing import as_text
 
-MIN_TESTED = 30
-# With no organism given, a drug has an estimate if this share of the likely ones has a result.
-_LEAST_KNOWN = 0.5
 _CELLS_AT_ONCE = 100_000_000
-_COUNTS = ["antibiotic", "organism", "tested", "resistant", "not_alone"]
-EXPECTED, TOO_FEW = "expected resistance", "too few tested"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -53,6 +47,7 @@ class RiskModels(Mapping[str, RiskModel]):
     organism: str | None
     notes: list[str]
     mix: OrganismMix | None = None
+    reading: Reading = field(default_factory=Reading)
 
     def __getitem__(self, drug: str) -> RiskModel:
         return self.models[drug if drug in self.models else drug_named(drug)]
@@ -85,7 +80,7 @@ class RiskModels(Mapping[str, RiskModel]):
         Where a row names no organism, the risk is the mean over the organisms likely for it.
         """
         new = as_rows(new)
-        risks = pd.DataFrame(self._risks(new)[0], new.index, list(self._counts))
+        risks = pd.DataFrame(self._risks(new)[0], new.index, list(self._drugs))
         return inherit(risks.rename_axis(columns="antibiotic"), new)
 
     def rank(self, new: Any) -> pd.DataFrame:
@@ -93,117 +88,66 @@ class RiskModels(Mapping[str, RiskModel]):
 
         `estimate` is the chance that the isolate is not resistant. `basis` is "model",
         "prevalence", "expected resistance" or "too few tested", which has no estimate. A drug
-        that is not for use alone has a `caveat`, and follows the others that have an estimate.
+        that is no choice for this specimen, or not alone, has a `caveat`,
+        and follows the others that have an estimate.
         """
         new = as_rows(new)
-        risks, basis, not_alone = self._risks(new)
-        last = np.select([basis == EXPECTED, np.isnan(risks)], [5, 4], risks + 2 * not_alone)
+        (risks, basis), caveats = self._risks(new), self._caveats(new)
+        last = np.select([basis == EXPECTED, np.isnan(risks)], [5, 4], risks + 2 * (caveats != ""))
         order = np.argsort(last, axis=1, kind="stable")
-        risk, basis, not_alone = (
-            np.take_along_axis(x, order, 1).ravel() for x in (risks, basis, not_alone)
+        risk, basis, caveat = (
+            np.take_along_axis(x, order, 1).ravel() for x in (risks, basis, caveats)
         )
         table = {
             "rank": np.tile(np.arange(1, risks.shape[1] + 1), len(risks)),
-            "antibiotic": np.array(list(self._counts), object)[order].ravel(),
+            "antibiotic": np.array(list(self._drugs), object)[order].ravel(),
             "estimate": 1 - risk,
             "risk": risk,
             "basis": basis,
-            "caveat": np.where(not_alone, NOT_ALONE, ""),
+            "caveat": caveat,
         }
         return inherit(pd.DataFrame(table, new.index.repeat(risks.shape[1])), new)
 
-    def _risks(self, new: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return, by row and drug, the risk, its basis, and whether it is not for use alone."""
+    def _risks(self, new: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        """Return the risk and its basis, by row and drug."""
         organisms = np.asarray(organisms_of(new, self.organism), object)
-        shape = len(new), len(self._counts)
-        risks, basis, not_alone = np.empty(shape), np.empty(shape, object), np.empty(shape, bool)
-        unnamed = organisms == ""
-        if self.mix is None:
-            if unnamed.any() and self.counts["organism"].nunique() > 1:
-                warn(
-                    "These older models know only the organisms tested for each drug. Name the "
-                    "organism, or train them again."
-                )
-            unnamed[:] = False
-        elif unnamed.any():
-            chances = self.mix.chances(self.mix.predictors.read(new[unnamed]))
-        for j, drug in enumerate(self._counts):
-            for rows in filter(np.any, (unnamed, ~unnamed)):
-                part = new if rows.all() else new[rows]
-                risks[rows, j], basis[rows, j], not_alone[rows, j] = (
-                    self._over_organisms(drug, part, chances)
-                    if rows is unnamed
-                    else self._of_organisms(drug, part, organisms[rows])
-                )
-        return risks, basis, not_alone
+        shape, unnamed = (len(new), len(self._drugs)), organisms == ""
+        risks, basis = np.empty(shape), np.empty(shape, object)
+        if self.mix and unnamed.any():
+            rows, likely = new[unnamed], np.array(self.mix.organisms, object)
+            chances = self.mix.chances(self.mix.predictors.read(rows))
+            for j, drug in enumerate(self._drugs.values()):
+                risks[unnamed, j], basis[unnamed, j] = drug.over_organisms(rows, likely, chances)
+        elif unnamed.any() and len(set(self.counts["organism"]) - {""}) > 1:
+            warn(
+                "These older models know only the organisms tested for each drug. Name the "
+                "organism, or train them again."
+            )
+        if (rest := ~unnamed | (self.mix is None)).any():
+            rows = new[rest]
+            for j, drug in enumerate(self._drugs.values()):
+                risks[rest, j], basis[rest, j] = drug.of_organisms(rows, organisms[rest])
+        return risks, basis
 
-    def _of_organisms(
-        self, drug: str, new: pd.DataFrame, organisms: np.ndarray
-    ) -> tuple[np.ndarray, ...]:
-        tested, resistant, not_alone = self._tally(drug, organisms)
-        risk, basis = (resistant + 0.5) / (tested + 1), "prevalence"
-        expected, thin = are_expected(organisms, drug), tested < MIN_TESTED
-        if drug in self.models:
-            basis, thin = "model", tested < MIN_OF_EACH
-            if (asked := ~(expected | thin)).any():
-                risk[asked] = self.models[drug].predict(new if asked.all() else new[asked])
-        special = [expected, thin]
-        return (
-            np.select(special, [1.0, np.nan], risk),
-            np.select(special, [EXPECTED, TOO_FEW], basis),
-            2 * not_alone > tested,
-        )
-
-    def _over_organisms(
-        self, drug: str, new: pd.DataFrame, chances: np.ndarray
-    ) -> tuple[np.ndarray, ...]:
-        assert self.mix is not None
-        organisms, model = np.array(self.mix.organisms, object), self.models.get(drug)
-        tested, resistant, not_alone = self._tally(drug, organisms, pooled=False)
-        expected = are_expected(organisms, drug)
-        seen = (tested > 0) & ~expected
-        risks = np.tile(1.0 * expected, (len(new), 1))
-        if model is None or not seen.any():
-            # Each organism gets one more isolate, with the prevalence of all.
-            overall = (resistant[seen].sum() + 0.5) / (tested[seen].sum() + 1)
-            risks[:, seen] = (resistant[seen] + overall) / (tested[seen] + 1)
-        elif column := organism_column(pd.DataFrame(columns=model.columns)):
-            # A rare organism is no level of the model, so only the commonest may warn.
-            commonest, *others = np.flatnonzero(seen)
-            risks[:, commonest] = model.predict(new.assign(**{column: organisms[commonest]}))
-            with _quietly():
-                for k in others:
-                    risks[:, k] = model.predict(new.assign(**{column: organisms[k]}))
-        else:
-            risks[:, seen] = model.predict(new).to_numpy()[:, None]
-        known, weights = chances @ (seen | expected), chances * (seen | expected)
-        thin = (known < _LEAST_KNOWN) | (model is None and tested[seen].sum() < MIN_TESTED)
-        risk = (weights * risks).sum(axis=1) / np.where(thin, np.nan, known)
-        basis = np.where(thin, TOO_FEW, "prevalence" if model is None else "model")
-        if expected.all():
-            risk, basis = np.ones(len(new)), np.full(len(new), EXPECTED)
-        return risk, basis, 2 * chances @ (seen & (2 * not_alone > tested)) > chances @ seen
-
-    def _tally(self, drug: str, organisms: np.ndarray, pooled: bool = True) -> np.ndarray:
-        """Return each organism's counts; if `pooled`, those of all where either lacks a name."""
-        counts, (codes, names) = self._counts[drug], pd.factorize(organisms)
-        whole, named = np.sum(list(counts.values()), axis=0), set(counts) != {""}
-        own = [
-            whole if pooled and not (name and named) else counts.get(name, 0 * whole)
-            for name in names
+    def _caveats(self, new: pd.DataFrame) -> np.ndarray:
+        organisms = np.asarray(organisms_of(new, self.organism), object)
+        case, cases = pd.MultiIndex.from_arrays([organisms, specimens_of(new)]).factorize()
+        found = [
+            [drug.caveat(*key, self.reading) for drug in self._drugs.values()] for key in cases
         ]
-        return np.array(own)[codes].T
+        return np.array(found, object).reshape(-1, len(self._drugs))[case]
 
     @cached_property
-    def _counts(self) -> dict[str, dict[str, list[int]]]:
-        counts: dict[str, dict[str, list[int]]] = {}
-        for drug, organism, *numbers in self.counts.itertuples(index=False):
-            counts.setdefault(drug, {})[organism] = numbers
-        return counts
+    def _drugs(self) -> dict[str, DrugRisk]:
+        parts = self.counts.set_index("organism").groupby("antibiotic", sort=False)
+        return {
+            str(name): DrugRisk(str(name), self.models.get(str(name)), part) for name, part in parts
+        }
 
     def save(self, path: PathLike) -> None:
         """Write the models for `amr.load`, without pickle, rows or identifiers."""
         settings: dict[str, Any] = {"models": [], "notes": self.notes, "organism": self.organism}
+        settings["reading"] = asdict(self.reading)
         saved = Saved("risk_models", settings, tables={"counts": self.counts})
         for number, (drug, model) in enumerate(self.models.items()):
             one = pack(model)
@@ -225,9 +169,15 @@ def restore_drugs(saved: Saved) -> RiskModels:
         for i, (drug, own) in enumerate(saved.settings["models"])
     }
     counts, settings = saved.tables["counts"], saved.settings
-    counts = counts.reindex(columns=_COUNTS, fill_value=0)  # format 1 has the first four
     mix = OrganismMix.restore(saved) if "mix" in settings else None
-    return RiskModels(models, counts, settings["organism"], list(settings["notes"]), mix)
+    return RiskModels(
+        models,
+        counts,
+        settings["organism"],
+        list(settings["notes"]),
+        mix,
+        Reading(**settings.get("reading", {})),
+    )
 
 
 def risk_models(
@@ -301,6 +251,7 @@ def risk_models(
         organism or (None if mix else max(species) or None),
         list(notes),
         mix,
+        panel.reading,
     )
 
 
@@ -321,7 +272,7 @@ def _trained(
         outcome, y = f"{drug} result", panel.resistant[drug][known].to_numpy()
         data = panel.rows[known.to_numpy()].assign(**{outcome: y})
         try:
-            with _quietly():
+            with quietly():
                 waiting[drug] = Study.of(f"{quoted(outcome)} ~ {terms}", data, **options)
         except TooFewError as reason:
             alike = ", and no predictor varies" * (reason.code == "constant")
@@ -333,16 +284,18 @@ def _trained(
         # The drugs share the workers, but each holds a copy of the predictors until it is done.
         cells = sum(study.cohort.raw.numbers.size for study in waiting.values())
         if cells > _CELLS_AT_ONCE or number == panel.resistant.shape[1]:
-            with _quietly():
+            with quietly():
                 models |= zip(waiting, build(list(waiting.values()), n_jobs), strict=True)
             waiting = {}
     return models
 
 
 def _counted(panel: Panel) -> pd.DataFrame:
-    marks = panel.tested, panel.tested & (panel.resistant == 1), panel.tested & panel.not_alone
+    marks = panel.tested, panel.tested & (panel.resistant == 1)
     counts = pd.concat([each.groupby(panel.organisms).sum().unstack() for each in marks], axis=1)
-    counts = counts.reset_index().set_axis(_COUNTS, axis=1)
+    counts = counts.reset_index().set_axis(
+        ["antibiotic", "organism", "tested", "resistant"], axis=1
+    )
     if not counts["tested"].any():
         raise InputError("No result settles whether an isolate is resistant.")
     return counts[counts["tested"] > 0].reset_index(drop=True)
@@ -358,11 +311,6 @@ def _before_the_organism(
     return Predictors.learn(
         [term for term in found if term and column not in columns_of(*term)], rows
     )
-
-
-def _quietly() -> AbstractContextManager[Any]:
-    """Hold back each model's warnings, which become notes that name their drugs."""
-    return warnings.catch_warnings(action="ignore", category=DataWarning)
 
 
 def _columns_in(terms: str, rows: pd.DataFrame, reserved: Any = (SIMULATED,)) -> list[Any]:

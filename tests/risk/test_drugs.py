@@ -179,3 +179,24 @@ def test_a_drug_that_is_not_for_use_alone_never_comes_first():
     ranked = amr.risk_models("~ age", wide, **QUICK).rank({"age": 50})
     assert ranked["antibiotic"].tolist() == ["Ciprofloxacin", "Colistin"]
     assert ranked["caveat"].astype(bool).tolist() == [False, True]
+
+
+@pytest.mark.filterwarnings("ignore:.* has no model")
+def test_caveats_go_by_the_rows_specimen():
+    wide = isolates_of("eco", 200, NIT=0, GEN=2, CIP=60).assign(guideline="EUCAST 2025")
+    models = amr.risk_models("~ age", wide.assign(specimen="urine"), **QUICK)
+    ranked = models.rank(pd.DataFrame({"age": 50, "specimen": ["Urine", "Blood"]}))
+    assert ranked.loc[0, "antibiotic"].tolist() == ["Nitrofurantoin", "Gentamicin", "Ciprofloxacin"]
+    assert ranked.loc[1, "antibiotic"].tolist() == ["Ciprofloxacin", "Nitrofurantoin", "Gentamicin"]
+
+
+@pytest.mark.filterwarnings("ignore:Expert rules", "ignore:.* has no model")
+def test_a_wide_table_keeps_its_tests_and_untested_bacteria():
+    wide = isolates_of("sau", 200, CLI=0).assign(INDUC_CLI=["+", "-"] * 100)
+    risk = amr.risk_models("~ .", wide, **QUICK).predict({"age": 50})["Clindamycin"]
+    assert risk.item() == pytest.approx(0.5, abs=0.05)
+    wide = pd.concat(
+        [isolates_of("sau", 100, VAN=0), isolates_of("eco", 300, VAN=0).drop(columns="VAN")]
+    )
+    risk = amr.risk_models("~ age", wide, **QUICK).predict({"age": 50})["Vancomycin"]
+    assert risk.item() == pytest.approx(0.75, abs=0.03)

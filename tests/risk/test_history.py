@@ -238,3 +238,11 @@ def test_a_placeholder_has_no_history(nobody):
     assert found["prior_resistance_ciprofloxacin_19d"].tolist() == [1, 0, 0]
     assert found["incomplete_history"].tolist() == [0, 1, 1]
     assert found["pressure_ciprofloxacin_overall"][0] == 2 / 3
+
+
+@pytest.mark.parametrize(("guideline", "resistant"), [("CLSI 2024", 1), ("EUCAST 2024", 0)])
+def test_an_interpreted_table_follows_its_guideline(guideline, resistant):
+    specimens = pd.DataFrame({"patient": [1], "date": "2024-03-20"})
+    results = specimens.assign(date="2024-03-01", antibiotic="CIP", sir="I", reported="S")
+    found = amr.history_features(specimens, results=results.assign(guideline=guideline), windows=30)
+    assert found["pressure_ciprofloxacin_overall"].item() == resistant

@@ -8,7 +8,6 @@ import pandas as pd
 
 from amrstats.checks import first_rows, listed
 from amrstats.errors import InputError
-from amrstats.lab.guidelines import is_increased_exposure
 from amrstats.models.formula import Evaluator, columns_of, complete_rows, quoted
 from amrstats.numerics.folds import make_folds
 from amrstats.reference.sir import as_resistant
@@ -16,8 +15,7 @@ from amrstats.risk.data.columns import as_days, as_floats, as_labels, kind_of
 from amrstats.risk.data.names import is_unit
 from amrstats.risk.data.patients import linked, values_of
 from amrstats.risk.data.predictors import Raw
-from amrstats.risk.data.results import is_long, repeats
-from amrstats.tables.labels import distinct
+from amrstats.risk.data.results import by_guideline, is_long, repeats
 from amrstats.tables.notes import Notes, is_simulated
 
 MIN_OF_EACH = 10
@@ -120,13 +118,12 @@ def _outcome(roles: Roles, data: pd.DataFrame, intermediate: str) -> np.ndarray:
     known = complete_rows(data, columns_of(roles.outcome))[0]
     y = np.full(len(data), np.nan)
     calls = Evaluator(data, known, {}).series(roles.outcome)
-    if intermediate != "guideline":
-        y[known] = as_resistant(calls, intermediate)
-        return y
-    stated = data.get("guideline", pd.Series(data.attrs.get("guideline"), data.index, object))
-    codes, names = distinct(stated)
-    fails = np.array([*(is_increased_exposure(str(name)) is False for name in names), False])[codes]
-    y[known] = np.where(fails[known], as_resistant(calls, "resistant"), as_resistant(calls))
+    stated = intermediate == "guideline"
+    y[known] = (
+        by_guideline(calls, data.filter(["guideline"])[known])
+        if stated
+        else as_resistant(calls, intermediate)
+    )
     return y
 
 

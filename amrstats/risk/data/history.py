@@ -14,12 +14,14 @@ import pandas as pd
 from amrstats.checks import check_choice, check_columns, check_whole, first_rows, listed
 from amrstats.errors import InputError, Message
 from amrstats.numerics.shares.intervals import share
+from amrstats.readers.identifiers import without_placeholders
 from amrstats.reference.antibiotics import antibiotic_class, antibiotic_name
 from amrstats.reference.organisms import organism_name
 from amrstats.reference.sir import as_resistant
 from amrstats.risk.data.columns import Labels, as_labels, respelled
-from amrstats.risk.data.patients import by_laboratory, identifiers
+from amrstats.risk.data.patients import by_laboratory
 from amrstats.risk.data.records import SPELLINGS, Records, antibiotic_in, are_local
+from amrstats.risk.data.results import by_guideline
 from amrstats.tables.labels import combinations
 from amrstats.tables.notes import Notes, inherit
 
@@ -82,7 +84,7 @@ class _History:
     def __init__(self, specimens: Records, windows: list[int], shared: bool, notes: Notes) -> None:
         self.specimens, self.windows, self.shared, self.notes = specimens, windows, shared, notes
         ids = specimens.need("patient")
-        self.patients = as_labels(identifiers(ids, notes))
+        self.patients = as_labels(without_placeholders(ids, notes))
         self.day = specimens.days("date")
         if (bad := np.isnan(self.day) | (not self.patients[1])).any():
             raise InputError(
@@ -151,13 +153,18 @@ class _History:
                 runs = self.timeline.covered(opens[rows], closes[window][rows])
                 self.features[f"prior_{kind}_{name}_{window}d"] = (runs > 0).view(np.int8)
 
-    def add_results(self, results: Records, lag: int, intermediate: str) -> None:
+    def add_results(self, results: Records, lag: int, intermediate: str | None) -> None:
         patient, day, known = self.read(results, REPORTING_DAYS)
         first = np.maximum(known, day + lag)
         if results.find("organism") is None or results.find("antibiotic") is not None:
             results.need("antibiotic")
             drugs = results.labels("antibiotic", _drug)
-            resistant = as_resistant(results.need("sir"), intermediate)
+            calls = results.need("sir")
+            resistant = (
+                as_resistant(calls, intermediate)
+                if intermediate
+                else by_guideline(calls, results.table)
+            )
             self.add("resistance", drugs, np.where(resistant == 1, patient, -1), first, day)
             self._add_pressure(results, drugs, resistant, day, known)
         self.add("organism", results.labels("organism", _organism), patient, first, day)
@@ -212,8 +219,10 @@ class _History:
         tested = np.flatnonzero(~np.isnan(resistant + day) & (drugs[0] >= 0))
         first = np.maximum(known, day + PRESSURE_DAYS[1])
         tested = tested[np.argsort(first[tested])]
-        patient = results.labels("patient")[0]
-        patient = np.where(identifiers(results.need("patient")).isna(), -1, patient)[tested]
+        # Each number is judged once: a patient with many results is no stand-in for that.
+        ids = results.need("patient")
+        real = ids.isin(without_placeholders(ids.drop_duplicates()).dropna())
+        patient = np.where(real, results.labels("patient")[0], -1)[tested]
         sample, laboratory = (
             results.labels(name)[0][tested] for name in ("specimen", "laboratory")
         )
@@ -260,7 +269,7 @@ def history_features(
     windows: Any = (14, 30, 90, 180),
     result_lag: int = 0,
     exposure_lag: int = 0,
-    intermediate: str = "susceptible",
+    intermediate: str | None = None,
     columns: Mapping[str, Any] | None = None,
     like: Any = None,
     shared_numbers: bool = False,
@@ -285,8 +294,8 @@ def history_features(
         Days before the specimen. Each window includes the shorter ones.
     result_lag, exposure_lag : int, default 0
         Results, and prescriptions, count only if at least this many days old.
-    intermediate : {"susceptible", "resistant", "drop"}
-        How I counts.
+    intermediate : {"susceptible", "resistant", "drop"}, optional
+        How I counts. By default as the results' guideline says, or else as susceptible.
     columns : dict, optional
         Your name, or names, for any of ours: `{"date": ["taken", "given"]}`.
     like : DataFrame or list of str, optional

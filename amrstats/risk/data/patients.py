@@ -16,20 +16,10 @@ LABORATORIES = ["laboratory", "lab", "hospital", "institution", "facility"]
 _TRANSFERS = 0.05
 
 
-def identifiers(values: pd.Series, notes: Notes | None = None) -> pd.Series:
-    """Make stand-ins missing. Python numbers from 0, so the number 0 is one only if common."""
-    if values.dtype.kind in "iuf" and (zero := (values == 0).fillna(False)).any():
-        usual = values[~zero].value_counts().median()
-        if zero.sum() < 10 or zero.sum() < 5 * usual:
-            kept = without_placeholders(values.mask(zero), notes).notna()
-            return values.where((kept | zero).to_numpy(bool))
-    return without_placeholders(values, notes)
-
-
 def values_of(data: pd.DataFrame, name: Any, notes: Notes | None = None) -> pd.Series:
     """Return a column or a level of the index. Stand-ins for an identifier are missing."""
     values = data[name] if name in data else data.index.get_level_values(name).to_series()
-    return identifiers(values, notes) if is_unit(name) else values
+    return without_placeholders(values, notes) if is_unit(name) else values
 
 
 def by_laboratory(number: np.ndarray, laboratory: np.ndarray) -> tuple[np.ndarray, int]:

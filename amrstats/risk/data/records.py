@@ -10,6 +10,7 @@ import pandas as pd
 
 from amrstats.checks import check_columns, listed
 from amrstats.errors import InputError
+from amrstats.evaluation.inputs import holds_calls
 from amrstats.readers.table import find_column
 from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.risk.data.columns import Labels, Spell, as_days, as_floats, as_labels, respelled
@@ -64,6 +65,9 @@ class Records:
         theirs = self.columns.get(name, [])
         theirs = list(theirs) if isinstance(theirs, list | tuple) else [theirs]
         found = find_column(self.table, *theirs, *SPELLINGS[name])
+        if name == "reported" and found is not None and holds_calls(self.table[found]):
+            # In an interpreted table, `reported` is the laboratory's own call.
+            found = find_column(self.table.drop(columns=found), *theirs, *SPELLINGS[name])
         return None if found is None else self.table[found]
 
     def need(self, name: str) -> pd.Series:

@@ -3,6 +3,8 @@
 What a result means is settled in `lab`, as for antibiograms and rankings.
 """
 
+from collections.abc import Collection
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,25 +13,45 @@ import pandas as pd
 from amrstats.checks import check_columns, listed, suggestion
 from amrstats.errors import InputError
 from amrstats.lab.coded import Coded
+from amrstats.lab.guidelines import is_increased_exposure
 from amrstats.lab.outcomes import outcomes
 from amrstats.proportions.inputs import as_names
+from amrstats.readers.table import find_column
 from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.expected import is_expected_resistant
 from amrstats.reference.names import as_antibiotics, as_organisms
+from amrstats.reference.organisms import MIXED, lineage
 from amrstats.reference.sir import as_calls, as_resistant
 from amrstats.risk.data.columns import ORGANISM_COLUMNS
 from amrstats.risk.data.names import read_name, words_of
+from amrstats.tables.labels import distinct
 
 # What the laboratory reports with a result, and so is never known before it.
-REPORTED = (
-    *("reported", "breakpoint", "reason", "between", "caveat", "unread", "guideline", "esbl"),
-    *("carbapenemase", "beta_lactamase", "mrsa_screen", "inducible_clindamycin"),
+_FOR_RULES = (
+    "guideline",
+    "esbl",
+    "carbapenemase",
+    "beta_lactamase",
+    "mrsa_screen",
+    "inducible_clindamycin",
 )
+REPORTED = ("reported", "breakpoint", "reason", "between", "caveat", "unread", *_FOR_RULES)
+_OF_ISOLATES = ("specimen", "purpose", *_FOR_RULES)
 _OF_TESTS = ("isolate", "antibiotic", "sir", "mic", "zone", "dose", *REPORTED)
 
 
+@dataclass(frozen=True)
+class Reading:
+    """How results were read. `specimen` is the commonest, and stands in where a row names none."""
+
+    intermediate: str | None = None
+    rules: bool = True
+    eucast: bool = False
+    specimen: str = ""
+
+
 class Panel(NamedTuple):
-    """The isolates that have a result: their `rows`, and frames with a column for each drug.
+    """The `rows` of bacteria and of all tested isolates, and frames with a column for each drug.
 
     `resistant` is 1 where the drug would not work, by nature too. `tested` marks the results that
     rest on a test of this isolate. `reported` names the columns of `rows` that hold results.
@@ -41,8 +63,8 @@ class Panel(NamedTuple):
     calls: pd.DataFrame
     expected: pd.DataFrame
     tested: pd.DataFrame
-    not_alone: pd.DataFrame
     reported: list[Any]
+    reading: Reading
     notes: list[str]
 
 
@@ -63,18 +85,20 @@ def panel_of(
         chosen = list(dict.fromkeys(columns.values()))
         # Drugs that were not asked for still speak through the rules, as cefoxitin does.
         columns = drug_columns(isolates) | columns if drugs is not None else columns
-        long = _as_long(isolates.filter(["guideline"]).assign(organism=names), isolates, columns)
-        reported = [
-            *columns,
-            "guideline",
-            *(c for c in isolates if len(str(c)) < 60 and is_result(c)),
-        ]
+        coded = Coded(isolates.head(0).assign(organism=None))
+        about = {name: own for name in _OF_ISOLATES if (own := coded.column(name)) is not None}
+        long = _as_long(isolates[list(about.values())].assign(organism=names), isolates, columns)
+        reported = [*columns, *map(about.get, ("guideline", "inducible_clindamycin"))]
+        reported += [c for c in isolates if len(str(c)) < 60 and is_result(c)]
     found = outcomes(long, chosen, intermediate, rules=rules)
-    kept = np.flatnonzero(found.measured.any(axis=1))
+    # Bacteria that were not tested are still among the likely organisms.
+    bacterial = np.array([_is_bacterium(name) for name in names.categories])[names.codes]
+    untested = long["antibiotic"].isna().to_numpy()[found.first] & bacterial[found.first]
+    kept = np.flatnonzero(found.measured.any(axis=1) | untested)
     first, drugs = found.first[kept], chosen or list(found.resistant)
-    resistant, calls, measured, not_alone = (
+    resistant, calls, measured = (
         frame.iloc[kept][drugs].reset_index(drop=True)
-        for frame in (found.resistant, found.calls, found.measured, found.not_alone)
+        for frame in (found.resistant, found.calls, found.measured)
     )
     organisms = np.asarray(names, object)[first]
     expected = pd.DataFrame({drug: are_expected(organisms, drug) for drug in drugs})
@@ -83,8 +107,35 @@ def panel_of(
         held = found.measured.columns[found.measured.any()]
         raise InputError(f"No result is for {listed(lacking)}.{suggestion(lacking[0], held)}")
     reported = [name for name in dict.fromkeys(reported) if name in isolates]
-    parts = resistant, calls, expected, tested, not_alone
-    return Panel(isolates.iloc[first], organisms, *parts, reported, found.notes)
+    rows = isolates.iloc[first]
+    eucast = bool(found.not_alone.any(axis=None) or (_i_is_cover(rows) == 1).any())
+    reading = Reading(intermediate, rules, eucast, str(pd.Series(specimens_of(rows)).mode()[0]))
+    return Panel(
+        rows, organisms, resistant, calls, expected, tested, reported, reading, found.notes
+    )
+
+
+def _is_bacterium(organism: str) -> bool:
+    return bool(lineage(organism)) and not {"Fungi", MIXED} & set(lineage(organism))
+
+
+def specimens_of(rows: pd.DataFrame) -> np.ndarray:
+    if (column := find_column(rows, "specimen", "specimen type", "spec type")) is None:
+        return np.full(len(rows), "", object)
+    codes, names = distinct(rows[column])
+    return np.array([*map(str, names), ""], object)[codes]
+
+
+def _i_is_cover(rows: pd.DataFrame) -> np.ndarray:
+    """Return 1 or 0 by each row's guideline, or NaN if it states none."""
+    stated = rows.get("guideline", pd.Series(rows.attrs.get("guideline"), rows.index, object))
+    codes, names = distinct(stated)
+    return np.array([*(is_increased_exposure(str(name)) for name in names), None], float)[codes]
+
+
+def by_guideline(calls: pd.Series, rows: pd.DataFrame) -> np.ndarray:
+    """Code calls as resistant or not. I is resistant where the row's guideline says so."""
+    return np.where(_i_is_cover(rows) == 0, as_resistant(calls, "resistant"), as_resistant(calls))
 
 
 def _as_long(about: pd.DataFrame, wide: pd.DataFrame, columns: dict[Any, str]) -> pd.DataFrame:
@@ -163,7 +214,7 @@ def drug_names(isolates: pd.DataFrame) -> pd.Series:
     return pd.Series(as_antibiotics(isolates["antibiotic"])[0], isolates.index)
 
 
-def organism_column(isolates: pd.DataFrame) -> str | None:
+def organism_column(isolates: Collection[Any] | pd.DataFrame) -> str | None:
     named = (c for c in isolates if isinstance(c, str) and c.casefold() in ORGANISM_COLUMNS)
     return "organism" if "organism" in isolates else next(named, None)
 

@@ -11,6 +11,7 @@ from amrstats.checks import check_choice, check_columns, listed
 from amrstats.errors import InputError
 from amrstats.models.formula import Term, columns_of, parse, quoted
 from amrstats.proportions.inputs import as_names
+from amrstats.readers.identifiers import without_placeholders
 from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.sir import INTERMEDIATE
 from amrstats.risk.data.cohort import (
@@ -23,7 +24,7 @@ from amrstats.risk.data.cohort import (
 )
 from amrstats.risk.data.columns import has_vocabulary, respelled
 from amrstats.risk.data.names import Name, is_identifier, is_unit, read_name, words_of
-from amrstats.risk.data.patients import identifiers, values_of
+from amrstats.risk.data.patients import values_of
 from amrstats.risk.data.predictors import Predictors, Raw
 from amrstats.risk.data.results import REPORTED, is_long, states_guideline
 from amrstats.risk.fit.encoding import varies
@@ -157,7 +158,7 @@ def _other_identifier(data: pd.DataFrame) -> list[Any]:
     names = [n for n in dict.fromkeys([*data.columns, *data.index.names]) if len(str(n)) < 30]
     counts = {}
     for name in filter(is_identifier, names):
-        ids = identifiers(values_of(data, name)).dropna()
+        ids = without_placeholders(values_of(data, name)).dropna()
         if max(20, len(ids) / 20) <= ids.nunique() < len(ids) and not PLACES & set(words_of(name)):
             counts[name] = ids.nunique()
     return sorted(counts, key=counts.__getitem__)[:1]
