@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import integrate, special, stats
 
@@ -63,3 +64,13 @@ def test_a_small_survey_of_rare_resistance_is_not_fitted_exactly(shared):
     file = shared / "data/country/glass/raw/2017-2020_blood_acinetobacter_colistin.csv"
     table = amr.estimate_prevalence(amr.read_counts(file), method="stepwise").table
     assert table.query("source == 'estimated'")["estimate"].between(0.001, 0.2).mean() > 0.95
+
+
+def test_a_drug_with_no_resistance_leaves_the_other_drugs_model_as_it_was(counts):
+    varied = counts.query("pathogen == 'B'")
+    both = pd.concat([varied, varied.assign(antibiotic="never", resistant=0)])
+    scores = amr.worldbank_components().scores.iloc[:, :7]
+    alone, beside = (amr.estimate_prevalence(rows, scores, "stepwise") for rows in (varied, both))
+
+    pd.testing.assert_frame_equal(beside.candidates, alone.candidates)
+    assert beside.table.query("antibiotic == 'never'")["estimate"].max() < 0.001

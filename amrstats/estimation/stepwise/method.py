@@ -18,6 +18,7 @@ from amrstats.parallel import parallel_map
 DRAWS = 1000
 # No survey tells 1 in 10,000 from less, and a separated drug's logit is infinite.
 _LARGEST_LOGIT = 9.2
+_FAR = 100.0
 _LOGIT_PER_PROBIT = 1.7
 
 Group = tuple[str, str | None]
@@ -54,11 +55,17 @@ class Regression:
         # A pathogen seen only where there is no profile gets a model of years and drugs alone.
         known = rows["iso3"].isin(survey.profiles.countries)
         rows = rows[known] if known.any() else rows
+        # A drug with one outcome only has an infinite logit, and says nothing of the other terms.
+        totals = rows.groupby("antibiotic")[["resistant", "tested"]].sum()
+        share = totals["resistant"] / totals["tested"]
+        self._offsets = {drug: _FAR * (2 * p - 1) for drug, p in share.items() if p in (0, 1)}
+        varied = ~rows["antibiotic"].isin(self._offsets)
+        rows = rows[varied] if varied.any() else rows
         drug, self.drugs = pd.factorize(rows["antibiotic"])
         country, self.countries = pd.factorize(rows["iso3"])
         years = rows["year"].to_numpy()
         scores = np.nan_to_num(survey.profiles.at(rows["iso3"], years))
-        self.layout = Layout.of(scores, years, len(self.drugs))
+        self.layout = Layout.of(scores if varied.any() else scores[:, :0], years, len(self.drugs))
         design = self.layout.design(scores, years, drug)
         problem = Problem.of(design, rows["resistant"].to_numpy(), rows["tested"].to_numpy())
         if like is None:
@@ -119,6 +126,12 @@ class Regression:
             needed.extend(np.nan_to_num(beyond / (variance + _row_variance(estimate))))
         return max(float(np.quantile(needed, 0.95)), 1.0) if needed else 1.0
 
+    def knows(self, pair: Pair) -> bool:
+        return pair.antibiotic in self.drugs or pair.antibiotic in self._offsets
+
+    def logits(self, survey: Survey, pair: Pair, years: np.ndarray, coef: np.ndarray) -> np.ndarray:
+        return self.design(survey, pair, years) @ coef + self._offsets.get(pair.antibiotic, 0)
+
     def design(self, survey: Survey, pair: Pair, years: np.ndarray) -> np.ndarray:
         return self.full_design(survey, pair, years)[..., self.chosen.columns]
 
@@ -153,14 +166,14 @@ class Stepwise:
 
     def surface(self, pair: Pair, years: np.ndarray) -> Surface:
         regression = self.regressions[_group(pair)]
-        estimate, design = regression.chosen.estimate, regression.design(self._survey, pair, years)
-        mean = _as_probit(design @ estimate.coef)
+        estimate = regression.chosen.estimate
+        mean = _as_probit(regression.logits(self._survey, pair, years, estimate.coef))
         weights = regression.full_design(self._survey, pair, years) @ regression.error_root
         own = np.full(mean.shape, regression.inflation * _row_variance(estimate))
         noise = np.full(mean.shape, _row_variance(estimate))
         shares = special.ndtr(mean)
         # The regression says nothing of a place with no profile, or of a drug seen only there.
-        blind = ~self._survey.profiled | (pair.antibiotic not in regression.drugs)
+        blind = ~self._survey.profiled | (not regression.knows(pair))
         own[blind] += 1
         # A line through 30 components overshoots in countries unlike the measured ones, so the
         # interval also reaches back by as much as the estimate lies beyond what has been seen.
@@ -184,15 +197,16 @@ class Stepwise:
     def coefficient_limits(self, pair: Pair, years: np.ndarray, level: float) -> np.ndarray:
         """The paper's interval, from the draws of the coefficients alone."""
         regression = self.regressions[_group(pair)]
-        drawn = np.sort(regression.design(self._survey, pair, years) @ regression.draws)
+        drawn = np.sort(regression.logits(self._survey, pair, years, regression.draws))
         tail = round((1 - level) / 2 * (DRAWS - 1))
         return special.expit([drawn[..., tail], drawn[..., -1 - tail]])
 
     def errors(self, pair: Pair, year: int) -> tuple[np.ndarray, np.ndarray]:
         regression = self.regressions[_group(pair)]
         estimate = regression.chosen.estimate
-        design = regression.design(self._survey, pair, np.array([year]))[:, 0]
-        share, root = special.ndtr(_as_probit(design @ estimate.coef)), design @ estimate.coef_root
+        where = self._survey, pair, np.array([year])
+        share = special.ndtr(_as_probit(regression.logits(*where, estimate.coef)[:, 0]))
+        root = regression.design(*where)[:, 0] @ estimate.coef_root
         worth = SAMPLE / (1 + (SAMPLE - 1) * _rho(estimate))
         return root @ root.T, 1 / (worth * share * (1 - share))
 
