@@ -15,8 +15,11 @@ from amrstats.lab.guidelines import check_zone_limits
 from amrstats.readers.files import split_path
 from amrstats.reference.breakpoints import DEFAULT_GUIDELINE, one_guideline, packaged_breakpoints
 from amrstats.storage import PathLike
+from amrstats.tables.labels import one_spelling
+from amrstats.tables.notes import Notes, is_simulated, notes_of
 
 Result = TypeVar("Result")
+FILTERS = ("specimen", "ward", "sex", "country", "laboratory")
 
 
 class Memory:
@@ -39,7 +42,11 @@ class Source(Memory):
 
     def __init__(self, name: str, table: pd.DataFrame) -> None:
         super().__init__()
-        self.name, self.table = name, table
+        # The pages filter by these labels, so each must have one spelling.
+        notes = Notes(notes_of(table))
+        labels = {key: one_spelling(table[key], notes) for key in FILTERS if key in table}
+        self.name, self.table = name, table.assign(**labels)
+        self.table.attrs["notes"] = list(notes)
 
 
 @dataclass(frozen=True)
@@ -79,7 +86,7 @@ class Data:
                 "Give one file of laboratory results at a time: two files may use the same "
                 "number for different patients."
             )
-        simulated = any(source.table.attrs.get("simulated") for _, source in counts + isolates)
+        simulated = is_simulated(*(source.table for _, source in counts + isolates))
         data = replace(self, simulated=simulated, calls=Memory())
         if self.simulated or simulated:
             data = replace(data, counts=None, isolates=None)
