@@ -3,10 +3,12 @@
 REMEDIES = {
     "allow": "If they are known before the result, name them with --allow.",
     "breakpoints": "Give your own limits with --breakpoints FILE.",
+    "calls": "Say what they mean with --code WORD=R.",
     "codes": "Name them with --code CODE=NAME.",
     "counts": "Counts go to `amrstats estimate`. If these are not counts, rename that column.",
     "date_order": "Give --dayfirst or --monthfirst, or write them as 2024-01-31.",
     "column": "Head the right column {role!r}, or name it with --column {role}=HEADER.",
+    "denominator": "Add a column 'tested', or name it with --column tested=HEADER.",
     "guideline": "Choose one with --guideline.",
     "intermediate": "Name it with --guideline, or give --intermediate susceptible.",
     "laboratories": "If the files are from different laboratories, give --laboratories.",

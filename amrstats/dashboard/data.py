@@ -12,6 +12,7 @@ import amrstats as amr
 from amrstats.errors import InputError
 from amrstats.lab.coded import has_measurements
 from amrstats.lab.guidelines import check_zone_limits
+from amrstats.lab.interpretation import with_calls
 from amrstats.readers.files import split_path
 from amrstats.reference.breakpoints import DEFAULT_GUIDELINE, one_guideline, packaged_breakpoints
 from amrstats.storage import PathLike
@@ -98,20 +99,19 @@ class Data:
         return replace(data, isolates=isolates[0][1]) if isolates else data
 
     def _read(self, path: PathLike, dayfirst: bool | None) -> pd.DataFrame:
+        """Read a file as the kind that its columns suggest, and fail with that kind's cause."""
         try:
             return amr.read_counts(path, columns=self.columns)
         except InputError as error:
-            as_counts = str(error)
+            if error.code not in ("column", "no_counts"):
+                raise
+            as_counts = error
         try:
             return amr.read_isolates(
                 path, columns=self.columns, dayfirst=dayfirst, codes=self.codes
             )
         except InputError as error:
-            if str(error) == as_counts:
-                raise
-            raise InputError(
-                f"As surveillance counts: {as_counts}\nAs laboratory results: {error}"
-            ) from None
+            raise (as_counts if error.code == "counts" else error) from None
 
     def with_breakpoints(self, path: PathLike) -> "Data":
         table = amr.read_breakpoints(path, codes=self.codes)
@@ -153,10 +153,14 @@ class Data:
         )
 
     def called(self) -> Source:
-        """The laboratory's own calls or, if it gives none, the guideline's."""
+        """The laboratory's own calls and, where it gives none, the guideline's."""
         own = self.laboratory
-        if own.table["sir"].notna().any():
+        if not has_measurements(own.table) or own.table["sir"].notna().all():
             return own
-        found = self.interpreted()
-        check_zone_limits(found.table, self.limits)
-        return found
+
+        def call() -> Source:
+            table = with_calls(own.table, self.limits)
+            check_zone_limits(table, self.limits)
+            return Source(own.name, table)
+
+        return self.calls.keep(("called", self.guideline), call)

@@ -8,13 +8,12 @@ import pandas as pd
 
 import amrstats as amr
 from amrstats.dashboard.data import Data
+from amrstats.dashboard.remedies import for_visitors
 from amrstats.dashboard.view import DRAWING, SHARES, View
-from amrstats.errors import InputError
+from amrstats.errors import InputError, Message
 from amrstats.lab import display
-from amrstats.lab.guidelines import usual_intermediate
 from amrstats.plots.heatmaps import share_colours
 from amrstats.plots.yearly import yearly_plot
-from amrstats.reference.breakpoints import DEFAULT_GUIDELINE
 from amrstats.reports.names import alphabetical
 
 _LABELS = {
@@ -31,6 +30,12 @@ _LABELS = {
 _NEGLIGIBLE = 0.05
 _NOTHING = "No result matches these choices. Widen them."
 _COUNTED = {"resistant": "Not susceptible", "susceptible": "Susceptible", "drop": "Left out"}
+_READINGS = {
+    "resistant": "R and I count as resistant.",
+    "susceptible": "R, not I, counts as resistant.",
+    "drop": "I is left out.",
+    "guideline": "I counts as resistant under CLSI, and not under EUCAST since 2019.",
+}
 
 
 def explore(view: View, data: Data) -> None:
@@ -85,19 +90,11 @@ def _isolates(view: View, data: Data) -> None:
     own = isolates["organism"] == organism
     drug = choose(view, "drug", "Drug", isolates["antibiotic"][called & own])
     kept, scope = _filter(view, isolates, _years(isolates), ["country", "specimen"])
-    guideline = isolates.attrs.get("guideline")
-    # The example's calls are EUCAST's.
-    usual = usual_intermediate(DEFAULT_GUIDELINE if data.simulated else guideline)
-    # A blank choice, so that the default follows a change of guideline.
-    blank = f"Default: {_COUNTED[usual].lower()}"
-    counted = (
-        view.select("intermediate", "In the antibiogram, I is", _COUNTED, blank=blank) or usual
-    )
+    counted = view.select("intermediate", "I counts as", _COUNTED, blank="Its guideline says")
     if not (kept & called).any():
         raise InputError(_NOTHING)
 
-    calls = f"{guideline}'s calls" if guideline else "the laboratory's own calls"
-    basis = f"R, not I, by {calls}. "
+    basis = ""
     if isolates.filter(["patient"]).notna().any(axis=None):
         basis += "Each patient's first isolate of a year is counted. "
     warn_of_gaps(view, isolates[kept], "All are counted, so repeats may inflate resistance.")
@@ -106,12 +103,15 @@ def _isolates(view: View, data: Data) -> None:
         # Under another name, so that a country that is not known keeps its isolates.
         rows = isolates[kept & own].drop(columns=["iso3", "place"], errors="ignore")
         rows = rows.rename(columns={"country": "place"})
-        counts = amr.to_counts(rows, by="place" if "place" in rows else None)
+        counts = amr.to_counts(
+            rows, "place" if "place" in rows else None, intermediate=counted or None
+        )
+        basis = f"{_READINGS[counts.attrs['intermediate']]} {basis}"
         counts = counts[counts["antibiotic"] == drug].rename(columns={"place": "country"})
     else:
         counts = pd.DataFrame()
     _trend(view, counts, title, basis)
-    _antibiogram(view, isolates[kept], counted, scope)
+    _antibiogram(view, isolates[kept], counted or None, scope)
 
 
 def _years(isolates: pd.DataFrame) -> pd.Series:
@@ -179,19 +179,22 @@ def _warn_of_thin_years(view: View, trend: pd.DataFrame) -> None:
         )
 
 
-def _antibiogram(view: View, isolates: pd.DataFrame, intermediate: str, scope: list[str]) -> None:
+def _antibiogram(
+    view: View, isolates: pd.DataFrame, intermediate: str | None, scope: list[str]
+) -> None:
     view.heading(", ".join(["Antibiogram", *scope]))
     result = amr.antibiogram(isolates, intermediate=intermediate)
-    grid = display.Grid(result, display.common_rows(result))
     view.paragraph(
         f"{display.title(result)}, and under it the number tested. {display.key(result)} The "
         "downloads also hold the intervals and the rarer organisms."
     )
-    if any(note.startswith("Most of these results are I") for note in result.notes):
-        view.warning(
-            "For some drugs most results are I, which is not counted as susceptible here. If the "
-            "laboratory follows EUCAST since 2019, choose above that I is susceptible."
-        )
+    for note in result.notes:
+        if Message.of(note).code == "intermediate":
+            view.warning(for_visitors(note))
+    if result.shared().empty:
+        view.warning(display.nothing_shown(result))
+        return
+    grid = display.Grid(result, display.common_rows(result))
     colours = share_colours(np.where(grid.few, np.nan, grid.estimate))
     view.template("amrstats.lab", "antibiogram.html", grid=grid, colours=colours)
 

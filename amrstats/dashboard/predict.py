@@ -14,7 +14,7 @@ DETAILS = ("age", "sex", "specimen", "ward", "country")
 _LABELS = {
     "rank": "Rank",
     "antibiotic": "Drug",
-    "risk": "Risk of R",
+    "risk": "Risk of resistance",
     "caution": "Caution",
     "basis": "Basis",
     "tested": "Tested",
@@ -70,8 +70,8 @@ def predict(view: View, data: Data) -> None:
         f"Each drug has a logistic model, trained on {source.name} and scored on isolates held "
         "out from it, with a 95% interval. An AUC of 0.5 is guessing, and 1 is perfect. A drug "
         "with too few of either result for a model gets its prevalence, with half an isolate added "
-        "to each side, so that no risk is 0. I does not count as R. Repeat cultures are included, "
-        "so risks can differ from the shares on the Explore page."
+        "to each side, so that no risk is 0. I counts as its guideline says. Repeat cultures are "
+        "included, so risks can differ from the shares on the Explore page."
     )
     # The page shows risks, and makes no calls at a threshold.
     view.notes("Notes on the models", [note for note in models.notes if "threshold" not in note])
@@ -85,9 +85,10 @@ def _cautions(table: pd.DataFrame, rows: pd.DataFrame, patient: dict[str, object
         if isinstance(value, str)
     }
     cautions, isolates = [], rows["isolate"].nunique()
-    columns = ["antibiotic", "basis", "lower", "tested"]
-    for drug, basis, lower, count in table[columns].itertuples(index=False):
+    columns = ["antibiotic", "basis", "lower", "tested", "caveat"]
+    for drug, basis, lower, count, caveat in table[columns].itertuples(index=False):
         found = ["not shown to beat guessing"] if lower <= 0.5 else []
+        found += [caveat] if pd.notna(caveat) and caveat else []
         if basis in ("model", "prevalence"):
             found += [
                 f"never tested for this {name}" for name in tested if drug not in tested[name]

@@ -291,7 +291,7 @@ def test_files_given_open_on_pages_that_the_keyboard_reaches_and_a_phone_fits(
     with started(counts_file(tmp_path / "counts.csv"), laboratory) as running:
         page = visit(running.address)
         assert "counts.csv, 2 rows" in settled(page, "sources").inner_text()
-        assert not page.locator(".simulated").is_visible()
+        assert page.locator(".simulated").is_visible()
         pages = {"Explore": "explore", "Map": "mapped", "Interpret": "calls", "Predict": "predict"}
         for name, panel in pages.items():
             page.get_by_role("button", name=name, exact=True).press("Enter")

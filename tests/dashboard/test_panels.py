@@ -29,7 +29,7 @@ def test_every_download_on_offer_is_written(visit, tmp_path):
         assert "has a fault" not in visit.answer(panel, asked)["html"]
         assert visit.files[panel]
         for name, write in visit.files[panel].items():
-            if not name.endswith(".pdf") or name == "trend.pdf":
+            if not name.endswith(".pdf") or name.startswith("trend"):
                 write(path := tmp_path / name)
                 assert path.stat().st_size > 50
                 assert path.read_bytes().startswith(starts.get(path.suffix, b""))
@@ -38,7 +38,7 @@ def test_every_download_on_offer_is_written(visit, tmp_path):
 def test_a_drug_never_tested_in_such_a_specimen_carries_a_caution(visit, tmp_path):
     for specimen, cautioned in ("Blood", ["Nitrofurantoin"]), ("Urine", []):
         visit.answer("predict", {"specimen": specimen})
-        visit.files["predict"]["ranking.csv"](tmp_path / "ranking.csv")
+        visit.files["predict"]["ranking-simulated.csv"](tmp_path / "ranking.csv")
         table = pd.read_csv(tmp_path / "ranking.csv", keep_default_na=False)
         assert table["antibiotic"][table["caution"].str.contains("never")].tolist() == cautioned
 
@@ -75,7 +75,7 @@ def test_how_i_counts_follows_the_guideline_until_it_is_chosen(tmp_path):
 def test_missing_patients_and_calls_are_pointed_out(tmp_path):
     table = pd.DataFrame({"organism": "eco", "ward": ["a", "b"] * 20, "AMP": "R"})
     whole = opened(tmp_path, table.assign(patient=range(1, 41)))
-    lacking = opened(tmp_path, table.assign(CIP_NM="0.25"))
+    lacking = opened(tmp_path, table.assign(ERY_NM="0.25"))
     for panel in "explore", "predict":
         for words in "100% of these results name no patient", "50% of these results have no call":
             assert words in lacking.answer(panel, {})["html"]
@@ -103,7 +103,6 @@ def test_the_example_stays_simulated_when_it_is_downloaded_and_uploaded(visit, t
     example = app.Visit(app.Data().with_example())
     example.answer("calls", {})
     example.files["calls"]["interpreted-simulated.csv"](tmp_path / "again.csv")
-    assert not visit.data.simulated
     assert visit.data.with_files([tmp_path / "again.csv"]).simulated
 
 
@@ -124,7 +123,7 @@ LONG = {"organism": ["eco"] * 2, "antibiotic": "CIP"}
     [
         ({"bug": ["eco"], "CIP": "R"}, "a column headed 'organism'"),
         ({"organism": ["eco"], "x": "note"}, "a column headed 'antibiotic'"),
-        (LONG | {"x": "?"}, "Head the results 'sir', 'mic' or 'zone'"),
+        (LONG | {"x": "?"}, "a column headed 'sir'"),
         (LONG | {"sir": "R", "date": ["01/02/2024", "03/04/2024"]}, "Dates in an upload"),
         (COUNTS | {"percent resistant": [20, 30]}, "a column headed 'tested'"),
         (COUNTS | {"tested": 50, "percent resistant": [0.2, 0.3]}, "with a % sign"),

@@ -26,7 +26,7 @@ _OUTCOMES = {
 _FILLERS = re.compile(r"percent(age)?|proportion|pct|number(of)?|count|isolates")
 # Headers of a column that says what each row's number measures.
 _MEASURES = ("indicator", "measure", "metric", "outcome", "statistic", "variable", "result")
-_COUNTS = ("count", "n", "number", "frequency", "freq", "cases", "isolates", "number of isolates")
+_COUNTS = ("count", "n", "frequency", "freq", "cases", "isolates", "number of isolates")
 _UNSAID = ("percent", "percentage", "proportion", "numerator")
 
 
@@ -101,7 +101,8 @@ def _widened(layout: Layout, name: str, outcome: pd.Series) -> Layout:
         raise InputError(
             f"Column {name!r} gives each outcome a row, but "
             + (f"{total!r} differs between them. " if varies else "no column counts them. ")
-            + "Head each row's isolates 'count', or their share of those tested 'percent'."
+            + "Head each row's isolates 'count', or their share of those tested 'percent'.",
+            code="outcomes" if total else "no_counts",
         )
     if not count and tested is None:
         return replace(layout, columns=found)  # refused later, as having no denominator

@@ -43,8 +43,7 @@ def tested_and_resistant(layout: Layout) -> tuple[np.ndarray, np.ndarray]:
             f"told from 500 of 1,000. The columns are {listed(layout.table.columns, 20)}.",
             "Add the number of isolates as a column 'tested', or name it with "
             "columns={'tested': ...}.",
-            code="column",
-            role="tested",
+            code="denominator",
         )
     else:
         raise missing_column(layout, ["tested"] if counts else ["tested", "resistant"])
