@@ -38,6 +38,7 @@ class Working(NamedTuple):
     by_scatter: np.ndarray  # its slope in the row's rho
     scatter: np.ndarray  # rho
     score: np.ndarray  # e / r
+    lean: np.ndarray  # 1 - 2 mu, to which the skewness of a row's prevalence is proportional
     terms: list[Term]
 
     @property
@@ -69,7 +70,8 @@ def linearise(problem: Problem, estimate: Estimate) -> Working:
     )
     repeats = problem.weights * ~moved(problem.design, estimate.diverging)
     basis = _whiten(problem, estimate.coef_root, repeats / variance)
-    return Working(*basis, repeats, variance, binomial * (n - 1), rho, score, terms)
+    lean = 1 - 2 * np.exp(tails.log_mu)
+    return Working(*basis, repeats, variance, binomial * (n - 1), rho, score, lean, terms)
 
 
 def scores(problem: Problem, estimate: Estimate) -> tuple[np.ndarray, np.ndarray]:
