@@ -50,6 +50,7 @@ def results(table):
         *[("CIP5", "Ciprofloxacin", "zone"), ("Gentamicin 120 µg", "Gentamicin-high", "zone")],
         *[("Ципрофлоксацин МПК", "Ciprofloxacin", "mic"), ("Seftriakson", "Ceftriaxone", "mic")],
         *[("CMI Ác. nalidíxico", "Nalidixic acid", "mic"), ("TET_DD", "Tetracycline", "zone")],
+        *[("CN10", "Gentamicin", "zone"), ("TZP-36", "Piperacillin/tazobactam", "zone")],
         *[("Cefepime result", "Cefepime", "mic"), ("AMK_mg_L", "Amikacin", "mic")],
     ],
 )
@@ -184,6 +185,8 @@ def test_microscan_in_several_languages(save, header):
     [
         "Organism,Sulfonamide,Aminoglycosides,\n,Co-trimoxazole,Gentamicin,Amikacin\neco,R,S,I",
         ",Sulfonamide,Aminoglycosides,\nOrganism,Co-trimoxazole,Gentamicin,Amikacin\neco,R,S,I",
+        "Organism,Sulfonamide,,Aminoglycosides,,,\n,SXT,,GEN,,AMK,\n,MIC,SIR,MIC,SIR,MIC,SIR\n"
+        "eco,>4,R,1,S,16,I",
         "Organism,Antibiotic,,\n,SXT,GEN,AMK\neco,R,S,I",
         "Organism,SXT,,GEN,,AMK,\n,MIC,SIR,MIC,SIR,MIC,SIR\neco,>4,R,1,S,16,I",
         ",SXT,,GEN,,AMK,\nOrganism,MIC,SIR,MIC,SIR,MIC,SIR\neco,>4,R,1,S,16,I",
@@ -531,3 +534,8 @@ def test_unknown_words_cannot_pass_for_a_fair_sample():
     assert (amr.read_isolates(frame, codes={"odporny": "R"})["sir"] == "R").sum() == 20
     assert noted(frame, "20 isolates have no", codes={"odporny": "not tested"})["sir"].count() == 20
     assert (noted(frame.assign(GEN="R"), "count as NI: 'Cipro")["sir"] == "NI").sum() == 20
+
+
+def test_a_row_that_is_cut_off_is_left_out(save):
+    text = "ID,Organism,CIP MIC,GEN MIC\n1,eco,0.25,128\n2,eco,0.25,128\n3,eco,1"
+    assert noted(save(text), "row 4.*cut off")["isolate"].nunique() == 2

@@ -33,7 +33,13 @@ _WHONET = re.compile(
 )
 _UNITS = re.compile(r"(?i)[(\[]?(?<![a-z])(?:mg[/_.]l|(?:[uµμ]|mc)g[/_.]ml)\b[)\]]?")
 _DOSE = re.compile(r"(?i)[ _(]*([0-9]+(?:\.[0-9]+)?)(?:[/-][0-9.]+)? ?(?:[uµμ]g|mcg)\b\)?")
-_USUAL_DOSE = re.compile(r"(.*?[^\W\d])[ _(-]*(5|10|15|20|25|30|50|75|100|110|300)\)?")
+_USUAL_DOSE = re.compile(r"(.*?[^\W\d])[ _(-]*(5|10|15|20|25|30|36|50|75|100|110|300)\)?")
+# These codes mean several drugs, but only one on a disk with this content.
+_DISKS = {
+    "CN10": "Gentamicin", "C30": "Chloramphenicol", "F100": "Nitrofurantoin", "K30": "Kanamycin",
+    "F300": "Nitrofurantoin", "NA30": "Nalidixic acid", "S10": "Streptomycin", "W5": "Trimethoprim",
+    "FD10": "Fusidic acid", "CT10": "Colistin", "DO30": "Doxycycline",
+}  # fmt: skip
 
 
 class DrugColumn(NamedTuple):
@@ -72,8 +78,10 @@ def drug_column(header: str, match: Match, text: str | None = None) -> DrugColum
     known = ((drug, marks) for rest, marks in reversed(steps) if rest and (drug := match(rest)))
     drug, marks = next(known, (match(header), steps[-1][1]))
     rest, dose = steps[-1][0], float(content[1]) if content else math.nan
-    if not drug and (usual := _USUAL_DOSE.fullmatch(rest)) and (drug := match(usual[1])):
-        dose = float(usual[2])
+    if not drug and (usual := _USUAL_DOSE.fullmatch(rest)):
+        drug = match(usual[1]) or _DISKS.get(f"{usual[1]}{usual[2]}".upper())
+        dose = float(usual[2]) if drug else dose
+    drug = drug or _DISKS.get(f"{rest}{dose:g}".upper())
     if drug and dose >= 120:  # such a disk of an aminoglycoside is another test
         drug = match(f"{drug} {dose:g}") or drug
     marks = marks | {"mic" if units else "", "zone" if dose > 0 else ""}

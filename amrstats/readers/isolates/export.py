@@ -71,8 +71,13 @@ def open_export(source: Source, options: Options) -> Account:
         given = options.columns.values() if isinstance(options.columns, Mapping) else ()
         marks = {*ROLES["organism"], *ROLES["antibiotic"], *map(header_key, given)}
         table = read_table(source, header=lambda keys: not marks.isdisjoint(keys))
+    if row := table.attrs.get("cut_off"):
+        # Its last cell may be half of one, as 1 is of 16.
+        table = table[table.index != row]
+        table.attrs["notes"].append(f"Left out row {row}: the file seems to be cut off in it.")
     match = matcher(antibiotic_name, options.codes)
-    for reshaped in (one_header, one_drug_a_row, one_call_a_column):
+    # A header may have three rows: classes, drugs, and "MIC" and "SIR".
+    for reshaped in (one_header, one_header, one_drug_a_row, one_call_a_column):
         table = reshaped(table, match)
     return Account(table, options.codes)
 

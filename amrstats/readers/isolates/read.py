@@ -111,13 +111,14 @@ def inspect_file(
     -------
     pandas.DataFrame
         A row for each column: `column`, `read_as` (missing if it is not read), the number of
-        filled `cells`, and how many of them were `understood`. `attrs["layout"]` names the
-        system that wrote the file, `attrs["notes"]` has the reader's notes, and
-        `attrs["problem"]` is why the file cannot be read as it is, or None.
+        filled `cells`, how many of them were `understood`, and any `note` on it.
+        `attrs["layout"]` names the system that wrote the file, `attrs["notes"]` has all the
+        notes, and `attrs["problem"]` is why the file cannot be read as it is, or None.
 
     Examples
     --------
-    >>> amr.inspect_file(pd.DataFrame({"Germe": "E. coli", "CIP": ["S", "?x"], "GNT": ["2", "8"]}))
+    >>> export = pd.DataFrame({"Germe": "E. coli", "CIP": ["S", "?x"], "GNT": ["2", "8"]})
+    >>> amr.inspect_file(export).drop(columns="note")
       column             read_as  cells  understood
     0  Germe            organism      2           2
     1    CIP  Ciprofloxacin call      2           1
@@ -136,6 +137,7 @@ def inspect_file(
     table = pd.DataFrame(
         {"column": names, "read_as": read_as, "cells": cells.to_numpy(), "understood": understood}
     )
+    table["note"] = [" ".join(n for n in account.notes if repr(name) in n) for name in names]
     table.attrs = {"source": account.source, "layout": account.layout.name, "problem": problem}
     table.attrs["notes"] = list(account.notes)
     return table

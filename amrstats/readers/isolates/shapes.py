@@ -75,12 +75,14 @@ def one_header(table: pd.DataFrame, match: Match) -> pd.DataFrame:
     else:
         return table
     joined, spanning = [], ""
-    for name, top, bottom in zip(names, upper, lower, strict=True):
+    for top, bottom in zip(upper, lower, strict=True):
         marker = _is_marker(bottom)
         spanning = top or (spanning if marker else "")
-        joined.append(f"{spanning} {bottom}".strip() if marker else bottom or top or name)
+        untitled = f"column {len(joined) + 1}"
+        joined.append(f"{spanning} {bottom}".strip() if marker else bottom or top or untitled)
     table.columns, table.attrs["repeated_columns"] = numbered(joined)
     table.attrs["notes"] = [n for n in table.attrs["notes"] if "share a name" not in n]
+    table.attrs.pop("above", None)
     return table
 
 
@@ -91,7 +93,7 @@ def _is_second_header(table: pd.DataFrame, row: list[str], match: Match) -> bool
         for name, text in zip(table.columns, row, strict=True)
         if text and (drug_column(text, match).known or _is_marker(text))
     ]
-    titles = [name for name in titles if share(table[name][1:], _is_result, 20) > 0.5]
+    titles = [name for name in titles if share(table[name][1:], _is_result, 20) >= 0.5]
     species = any(
         len(text) > 2
         and text[0].isalpha()
