@@ -53,6 +53,8 @@ def notes(counts):
         ("lab", [("A", 100, 20), ("B", 50, 20), ("TOTAL (all sites)", 160, 45)], [160, 45]),
         ("lab", [("A", 100, 20), ("B", 50, 20), ("Kenya total", 160, 45)], [160, 45]),
         ("lab", [("A", 100, 20), ("All other sites", 150, 20)], [250, 40]),
+        ("lab", [("A", 99, 9), ("B", 50, 9), ("Subtotal north", 149, 18), ("C", 50, 9)], None),
+        ("specimen", [("Blood", 100, 20), ("All", 150, 40)], [100, 20]),
         ("Region", [("Coast", 100, 20), ("Rift", 50, 20), ("Kenya", 140, 35)], [140, 35]),
         ("lab region", [("A", "x", 99, 9), ("B", "y", 50, 9), ("Total", None, 140, 7)], [140, 7]),
         ("lab region", [("A", "x", 99, 9), ("B", "y", 50, 9), ("Total", "z", 140, 7)], None),
@@ -414,6 +416,11 @@ def test_a_number_is_resistance_only_if_the_table_says_so(names, rows, expected)
         assert numbers(read(table.assign(year=[2019, 2020]))) == [[12345, 49], [999, 500]]
     else:
         assert numbers(read(table)) == [expected]
+
+
+def test_a_percentage_that_contradicts_its_count_is_pointed_out():
+    with pytest.warns(amr.DataWarning, match="'percent' disagrees with the counts.*row 0"):
+        amr.read_counts(frame("tested resistant percent", (1000, 400, 4)))
 
 
 def test_what_is_only_not_susceptible_is_said_to_be():

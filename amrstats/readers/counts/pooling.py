@@ -8,10 +8,10 @@ import pandas as pd
 from amrstats.checks import listed
 from amrstats.readers.counts.labels import UNSPECIFIED, parse_labels
 from amrstats.readers.counts.parts import LABELS, Part, keys_of
-from amrstats.readers.counts.strata import TOTAL, kind_of, summed
+from amrstats.readers.counts.strata import TOTAL, is_total, kind_of, summed
 from amrstats.readers.counts.years import without_copied_years
 from amrstats.readers.files import naming
-from amrstats.tables.labels import distinct, relabelled
+from amrstats.tables.labels import distinct, relabelled, spelling
 
 
 def pooled(parts: list[Part]) -> tuple[pd.DataFrame, list[str]]:
@@ -26,13 +26,26 @@ def pooled(parts: list[Part]) -> tuple[pd.DataFrame, list[str]]:
             counts, strata = _as_one_table(survey, notes)
         with naming(source):
             counts, changes = summed(counts, keys_of(counts), strata, named)
+        counts, pooled_specimens = _without_pooled_specimens(counts)
         counts, copies = without_copied_years(counts, keys_of(counts))
-        notes += [f"{source}: {change}" for change in changes + copies]
+        notes += [f"{source}: {change}" for change in changes + pooled_specimens + copies]
         tables.append((source, counts))
     counts = tables[0][1] if len(tables) == 1 else _largest(tables, [], notes)
     if len(parts) > 1 and "specimen" in counts:
         notes += _unspecified(counts)
     return counts, notes
+
+
+def _without_pooled_specimens(counts: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """Leave out the specimen "All" wherever its parts are there too."""
+    labels = counts["specimen"].cat.categories if "specimen" in counts else []
+    if not (totals := [label for label in labels if is_total(spelling(label))]):
+        return counts, []
+    rows = counts.assign(total=counts["specimen"].isin(totals))
+    keys = [key for key in keys_of(counts) if key != "specimen"]
+    twice = rows["total"] & ~rows.groupby(keys, observed=True)["total"].transform("all")
+    note = f"left out {twice.sum():,} count(s) for {listed(totals)}, which has its parts there."
+    return counts[~twice.to_numpy()], [note] if twice.any() else []
 
 
 def _by_kind(part: Part) -> pd.DataFrame:

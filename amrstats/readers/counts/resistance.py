@@ -122,6 +122,7 @@ def _resistant(
         given = counts.get("resistant", counts.get("nonsusceptible"))
         either = counts.get("nonsusceptible")
         if either is None or not (either > 0).any():
+            _compare_with_share(layout, given, tested)
             return given, given
         layout.changes.append(_NOT_SUSCEPTIBLE.format(either.name))
         return given, given if given is either else given + either.fillna(0)
@@ -149,6 +150,19 @@ def _resistant(
     if share in ("percent_susceptible", "percent_nonsusceptible"):
         layout.changes.append(_NOT_SUSCEPTIBLE.format(percent.name))
     return percent, tested - counted if share == "percent_susceptible" else counted
+
+
+def _compare_with_share(layout: Layout, resistant: pd.Series, tested: pd.Series) -> None:
+    if "percent" not in layout.columns:
+        return
+    cells = layout.table[layout.columns["percent"]]
+    stated = pd.to_numeric(cells.astype(object), errors="coerce")
+    stated = stated if stated.max() > 1 else stated * np.nan  # these may be proportions
+    if (off := abs(100 * resistant / tested - stated) > _ROUNDING).any():
+        layout.changes.append(
+            f"{cells.name!r} disagrees with the counts, which were used, in "
+            f"{first_rows(stated[off.to_numpy()])}."
+        )
 
 
 def _checked_rest(rest: pd.Series, susceptible: pd.Series, tested: pd.Series) -> pd.Series:

@@ -39,7 +39,7 @@ _HEADER = (
 _TOTALS = re.compile(
     r"(grand|sub|national|country|annual|year)?totals?|(all|total|both)(ages?|agegroups|sexe?s?|"
     r"genders|sites|regions|provinces|states|districts|patients|hospitals|wards|labs|laboratories|"
-    r"cent(re|er)s|facilities|origins|settings|isolates|quarters|months|years?|combined)?|overall|"
+    r"cent(re|er)s|specimens|samples|facilities|origins|settings|isolates|quarters|months|years?|combined)?|overall|"
     r"combined|pooled|aggregated?|sum|any|btsx|persons|nation(al|wide|ally)?(level|data)?|"
     r"(whole|entire)?country(wide)?|annual|(full|whole)year|gesamt|insgesamt|tous|tod[oa]s|"
     r"ensemble|nacional"
@@ -58,6 +58,8 @@ _BAND = re.compile(r"(?P<under>[<≤]=?|under)?(?P<a>\d+)(?:(?:-|–|to|<)(?P<b>
 _NESTED = [(r"inpatients?", r"icu|intensivecare"), (r"[hs][12]", r"q[1-4]")]
 # Below this many isolates, one row may equal the sum of the others by chance.
 _TOO_MANY_FOR_CHANCE = 30
+# A total may fall this far below its parts, as when a patient seen at two sites counts once.
+_LEAST_TOTAL = 0.9
 
 
 def is_derived(name: object) -> bool:
@@ -87,7 +89,7 @@ def strata_of(further: pd.DataFrame, iso3: pd.Series, named: Collection[str]) ->
     return pd.DataFrame(strata, further.index)
 
 
-def _is_total(label: str) -> bool:
+def is_total(label: str) -> bool:
     unbracketed = re.sub(r"\(.*\)", "", label)
     return bool(_TOTALS.fullmatch(header_key(unbracketed)) or _TOTAL_WORD.search(label))
 
@@ -95,7 +97,7 @@ def _is_total(label: str) -> bool:
 def _spelled(cells: pd.Series, totals: bool = False) -> tuple[np.ndarray, list[str]]:
     codes, found = distinct(cells)
     labels = [
-        TOTAL if totals and _is_total(label) else label.replace(" ", "")
+        TOTAL if totals and is_total(label) else label.replace(" ", "")
         for label in map(spelling, found)
     ]
     return np.where(codes < 0, len(found), codes.astype(int)), [*labels, ""]
@@ -235,10 +237,12 @@ class _Split:
                 cell = self.cells(names[~(patterns[narrow] | patterns[wide])])
                 whole = np.bincount(cell, self.tested * (kept & (which == wide)))[cell]
                 within = (patterns[wide] >= patterns[narrow]).all()
-                if within and (larger := parts & (whole > 0) & (self.tested > whole)).any():
+                of_parts = np.bincount(cell, self.tested * parts)[cell]
+                short = parts & (whole > 0) & (whole < _LEAST_TOTAL * of_parts)
+                if within and short.any():
                     raise InputError(
-                        f"{self.describe(larger)} hold a total that is smaller than one of its "
-                        "parts. Correct it, or give it another name if it is no total."
+                        f"{self.describe(short)} hold a total that is well below the sum of its "
+                        "parts, and may cover only some. Keep either the total or the parts."
                     )
                 kept &= ~(parts & (whole > 0))
                 has_parts |= np.isin(cell, cell[parts]) & (which == wide)
@@ -248,11 +252,11 @@ class _Split:
         return self._without_lone_totals(kept, totals.any(axis=1), has_parts | of_one_site)
 
     def _without_lone_totals(
-        self, kept: np.ndarray, is_total: np.ndarray, has_parts: np.ndarray
+        self, kept: np.ndarray, wide: np.ndarray, has_parts: np.ndarray
     ) -> np.ndarray:
         """A total with no parts of its own may still cover rows that differ in a code or region."""
-        lone = kept & is_total & ~has_parts
-        parts = pd.Series(self.tested * (kept & ~is_total)).groupby(self.key)
+        lone = kept & wide & ~has_parts
+        parts = pd.Series(self.tested * (kept & ~wide)).groupby(self.key)
         plain, largest = (parts.transform(name).to_numpy() for name in ("sum", "max"))
         if (
             unclear := lone & (plain > 0) & (self.tested >= largest) & (self.tested != plain)
@@ -261,7 +265,7 @@ class _Split:
                 f"{self.describe(unclear)} hold a total that may or may not include the others. "
                 "Keep only the rows that are to be summed."
             )
-        return kept & (is_total | ~np.isin(self.key, self.key[lone & (self.tested == plain)]))
+        return kept & (wide | ~np.isin(self.key, self.key[lone & (self.tested == plain)]))
 
     def check_apart(self, name: str, kept: np.ndarray) -> None:
         """Refuse to sum labels that may overlap, such as the ages 0-4 and 0-14."""
