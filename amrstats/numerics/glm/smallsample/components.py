@@ -7,7 +7,8 @@ block for beta:
 1. Maximum likelihood puts theta too low. The adjusted profile (Cox and Reid, 1987), which is
    REML here, adds log det(Phi) / 2 to the log-likelihood. One step of Fisher scoring on it, from
    the maximum, reaches REML's estimate in a balanced design (Rao, 1971).
-2. A combination c gains the variance c'(C(adjusted) - C(maximum))c.
+2. The estimates keep the maximum's weights. Their errors' covariance is then linear in theta, so
+   it gains the step times the slope of C.
 3. Its variance v is itself uncertain, so its reference is t on 2 v^2 / Var(v) degrees of freedom
    (Satterthwaite, 1946; Giesbrecht and Burns, 1985). Var(v) comes from REML's information.
 
@@ -134,7 +135,7 @@ def adjust_components(working: Working, dispersion: np.ndarray) -> Components | 
     step, unbounded = _scoring_step(before, score, np.where(model.is_variance, -theta, -np.inf))
     adjusted = model.feasible(theta + step)
     after = model.at(adjusted)
-    size, axes = np.linalg.eigh(after.covariance - before.covariance)
+    size, axes = np.linalg.eigh(np.tensordot(adjusted - theta, before.slopes, 1))
     gained, estimable = size > 1e-12, after.df > _NO_DF
     df = np.where(estimable, after.df, 0)
     if not estimable.any() and (working.repeats == 0).sum() > 1:
