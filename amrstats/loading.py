@@ -8,7 +8,7 @@ from amrstats.storage import PathLike, Saved
 
 # A file names only its kind; which code rebuilds it is decided here.
 _RESTORERS = {
-    "bayesian regression": "amrstats.models.bayes.saving:restore",
+    "bayesian regression": "amrstats.models.bayes.results:restore",
     "components": "amrstats.estimation.components:restore",
     "regression": "amrstats.models.results:restore",
     "risk": "amrstats.risk.model:restore",

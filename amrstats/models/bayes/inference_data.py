@@ -1,6 +1,6 @@
 """A fit's draws in the form that the installed ArviZ expects."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import arviz as az
 import numpy as np
@@ -8,15 +8,13 @@ import xarray as xr
 from scipy import special
 
 from amrstats.models.bayes.pointwise import log_likelihoods
+from amrstats.models.bayes.predictions import PosteriorFit
 from amrstats.models.specification import Sample
-
-if TYPE_CHECKING:
-    from amrstats.models.bayes.results import BayesianRegression
 
 _MOST_CELLS = 25_000_000
 
 
-def to_arviz(fit: "BayesianRegression", sample: Sample | None) -> Any:
+def to_arviz(fit: PosteriorFit, sample: Sample | None) -> Any:
     spec, draws, chains = fit.spec, fit.draws, fit.settings.chains
     labels = {
         "chain": np.arange(chains),
@@ -27,13 +25,7 @@ def to_arviz(fit: "BayesianRegression", sample: Sample | None) -> Any:
     }
 
     def dataset(**variables: tuple[np.ndarray, list[str]]) -> xr.Dataset:
-        table = xr.Dataset(
-            {
-                name: (["chain", "draw", *dims], values.reshape(chains, -1, *values.shape[1:]))
-                for name, (values, dims) in variables.items()
-                if values.size
-            }
-        )
+        table = by_chain(chains, **variables)
         return table.assign_coords({name: labels[name] for name in labels if name in table.dims})
 
     variables = {"coef": (draws.coef.copy(), ["term"])}
@@ -41,7 +33,9 @@ def to_arviz(fit: "BayesianRegression", sample: Sample | None) -> Any:
         variables["dispersion_coef"] = draws.dispersion.copy(), ["dispersion_term"]
     else:
         variables["rho"] = special.expit(draws.dispersion.ravel()), []
-    variables |= {"sd": (draws.sd.flatten(), []), "effect": (draws.effects.copy(), ["group"])}
+    variables["sd"] = draws.sd.flatten(), []
+    if not any(term.forgotten for term in spec.random):
+        variables["effect"] = draws.effects.copy(), ["group"]
     kind = "prior" if fit.settings.prior_only else "posterior"
     groups: dict[str, Any] = {kind: dataset(**variables)}
     if draws.statistics:
@@ -60,6 +54,21 @@ def to_arviz(fit: "BayesianRegression", sample: Sample | None) -> Any:
             if not fit.settings.prior_only:
                 each = np.hstack([values.T for _, values in log_likelihoods(draws, problem)])
                 groups["log_likelihood"] = dataset(resistant=(each, ["row"]))
+    return as_tree(**groups)
+
+
+def by_chain(chains: int, **variables: tuple[np.ndarray, list[str]]) -> xr.Dataset:
+    """Cut arrays that have a row per draw into chains. Each comes with its other dimensions."""
+    return xr.Dataset(
+        {
+            name: (["chain", "draw", *dims], values.reshape(chains, -1, *values.shape[1:]))
+            for name, (values, dims) in variables.items()
+            if values.size
+        }
+    )
+
+
+def as_tree(**groups: Any) -> Any:
     if az.__version__.startswith("0."):
         return az.InferenceData(**groups)
     return xr.DataTree.from_dict(groups)

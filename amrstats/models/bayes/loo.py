@@ -1,16 +1,19 @@
 """`compare_loo`: Bayesian fits ranked by how well they predict a row that is left out."""
 
+import warnings
 from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from amrstats.errors import InputError, warn
 from amrstats.models.bayes.pointwise import log_likelihoods
 from amrstats.models.bayes.results import BayesianRegression
 from amrstats.numerics.glm.likelihood import Problem
-from amrstats.numerics.pareto import smooth_weights
 from amrstats.parallel import progress
+
+_BLOCK_CELLS = 2_000_000  # rows times draws, for each call of ArviZ
 
 
 def compare_loo(
@@ -82,6 +85,7 @@ def _same_rows(fits: object, data: pd.DataFrame | None) -> list[Problem]:
                 f"{name!r} is not a posterior from bayes_bbglm or bayes_logistic. "
                 "Compare other fits by their aic, or with anova."
             )
+        fit.check_effects()
         problems.append(this := fit.sample(data).problem)
         first, counts = [(p.events, p.trials, p.weights) for p in (problems[0], this)]
         if not np.array_equal(first, counts):
@@ -95,16 +99,18 @@ def _same_rows(fits: object, data: pd.DataFrame | None) -> list[Problem]:
 
 def leave_one_out(fit: BayesianRegression, problem: Problem) -> np.ndarray:
     """Return each row's log predictive density without it and with it, and its Pareto k."""
-    result = np.empty((3, len(problem.events)))
-    for run, each in log_likelihoods(fit.draws, problem):
+    import arviz as az
+
+    from amrstats.models.bayes.inference_data import as_tree, by_chain
+
+    result = np.zeros((3, len(problem.events)))
+    for run, each in log_likelihoods(fit.draws, problem, _BLOCK_CELLS):
+        result[:2, run] = special.logsumexp(each, axis=1) - np.log(each.shape[1])
         # A row that every draw predicts alike needs no weights, and has no tail to fit.
-        varied, log_weights, k = np.ptp(each, axis=1) > 1e-6, -each, np.zeros(len(each))
-        if varied.any():
-            log_weights[varied], k[varied] = smooth_weights(-each[varied])
-        result[:, run] = _log_mean(each + log_weights) - _log_mean(log_weights), _log_mean(each), k
+        if len(varied := np.flatnonzero(np.ptp(each, axis=1) > 1e-6)):
+            rows = by_chain(1, resistant=(each[varied].T, ["row"]))
+            with warnings.catch_warnings(action="ignore"):  # the caller counts the high k
+                found = az.loo(as_tree(posterior=rows, log_likelihood=rows), True, reff=1)
+            elpd = found.loo_i if hasattr(found, "loo_i") else found.elpd_i
+            result[::2, run.start + varied] = elpd, found.pareto_k
     return result
-
-
-def _log_mean(logs: np.ndarray) -> np.ndarray:
-    top = logs.max(axis=1)
-    return top + np.log(np.exp(logs - top[:, None]).mean(axis=1))

@@ -5,30 +5,32 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import special
 
-from amrstats.models.bayes.posterior import Draws
-from amrstats.models.bayes.target import LINK_CODES
+from amrstats.models.bayes.posterior import LEAST_ODDS, Draws
 from amrstats.models.specification import Rows
 from amrstats.numerics.glm.betabinomial import log_choose
 from amrstats.numerics.glm.likelihood import Problem
+from amrstats.numerics.glm.links import LINKS
 from amrstats.numerics.glm.predictive import draw_prevalence
 
 _BLOCK_CELLS = 100_000
 
 
-def runs(rows: int, draws: Draws) -> list[slice]:
+def runs(rows: int, draws: Draws, cells: int = _BLOCK_CELLS) -> list[slice]:
     """Cut the rows so that memory does not grow with rows times draws."""
-    size = max(_BLOCK_CELLS // len(draws.coef), 1)
+    size = max(cells // len(draws.coef), 1)
     return [slice(start, start + size) for start in range(0, rows, size)]
 
 
-def predictors(draws: Draws, rows: Rows, seed: int | None) -> Iterator[tuple[slice, np.ndarray]]:
+def predictors(
+    draws: Draws, rows: Rows, seed: int | None, cells: int = _BLOCK_CELLS
+) -> Iterator[tuple[slice, np.ndarray]]:
     """Yield runs of rows, and their linear predictors with a column per draw.
 
     A new group's effect is drawn from its name and the seed, so that all its rows share it, in
     this call and any other. Without a seed it has none.
     """
     count = len(draws.coef)
-    for run in runs(len(rows.groups), draws):
+    for run in runs(len(rows.groups), draws, cells):
         eta, groups = rows.design[run] @ draws.coef.T + rows.offset[run, None], rows.groups[run]
         if draws.sd.size:
             new = groups < 0
@@ -83,13 +85,18 @@ def marginal_draws(
     return prevalence, share
 
 
-def log_likelihoods(draws: Draws, problem: Problem) -> Iterator[tuple[slice, np.ndarray]]:
+def log_likelihoods(
+    draws: Draws, problem: Problem, cells: int = _BLOCK_CELLS
+) -> Iterator[tuple[slice, np.ndarray]]:
     """Yield runs of rows, and the log-probability of one occurrence of each under each draw."""
-    from amrstats.models.bayes.density import row_values
-
-    link, constants = float(LINK_CODES[problem.link]), log_choose(problem.events, problem.trials)
-    for run, eta in predictors(draws, Rows.of(problem), 0):
-        tau = problem.dispersion[run] @ draws.dispersion.T if draws.dispersion.size else eta[:, :0]
-        arrays = problem.events[run], problem.trials[run], eta, tau
-        events, trials, eta, tau = (np.array(array, float, order="C") for array in arrays)
-        yield run, row_values(events, trials, link, eta, tau) + constants[run, None]
+    constants = log_choose(problem.events, problem.trials)
+    for run, eta in predictors(draws, Rows.of(problem), 0, cells):
+        events, others = problem.events[run, None], (problem.trials - problem.events)[run, None]
+        log_mu, log_nu = LINKS[problem.link].tails(eta)[:2]
+        if draws.dispersion.size:
+            phi = 1 / (np.exp(problem.dispersion[run] @ draws.dispersion.T) + LEAST_ODDS)
+            a, b = (phi * np.exp(np.maximum(log, -500)) for log in (log_mu, log_nu))
+            values = special.betaln(a + events, b + others) - special.betaln(a, b)
+        else:
+            values = events * log_mu + others * log_nu
+        yield run, values + constants[run, None]

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 MOST_RHAT, LEAST_ESS = 1.01, 400
+# Added to rho / (1 - rho). Below it, differences of log-gamma functions would lose their digits.
+LEAST_ODDS = 1e-8
 
 
 class Settings(NamedTuple):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from numbers import Real
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from amrstats.errors import InputError
 from amrstats.models.bayes import pointwise
 from amrstats.models.bayes.pointwise import quantiles
 from amrstats.models.bayes.posterior import Draws, Settings
+from amrstats.models.bayes.priors import Priors
 from amrstats.models.fits import INTERVALS, Fit
 from amrstats.models.specification import Rows, Sample
 from amrstats.numerics.glm.links import LINKS
@@ -23,6 +25,19 @@ class PosteriorFit(Fit):
 
     draws: Draws
     settings: Settings
+    prior_arrays: Priors
+    priors: pd.DataFrame
+    diagnostics: dict[str, Any]
+    notes: list[str]
+
+    def check_effects(self) -> None:
+        """Refuse what needs the groups' own effects, if the fit was saved without them."""
+        if lost := [term.group for term in self.spec.random if term.forgotten]:
+            raise InputError(
+                f"This fit was saved without its levels of {lost[0]}, which may be people.",
+                "Fit it again, and save it with groups=True.",
+                code="allow",
+            )
 
     def linear(self, rows: Rows) -> np.ndarray:
         return pointwise.median_predictor(self.draws, rows)
@@ -42,15 +57,19 @@ class PosteriorFit(Fit):
         return found
 
     def average(self, rows: Rows, weights: np.ndarray, level: float) -> tuple[float, float, float]:
+        means = self.average_draws(rows, weights)
+        middle, lower, upper = np.quantile(means, [0.5, (1 - level) / 2, (1 + level) / 2])
+        return middle, lower, upper
+
+    def average_draws(self, rows: Rows, weights: np.ndarray) -> np.ndarray:
+        """Return draws of these rows' weighted mean proportion, joint from call to call."""
         # Once a predictor is set to one value, many rows are alike.
         table = pd.DataFrame(rows.design).assign(o=rows.offset, g=rows.groups, k=rows.keys)
         kind = pd.factorize(pd.util.hash_pandas_object(table, index=False))[0]
         first = np.unique(kind, return_index=True)[1]
         rows, shares = rows.take(first), np.bincount(kind, weights) / weights.sum()
         parts = pointwise.predictors(self.draws, rows, self.settings.seed)
-        means = sum(shares[run] @ LINKS[self.spec.link].inverse(eta) for run, eta in parts)
-        middle, lower, upper = np.quantile(means, [0.5, (1 - level) / 2, (1 + level) / 2])
-        return middle, lower, upper
+        return np.sum([shares[run] @ LINKS[self.spec.link].inverse(eta) for run, eta in parts], 0)
 
     def _means(
         self, new: pd.DataFrame, rows: Rows, kind: str, trials: np.ndarray | None, seed: int

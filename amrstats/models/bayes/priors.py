@@ -29,7 +29,7 @@ _GROUP_SD = HalfNormal(1.5)
 # 95% of this prior puts rho between 0.001 and 0.7. Two drugs may differ by much of that range.
 _DISPERSION = Normal(-3, 2), Normal(0, 2)
 # A t with this many degrees of freedom is normal to nine digits, so one formula serves both.
-_NORMAL_DF = 1e12
+NORMAL_DF = 1e12
 # A prior all but fixes another coefficient if it leaves it this many times less room than its own.
 _TIGHTER = 10
 
@@ -157,11 +157,11 @@ def _block(
     for j, name in enumerate(design.names):
         prior = given.get(j, defaults[0] if base[j] else defaults[1])
         if isinstance(prior, Normal):
-            values[:, j] = prior.mean, prior.sd, _NORMAL_DF, False
+            values[:, j] = prior.mean, prior.sd, NORMAL_DF, False
         elif isinstance(prior, StudentT):
             values[:, j] = prior.mean, prior.scale, prior.df, False
         else:
-            values[:, j] = 0, 1, _NORMAL_DF, True
+            values[:, j] = 0, 1, NORMAL_DF, True
         if j in given and not isinstance(prior, Horseshoe):
             loadings[j], meanings[j] = back[j], "as written"
         lines.append((name, repr(prior), meanings[j], j not in given))

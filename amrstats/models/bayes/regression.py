@@ -55,7 +55,8 @@ def bayes_bbglm(
     chains : int, default 4
     seed : int, default 0
     n_jobs : int, optional
-        The chains to run at once; by default, one for each core. It changes no number.
+        The chains to run at once: -1 for one on each core, and by default as joblib is
+        configured, which is one. It changes no number.
 
     Returns
     -------
@@ -156,7 +157,7 @@ def _estimate(
     else:
         from amrstats.models.bayes.sampling import attempts
 
-        samples = attempts(problem, priors, groups, settings, n_jobs=n_jobs)
+        samples = attempts(spec, problem, priors, settings, n_jobs=n_jobs)
     for draws in samples:
         diagnostics = diagnose(_with_centred(draws, priors), settings.chains)
         if not worth_repeating(diagnostics):

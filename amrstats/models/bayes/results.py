@@ -1,5 +1,6 @@
 """The result of `bayes_bbglm` and `bayes_logistic`."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +9,7 @@ import pandas as pd
 
 from amrstats.checks import check_choice, check_level, listed, suggestion
 from amrstats.errors import InputError
-from amrstats.models.bayes import checking, pointwise
+from amrstats.models.bayes import checking, pointwise, saving
 from amrstats.models.bayes.posterior import Draws, Settings, complaint
 from amrstats.models.bayes.predictions import PosteriorFit
 from amrstats.models.bayes.priors import Priors
@@ -18,9 +19,11 @@ from amrstats.models.specification import Rows, Sample, Specification
 from amrstats.models.summary import Summary
 from amrstats.numerics.glm.likelihood import Problem
 from amrstats.numerics.glm.links import LINKS
-from amrstats.storage import PathLike
+from amrstats.numerics.glm.random_effects import RandomEffects
+from amrstats.storage import PathLike, Saved
 
 if TYPE_CHECKING:
+    import pymc
     from matplotlib.figure import Figure
 
 PLOTS = "diagnostics", "coefficients", "effect", "forest", "groups", "trace", "check"
@@ -40,6 +43,8 @@ class BayesianRegression(PosteriorFit):
     llf, n_params, aic, bic
         The log-likelihood at the posterior mean and the effective number of parameters, so that
         `aic` is the deviance information criterion. `compare_loo` is the better guide.
+    model : pymc.Model
+        The model that was sampled.
     priors : pandas.DataFrame
         Each parameter's prior.
     diagnostics : dict
@@ -107,6 +112,7 @@ class BayesianRegression(PosteriorFit):
         """Each group's posterior mean departure, on the link scale."""
         if self.spec.group is None:
             return None
+        self.check_effects()
         levels = pd.Index(self.spec.group_levels, name=self.spec.group)
         return pd.Series(self.draws.effects.mean(axis=0), levels, name="effect")
 
@@ -140,6 +146,19 @@ class BayesianRegression(PosteriorFit):
         return float(self.n_params * np.log(self.totals.rows) - 2 * self.llf)
 
     @cached_property
+    def model(self) -> "pymc.Model":
+        """The PyMC model of the fitted rows, to draw, sample or extend. It is yours to change."""
+        return self.build_model()
+
+    def build_model(self, data: pd.DataFrame | None = None) -> "pymc.Model":
+        """Return a new PyMC model with this fit's terms and priors. A loaded fit needs `data`."""
+        from amrstats.models.bayes.model import build_model, coordinates, describe
+
+        problem, priors = self.sample(data).problem, self.prior_arrays
+        coords = coordinates(self.spec, priors, len(problem.events))
+        return build_model(*describe(problem, priors), coords)
+
+    @cached_property
     def idata(self) -> Any:
         """The draws for ArviZ: an InferenceData under ArviZ 0.x, and a DataTree under 1.x."""
         from amrstats.models.bayes.inference_data import to_arviz
@@ -164,6 +183,8 @@ class BayesianRegression(PosteriorFit):
         check_choice("component", component, parts)
         if exponentiate and self.spec.link == "probit":
             raise InputError('Probit coefficients give no odds ratios. Fit with link="logit".')
+        if component == "group":
+            self.check_effects()
         names, values = parts[component]
         mean, sd = values.mean(axis=0), values.std(axis=0, ddof=1)
         rarer = np.minimum((values > 0).sum(axis=0), (values < 0).sum(axis=0))
@@ -232,6 +253,7 @@ class BayesianRegression(PosteriorFit):
         if kind == "groups":
             if spec.group is None:
                 raise InputError("The model has no random intercept. Add one, as (1 | country).")
+            self.check_effects()
             table = pd.DataFrame(draws.effects, columns=[str(name) for name in spec.group_levels])
             shown = list(table.mean().sort_values(ascending=False).index)
             return plots.posterior_forest(_chosen(table, by, shown), spec.link)
@@ -243,29 +265,35 @@ class BayesianRegression(PosteriorFit):
 
     def save(self, path: PathLike, *, groups: bool = False) -> None:
         """Write the draws, without the rows, for `amr.load`."""
-        from amrstats.models.bayes.saving import to_saved
-
-        to_saved(self, groups).write(path)
+        saving.to_saved(self, self.fit_of_rows, groups).write(path)
 
     def held_out(self, problem: Problem, test: np.ndarray) -> np.ndarray:
         from amrstats.models.bayes.sampling import attempts
 
         if self.settings.prior_only:
             raise InputError("A prior learns nothing from rows. Fit without prior_only=True.")
-        train, groups = problem.rows(~test), len(self.spec.group_levels)
+        train = problem.rows(~test)
         # A median needs far fewer draws than an interval does.
         brief = self.settings._replace(draws=_REFIT_DRAWS, chains=2)
-        for draws in attempts(train, self.prior_arrays, groups, brief, quiet=True):
+        for draws in attempts(self.spec, train, self.prior_arrays, brief, quiet=True):
             if draws.statistics["diverging"].mean() < 0.01:
                 break
         else:
             return np.full(test.sum(), np.nan)
         rows = Rows.of(problem.rows(test))
-        if train.groups is not None:
-            rows = rows._replace(
-                groups=np.where(np.isin(rows.groups, train.groups), rows.groups, -1)
-            )
+        terms = [
+            replace(term, codes=np.where(np.isin(term.codes, seen.codes), term.codes, -1))
+            for term, seen in zip(rows.random.terms, train.random.terms, strict=True)
+        ]
+        rows = rows._replace(random=RandomEffects(tuple(terms)))
         return LINKS[self.spec.link].inverse(pointwise.median_predictor(draws, rows))
+
+
+def restore(saved: Saved) -> BayesianRegression:
+    fit = BayesianRegression(**saving.parts_of(saved))
+    at_mean, on_average = map(float, saved.settings["log_likelihood"])
+    fit.fit_of_rows = at_mean, on_average
+    return fit
 
 
 def _chosen(table: pd.DataFrame, by: Any, default: list[str]) -> pd.DataFrame:

@@ -1,7 +1,8 @@
-"""The PyMC model, and its draws by nutpie's No-U-Turn sampler."""
+"""Draws from the PyMC model, by nutpie's No-U-Turn sampler."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import nutpie
@@ -9,112 +10,119 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from joblib import effective_n_jobs
-from nutpie.compiled_pyfunc import from_pyfunc
-from pytensor.compile.mode import Mode
-from pytensor.gradient import grad_not_implemented
-from pytensor.graph.basic import Apply
-from pytensor.graph.op import Op
+from pytensor.compile import SharedVariable
+from pytensor.graph import ancestors, graph_replace, vectorize_graph
 from rich.console import Console
 
-from amrstats.models.bayes.density import evaluate
-from amrstats.models.bayes.expansion import expand
+from amrstats.models.bayes.model import Arrays, build_model, coordinates, describe
 from amrstats.models.bayes.posterior import Draws, Settings
 from amrstats.models.bayes.priors import Priors
+from amrstats.models.bayes.whitening import plan, whitened
+from amrstats.models.specification import Specification
 from amrstats.numerics.glm.likelihood import Problem
 from amrstats.parallel import one_thread, progress
 
 _TARGETS = 0.8, 0.95, 0.99
 _STATISTICS = "diverging", "energy", "step_size", "n_steps"
+# Compiling takes longer than sampling a small model. So the coordinates are rounded up to a
+# multiple of this, and models of one form and about one size share a compilation.
+_SIZE_STEP = 64
+_DRAWS_AT_ONCE = 200
 
 
-class Density(Op):
-    """The log-density and its gradient, given a point and a packed `Target`."""
-
-    __props__ = ()
-
-    def make_node(self, *inputs: Any) -> Apply:
-        return Apply(self, inputs, [pt.dscalar(), inputs[0].type()])
-
-    def perform(self, node: Apply, inputs: Any, outputs: Any) -> None:
-        value, outputs[1][0], *_ = evaluate(*inputs, True)
-        outputs[0][0] = np.array(value)
-
-    def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
-        return [cotangents[0] * outputs[1], grad_not_implemented(self, 1, inputs[1])]
-
-    def L_op(self, inputs: Any, outputs: Any, output_grads: Any) -> list[Any]:
-        """PyMC 5's name for `pullback`."""
-        return self.pullback(inputs, outputs, output_grads)
+class _Compiled(NamedTuple):
+    density: Any  # nutpie's
+    parameters: Callable[..., np.ndarray]  # from rows of coordinates, and the arrays
+    names: list[str]  # of the arrays that both take
 
 
-def build_model(packed: np.ndarray, size: int) -> pm.Model:
-    with pm.Model() as model:
-        point, data = pm.Flat("point", shape=size), pm.Data("target", packed)
-        pm.Potential("density", Density().make_node(point, data).outputs[0])
-    return model
-
-
-def _for_nutpie(model: pm.Model, size: int) -> Any:
-    """Let nutpie call the model through Python, as it calls JAX.
-
-    `compile_pymc_model` would spend five seconds in every process on wrappers that Numba cannot
-    cache. The density is compiled already, and releases the GIL.
-    """
-    (point,), logp = model.value_vars, model.logp()
-    outputs: list[Any] = [logp, pytensor.grad(logp, point)]
-    function = pytensor.function([point], outputs, mode=Mode("py", "fast_run"), trust_input=True)
-
-    def for_one_chain() -> Callable[[np.ndarray], tuple[float, np.ndarray]]:
-        own = function.copy()  # a function keeps its inputs and outputs in itself
-
-        def value_and_gradient(at: np.ndarray) -> tuple[float, np.ndarray]:
-            value, gradient = own(at)
-            return float(value), gradient
-
-        return value_and_gradient
-
-    return from_pyfunc(
-        size,
-        for_one_chain,
-        lambda *_: lambda at: {"point": at},
-        [np.dtype(float)],
-        [(size,)],
-        ["point"],
-        make_initial_point_fn=lambda seed: np.random.default_rng(seed).uniform(-1, 1, size),
-    )
+_compiled: dict[Any, _Compiled] = {}
 
 
 def attempts(
+    spec: Specification,
     problem: Problem,
     priors: Priors,
-    groups: int,
     settings: Settings,
     *,
     n_jobs: int | None = None,
     quiet: bool = False,
 ) -> Iterator[Draws]:
     """Yield a sample of the posterior, and on request others, each with shorter steps."""
-    with one_thread():
-        target = expand(problem, priors, groups)
-    size, packed = target.size, target.packed()
-    with progress(None if quiet else "Compiling the model"):
-        evaluate(np.zeros(size), packed, False)  # from Numba's cache, after the first time
-    # No C compiler is needed.
-    with pytensor.config.change_flags(cxx=""):
-        compiled = _for_nutpie(build_model(packed, size), size)
+    random = problem.random
+    ends = np.cumsum([spec.mean.width, spec.dispersion.width, random.n_theta, random.size])
+    with one_thread(), progress(None if quiet else "Compiling the model"):
+        compiled, arrays = _prepare(spec, _merged(problem), priors, int(ends[-1]))
+    density = compiled.density.with_data(**_packed(arrays))
     for target_accept in _TARGETS:
-        trace = _run(compiled, settings, target_accept, n_jobs, quiet)
-        points = np.array(trace["posterior"]["point"].to_numpy().reshape(-1, size), order="C")
-        found = zip(*(evaluate(point, packed, False)[2:] for point in points), strict=True)
-        coef, sd, effects = map(np.array, found)
-        mean, spread = np.hsplit(coef, [len(priors.mean.df)])
-        yield Draws(
-            mean @ priors.mean.back.T,
-            spread @ priors.dispersion.back.T,
-            sd[:, None][:, : min(groups, 1)],
-            effects,
-            {name: trace["sample_stats"][name].to_numpy() for name in _STATISTICS},
-        )
+        with one_thread():
+            trace = _run(density, settings, target_accept, n_jobs, quiet)
+        points = trace["posterior"]["point"].to_numpy().reshape(-1, density.n_dim)
+        parts = np.split(points, range(_DRAWS_AT_ONCE, len(points), _DRAWS_AT_ONCE))
+        values = np.vstack([compiled.parameters(part, *arrays) for part in parts])
+        coef, dispersion, sd, effects = map(np.array, np.hsplit(values, ends[:-1]))
+        statistics = {name: trace["sample_stats"][name].to_numpy() for name in _STATISTICS}
+        yield Draws(coef, dispersion, sd, effects, statistics)
+
+
+def _prepare(
+    spec: Specification, problem: Problem, priors: Priors, parameters: int
+) -> tuple[_Compiled, list[np.ndarray]]:
+    form, arrays = describe(problem, priors)
+    # A normal is a t and no weights are weights of 1, so one compilation serves these too.
+    form = form._replace(heavy_tails=True, weighted=form.dispersed)
+    stages, factors = plan(problem, priors)
+    coords = coordinates(spec, priors, len(problem.events))
+    count = parameters + form.horseshoe * (1 + len(coords["shrunk_term"]))
+    key = form, stages, (size := -(-count // _SIZE_STEP) * _SIZE_STEP)
+    numbers = arrays | factors | {name: np.array(len(labels)) for name, labels in coords.items()}
+    if key not in _compiled:
+        # nutpie compiles the density by Numba. The little else runs in Python: no C compiler.
+        with pytensor.config.change_flags(cxx="", mode="FAST_COMPILE"):
+            graphs = whitened(build_model(form, arrays, coords), stages, factors)
+            _compiled[key] = _compile(*graphs, numbers, size)
+    return _compiled[key], [numbers[name] for name in _compiled[key].names]
+
+
+def _packed(arrays: list[np.ndarray]) -> Arrays:
+    """Join the data, since nutpie's time to compile grows with the square of the arrays' number."""
+    return {
+        "numbers": np.concatenate([array.ravel() for array in arrays], dtype=float),
+        "sizes": np.array([[array.size, *np.atleast_2d(array).shape] for array in arrays]).T,
+    }
+
+
+def _compile(point: Any, logp: Any, values: Any, numbers: Arrays, size: int) -> _Compiled:
+    shared = [node for node in ancestors([logp, values]) if isinstance(node, SharedVariable)]
+    names = [str(node.name) for node in shared]
+    with pm.Model(model=None, check_bounds=False) as model:
+        packed, sizes = (pm.Data(*item) for item in _packed([numbers[n] for n in names]).items())
+        swaps = {point: pm.Flat("point", shape=size)}
+        for i, part in enumerate(pt.split(packed, sizes[0], n_splits=len(shared))):
+            ndim = shared[i].ndim
+            part = (
+                part[0] if ndim == 0 else part if ndim == 1 else part.reshape(sizes[1:, i], ndim=2)
+            )
+            swaps[shared[i]] = part.astype(shared[i].dtype)
+        pm.Potential("posterior", graph_replace(logp, swaps, strict=False))
+    points, inputs = (
+        pt.matrix(),
+        [pt.tensor(dtype=node.dtype, shape=node.type.shape) for node in shared],
+    )
+    batch = vectorize_graph(values, {point: points, **dict(zip(shared, inputs, strict=True))})
+    parameters = pytensor.function(
+        [points, *inputs], batch, on_unused_input="ignore", allow_input_downcast=True
+    )
+    return _Compiled(nutpie.compile_pymc_model(model), parameters, names)
+
+
+def _merged(problem: Problem) -> Problem:
+    """Turn equal rows into weights: isolates described by a few factors are mostly repeats."""
+    columns = [problem.design, problem.dispersion, problem.events, problem.trials, problem.offset]
+    columns += [part for term in problem.random.terms for part in (term.codes, term.columns)]
+    table = np.column_stack(columns)
+    _, first, kind = np.unique(table, axis=0, return_index=True, return_inverse=True)
+    return replace(problem.rows(first), weights=np.bincount(kind.ravel(), problem.weights))
 
 
 def _run(
@@ -127,7 +135,7 @@ def _run(
         draws=settings.draws,
         tune=settings.tune,
         chains=settings.chains,
-        cores=min(settings.chains, effective_n_jobs(n_jobs or -1)),
+        cores=min(settings.chains, effective_n_jobs(n_jobs)),
         seed=int(np.random.SeedSequence(settings.seed).generate_state(1)[0]),
         target_accept=target_accept,
         save_warmup=False,

@@ -1,10 +1,12 @@
 """A Bayesian fit in the saved format: its specification, priors and draws, and none of its rows."""
 
+from typing import Any
+
 import numpy as np
 
 from amrstats.models.bayes.posterior import Draws, Settings
+from amrstats.models.bayes.predictions import PosteriorFit
 from amrstats.models.bayes.priors import Block, Priors
-from amrstats.models.bayes.results import BayesianRegression
 from amrstats.models.fits import Totals
 from amrstats.models.specification import Specification
 from amrstats.storage import Saved
@@ -12,7 +14,7 @@ from amrstats.storage import Saved
 _BLOCKS, _PARAMETERS = Priors._fields[:2], Draws._fields[:4]
 
 
-def to_saved(fit: BayesianRegression, groups: bool = False) -> Saved:
+def to_saved(fit: PosteriorFit, log_likelihood: tuple[float, float], groups: bool) -> Saved:
     arrays = {name: getattr(fit.draws, name) for name in _PARAMETERS}
     spec, kept = fit.spec.for_saving(groups)
     arrays["effects"] = np.where(kept, fit.draws.effects, 0)
@@ -27,12 +29,13 @@ def to_saved(fit: BayesianRegression, groups: bool = False) -> Saved:
         "sampling": fit.settings._asdict(),
         "diagnostics": fit.diagnostics,
         "scales": fit.prior_arrays[2:],
-        "log_likelihood": fit.fit_of_rows,
+        "log_likelihood": log_likelihood,
     }
     return Saved("bayesian regression", settings, arrays, {"priors": fit.priors})
 
 
-def restore(saved: Saved) -> BayesianRegression:
+def parts_of(saved: Saved) -> dict[str, Any]:
+    """Return the arguments that rebuild the fit."""
     settings, arrays = saved.settings, saved.arrays
     spec, sampling = Specification.restore(settings["model"]), Settings(**settings["sampling"])
     _check_shapes(spec, sampling, arrays)
@@ -41,19 +44,16 @@ def restore(saved: Saved) -> BayesianRegression:
     )
     coef, dispersion, sd, effects = (arrays[name] for name in _PARAMETERS)
     statistics = {k.removeprefix("sampler_"): v for k, v in arrays.items() if "sampler_" in k}
-    fit = BayesianRegression(
-        spec,
-        Totals(**{name: float(total) for name, total in settings["totals"].items()}),
-        Draws(coef, dispersion, sd, effects, statistics),
-        sampling,
-        prior_arrays=Priors(mean, spread, *map(float, settings["scales"])),
-        priors=saved.tables["priors"],
-        diagnostics=dict(settings["diagnostics"]),
-        notes=[str(note) for note in settings["notes"]],
-    )
-    at_mean, on_average = map(float, settings["log_likelihood"])
-    fit.fit_of_rows = at_mean, on_average
-    return fit
+    return {
+        "spec": spec,
+        "totals": Totals(**{name: float(total) for name, total in settings["totals"].items()}),
+        "draws": Draws(coef, dispersion, sd, effects, statistics),
+        "settings": sampling,
+        "prior_arrays": Priors(mean, spread, *map(float, settings["scales"])),
+        "priors": saved.tables["priors"],
+        "diagnostics": dict(settings["diagnostics"]),
+        "notes": [str(note) for note in settings["notes"]],
+    }
 
 
 def _check_shapes(spec: Specification, sampling: Settings, arrays: dict[str, np.ndarray]) -> None:

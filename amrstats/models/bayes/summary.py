@@ -1,22 +1,18 @@
 """A Bayesian fit's summary. Every number comes from the draws, so no version of ArviZ alters it."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from amrstats.models.bayes.posterior import complaint
+from amrstats.models.bayes.predictions import PosteriorFit
 from amrstats.models.formula import Formula
 from amrstats.models.summary import Part, Summary, heading, number
-
-if TYPE_CHECKING:
-    from amrstats.models.bayes.results import BayesianRegression
 
 _HEADS = ["", "Mean", "SD", "2.5 %", "97.5 %", "Pr(> 0)"]
 
 
-def summarise(fit: "BayesianRegression") -> Summary:
+def summarise(fit: PosteriorFit) -> Summary:
     spec, settings, draws = fit.spec, fit.settings, fit.draws
     parts: list[Part] = []
     if problem := complaint(fit.diagnostics, settings):
@@ -30,10 +26,19 @@ def summarise(fit: "BayesianRegression") -> Summary:
             settings, **fit.diagnostics
         )
     )
-    parts += ["", "Coefficients, with 95% credible intervals:", _table(fit.tidy(), draws.coef), ""]
+    parts += [
+        "",
+        "Coefficients, with 95% credible intervals:",
+        _table(spec.mean.names, draws.coef),
+        "",
+    ]
     if spec.dispersion.factors:
-        terms, table = Formula((), tuple(spec.dispersion.terms)), fit.tidy(component="dispersion")
-        parts += [f"Dispersion, logit(rho) {terms}:", _table(table, draws.dispersion), ""]
+        terms = Formula((), tuple(spec.dispersion.terms))
+        parts += [
+            f"Dispersion, logit(rho) {terms}:",
+            _table(spec.dispersion.names, draws.dispersion),
+            "",
+        ]
     elif spec.dispersion.terms:
         parts.append(f"Intra-class correlation rho: {_median(special.expit(draws.dispersion))}")
     if spec.group is not None:
@@ -45,9 +50,9 @@ def summarise(fit: "BayesianRegression") -> Summary:
     return Summary.of(parts)
 
 
-def _table(tidy: pd.DataFrame, draws: np.ndarray) -> list[list[str]]:
-    numbers = tidy[["estimate", "std_error", "lower", "upper"]].to_numpy()
-    lines = zip(tidy["term"], numbers, (draws > 0).mean(axis=0), strict=True)
+def _table(names: list[str], draws: np.ndarray) -> list[list[str]]:
+    numbers = np.c_[draws.mean(0), draws.std(0, ddof=1), np.quantile(draws, [0.025, 0.975], 0).T]
+    lines = zip(names, numbers, (draws > 0).mean(axis=0), strict=True)
     return [_HEADS, *([term, *map(number, row), _chance(p)] for term, row, p in lines)]
 
 

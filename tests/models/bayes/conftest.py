@@ -1,4 +1,4 @@
-"""Every model here has at most 64 coordinates, so that all share one compilation."""
+"""Each form of model takes seconds to compile, so these tests keep to a few forms."""
 
 from pathlib import Path
 

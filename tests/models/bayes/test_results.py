@@ -160,6 +160,17 @@ def test_a_loaded_fit_has_its_draws_and_no_rows(mixed, counts, tmp_path):
     assert_frame_equal(amr.compare_loo({"a": loaded}, data=counts), amr.compare_loo({"a": mixed}))
 
 
+def test_a_saved_fit_names_no_patient(counts, tmp_path):
+    data = counts.assign(patient="P-77" + counts["country"])
+    amr.bayes_bbglm("resistant ~ 1 + (1 | patient)", data, "tested").save(tmp_path / "fit.amr")
+    saved, loaded = Saved.read(tmp_path / "fit.amr"), amr.load(tmp_path / "fit.amr")
+    assert "P-77" not in str(saved.settings) + saved.tables["priors"].to_csv()
+    assert not saved.arrays["effects"].any()
+    for use in (lambda: loaded.plot("groups"), lambda: amr.compare_loo({"a": loaded}, data=data)):
+        with pytest.raises(amr.InputError, match="groups=True"):
+            use()
+
+
 def test_a_file_of_format_1_still_loads_and_a_damaged_one_does_not(mixed, tmp_path):
     file = Path(__file__).parents[1] / "saved" / "bayes.amr"
     # The file holds 200 draws of the same model.

@@ -1,0 +1,168 @@
+"""The Bayesian regression as an ordinary PyMC model.
+
+    resistant ~ BetaBinomial(tested, mu phi, (1 - mu) phi),   or Binomial(tested, mu)
+    link(mu)  = design @ coef + offset + effect[group]
+    logit(rho) = dispersion_design @ dispersion_coef,          phi = 1 / rho - 1
+
+    coef      = to_coef @ (coef_scaled, shrunk_z * shrunk_scale)
+    effect    = sd * effect_z,   effect_z ~ Normal(0, 1),   sd ~ HalfNormal
+
+`coef_scaled` has independent normal or t priors, on the scales that `priors.py` chooses. The shrunk
+coefficients have the regularised horseshoe of Piironen and Vehtari (2017).
+
+A `Form` decides the model's graph. Every number enters as data, so that one compiled graph serves
+all models of its form.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+
+from amrstats.errors import InputError
+from amrstats.models.bayes.posterior import LEAST_ODDS
+from amrstats.models.bayes.priors import NORMAL_DF, Priors
+from amrstats.models.specification import Specification
+from amrstats.numerics.glm.likelihood import Problem
+
+Arrays = dict[str, np.ndarray]
+Coords = dict[str, Sequence[Any]]
+
+# A mean of exactly 0 or 1 has no gradient. These keep it inside, far below any count's notice.
+_TINY, _ROUNDING = 1e-250, 1e-15
+# A t with this many degrees of freedom is a normal, and its constant still keeps its digits.
+_MOST_DF = 1e8
+_MOST_TESTED = 2**31 - 1  # PyMC keeps counts in 32 bits
+# The data that a user may wish to see or replace, with their dimensions. The rest are constants.
+_DIMS = {
+    "design": ("row", "term"),
+    "dispersion_design": ("row", "dispersion_term"),
+    **dict.fromkeys(("offset", "tested", "observed", "weights", "group"), ("row",)),
+}
+
+
+class Form(NamedTuple):
+    link: str
+    dispersed: bool
+    weighted: bool
+    heavy_tails: bool
+    horseshoe: bool
+    grouped: bool
+
+
+def describe(problem: Problem, priors: Priors) -> tuple[Form, Arrays]:
+    """Return a model's form and its numbers."""
+    dispersed = bool(problem.dispersion.shape[1])
+    # A binomial row that occurs w times is one row with w times the isolates.
+    copies = 1 if dispersed else problem.weights
+    if (copies * problem.trials).max() > _MOST_TESTED:
+        raise InputError("Over two billion isolates are alike, too many for PyMC. Check the unit.")
+    arrays = {
+        "design": problem.design,
+        "offset": problem.offset,
+        "tested": np.rint(copies * problem.trials).astype(np.int64),
+        "observed": np.rint(copies * problem.events).astype(np.int64),
+    }
+    for name, block in (("coef", priors.mean), ("dispersion_coef", priors.dispersion)):
+        free, order = ~block.shrunk, np.argsort(block.shrunk, kind="stable")
+        arrays |= {
+            f"to_{name}": (block.back @ np.linalg.inv(block.loadings))[:, order],
+            f"{name}_centre": block.centre[free],
+            f"{name}_scale": block.scale[free],
+            f"{name}_df": np.minimum(block.df[free], _MOST_DF),
+        }
+    form = Form(
+        problem.link,
+        dispersed,
+        weighted=dispersed and bool((problem.weights != 1).any()),
+        heavy_tails=bool((np.r_[priors.mean.df, priors.dispersion.df] < NORMAL_DF).any()),
+        horseshoe=bool(priors.mean.shrunk.any()),
+        grouped=problem.groups is not None,
+    )
+    if form.dispersed:
+        arrays |= {"dispersion_design": problem.dispersion, "weights": problem.weights}
+    if form.horseshoe:
+        arrays["horseshoe"] = np.array([priors.global_scale, priors.slab])
+    if problem.groups is not None:
+        arrays |= {
+            "group": problem.groups.astype(np.int64),
+            "sd_scale": np.array(priors.group_scale),
+        }
+    return form, arrays
+
+
+def coordinates(spec: Specification, priors: Priors, rows: int) -> Coords:
+    """Return the labels along each of the model's dimensions."""
+    terms, shrunk = np.array(spec.mean.names, object), priors.mean.shrunk
+    return {
+        "row": range(rows),
+        "term": list(terms),
+        "free_term": list(terms[~shrunk]),
+        "shrunk_term": list(terms[shrunk]),
+        "dispersion_term": spec.dispersion.names,
+        "level": [str(level) for level in spec.group_levels],
+    }
+
+
+def build_model(form: Form, arrays: Arrays, coords: Coords) -> pm.Model:
+    with pm.Model(coords=coords) as model:
+        data = {
+            name: pm.Data(name, values, dims=_DIMS[name])
+            if name in _DIMS
+            else pytensor.shared(values, name)
+            for name, values in arrays.items()
+            if form.weighted or name != "weights"
+        }
+        scaled = _prior("coef", "free_term", form, data)
+        if form.horseshoe:
+            scaled = pt.concatenate([scaled, _horseshoe(data["horseshoe"])])
+        coef = pm.Deterministic("coef", data["to_coef"] @ scaled, dims="term")
+        eta = data["design"] @ coef + data["offset"]
+        if form.grouped:
+            sd = pm.HalfNormal("sd", data["sd_scale"])
+            effect = sd * pm.Normal("effect_z", dims="level")
+            eta += pm.Deterministic("effect", effect, dims="level")[data["group"]]
+        _likelihood(eta, form, data)
+    return model
+
+
+def _prior(name: str, dim: str, form: Form, data: dict[str, Any]) -> Any:
+    centre, scale, df = (data[f"{name}_{part}"] for part in ("centre", "scale", "df"))
+    if form.heavy_tails:
+        return pm.StudentT(f"{name}_scaled", nu=df, mu=centre, sigma=scale, dims=dim)
+    return pm.Normal(f"{name}_scaled", centre, scale, dims=dim)
+
+
+def _horseshoe(constants: Any) -> Any:
+    overall = constants[0] * pm.HalfCauchy("global_scale", 1)
+    local = pm.HalfCauchy("local_scale", 1, dims="shrunk_term")
+    scale = ((overall * local) ** -2 + constants[1] ** -2) ** -0.5
+    scale = pm.Deterministic("shrunk_scale", scale, dims="shrunk_term")
+    return scale * pm.Normal("shrunk_z", dims="shrunk_term")
+
+
+def _likelihood(eta: Any, form: Form, data: dict[str, Any]) -> None:
+    mu, nu = _inverse_link(eta, form.link)
+    counts = {"n": data["tested"], "observed": data["observed"], "dims": "row"}
+    if not form.dispersed:
+        pm.Binomial("resistant", p=_TINY + (1 - _ROUNDING) * mu, **counts)
+        return
+    scaled = _prior("dispersion_coef", "dispersion_term", form, data)
+    coef = data["to_dispersion_coef"] @ scaled
+    coef = pm.Deterministic("dispersion_coef", coef, dims="dispersion_term")
+    phi = 1 / (pt.exp(data["dispersion_design"] @ coef) + LEAST_ODDS)
+    row = pm.BetaBinomial("resistant", alpha=_TINY + mu * phi, beta=_TINY + nu * phi, **counts)
+    if form.weighted:
+        pm.Potential("repeats", (data["weights"] - 1) * pm.logp(row, data["observed"]))
+
+
+def _inverse_link(eta: Any, link: str) -> tuple[Any, Any]:
+    """Return mu and 1 - mu, each with its own digits."""
+    if link == "logit":
+        return pt.sigmoid(eta), pt.sigmoid(-eta)
+    if link == "probit":
+        return pt.erfc(-eta / np.sqrt(2)) / 2, pt.erfc(eta / np.sqrt(2)) / 2
+    return -pt.expm1(-pt.exp(eta)), pt.exp(-pt.exp(eta))
