@@ -121,7 +121,7 @@ def test_a_cluster_gives_the_numbers_of_one_core(client, name):
 
 
 def test_no_risk_model_is_trained_on_the_users_computer(client):
-    with mock.patch("amrstats.risk.fit.validation.train", side_effect=AssertionError):
+    with mock.patch("amrstats.risk.fit.validation.train_classes", side_effect=AssertionError):
         assert on_cluster(client, per_drug)["auc"].count() == 2
 
 

@@ -15,6 +15,7 @@ from amrstats.numerics.shares.roc import Ranking
 
 Measure = tuple[float, float, float]  # estimate, lower, upper
 UNKNOWN = np.nan, np.nan, np.nan
+OF_CLASSES = ["precision", "recall", "f1"]
 
 # Limits are symmetric on the logit of a measure's range, or on its log if it has no top.
 _RANGES = {"mcc": (-1, 1), "log_loss": (0, np.inf)}
@@ -64,6 +65,8 @@ class Scorecard:
         cells = self._by_unit(*(cell == c for c in range(n_classes**2)))
         names, counts = ["balanced_accuracy", "mcc"], cells.sum(0)
         self._resample(names, partial(_agreement, cells, n_classes))
+        if n_classes == 3:
+            self._resample([f"{name}_weighted" for name in OF_CLASSES], partial(_weighted, cells))
         if counts.min() < FEW:
             # An empty cell is empty in every resample. Jeffreys' posterior lets it fill.
             shapes = counts + np.repeat(np.bincount(truth, minlength=n_classes) > 0, n_classes) / 2
@@ -146,6 +149,25 @@ class Scorecard:
         self.measures |= dict.fromkeys(names, UNKNOWN)
         self._names += names
         self._statistics.append(statistic)
+
+
+def class_scores(tables: np.ndarray) -> np.ndarray:
+    """Return precision, recall and F1 for each class of confusion tables, then their weighted mean.
+
+    The weights are the classes' isolates. As in scikit-learn, a class never called has precision 0.
+
+    >>> class_scores(np.array([[3, 1], [0, 4]]))[:, 0]
+    array([1. , 0.8, 0.9])
+    """
+    right, true, called = tables.diagonal(0, -2, -1), tables.sum(-1), tables.sum(-2)
+    parts = share(right, called), share(right, true), share(2 * right, true + called)
+    scores = np.nan_to_num(np.stack(parts, axis=-1))
+    weights = (true / true.sum(-1, keepdims=True))[..., None]
+    return np.concatenate([scores, (weights * scores).sum(-2, keepdims=True)], axis=-2)
+
+
+def _weighted(cells: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return class_scores((weights @ cells).reshape(-1, 3, 3))[:, -1]
 
 
 def standard_error(draws: np.ndarray, n_units: int) -> float:

@@ -87,7 +87,7 @@ def equalise(rows: GroupedSample, common: float) -> GroupThresholds:
             "set a threshold from; the common one is kept."
         )
     cuts = np.array(
-        [_threshold(scores[group == g], target) if ok else common for g, ok in enumerate(enough)]
+        [threshold_for(scores[group == g], target) if ok else common for g, ok in enumerate(enough)]
     )
 
     tables, found = [], []
@@ -108,7 +108,8 @@ def equalise(rows: GroupedSample, common: float) -> GroupThresholds:
     )
 
 
-def _threshold(scores: np.ndarray, target: float) -> float:
+def threshold_for(scores: np.ndarray, target: float) -> float:
+    """Return the threshold that finds this share of resistant isolates, given their scores."""
     # A new resistant isolate reaches the j-th highest of n scores with chance j / (n + 1).
     values, counts = np.unique(scores, return_counts=True)
     reached = counts[::-1].cumsum()[::-1] / (len(scores) + 1)

@@ -21,7 +21,7 @@ from amrstats.evaluation.inputs import (
     holds_calls,
     side_by_side,
 )
-from amrstats.evaluation.metrics import UNKNOWN, Scorecard
+from amrstats.evaluation.metrics import OF_CLASSES, UNKNOWN, Scorecard, class_scores
 from amrstats.numerics.shares.roc import Ranking
 from amrstats.reference.sir import as_calls, as_resistant
 from amrstats.tables.notes import Notes, is_simulated
@@ -57,6 +57,15 @@ class Evaluation:
     notes: list[str]
     _resistance: Sample
     simulated: bool = False
+
+    @property
+    def by_class(self) -> pd.DataFrame:
+        """Precision, recall and F1 by class and weighted, beside the majority guess."""
+        if self.confusion is None:
+            raise InputError(
+                "Scores by class need calls.", "Pass threshold= to evaluate.", code="threshold"
+            )
+        return by_class(self.confusion)
 
     @cached_property
     def roc(self) -> pd.DataFrame:
@@ -259,6 +268,19 @@ def _class_chances(score: pd.Series | pd.DataFrame) -> list[np.ndarray]:
             f"{first_rows(pd.Series(total, score.index)[bad])}."
         )
     return list(chances / total)
+
+
+def by_class(confusion: pd.DataFrame) -> pd.DataFrame:
+    counts = confusion.to_numpy()
+    isolates = counts.sum(axis=1)
+    guessed = np.outer(isolates, np.arange(len(counts)) == isolates.argmax())
+    table = pd.DataFrame(
+        np.hstack([class_scores(counts), class_scores(guessed)]),
+        pd.Index([*confusion.index, "weighted"], name="class"),
+        [*OF_CLASSES, *(f"majority_{name}" for name in OF_CLASSES)],
+    )
+    table.insert(0, "isolates", [*isolates, isolates.sum()])
+    return table
 
 
 def _confusion(truth: np.ndarray, call: np.ndarray, classes: list[str]) -> pd.DataFrame:

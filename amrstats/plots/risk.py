@@ -17,11 +17,14 @@ def _short(text: object, most: int = 40) -> str:
     return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
-def comparison_plot(table: pd.DataFrame, reference: str) -> Figure:
-    """Draw AUCs, and their paired differences. The first column names the models."""
+def comparison_plot(table: pd.DataFrame, reference: str, measure: str) -> Figure:
+    """Draw scores, and their paired differences. The first two columns are models and scores."""
     lines = np.arange(len(table))
     panels = {
-        "Held-out AUC": (["auc", "lower", "upper"], 0.5),
+        f"Held-out {measure}": (
+            [table.columns[1], "lower", "upper"],
+            0.5 if measure == "AUC" else None,
+        ),
         f"Difference from {_short(reference)!r}": (
             ["difference", "difference_lower", "difference_upper"],
             0.0,
@@ -33,7 +36,8 @@ def comparison_plot(table: pd.DataFrame, reference: str) -> Figure:
             estimate, lower, upper = table[columns].to_numpy(float).T
             axes.hlines(lines, lower, upper, color=COLOURS[0])
             axes.plot(estimate, lines, "o", markersize=4)
-            axes.axvline(null, color=MUTED, linewidth=0.8, linestyle=":")
+            if null is not None:
+                axes.axvline(null, color=MUTED, linewidth=0.8, linestyle=":")
             axes.set(title=title, xlabel="With 95% interval")
             axes.grid(axis="y")
         both[0].set_yticks(lines, [_short(name) for name in table.iloc[:, 0]])

@@ -10,17 +10,22 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
-from amrstats.checks import check_choice, listed, suggestion
+from amrstats.checks import listed, suggestion
 from amrstats.errors import InputError
+from amrstats.evaluation.metrics import standard_error
+from amrstats.numerics.shares.grouped import t_quantile
+from amrstats.numerics.shares.intervals import share
 from amrstats.numerics.shares.multiplicity import adjust
+from amrstats.numerics.shares.resampling import Statistic, bootstrap
 from amrstats.parallel import parallel_map
 from amrstats.proportions.inputs import as_names
-from amrstats.reference.sir import INTERMEDIATE
 from amrstats.risk.data.cohort import Cohort, Split
 from amrstats.risk.data.predictors import Predictors, Raw
+from amrstats.risk.fit.measures import LOSSES, NAMES, Forecast
 from amrstats.risk.fit.study import Study
-from amrstats.risk.fit.training import Pipeline, Recipe, plain_logistic, train
+from amrstats.risk.fit.training import Recipe, forecast, plain_logistic, train_classes
 from amrstats.risk.learners import OWN, learner_of
 from amrstats.risk.learners.wrapped import USUAL
 from amrstats.tables.printing import as_text
@@ -31,7 +36,10 @@ if TYPE_CHECKING:
 # Kernels and neighbours grow with the square of the rows.
 _QUADRATIC, _MOST_FOR_QUADRATIC = ("svm", "nearest_neighbours"), 10_000
 
-Trainer = Callable[[Cohort], Pipeline]
+_RESAMPLES = 1000
+_TESTS = ["lower", "upper", "difference", "difference_lower", "difference_upper", "p_value"]
+
+Trainer = Callable[[Cohort, Raw], Forecast]  # from training rows to a forecast for others
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,9 +48,9 @@ class RiskComparison:
 
     Attributes
     ----------
-    table : a row per model: `auc` with `lower` and `upper`, `auprc`, `brier`, `accuracy` (of the
-        likelier outcome); the `difference` in AUC from the reference with its limits, its paired
-        `p_value` and Holm's `p_adjusted`; and `seconds`
+    table : a row per model: the `metric` with its `lower` and `upper`, then the other measures;
+        its `difference` from the reference with limits, the paired `p_value` and Holm's
+        `p_adjusted`; and `seconds`
     predictions : the outcome, and each model's held-out risks
     """
 
@@ -52,34 +60,43 @@ class RiskComparison:
     scheme: str
     notes: list[str]
     simulated: bool = False
+    metric: str = "auc"
 
     def plot(self) -> "Figure":
-        """Draw each model's AUC, and its difference from the reference."""
+        """Draw each model's score, and its difference from the reference."""
         from amrstats.plots.risk import comparison_plot
         from amrstats.plots.theme import marked
 
-        return marked(comparison_plot(self.table, self.reference), self.simulated)
+        return marked(
+            comparison_plot(self.table, self.reference, NAMES[self.metric]), self.simulated
+        )
 
     def __repr__(self) -> str:
-        shown = self.table.drop(columns=["difference_lower", "difference_upper", "p_value"])
-        return as_text({f"{self.scheme}; differences from {self.reference!r}": shown}, *self.notes)
+        hidden = [
+            "difference_lower",
+            "difference_upper",
+            "p_value",
+            *set(NAMES) - {"auc", self.metric},
+        ]
+        title = f"{self.scheme}; differences in {NAMES[self.metric]} from {self.reference!r}"
+        return as_text({title: self.table.drop(columns=hidden)}, *self.notes)
 
 
-def _held_out(trainer: Trainer, cohort: Cohort, split: Split) -> tuple[np.ndarray, float]:
+def _held_out(trainer: Trainer, cohort: Cohort, split: Split) -> tuple[Forecast, float]:
     start = perf_counter()
-    risk = trainer(cohort.rows(split.train)).risk(cohort.raw.rows(split.test))
-    return risk, perf_counter() - start
+    return trainer(cohort.rows(split.train), cohort.raw.rows(split.test)), perf_counter() - start
 
 
 class _Contest:
     """Models on one study's rows and splits."""
 
     def __init__(self, formula: str, data: pd.DataFrame, options: dict[str, Any]) -> None:
-        check_choice("intermediate", options.get("intermediate"), (*INTERMEDIATE, None))
-        self.n_jobs = options.pop("n_jobs", None)
+        self.n_jobs, self.metric = options.pop("n_jobs", None), options.get("metric", "auc")
         self.study = Study.of(formula, data, **options)
-        self.scorer = self.study.plan.scorer(self.study.cohort)
-        self.risks: dict[str, np.ndarray] = {}
+        cohort, plan = self.study.cohort, self.study.plan
+        self.scorer, self.rows = plan.scorer(cohort), plan.tested[plan.order]
+        self.truth = cohort.classes[self.rows]
+        self.forecasts: dict[str, Forecast] = {}
         self.seconds: dict[str, float] = {}
 
     def run(self, entries: Mapping[str, Trainer]) -> None:
@@ -89,50 +106,87 @@ class _Contest:
         tasks = [partial(_held_out, each, cohort, s) for each in entries.values() for s in splits]
         done = iter(parallel_map(call, tasks, n_jobs=self.n_jobs, label="Validating"))
         for name in entries:
-            risks, seconds = zip(*(next(done) for _ in splits), strict=True)
-            self.risks[name], self.seconds[name] = np.concatenate(risks)[plan.order], sum(seconds)
+            parts, seconds = zip(*(next(done) for _ in splits), strict=True)
+            joined = (np.concatenate(field)[plan.order] for field in zip(*parts, strict=True))
+            self.forecasts[name], self.seconds[name] = Forecast(*joined), sum(seconds)
 
     def result(self, label: str, reference: str | None) -> RiskComparison:
-        orders = {name: self.scorer.order(name, risk) for name, risk in self.risks.items()}
-        table = pd.DataFrame.from_dict(
-            {name: self._scores(name) for name in self.risks}, orient="index"
-        )
+        table = pd.DataFrame({name: self._scores(name) for name in self.forecasts}).T
         if reference is None:
-            table = table.sort_values("auc", ascending=False, kind="stable")
+            table = table.sort_values(self.metric, ascending=self.metric in LOSSES, kind="stable")
             reference = table.index[0]
-        tests = pd.DataFrame.from_dict(
-            {
-                name: self.scorer.paired(orders[name], orders[reference])
-                for name in table.index.drop(reference)
-            },
-            orient="index",
-        )
+        tests = (self._by_delong if self.metric == "auc" else self._by_bootstrap)(reference)
+        tests.loc[reference, "difference":] = [0.0, np.nan, np.nan, np.nan]
         tests["p_adjusted"] = adjust(tests["p_value"].to_numpy(float), "holm")
-        table = table.join(tests.rename(columns={k: f"difference_{k}" for k in ("lower", "upper")}))
-        table.loc[reference, "difference"] = 0.0
-        table["seconds"] = pd.Series(self.seconds)
+        first = [self.metric, "lower", "upper"]
+        table = table.join(tests).assign(seconds=pd.Series(self.seconds))
+        table = table[[*first, *table.columns.drop(first)]]
         cohort, plan = self.study.cohort, self.study.plan
-        rows = plan.tested[plan.order]
-        predictions = pd.DataFrame({"resistant": cohort.y[rows].astype(int)}, cohort.index[rows])
+        outcome = {"resistant": cohort.y[self.rows].astype(int)}
+        risks = {name: found.risk for name, found in self.forecasts.items()}
         return RiskComparison(
             table.rename_axis(label).reset_index(),
-            predictions.assign(**self.risks),
+            pd.DataFrame(outcome | risks, cohort.index[self.rows]),
             reference,
             plan.scheme,
             list(self.study.notes),
             self.study.roles.simulated,
+            self.metric,
+        )
+
+    def _ranked(self, name: str, metric: str) -> Forecast:
+        found = self.forecasts[name]
+        if metric not in ("auc", "auprc"):
+            return found
+        return found._replace(
+            chances=np.c_[found.chances[:, :-1], self.scorer.order(name, found.risk)]
         )
 
     def _scores(self, name: str) -> dict[str, float]:
-        scores = self.scorer.scores(name, self.risks[name])
-        lower, upper = self.scorer.limits(self.scorer.order(name, self.risks[name]))
-        return {"auc": scores["auc"], "lower": lower, "upper": upper} | scores
+        scores = {metric: self._ranked(name, metric).score(metric, self.truth) for metric in NAMES}
+        return scores | {"auc": self.scorer.auc(self._ranked(name, "auc").risk)}
+
+    def _by_delong(self, reference: str) -> pd.DataFrame:
+        orders = {name: self._ranked(name, "auc").risk for name in self.forecasts}
+        rows = [
+            [*self.scorer.limits(order), *self.scorer.paired(order, orders[reference]).values()]
+            for order in orders.values()
+        ]
+        return pd.DataFrame(rows, list(orders), _TESTS)
+
+    def _by_bootstrap(self, reference: str) -> pd.DataFrame:
+        """Resample the same rows, or groups, for every model."""
+        cluster, names = self.scorer.cluster, list(self.forecasts)
+        unit = np.arange(len(self.truth)) if cluster is None else pd.factorize(cluster)[0]
+        each = [
+            self._ranked(name, self.metric).statistic(self.metric, self.truth, unit)
+            for name in names
+        ]
+        units, statistic = int(unit.max()) + 1, partial(_side_by_side, each)
+        estimate, own = statistic(np.ones((1, units)))[0], names.index(reference)
+        draws = bootstrap(
+            statistic, np.ones(units), _RESAMPLES, self.study.recipe.seed, self.n_jobs
+        )
+        error, paired = (
+            np.array([standard_error(column, units) for column in values.T])
+            for values in (draws, draws - draws[:, [own]])
+        )
+        t, gap = t_quantile(0.95, units - 1), estimate - estimate[own]
+        top = np.inf if self.metric in LOSSES else 1
+        p_value = np.where(gap == 0, 1, 2 * special.stdtr(units - 1, -np.abs(share(gap, paired))))
+        limits = (estimate - t * error).clip(0), (estimate + t * error).clip(max=top)
+        found = np.column_stack([*limits, gap, gap - t * paired, gap + t * paired, p_value])
+        return pd.DataFrame(found, names, _TESTS)
+
+
+def _side_by_side(statistics: list[Statistic], weights: np.ndarray) -> np.ndarray:
+    return np.column_stack([statistic(weights) for statistic in statistics])
 
 
 def compare_learners(
     formula: str, data: pd.DataFrame, *, learners: Any = None, **options: Any
 ) -> RiskComparison:
-    """Rank learners by their held-out AUC, and test each against the best.
+    """Rank learners by their held-out score, and test each against the best.
 
     Parameters
     ----------
@@ -142,7 +196,8 @@ def compare_learners(
         Names or scikit-learn classifiers; a dict gives them labels. By default, every installed
         learner of `risk_model` and scikit-learn's usual classifiers.
     **options
-        As for `risk_model`, such as `groups=`.
+        As for `risk_model`, such as `groups=`. A `metric` is both tuned for and tested; by default
+        the AUC is tested.
 
     Returns
     -------
@@ -159,7 +214,7 @@ def compare_learners(
     # These are checked against each learner in turn.
     tuning = {name: options.pop(name) for name in ("settings", "tune", "grid") if name in options}
     contest = _Contest(formula, data, options)
-    cohort, plan, notes = contest.study.cohort, contest.study.plan, contest.study.notes
+    cohort, notes = contest.study.cohort, contest.study.notes
     if "learner" in options:
         raise InputError("Name the learners to compare in learners=.")
     if learners is None:
@@ -172,10 +227,10 @@ def compare_learners(
         own = dict(tuning)
         if isinstance(choice, str) and choice in USUAL and not own.get("grid"):
             own.pop("tune", None)  # these come with no values to search
-        entries[name] = partial(train, recipe=replace(contest.study.recipe, learner=choice, **own))
-    contest.run(entries | {"plain logistic": partial(_plain, contest.study.recipe)})
-    guesses = [np.full(len(split.test), cohort.y[split.train].mean()) for *_, split in plan.splits]
-    contest.risks["majority"] = np.concatenate(guesses)[plan.order]
+        entries[name] = partial(_trained, replace(contest.study.recipe, learner=choice, **own))
+    contest.run(
+        entries | {"plain logistic": partial(_plain, contest.study.recipe), "majority": _majority}
+    )
     notes.append(
         "The best of many scores flatters. For an honest one, pass the list as learner= to "
         "risk_model, which chooses inside each fold."
@@ -183,8 +238,20 @@ def compare_learners(
     return contest.result("learner", None)
 
 
-def _plain(recipe: Recipe, cohort: Cohort) -> Pipeline:
-    return plain_logistic(cohort, recipe.encoder(cohort))
+def _trained(recipe: Recipe, cohort: Cohort, new: Raw) -> Forecast:
+    return forecast(*train_classes(cohort, recipe), new)
+
+
+def _plain(recipe: Recipe, cohort: Cohort, new: Raw) -> Forecast:
+    encoder = recipe.encoder(cohort)
+    middle = None if cohort.middle is None else plain_logistic(cohort.of_middle(), encoder)
+    return forecast(plain_logistic(cohort, encoder), middle, new)
+
+
+def _majority(cohort: Cohort, new: Raw) -> Forecast:
+    shares = np.bincount(cohort.classes, minlength=2 + (cohort.middle is not None)) / len(cohort.y)
+    rows = len(new.numbers)
+    return Forecast(np.tile(shares, (rows, 1)), np.full(rows, shares.argmax()))
 
 
 def _labelled(learners: Any) -> dict[str, Any]:
@@ -199,7 +266,7 @@ def _labelled(learners: Any) -> dict[str, Any]:
 
 
 def ablate(formula: str, data: pd.DataFrame, feature_groups: Any, **options: Any) -> RiskComparison:
-    """Train again without each group of predictors, and test the change in held-out AUC.
+    """Train again without each group of predictors, and test the change in held-out score.
 
     Parameters
     ----------
@@ -209,12 +276,14 @@ def ablate(formula: str, data: pd.DataFrame, feature_groups: Any, **options: Any
         A label for each list of columns; `*` in a name stands for any text. In a plain list,
         each name is a group. Terms that use a dropped column go with it.
     **options
-        As for `risk_model`, such as `learner=`.
+        As for `risk_model`, such as `learner=`. A `metric` is both tuned for and tested; by default
+        the AUC is tested.
 
     Returns
     -------
     RiskComparison
-        The first row drops "nothing". A negative `difference` means that the group helps.
+        The first row drops "nothing". A group helps if its `difference` is negative or, for a
+        loss, positive.
 
     Examples
     --------
@@ -243,11 +312,13 @@ def ablate(formula: str, data: pd.DataFrame, feature_groups: Any, **options: Any
     return contest.result("dropped", "nothing")
 
 
-def _without(numbers: np.ndarray, terms: list[int], recipe: Recipe, cohort: Cohort) -> Pipeline:
+def _without(
+    numbers: np.ndarray, terms: list[int], recipe: Recipe, cohort: Cohort, new: Raw
+) -> Forecast:
     """Train with these terms blanked. An encoder takes no column that never varies."""
     labels = {term: value for term, value in cohort.raw.labels.items() if term not in terms}
-    raw = Raw(np.where(numbers, 0, cohort.raw.numbers), labels)
-    return train(replace(cohort, raw=raw), recipe)
+    raw = cohort.raw._replace(numbers=np.where(numbers, 0, cohort.raw.numbers), labels=labels)
+    return _trained(recipe, replace(cohort, raw=raw), new)
 
 
 def _terms_using(predictors: Predictors, patterns: list[Any]) -> list[int]:

@@ -17,11 +17,20 @@ from amrstats.risk.data.cohort import Roles, check_enough, cohort_of, with_outco
 from amrstats.risk.data.columns import as_labels, warn_of_unknown
 from amrstats.risk.data.names import is_personal
 from amrstats.risk.data.predictors import Predictors, Raw
+from amrstats.risk.fit.measures import Forecast
 from amrstats.risk.fit.saving import as_json, pack_pipeline, restore_pipeline, restore_predictors
 from amrstats.risk.fit.scoring import Scorer
 from amrstats.risk.fit.study import Study
 from amrstats.risk.fit.training import Recipe
-from amrstats.risk.fit.validation import Plan, RiskValidation, Trained, held_out, judge, summary
+from amrstats.risk.fit.validation import (
+    CLASSES,
+    Plan,
+    RiskValidation,
+    Trained,
+    held_out,
+    judge,
+    summary,
+)
 from amrstats.risk.learners import Settings
 from amrstats.risk.learners.tree_files import with_json_trees
 from amrstats.storage import PathLike, Saved
@@ -70,18 +79,24 @@ class RiskModel:
         With `intermediate="separate"`, a table of the chances of S, I and R.
         """
         new = as_rows(new)
-        raw = self.read(new)
+        chances = self._forecast(new).chances
         if self.trained.middle is not None:
-            return pd.DataFrame(self.trained.classes(raw), new.index)
-        risk = self.trained.main.risk(raw) if len(new) else np.zeros(0)
-        return pd.Series(risk, new.index, name="risk")
+            return pd.DataFrame(chances, new.index, CLASSES.tolist())
+        return pd.Series(chances[:, -1], new.index, name="risk")
 
     def classify(self, new: Any) -> pd.Series:
-        """Return "R" at or above the threshold, else "S"; of three classes, the likeliest."""
-        risk = self.predict(new)
-        if isinstance(risk, pd.DataFrame):
-            return risk.idxmax(axis=1).rename("call")
-        return pd.Series(np.where(risk >= self.threshold, "R", "S"), risk.index, name="call")
+        """Return "R" at or above the threshold, else "S".
+
+        Of three classes it is the likeliest, unless the model was given another threshold.
+        """
+        new, classes = as_rows(new), CLASSES if self.trained.middle else CLASSES[::2]
+        return pd.Series(classes[self._forecast(new).call], new.index, name="call")
+
+    def _forecast(self, new: pd.DataFrame) -> Forecast:
+        raw = self.read(new)
+        if not len(new):
+            return Forecast.of(np.zeros(0), 0.5, np.zeros(0) if self.trained.middle else None)
+        return self.trained.forecast(raw)
 
     def read(self, new: pd.DataFrame) -> Raw:
         raw = self.predictors.read(new, warn=True)
@@ -172,6 +187,8 @@ def pack(model: RiskModel) -> Saved:
         "notes": validation.notes,
     }
     tables = {name: getattr(validation, name) for name in _TABLES}
+    if validation.confusion is not None:
+        tables["confusion"] = validation.confusion
     saved = Saved("risk", as_json(settings), {"reference": model.reference}, tables)
     for name in ("main", "middle", "plain"):
         if pipeline := getattr(model.trained, name):
@@ -192,7 +209,14 @@ def restore(saved: Saved) -> RiskModel:
         roles,
         predictors,
         Trained(main, middle, plain, float(settings["prevalence"])),
-        RiskValidation(settings["scheme"], metrics, baselines, folds, list(settings["notes"])),
+        RiskValidation(
+            settings["scheme"],
+            metrics,
+            baselines,
+            folds,
+            list(settings["notes"]),
+            confusion=saved.tables.get("confusion"),
+        ),
         int(settings["n"]),
         saved.arrays["reference"].reshape(-1, len(main.encoder.centre)),
     )
@@ -217,7 +241,7 @@ def risk_model(
     time: str | None = None,
     allow: str | list[str] | None = None,
     intermediate: str | None = None,
-    folds: int = 5,
+    folds: int | str = 5,
     repeats: int = 1,
     settings: Mapping[str, Any] | None = None,
     tune: str | None = None,
@@ -254,12 +278,12 @@ def risk_model(
         How I counts. By default as a column `guideline` says, or else as susceptible.
         "separate" predicts three classes.
     folds, repeats : int
-        Of the validation.
+        Of the validation. `folds="each"` leaves out one of the `groups` at a time.
     settings : dict, optional
         The learner's settings.
     tune : {"grid", "bayes"}, optional
         Search the settings in `grid` (or the learner's own), in at most `budget` trials per fold,
-        for the best `metric`: "log_loss", "auc" or "auprc".
+        for the best `metric`: "log_loss", "brier", "auc", "auprc", "accuracy" or "f1_weighted".
     threshold : float or "balanced", default 0.5
         The risk from which an isolate is called resistant. "balanced" evens out sensitivity and
         specificity, at a cost in accuracy.

@@ -16,9 +16,11 @@ from amrstats.risk.data.names import is_unit
 from amrstats.risk.data.patients import linked, values_of
 from amrstats.risk.data.predictors import Raw
 from amrstats.risk.data.results import by_guideline, is_long, repeats
+from amrstats.tables.labels import group_codes
 from amrstats.tables.notes import Notes, is_simulated
 
 MIN_OF_EACH = 10
+MOST_SITES = 200
 _STEADY = 50
 
 
@@ -71,13 +73,22 @@ class Cohort:
     time: np.ndarray | None
     middle: np.ndarray | None = None
     index: pd.Index = field(default_factory=lambda: pd.RangeIndex(0))
+    site: pd.Categorical | None = None  # the region or hospital, where these are compared
 
     def rows(self, rows: np.ndarray) -> "Cohort":
         groups, time, middle = (
             None if values is None else values[rows]
             for values in (self.groups, self.time, self.middle)
         )
-        return Cohort(self.raw.rows(rows), self.y[rows], groups, time, middle, self.index[rows])
+        site = None if self.site is None else self.site[rows]
+        return Cohort(
+            self.raw.rows(rows), self.y[rows], groups, time, middle, self.index[rows], site
+        )
+
+    @property
+    def classes(self) -> np.ndarray:
+        """Each row's class, numbered from S to R."""
+        return (self.y if self.middle is None else self.middle + 2 * self.y).astype(np.intp)
 
     def of_middle(self) -> "Cohort":
         """Return the rows that are not resistant, with I as the event."""
@@ -93,9 +104,23 @@ class Cohort:
         if units < 2:
             return []
         folds = min(folds, units)
-        fold = make_folds(len(self.y), groups=self.groups, balance=self.y, folds=folds, seed=seed)
+        balance = (
+            self.classes
+            if self.site is None
+            else self.classes + 3 * self.site.codes.astype(np.intp)
+        )
+        fold = make_folds(len(self.y), groups=self.groups, balance=balance, folds=folds, seed=seed)
         masks = [fold[0] == k for k in np.unique(fold)]
         return [Split(np.flatnonzero(~m), np.flatnonzero(m)) for m in masks if not m.all()]
+
+    def each_site(self) -> list[Split]:
+        """Hold out each site in turn. Its patients' rows elsewhere are not trained on."""
+        assert self.site is not None
+        splits = []
+        for test in (self.site.codes == code for code in range(len(self.site.categories))):
+            seen = test if self.groups is None else np.isin(self.groups, self.groups[test])
+            splits.append(Split(np.flatnonzero(~seen), np.flatnonzero(test)))
+        return splits
 
     def _forward(self, time: np.ndarray, folds: int) -> list[Split]:
         # The first third only trains, so that no fold judges a model of a handful of rows.
@@ -152,14 +177,20 @@ def with_outcome(roles: Roles, data: pd.DataFrame, notes: Notes) -> pd.DataFrame
     return data if kept.all() else data[kept]
 
 
-def cohort_of(roles: Roles, raw: Raw, data: pd.DataFrame, notes: Notes) -> Cohort:
+def cohort_of(roles: Roles, raw: Raw, data: pd.DataFrame, notes: Notes, site: Any = None) -> Cohort:
     """Make arrays of rows that all have an outcome."""
     separate = roles.intermediate == "separate"
     y = _outcome(roles, data, "susceptible" if separate else roles.intermediate)
     middle = _outcome(roles, data, "resistant") - y if separate else None
-    groups = linked(data, roles.groups, notes)
+    groups = linked(data, roles.groups, notes, site)
     time = None if roles.time is None else _moments(data[roles.time])
-    return Cohort(raw, y, groups, time, middle, data.index)
+    sites = None
+    if site is not None:
+        codes, names = group_codes(data[site], notes)
+        if not 2 <= len(names) <= MOST_SITES:
+            raise InputError(f"{site!r} must name 2 to {MOST_SITES} places; it has {len(names):,}.")
+        sites = pd.Categorical.from_codes(codes, pd.Index(names.tolist()))
+    return Cohort(raw, y, groups, time, middle, data.index, sites)
 
 
 def _moments(values: pd.Series) -> np.ndarray:

@@ -36,15 +36,19 @@ def by_laboratory(number: np.ndarray, laboratory: np.ndarray) -> tuple[np.ndarra
     return np.where(number < 0, -1, patient), int(several.sum())
 
 
-def linked(data: pd.DataFrame, names: list[Any], notes: Notes) -> np.ndarray | None:
+def linked(
+    data: pd.DataFrame, names: list[Any], notes: Notes, site: Any = None
+) -> np.ndarray | None:
     """Number the groups so that rows sharing a label in any of these columns are together."""
     if not names:
         return None
     from scipy.sparse import coo_array, csgraph
 
     # Joining namesakes is harmless, unless it would tie together places that are to be held out.
-    found = [find_column(data, name) for name in (*LABORATORIES, "site", "country")]
-    places = list(dict.fromkeys(filter(None, found))) if not all(map(is_unit, names)) else []
+    found = [*(find_column(data, name) for name in (*LABORATORIES, "site", "country")), site]
+    places = (
+        list(dict.fromkeys(filter(None, found))) if site or not all(map(is_unit, names)) else []
+    )
     ends = []
     for name in names:
         codes = cluster_codes(values_of(data, name, notes), notes)

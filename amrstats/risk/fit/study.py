@@ -23,7 +23,7 @@ from amrstats.risk.data.cohort import (
     with_outcome,
 )
 from amrstats.risk.data.columns import has_vocabulary, respelled
-from amrstats.risk.data.names import Name, is_identifier, is_unit, read_name, words_of
+from amrstats.risk.data.names import Name, is_identifier, is_personal, is_unit, read_name, words_of
 from amrstats.risk.data.patients import values_of
 from amrstats.risk.data.predictors import Predictors, Raw
 from amrstats.risk.data.results import REPORTED, is_long, states_guideline
@@ -36,7 +36,11 @@ from amrstats.tables.notes import SIMULATED, Notes, is_simulated
 
 _LEAST_UNITS = 10
 _ROLES = ("groups", "time", "allow", "intermediate")
-_OF_RECIPE = [field.name for field in fields(Recipe) if field.init and field.name != "start"]
+_OF_RECIPE = [
+    field.name
+    for field in fields(Recipe)
+    if field.init and field.name not in ("start", "sensitivity")
+]
 
 
 class Study(NamedTuple):
@@ -52,19 +56,41 @@ class Study(NamedTuple):
 
     @classmethod
     def of(
-        cls, formula: str, data: pd.DataFrame, *, folds: int = 5, repeats: int = 1, **options: Any
+        cls,
+        formula: str,
+        data: pd.DataFrame,
+        *,
+        folds: int | str = 5,
+        repeats: int = 1,
+        site: Any = None,
+        **options: Any,
     ) -> "Study":
-        """Take the options of `risk_model`."""
+        """Take the options of `risk_model`. `site` names places that are to be compared."""
         parts = {name: options.pop(name) for name in _ROLES if name in options}
         for name in options:
             check_choice("option", name, [*_ROLES, "folds", "repeats", "n_jobs", *_OF_RECIPE])
         recipe, notes = Recipe(**options), Notes()
-        roles, predictors, cohort, patients = prepare(formula, data, notes, **parts)
+        if folds == "each":
+            site, *parts["groups"] = as_names("groups=", parts.get("groups")) or [None]
+            if site is None or is_personal(site) or parts.get("time") is not None or repeats != 1:
+                raise InputError(
+                    "Leaving out one site at a time needs a column of sites as the groups, and no "
+                    "times or repeats.",
+                    'Write folds="each", groups="hospital".',
+                    code="folds",
+                )
+        roles, predictors, cohort, patients = prepare(formula, data, notes, site=site, **parts)
         if allow := parts.get("allow"):
             notes.append(f"The guard against leaks was lifted for {allow!r}.")
         if roles.simulated:
             notes.append("The data are simulated.")
-        plan = Plan.of(cohort, roles, folds, repeats, recipe.seed)
+        if folds == "each":
+            assert cohort.site is not None
+            plan, roles = Plan.by_site(cohort, site), replace(roles, groups=[site, *roles.groups])
+            cohort = replace(cohort, groups=cohort.site.codes.astype(np.intp), site=None)
+            check_enough(cohort, roles, notes)
+        else:
+            plan = Plan.of(cohort, roles, folds, repeats, recipe.seed)  # type: ignore[arg-type]
         return cls(roles, predictors, cohort, recipe, plan, patients, notes)
 
 
@@ -77,18 +103,19 @@ def prepare(
     time: Any = None,
     allow: Any = None,
     intermediate: str | None = None,
+    site: Any = None,
 ) -> tuple[Roles, Predictors, Cohort, dict[Any, set[str]]]:
     """Read the formula and the data, and refuse leaks."""
     check_choice("intermediate", intermediate, (*INTERMEDIATE, "separate", None))
     groups, allow = as_names("groups=", groups), as_names("allow=", allow)
-    check_columns(data, *groups, *allow, *([] if time is None else [time]))
+    check_columns(data, *groups, *allow, *(name for name in (time, site) if name is not None))
     intermediate = intermediate or ("guideline" if states_guideline(data) else "susceptible")
     if not data.columns.is_unique:
         check_columns(data, *data.columns[data.columns.duplicated()])
-    shared = [name for name in _shared_units(data) if name not in groups + allow]
+    shared = [name for name in shared_units(data) if name not in groups + allow]
     if not groups and not shared:
         shared = [name for name in _other_identifier(data) if name not in allow]
-    reserved = [*groups, time, SIMULATED, *({"patient"} & set(shared))]
+    reserved = [*groups, time, site, SIMULATED, *({"patient"} & set(shared))]
     reserved += REPORTED * is_long(data)
     parsed = parse(formula, data.columns, reserved)
     if len(parsed.response) != 1 or parsed.random or parsed.offsets:
@@ -125,7 +152,7 @@ def prepare(
     for term in predictors.terms:
         if term.kind == "label" and not term.factors and not has_vocabulary(term.name):
             label_codes(data[term.columns[0]], notes, sort=False)  # notes the spellings merged
-    cohort = cohort_of(roles, predictors.read(data, notes=notes), data, notes)
+    cohort = cohort_of(roles, predictors.read(data, notes=notes), data, notes, site)
     check_enough(cohort, roles, notes)
     if not varies(cohort.raw):
         raise TooFewError(
@@ -146,7 +173,7 @@ def prepare(
     return roles, predictors, cohort, roles.patients(data)
 
 
-def _shared_units(data: pd.DataFrame) -> list[Any]:
+def shared_units(data: pd.DataFrame) -> list[Any]:
     """Find the columns, or index levels, that name patients or isolates with several rows."""
     names = [n for n in dict.fromkeys([*data.columns, *data.index.names]) if len(str(n)) < 30]
     found = {name: values_of(data, name).dropna() for name in names if is_unit(name)}

@@ -1,6 +1,7 @@
 """Everything that is learnt or chosen, from one set of training rows and nothing else."""
 
 from collections.abc import Callable, Mapping
+from copy import copy
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any, NamedTuple
@@ -10,11 +11,13 @@ from scipy import special
 
 from amrstats.checks import check_choice, check_whole, listed, suggestion
 from amrstats.errors import InputError
+from amrstats.evaluation.remedy import FEWEST_TO_SET, threshold_for
 from amrstats.numerics.glm.regression import Problem, fit
 from amrstats.numerics.shares.roc import Ranking
 from amrstats.risk.data.cohort import Cohort
 from amrstats.risk.data.predictors import Raw
 from amrstats.risk.fit.encoding import Encoder
+from amrstats.risk.fit.measures import LOSSES, NAMES, OF_CALLS, Forecast
 from amrstats.risk.fit.tuning import search
 from amrstats.risk.learners import AUTO, OWN, Learner, Settings, learner_of
 from amrstats.risk.learners.linear import Logistic
@@ -38,6 +41,7 @@ class Pipeline:
     intercept: float
     slope: float
     threshold: float
+    by_site: np.ndarray | None = None  # each site's own threshold, where sites are compared
 
     def log_odds(self, raw: Raw) -> np.ndarray:
         return self.intercept + self.slope * self.learner.score(self.encoder(raw))
@@ -62,11 +66,12 @@ class Recipe:
     max_features: int = 1500
     seed: int = 0
     start: Pipeline | None = None  # to be fine-tuned
+    sensitivity: float | None = None  # sets the threshold, in place of `threshold`
     learners: list[Learner] = field(init=False)
 
     def __post_init__(self) -> None:
         check_choice("tune", self.tune, (None, "grid", "bayes"))
-        check_choice("metric", self.metric, ("log_loss", "auc", "auprc"))
+        check_choice("metric", self.metric, NAMES)
         check_choice("oversample", self.oversample, (False, True))
         check_whole("budget", self.budget)
         check_whole("max_features", self.max_features)
@@ -115,6 +120,21 @@ class Recipe:
                 f"A model of {listed(foreign)} cannot be saved, since only pickle could store it. "
                 f"These learners can: {listed(OWN, 10)}."
             )
+
+    def settled(self, pipeline: Pipeline) -> "Recipe":
+        """Return the recipe with the learner and settings that this pipeline came to."""
+        recipe = copy(self)
+        recipe.learners = [each for each in self.learners if each.name == pipeline.learner.name][:1]
+        recipe.settings, recipe.tune, recipe.grid = pipeline.settings, None, None
+        return recipe
+
+    def cut(self, y: np.ndarray, risk: np.ndarray) -> float:
+        """Return the threshold, given held-out risks."""
+        if self.sensitivity is not None:
+            return threshold_for(risk[y == 1], self.sensitivity)
+        return (
+            balanced_threshold(y, risk) if self.threshold == "balanced" else float(self.threshold)
+        )
 
     def encoder(self, cohort: Cohort) -> Encoder:
         if self.start:
@@ -166,14 +186,39 @@ def train(cohort: Cohort, recipe: Recipe) -> Pipeline:
     x, inner = encoder(cohort.raw), _InnerFolds(cohort, recipe)
     if len(np.unique(inner.y)) == 2:
         best = _simplest([inner.tuned(learner, x.shape) for learner in recipe.learners])
-        learner, settings, intercept, slope = best[:4]
-        threshold = balanced_threshold(inner.y, best.risk)
+        learner, settings, intercept, slope, risk = best[:5]
+        threshold = recipe.cut(inner.y, risk)
     else:  # too few groups or dates to split again, so nothing can be chosen
-        learner, intercept, slope, threshold = recipe.learners[0], 0.0, 1.0, cohort.y.mean()
+        learner, intercept, slope, risk = recipe.learners[0], 0.0, 1.0, None
         settings = {**learner.defaults, **(recipe.settings or {})}
+        given = recipe.threshold != "balanced" and recipe.sensitivity is None
+        threshold = float(recipe.threshold if given else cohort.y.mean())
     fitted, shift = recipe.fitter(learner, x, cohort.y)(settings)
-    threshold = float(threshold if recipe.threshold == "balanced" else recipe.threshold)
-    return Pipeline(encoder, fitted, settings, intercept + slope * shift, slope, threshold)
+    pipeline = Pipeline(encoder, fitted, settings, intercept + slope * shift, slope, threshold)
+    if cohort.site is not None and recipe.sensitivity is not None:
+        pipeline.by_site = np.full(len(cohort.site.categories), threshold)
+        site = cohort.site.codes[inner.rows]
+        for code in np.flatnonzero(np.bincount(site, inner.y) >= FEWEST_TO_SET):
+            if risk is not None:
+                pipeline.by_site[code] = recipe.cut(inner.y[site == code], risk[site == code])
+    return pipeline
+
+
+def train_classes(cohort: Cohort, recipe: Recipe) -> tuple[Pipeline, Pipeline | None]:
+    """Train a model of R and, if I is a class, one of I among the rest."""
+    main = train(cohort, recipe)
+    if cohort.middle is None:
+        return main, None
+    # A measure of the calls needs both models, so their settings were chosen together.
+    recipe = recipe.settled(main) if recipe.metric in OF_CALLS else copy(recipe)
+    recipe.threshold = "balanced" if recipe.threshold == "balanced" else 0.5
+    return main, train(cohort.of_middle(), recipe)
+
+
+def forecast(main: Pipeline, middle: Pipeline | None, raw: Raw) -> Forecast:
+    if middle is None:
+        return Forecast.of(main.risk(raw), main.threshold)
+    return Forecast.of(main.risk(raw), main.threshold, middle.risk(raw), middle.threshold)
 
 
 def plain_logistic(cohort: Cohort, encoder: Encoder, prior_sd: float = 1.0) -> Pipeline:
@@ -190,20 +235,28 @@ class _InnerFolds:
             part = cohort.rows(split.train)
             if part.y.min() < part.y.max():
                 encoder = recipe.encoder(part)
-                self.folds.append((encoder(part.raw), part.y, encoder(cohort.raw.rows(split.test))))
+                self.folds.append((encoder(part.raw), part, encoder(cohort.raw.rows(split.test))))
                 tested.append(split.test)
-        rows = np.concatenate(tested)
+        self.rows = rows = np.concatenate(tested)
         self.y = cohort.y[rows]
+        self.jointly = cohort.middle is not None and recipe.metric in OF_CALLS
+        self.truth = cohort.classes[rows] if self.jointly else self.y.astype(np.intp)
         units = rows if cohort.groups is None else cohort.groups[rows]
         self.units = np.unique(units, return_inverse=True)[1]
 
     def tuned(self, learner: Learner, shape: tuple[int, ...]) -> Trial:
         recipe, trials = self.recipe, []
         fixed = dict(recipe.settings or {})
-        fitters = [recipe.fitter(learner, x, y) for x, y, _ in self.folds]
+        of_r = [recipe.fitter(learner, x, part.y) for x, part, _ in self.folds]
+        of_i = [
+            recipe.fitter(learner, x[part.y == 0], part.classes[part.y == 0].astype(float))
+            for x, part, _ in self.folds * self.jointly
+        ]
 
         def loss(settings: Settings) -> float:
-            trials.append(self._trial(learner, fitters, {**learner.defaults, **fixed, **settings}))
+            trials.append(
+                self._trial(learner, of_r, of_i, {**learner.defaults, **fixed, **settings})
+            )
             return trials[-1].loss
 
         if recipe.tune or recipe.grid:
@@ -212,34 +265,56 @@ class _InnerFolds:
         else:
             for settings in [{}] if fixed else learner.candidates(*shape):
                 loss(settings)
-        return min(trials, key=lambda trial: trial.loss)
+        # Many settings give the same calls, and then the better risks decide.
+        return min(trials, key=lambda trial: (trial.loss, trial.losses.mean()))
 
-    def _losses(self, log_odds: np.ndarray) -> np.ndarray:
-        return np.logaddexp(0, np.where(self.y == 1, -log_odds, log_odds))
-
-    def _error(self, differences: np.ndarray) -> float:
-        """Return the standard error of their sum, with each group as one observation."""
-        return float(np.linalg.norm(np.bincount(self.units, differences - differences.mean())))
-
-    def _trial(self, learner: Learner, fitters: list[Fitter], settings: Settings) -> Trial:
+    def _scores(self, fitters: list[Fitter], settings: Settings) -> np.ndarray:
         scores = []
         for fitter, (*_, held_out) in zip(fitters, self.folds, strict=True):
             fitted, shift = fitter(settings)
             scores.append(fitted.score(held_out) + shift)
-        score = np.concatenate(scores)
-        intercept, slope = _platt(score, self.y)
-        if learner.name in OWN:
-            # These scores are log-odds already. A correction that rests on one or two odd
-            # countries would spoil them, so it is shrunk by its uncertainty (James and Stein).
-            gain = self._losses(score) - self._losses(intercept + slope * score)
-            trust = max(1 - (self._error(gain) / max(gain.sum(), 1e-9)) ** 2, 0)
-            intercept, slope = float(trust * intercept), float(1 + trust * (slope - 1))
+        return np.concatenate(scores)
+
+    def _trial(
+        self, learner: Learner, of_r: list[Fitter], of_i: list[Fitter], settings: Settings
+    ) -> Trial:
+        score, metric = self._scores(of_r, settings), self.recipe.metric
+        intercept, slope = _calibration(learner, score, self.y, self.units)
         eta = intercept + slope * score
-        losses = self._losses(eta)
-        loss = losses.mean()
-        if self.recipe.metric != "log_loss":
-            loss = -areas(self.y, score)[int(self.recipe.metric == "auprc")]
-        return Trial(learner, settings, intercept, slope, special.expit(eta), losses, float(loss))
+        risk, losses = special.expit(eta), _losses(eta, self.y)
+        middle, cut, rest = None, 0.5, self.y == 0
+        if of_i and 0 < (y := self.truth[rest]).sum() < len(y):
+            score = self._scores(of_i, settings)
+            line = _calibration(learner, score[rest], y, self.units[rest])
+            middle = special.expit(line[0] + line[1] * score)
+            cut = (
+                balanced_threshold(y, middle[rest]) if self.recipe.threshold == "balanced" else cut
+            )
+        elif of_i:
+            middle = np.zeros(len(risk))
+        threshold = self.recipe.cut(self.y, risk) if metric in OF_CALLS else 0.5
+        value = Forecast.of(risk, threshold, middle, cut).score(metric, self.truth)
+        return Trial(
+            learner, settings, intercept, slope, risk, losses, value if metric in LOSSES else -value
+        )
+
+
+def _losses(log_odds: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return np.logaddexp(0, np.where(y == 1, -log_odds, log_odds))
+
+
+def _calibration(
+    learner: Learner, score: np.ndarray, y: np.ndarray, units: np.ndarray
+) -> tuple[float, float]:
+    intercept, slope = _platt(score, y)
+    if learner.name not in OWN:
+        return intercept, slope
+    # These scores are log-odds already. A correction that rests on one or two odd countries would
+    # spoil them, so it is shrunk by its uncertainty (James and Stein), each group counting once.
+    gain = _losses(score, y) - _losses(intercept + slope * score, y)
+    error = np.linalg.norm(np.bincount(units, gain - gain.mean()))
+    trust = max(1 - (error / max(gain.sum(), 1e-9)) ** 2, 0)
+    return float(trust * intercept), float(1 + trust * (slope - 1))
 
 
 def _simplest(trials: list[Trial]) -> Trial:

@@ -8,16 +8,23 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from amrstats.checks import check_whole, listed
 from amrstats.errors import DataWarning, InputError
-from amrstats.evaluation.scores import Evaluation, evaluate
+from amrstats.evaluation.scores import Evaluation, by_class, evaluate
 from amrstats.parallel import one_thread
 from amrstats.risk.data.cohort import Cohort, Roles, Split
 from amrstats.risk.data.predictors import Raw
+from amrstats.risk.fit.measures import Forecast
 from amrstats.risk.fit.scoring import Scorer
-from amrstats.risk.fit.training import Pipeline, Recipe, areas, plain_logistic, train
+from amrstats.risk.fit.training import (
+    Pipeline,
+    Recipe,
+    areas,
+    forecast,
+    plain_logistic,
+    train_classes,
+)
 from amrstats.tables.notes import Notes
 from amrstats.tables.printing import as_text
 
@@ -28,6 +35,7 @@ _OF_CALLS = [
     *("sensitivity", "specificity", "ppv", "npv", "f1", "accuracy", "very_major_error"),
     *("major_error", "balanced_accuracy", "mcc"),
 ]
+CLASSES = np.array(["S", "I", "R"])
 _NOTABLE = 0.025
 _HEADLINES = ["auc", "auprc", "brier", "calibration_slope", *_OF_CALLS[:2], "accuracy"]
 
@@ -44,29 +52,26 @@ class Trained(NamedTuple):
 
     @classmethod
     def on(cls, cohort: Cohort, recipe: Recipe) -> "Trained":
-        main = train(cohort, recipe)
-        middle = None if cohort.middle is None else train(cohort.of_middle(), recipe)
-        plain = plain_logistic(cohort, main.encoder)
-        return cls(main, middle, plain, float(cohort.y.mean()))
+        main, middle = train_classes(cohort, recipe)
+        return cls(main, middle, plain_logistic(cohort, main.encoder), float(cohort.y.mean()))
 
-    def classes(self, raw: Raw) -> dict[str, np.ndarray]:
-        assert self.middle is not None
-        eta, middle = self.main.log_odds(raw), self.middle.risk(raw)
-        rest = special.expit(-eta)
-        return {"S": rest * (1 - middle), "I": rest * middle, "R": special.expit(eta)}
+    def forecast(self, raw: Raw) -> Forecast:
+        return forecast(self.main, self.middle, raw)
 
     def predictions(self, cohort: Cohort) -> pd.DataFrame:
-        risk = self.main.risk(cohort.raw)
+        found = self.forecast(cohort.raw)
         table = {
             "resistant": cohort.y.astype(int),
-            "risk": risk,
-            "call": (risk >= self.main.threshold).astype(int),
+            "risk": found.risk,
+            "call": (found.risk >= self.main.threshold).astype(int),
             "logistic": self.plain.risk(cohort.raw),
-            "majority": np.full(len(risk), self.prevalence),
+            "majority": np.full(len(cohort.y), self.prevalence),
         }
         if cohort.middle is not None:
-            table["result"] = np.array(list("SIR"))[(cohort.middle + 2 * cohort.y).astype(int)]
-            table |= self.classes(cohort.raw)
+            table |= {"result": CLASSES[cohort.classes], "called": CLASSES[found.call]}
+            table |= dict(zip(CLASSES.tolist(), found.chances.T, strict=True))
+        if cohort.site is not None and self.main.by_site is not None:
+            table["site_call"] = (found.risk >= self.main.by_site[cohort.site.codes]).astype(int)
         return pd.DataFrame(table, cohort.index)
 
 
@@ -83,8 +88,9 @@ class RiskValidation:
     predictions : resistant, risk, call, logistic, majority, fold and repeat, on the data's index
     evaluation : the `evaluate` result, with its curves
     three_classes : the same for S, I and R, with `intermediate="separate"`
+    confusion : counts, the laboratory's result by row and the call by column
 
-    A saved model keeps no rows, so once loaded the last three are None.
+    A saved model keeps no rows, so once loaded it has no predictions and no evaluations.
     """
 
     scheme: str
@@ -95,6 +101,14 @@ class RiskValidation:
     predictions: pd.DataFrame | None = None
     evaluation: Evaluation | None = None
     three_classes: Evaluation | None = None
+    confusion: pd.DataFrame | None = None
+
+    @property
+    def by_class(self) -> pd.DataFrame:
+        """Precision, recall and F1 by class and weighted, beside the majority guess."""
+        if self.confusion is None:
+            raise InputError("This older file keeps no counts of calls. Use model.validate(data).")
+        return by_class(self.confusion)
 
     def plot(self, kind: str | None = None) -> "Figure":
         """Draw "roc", "precision_recall", "calibration", "decision" or "confusion"."""
@@ -108,6 +122,8 @@ class RiskValidation:
             f"Validation: {self.scheme}": self.metrics.loc[_HEADLINES],
             "Beside the baselines (accuracy of the likelier outcome)": self.baselines,
         }
+        if self.confusion is not None and len(self.confusion) == len(CLASSES):
+            tables |= {"Results by calls": self.confusion, "As three classes": self.by_class}
         return as_text(dict(tables), *self.notes)
 
 
@@ -116,6 +132,7 @@ class Plan(NamedTuple):
 
     scheme: str
     splits: list[tuple[int, int, Split]]
+    sites: pd.Index | None = None  # that each split holds out, if it holds out one
 
     @classmethod
     def of(cls, cohort: Cohort, roles: Roles, folds: int, repeats: int, seed: int) -> "Plan":
@@ -135,6 +152,18 @@ class Plan(NamedTuple):
         if cohort.groups is not None:
             parts.append(f"grouped by {listed(roles.groups) if roles.groups else 'equal rows'}")
         return cls(", ".join(parts if parts[1:] else [*parts, "stratified"]), splits)
+
+    @classmethod
+    def by_site(cls, cohort: Cohort, name: Any) -> "Plan":
+        assert cohort.site is not None
+        splits = [(0, k, split) for k, split in enumerate(cohort.each_site())]
+        if not all(len(split.train) for *_, split in splits):
+            raise InputError(
+                f"One {name!r} shares every patient of the others, so none is left to train on."
+            )
+        return cls(
+            f"each of {len(splits)} in {name!r} left out in turn", splits, cohort.site.categories
+        )
 
     @property
     def tested(self) -> np.ndarray:
@@ -158,7 +187,10 @@ class Plan(NamedTuple):
     def gathered(self, folds: Sequence[Fold]) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Return the splits' predictions, in the data's order, and a row for each split."""
         tables, summaries = zip(*folds, strict=True)
-        return pd.concat(tables).iloc[self.order], pd.DataFrame(summaries)
+        table = pd.DataFrame(summaries)
+        if self.sites is not None:
+            table.insert(2, "left_out", self.sites.astype(str))
+        return pd.concat(tables).iloc[self.order], table
 
 
 def held_out(cohort: Cohort, recipe: Recipe, repeat: int, fold: int, split: Split) -> Fold:
@@ -202,6 +234,10 @@ def judge(
             three = None
             if "result" in predictions:
                 three = score(predictions["result"], predictions[["S", "I", "R"]])
+                if (predictions["called"] != predictions[["R", "I", "S"]].idxmax(axis=1)).any():
+                    called = score(predictions["result"], predictions["called"], n_resamples=400)
+                    both = called.metrics.combine_first(three.metrics).loc[three.metrics.index]
+                    three = replace(three, metrics=both, confusion=called.confusion)
                 three = replace(three, simulated=simulated)
     metrics = of_risks.metrics.copy()
     metrics.loc[_OF_CALLS] = of_calls.metrics.loc[_OF_CALLS]
@@ -224,7 +260,17 @@ def judge(
     notes += of_risks.notes
     _remark(metrics, folds, notes)
     kept = list(dict.fromkeys(notes))
-    return RiskValidation(scheme, metrics, baselines, folds, kept, predictions, evaluation, three)
+    return RiskValidation(
+        scheme,
+        metrics,
+        baselines,
+        folds,
+        kept,
+        predictions,
+        evaluation,
+        three,
+        (three or evaluation).confusion,
+    )
 
 
 def _baselines(predictions: pd.DataFrame, scorer: Scorer) -> pd.DataFrame:

@@ -124,7 +124,18 @@ def _add_validation(section: Section, model: RiskModel, validation: RiskValidati
     section.figure(validation.plot("roc"), "Held-out discrimination, with all folds pooled.")
     section.table(validation.metrics.dropna(how="all"), "All measures", formats=three)
     if validation.three_classes is not None:
-        section.table(validation.three_classes.metrics, "As S, I and R", formats=three)
+        section.heading("As S, I and R")
+        section.figure(validation.plot("confusion"), "Held-out calls against the laboratory's.")
+        by_class = validation.by_class
+        section.table(
+            by_class,
+            "Each class against the rest, beside always guessing the commonest class",
+            percent=list(by_class.columns.drop("isolates")),
+            labels={"f1": "F1", "majority_f1": "Majority F1"},
+        )
+        section.table(
+            validation.three_classes.metrics, "All measures of the three classes", formats=three
+        )
     section.table(validation.folds, "Each fold", formats=three, labels=labels)
 
 
