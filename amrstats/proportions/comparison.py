@@ -266,6 +266,10 @@ def _trend_scores(labels: pd.Index) -> np.ndarray | None:
     if isinstance(labels, pd.DatetimeIndex | pd.PeriodIndex):
         return (labels.asi8 - labels.asi8[0]).astype(float)
     numbers = pd.to_numeric(labels.astype(object), errors="coerce").to_numpy(float)
+    # Financial years and seasons, as in 2015/16, count as their first year.
+    spans = labels.astype(str).str.extract(r"^\s*(\d{4})\s*[-/–]\s*(\d\d|\d{4})\s*$").astype(float)
+    if ((spans[1] - spans[0]) % 100 == 1).all():
+        numbers = spans[0].to_numpy()
     if np.isfinite(numbers).all() and np.ptp(numbers) > 0:
         return numbers
     if isinstance(labels, pd.CategoricalIndex) and labels.ordered:

@@ -168,7 +168,8 @@ def test_trend_is_the_correlation_test_on_the_years_themselves():
     x = np.repeat(years, n)
     y = np.concatenate([np.arange(size) < events for events, size in zip(k, n, strict=True)])
     z = np.corrcoef(x, y)[0, 1] * np.sqrt(len(x))
-    for labels in (years, list(map(str, years)), pd.to_datetime(years, unit="D")):
+    seasons = [f"{year}/{year - 1999}" for year in years]
+    for labels in (years, seasons, list(map(str, years)), pd.to_datetime(years, unit="D")):
         found = compare(counts(k, n, group=labels), inference="asymptotic").trend
         assert found["statistic"][0] == pytest.approx(z)
         assert found["p_value"][0] == pytest.approx(2 * stats.norm.sf(z))
