@@ -30,6 +30,7 @@ from .models.bayes.distributions import StudentT as StudentT
 from .models.bayes.loo import compare_loo as compare_loo
 from .models.bayes.regression import bayes_bbglm as bayes_bbglm
 from .models.bayes.regression import bayes_logistic as bayes_logistic
+from .models.bayes.results import BayesianRegression as BayesianRegression
 from .models.comparison import anova as anova
 from .models.influence import cooks_distance as cooks_distance
 from .models.margins import marginal_means as marginal_means
@@ -41,6 +42,7 @@ from .models.validation import CrossValidation as CrossValidation
 from .models.validation import cross_validate as cross_validate
 from .plots.forest import forest_plot as forest_plot
 from .plots.maps import choropleth as choropleth
+from .proportions.comparison import GroupComparison as GroupComparison
 from .proportions.comparison import compare_groups as compare_groups
 from .proportions.estimates import prevalence as prevalence
 from .readers.breakpoints.read import read_breakpoints as read_breakpoints

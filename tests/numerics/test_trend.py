@@ -11,6 +11,7 @@ from amrstats.numerics.shares.trend import fit_trends
         ([4000] * 5, 0.1, 0.0016),
         ([4000] * 11, 0.1, 0.0016),
         ([50_000] * 4, 0.5, 0.1),
+        ([200, 50_000, 50, 800, 12_000, 3000], 0.1, 0.002),
         ([5000] * 4, 0.01, 0.1),
         (np.geomspace(50, 5000, 8).round(), 0.2, 0.02),
         (np.geomspace(50, 1000, 30).round(), 0.01, 0.1),
@@ -28,7 +29,11 @@ def test_slopes_are_unbiased_and_their_intervals_cover():
     n, mu = rng.integers(100, 3000, (2000, 8)), special.expit(-2 + 0.15 * x)
     found = fit_trends(rng.binomial(n, rng.beta(100 * mu, 100 * (1 - mu), n.shape)), n, x)
     assert found.slope.mean() == pytest.approx(0.15, abs=0.004)
-    assert 0.93 < (np.abs(found.slope - 0.15) < stats.t.isf(0.025, 6) * found.error).mean() < 0.97
+    assert (
+        0.93
+        < (np.abs(found.slope - 0.15) < stats.t.isf(0.025, found.df) * found.error).mean()
+        < 0.97
+    )
 
 
 def test_a_series_does_not_depend_on_its_gaps_or_its_neighbours():

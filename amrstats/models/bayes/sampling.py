@@ -93,7 +93,9 @@ def _packed(arrays: list[np.ndarray]) -> Arrays:
 
 
 def _compile(point: Any, logp: Any, values: Any, numbers: Arrays, size: int) -> _Compiled:
-    shared = [node for node in ancestors([logp, values]) if isinstance(node, SharedVariable)]
+    shared: list[Any] = [
+        node for node in ancestors([logp, values]) if isinstance(node, SharedVariable)
+    ]
     names = [str(node.name) for node in shared]
     with pm.Model(model=None, check_bounds=False) as model:
         packed, sizes = (pm.Data(*item) for item in _packed([numbers[n] for n in names]).items())

@@ -59,7 +59,8 @@ def plan(problem: Problem, priors: Priors) -> tuple[tuple[Stage, ...], Arrays]:
 
 def _conditionals(expansion: Expansion, places: dict[Stage, np.ndarray]) -> Arrays:
     """Give each stage its M and r, with the later ones integrated out at their scales' mode."""
-    order, arrays, end = np.concatenate(list(places.values())), {}, 0
+    arrays: Arrays = {}
+    order, end = np.concatenate(list(places.values())), 0
     information = expansion.information[order][:, order]
     pull, precision, mode = (values[order] for values in expansion[1:])
     whole = (information + sparse.diags_array(precision)).tocsr()

@@ -25,6 +25,9 @@ _MOST_STEPS, _TOLERANCE = 100, 1e-7
 # misled, so t may be at most 1.1 + 0.3 / CV² times that line's, where CV is the years' SD over
 # their mean. Steady series are thus left alone.
 _LEEWAY = 1.1, 0.3
+# The degrees of freedom are those at a rho this much over its estimate, in units of 1 / mean n.
+# At an estimate of 0 they would otherwise rest on the largest year alone.
+_DOUBT = 0.5
 
 
 class Trends(NamedTuple):
@@ -78,10 +81,8 @@ def _error(line: _Line, pearson: np.ndarray, df: np.ndarray) -> np.ndarray:
     return np.sqrt(np.maximum(_total(pearson), 1e-12) / df / line.information)
 
 
-def _williams(
-    k: np.ndarray, n: np.ndarray, x: np.ndarray, df: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the slope, its standard error and mu, by reweighted least squares."""
+def _williams(k: np.ndarray, n: np.ndarray, x: np.ndarray, df: np.ndarray) -> list[np.ndarray]:
+    """Return the slope, its standard error, mu and the degrees of freedom, by reweighted least squares."""
     size = np.maximum(n, 1)
     eta = np.broadcast_to(special.logit(_total(k) / _total(n)), n.shape)
     rho, leverage = np.zeros(df.shape), np.zeros(n.shape)
@@ -99,7 +100,22 @@ def _williams(
         if reach.max(initial=0) < _TOLERANCE and step:
             break
     slope = _line(x, eta, 1.0 * (n > 0)).slope
-    return slope, _error(line, _pearson(squares, n, rho), df), mu
+    return [slope, _error(line, _pearson(squares, n, rho), df), mu, _df(n, x, variance, rho)]
+
+
+def _df(n: np.ndarray, x: np.ndarray, variance: np.ndarray, rho: np.ndarray) -> np.ndarray:
+    """Return Satterthwaite's degrees of freedom for rho: the years less 2 if they are equally large.
+
+    Small years show little of rho. Beside a few very large ones, they add next to nothing.
+    """
+    rho = rho + _DOUBT * _total(n > 0) / _total(n)
+    weight, telling = _pearson(variance * (n > 0), n, rho), _pearson(n, n, rho)
+    centred = x - _total(weight * x) / _total(weight)
+    # The hat matrix is a a' + b b'.
+    a, b = (v / np.sqrt(_total(v**2)) for v in (np.sqrt(weight), np.sqrt(weight) * centred))
+    aa, ab, bb = (_total(telling * u * v) for u, v in ((a, a), (a, b), (b, b)))
+    squares = _total(telling**2 * (1 - 2 * a**2 - 2 * b**2)) + aa**2 + 2 * ab**2 + bb**2
+    return share((_total(telling) - aa - bb) ** 2, np.maximum(squares, 0))
 
 
 def _empirical_logit_t(k: np.ndarray, n: np.ndarray, x: np.ndarray, df: np.ndarray) -> np.ndarray:
@@ -135,8 +151,10 @@ def fit_trends(k: np.ndarray, n: np.ndarray, x: np.ndarray) -> Trends:
     known = (df >= 0) & (k.sum(-1) > 0) & (k.sum(-1) < n.sum(-1))
     slope, error, fitted = *np.full((2, len(k)), np.nan), np.full(k.shape, np.nan)
     arrays = k[known], n[known], x - x.mean(), np.maximum(df[known, None], 1)
-    b, usual, fitted[known] = _williams(*arrays)
+    b, usual, fitted[known], effective = _williams(*arrays)
     leeway = _LEEWAY[0] + _LEEWAY[1] / np.maximum(_squared_variation(*arrays[:2]), 1e-6)
     most_t = np.maximum(leeway * np.sign(b) * _empirical_logit_t(*arrays), 1)
     slope[known], error[known] = b[:, 0], np.maximum(usual, np.abs(b) / most_t)[:, 0]
-    return Trends(slope, np.where(df > 0, error, np.nan), df, fitted)
+    error[df < 1], df = np.nan, df.astype(float)
+    df[known] = np.minimum(np.fmax(effective[:, 0].round(6), 1), df[known])
+    return Trends(slope, error, df, fitted)
