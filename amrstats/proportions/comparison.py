@@ -45,6 +45,13 @@ class GroupComparison:
     pairwise : group1, group2, test, p_value, p_adjusted, significant, family_size
     odds_ratios, risk_ratios, risk_differences : group, reference, the effect, lower, upper, method
     trend : as `overall`, or None unless the groups are numbers, dates or ordered categories
+
+    Examples
+    --------
+    >>> counts = pd.DataFrame({"ward": ["a", "b"], "resistant": [5, 12], "tested": 30})
+    >>> found = amr.compare_groups(counts, "resistant", by="ward", trials="tested")
+    >>> isinstance(found, amr.GroupComparison), found.reference
+    (True, 'a')
     """
 
     groups: pd.DataFrame

@@ -53,6 +53,13 @@ class BayesianRegression(PosteriorFit):
         Whether R-hat is under 1.01, the bulk ESS over 400, and no draw diverged.
     notes : list of str
         What should be known about the fit; each is also in `summary()`.
+
+    Examples
+    --------
+    >>> counts = pd.DataFrame({"year": range(2018, 2022), "resistant": [4, 9, 7, 15], "tested": 80})
+    >>> fit = amr.bayes_bbglm("resistant ~ year", counts, trials="tested", prior_only=True)
+    >>> isinstance(fit, amr.BayesianRegression), fit.model.observed_RVs
+    (True, [resistant])
     """
 
     def __init__(
