@@ -82,7 +82,7 @@ def _error(line: _Line, pearson: np.ndarray, df: np.ndarray) -> np.ndarray:
 
 
 def _williams(k: np.ndarray, n: np.ndarray, x: np.ndarray, df: np.ndarray) -> list[np.ndarray]:
-    """Return the slope, its standard error, mu and the degrees of freedom, by reweighted least squares."""
+    """Return the slope, its standard error, mu and rho, by reweighted least squares."""
     size = np.maximum(n, 1)
     eta = np.broadcast_to(special.logit(_total(k) / _total(n)), n.shape)
     rho, leverage = np.zeros(df.shape), np.zeros(n.shape)
@@ -104,7 +104,7 @@ def _williams(k: np.ndarray, n: np.ndarray, x: np.ndarray, df: np.ndarray) -> li
 
 
 def _df(n: np.ndarray, x: np.ndarray, variance: np.ndarray, rho: np.ndarray) -> np.ndarray:
-    """Return Satterthwaite's degrees of freedom for rho: the years less 2 if they are equally large.
+    """Return Satterthwaite's degrees of freedom for rho: for equal years, their number less 2.
 
     Small years show little of rho. Beside a few very large ones, they add next to nothing.
     """
