@@ -12,11 +12,16 @@ from .estimation.validation import CountryValidation as CountryValidation
 from .evaluation.auc import compare_auc as compare_auc
 from .evaluation.fairness import fairness_audit as fairness_audit
 from .evaluation.scores import evaluate as evaluate
+from .lab.admissions import link_admissions as link_admissions
 from .lab.antibiograms import Antibiogram as Antibiogram
 from .lab.antibiograms import antibiogram as antibiogram
 from .lab.counts import to_counts as to_counts
 from .lab.cover import wisca as wisca
 from .lab.first import first_isolates as first_isolates
+from .lab.glass import GlassFiles as GlassFiles
+from .lab.glass import to_glass as to_glass
+from .lab.incidence import incidence as incidence
+from .lab.incidence import mortality as mortality
 from .lab.interpretation import interpret_isolates as interpret_isolates
 from .lab.interpretation import interpret_mic as interpret_mic
 from .lab.interpretation import interpret_zone as interpret_zone

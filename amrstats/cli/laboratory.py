@@ -52,6 +52,7 @@ def read_export(
     organism: str | None,
     dayfirst: bool | None,
     laboratories: bool = False,
+    negatives: bool = False,
 ) -> "pd.DataFrame":
     """Read the files, and print how much was read and which columns were not."""
     from amrstats.checks import listed
@@ -66,6 +67,7 @@ def read_export(
         dayfirst=dayfirst,
         codes=codes,
         organism=organism,
+        negatives=negatives,
     )
     named = isolates["isolate"][isolates["organism"].notna()]
     summary = (

@@ -10,9 +10,11 @@ from amrstats.checks import listed
 from amrstats.errors import Message
 from amrstats.readers.isolates.layouts import Layout, layout_of
 from amrstats.reference.antibiotics import antibiotic_name
+from amrstats.reference.mic import MISSING
 from amrstats.reference.names import Match, call_meant, matcher
-from amrstats.reference.organisms import organism_name
+from amrstats.reference.organisms import is_no_growth, organism_name
 from amrstats.reference.vocabulary import Codes
+from amrstats.reference.whonet import whonet_organism
 from amrstats.tables.labels import distinct, tally
 from amrstats.tables.notes import Notes
 
@@ -55,6 +57,11 @@ class Account:
         self.read_as[column], self.missed[column] = meaning, int(missed)
         if spent:
             self.spent.add(column)
+
+    def is_no_growth(self, text: str) -> bool:
+        """Tell whether a cell of the organisms' column says that nothing grew, or says nothing."""
+        meant = whonet_organism(text) if self.organism(text) == "" else None
+        return is_no_growth(meant or text) or text.lower() in MISSING
 
     def take(self, role: str, column: str) -> None:
         self.roles[role] = column

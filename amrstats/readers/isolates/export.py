@@ -39,7 +39,7 @@ from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.names import matcher
 from amrstats.reference.vocabulary import Codes
 from amrstats.storage import PathLike
-from amrstats.tables.labels import relabelled
+from amrstats.tables.labels import distinct, relabelled
 from amrstats.tables.notes import SIMULATED
 
 Source: TypeAlias = PathLike | pd.DataFrame
@@ -61,6 +61,7 @@ class Options:
     dayfirst: bool | None = None
     codes: Codes | None = None
     organism: str | None = None
+    negatives: bool = False
 
 
 def open_export(source: Source, options: Options) -> Account:
@@ -100,7 +101,11 @@ def read_export(account: Account, options: Options) -> pd.DataFrame:
     for more in (found.tests, tests_in_names(written)):
         tests |= {test: np.maximum(own, tests.get(test, own)) for test, own in more.items()}
     about |= {test: _of_isolates(tests[test], isolate) for test in TESTS if test in tests}
-    rows, results = _with_untested(account, found, isolate, about["organism"])
+    rows, results = _with_untested(account, found, isolate, about["organism"], options.negatives)
+    if options.negatives:
+        codes, texts = distinct(written)
+        about["negative"] = np.array([*map(account.is_no_growth, texts), True])[codes]
+        about["negative"][found.rows] = False
     if "guideline" in about:
         results.pop("guideline", None)
     elif account.layout.guideline:
@@ -117,7 +122,7 @@ def read_export(account: Account, options: Options) -> pd.DataFrame:
 def _results(account: Account, options: Options) -> Found:
     for name in account.unread():
         marked = name == SIMULATED or (name in _ADDED and _was_ours(account))
-        if marked or name == "origin":
+        if marked or name in ("origin", "died", "negative"):
             account.read(name, name)
     try:
         if "antibiotic" in account.roles:
@@ -175,7 +180,11 @@ def _of_isolates(outcomes: np.ndarray, isolate: pd.Categorical) -> Any:
 
 
 def _with_untested(
-    account: Account, found: Found, isolate: pd.Categorical, organism: pd.Categorical
+    account: Account,
+    found: Found,
+    isolate: pd.Categorical,
+    organism: pd.Categorical,
+    negatives: bool,
 ) -> tuple[np.ndarray, dict[str, Any]]:
     """Add one row for each isolate with no result, and note the rows that are no isolate."""
     named = organism.codes >= 0
@@ -184,19 +193,20 @@ def _with_untested(
     tested = np.zeros(len(isolate.categories), bool)
     tested[isolate.codes[found.rows]] = True
     others = np.flatnonzero(~tested[isolate.codes]) if not tested.all() else np.zeros(0, int)
-    if empty := np.count_nonzero(~named[others]):
+    if not negatives and (empty := np.count_nonzero(~named[others])):
         account.notes.add(
             f"Left out {empty:,} of {len(isolate):,} rows with neither an organism nor a result, "
             "such as cultures with no growth."
         )
-    others = others[named[others]]
+    others = others[named[others] | negatives]
     untested = others[np.unique(isolate.codes[others], return_index=True)[1]]
     if not len(untested):
         return found.rows, found.results
-    account.notes.add(
-        f"{len(untested):,} isolates have no susceptibility result. They count as isolates, but "
-        "not as tested."
-    )
+    if count := np.count_nonzero(named[untested]):
+        account.notes.add(
+            f"{count:,} isolates have no susceptibility result. They count as isolates, but not "
+            "as tested."
+        )
     rows = np.concatenate([found.rows, untested])
     order = np.argsort(rows, kind="stable")
     taken = np.where(order < len(found.rows), order, -1)

@@ -25,6 +25,7 @@ def read_isolates(
     dayfirst: bool | None = None,
     codes: Codes | None = None,
     organism: str | None = None,
+    negatives: bool = False,
 ) -> pd.DataFrame:
     """Read susceptibility results, with a column for each drug or a row for each result.
 
@@ -41,6 +42,9 @@ def read_isolates(
         The laboratory's own codes for organisms, drugs and calls: ``{"CFX": "cefuroxime"}``.
     organism : str, optional
         The organism of every row, for a file that names none.
+    negatives : bool, default False
+        Also keep one row for each culture with no organism, which `incidence` and `to_glass`
+        count. The column `negative` marks those in which nothing grew.
 
     Returns
     -------
@@ -59,7 +63,7 @@ def read_isolates(
     0       1  Escherichia coli  Ciprofloxacin  <=0.25  NaN     007
     1       1  Escherichia coli     Ampicillin     NaN    R     007
     """
-    options = Options(columns, dayfirst, codes, organism)
+    options = Options(columns, dayfirst, codes, organism, negatives)
     groups = path.items() if isinstance(path, Mapping) and path else [(None, path)]
     given = [(name, source) for name, group in groups for source in each(group)]
     parts, found, unread, headers = [], list[str](), list[str](), dict[str, str]()
