@@ -39,6 +39,8 @@ from .models.bayes.results import BayesianRegression as BayesianRegression
 from .models.comparison import anova as anova
 from .models.influence import cooks_distance as cooks_distance
 from .models.margins import marginal_means as marginal_means
+from .models.mic.regression import mic_model as mic_model
+from .models.mic.results import MicRegression as MicRegression
 from .models.regression import bbglm as bbglm
 from .models.regression import logistic as logistic
 from .models.results import Regression as Regression

@@ -10,6 +10,7 @@ from amrstats.storage import PathLike, Saved
 _RESTORERS = {
     "bayesian regression": "amrstats.models.bayes.results:restore",
     "components": "amrstats.estimation.components:restore",
+    "mic regression": "amrstats.models.mic.results:restore",
     "regression": "amrstats.models.results:restore",
     "risk": "amrstats.risk.model:restore",
     "risk_models": "amrstats.risk.drugs:restore_drugs",

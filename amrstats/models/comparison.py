@@ -131,7 +131,7 @@ def _drop_each(whole: Regression, problem: Problem) -> pd.DataFrame:
         for i, term in enumerate(terms)
         if not held_by[i]
     ]
-    if problem.dispersion.size:
+    if problem.dispersion.size and whole.spec.family == "counts":
         smaller.append(("rho", everything, {"dispersion": problem.dispersion[:, :0]}))
     if problem.groups is not None:
         smaller.append((f"(1 | {whole.spec.group})", everything, {"random": RandomEffects()}))
@@ -151,7 +151,7 @@ def _nested(small: Problem, large: Problem) -> bool:
 
     return (
         small.link == large.link
-        and np.array_equal(small.events, large.events)
+        and all(map(np.array_equal, vars(small.family).values(), vars(large.family).values()))
         and (small.groups is None or np.array_equal(small.groups, np.asarray(large.groups)))
         and within(np.column_stack([small.design, small.offset - large.offset]), large.design)
         and within(small.dispersion, large.dispersion)

@@ -12,9 +12,10 @@ from scipy import sparse
 from amrstats.checks import as_counts, check_choice, check_columns, check_level, check_whole
 from amrstats.errors import InputError, warn
 from amrstats.models.formula import columns_of, quoted
-from amrstats.models.grids import Grid, warn_if_ungrouped
+from amrstats.models.grids import Grid, observed, warn_if_ungrouped
 from amrstats.models.specification import Rows, Sample, Specification
 from amrstats.numerics.glm import predictive
+from amrstats.numerics.glm.dilutions import Dilutions
 from amrstats.numerics.glm.likelihood import Problem
 from amrstats.numerics.glm.links import LINKS
 from amrstats.tables.notes import is_simulated
@@ -36,8 +37,9 @@ class Totals(NamedTuple):
 
     @classmethod
     def of(cls, problem: Problem) -> "Totals":
-        w = problem.weights
-        sums = w.sum(), w @ problem.events, w @ problem.trials, problem.constant
+        w, family = problem.weights, problem.family
+        events = family.middle if isinstance(family, Dilutions) else problem.events
+        sums = w.sum(), w @ events, w @ problem.trials, problem.constant
         return cls(*map(float, sums))
 
     def match(self, other: "Totals") -> bool:
@@ -118,9 +120,8 @@ class Fit(ABC):
         sample = self.spec.sample(data)
         if same and not self.totals.match(found := Totals.of(sample.problem)):
             raise InputError(
-                f"data= must be the rows that were fitted: {self.totals.rows:,.0f} rows with "
-                f"{self.totals.events:,.0f} resistant, not {found.rows:,.0f} with "
-                f"{found.events:,.0f}. To use other rows, fit the model to them."
+                f"data= must be the {self.totals.rows:,.0f} rows that were fitted, but these "
+                f"{found.rows:,.0f} have other results. To use other rows, fit the model to them."
             )
         return sample
 
@@ -283,8 +284,13 @@ class Fit(ABC):
         mu = LINKS[self.spec.link].inverse(
             np.tile(eta, (n, 1)) if effects is None else eta + effects[:, group]
         )
-        counts = predictive.draw_counts(problem.trials, mu, rho, rng)
+        counts = self._responses(sample, mu, rho, rng)
         return pd.DataFrame(counts.T, sample.index, [f"sim_{i + 1}" for i in range(n)])
+
+    def _responses(
+        self, sample: Sample, mu: np.ndarray, rho: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        return predictive.draw_counts(sample.problem.trials, mu, rho, rng)
 
     @property
     @abstractmethod
@@ -308,8 +314,19 @@ class Fit(ABC):
         if kind == "effect":
             if by is None or (not isinstance(by, str) and len(by) > 2):
                 raise InputError('Name one or two columns, as in plot("effect", by="year").')
-            return plots.effect_plot(self.means(Grid.of(self.spec, self.table(data), by, {})))
-        sample = self.sample(data, same=False)
+            return self._effect(by, data)
+        return self._diagnostics(self.sample(data, same=False))
+
+    def _effect(self, by: Any, data: pd.DataFrame | None) -> "Figure":
+        from amrstats.plots import regression as plots
+
+        table = self.table(data)
+        grid = Grid.of(self.spec, table, by, {})
+        return plots.effect_plot(self.means(grid), observed(self.spec, table, grid), self.spec.link)
+
+    def _diagnostics(self, sample: Sample) -> "Figure":
+        from amrstats.plots import regression as plots
+
         problem = sample.problem
         table = {
             "fitted": self._fitted(sample)[0],

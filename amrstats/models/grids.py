@@ -15,6 +15,7 @@ from amrstats.errors import InputError, warn
 from amrstats.models.formula import columns_of, complete_rows
 from amrstats.models.formula.design import levels_of, positions
 from amrstats.models.specification import Rows, Specification
+from amrstats.numerics.glm.dilutions import Dilutions
 from amrstats.tables.labels import combinations
 from amrstats.tables.notes import Notes, inherit
 
@@ -101,6 +102,33 @@ class Grid:
                 "coefficient. standardise=False uses only combinations that were seen."
             )
         return inherit(pd.concat([labels, pd.DataFrame(found, columns=names)], axis=1), self.table)
+
+
+def observed(spec: Specification, data: pd.DataFrame, grid: Grid) -> pd.DataFrame | None:
+    """Return the `observed` share or mean log2 MIC, and its `isolates`, at each of a grid's points.
+
+    A number that the grid takes in steps goes to the nearest. Without a response, return None.
+    """
+    if any(column not in data for column in spec.required):
+        return None
+    sample = spec.sample(data)
+    problem, rows = sample.problem, data[sample.used]
+    codes, levels = {}, {}
+    for name in grid.names:
+        levels[name] = grid.values.get(name) or grid.groups[name].unique().tolist()
+        codes[name] = positions(rows[name], levels[name])
+        if (codes[name] < 0).any() and name in grid.values and rows[name].dtype.kind in "iuf":
+            edges = np.convolve(levels[name], [0.5, 0.5], "valid")
+            codes[name] = np.searchsorted(edges, rows[name].to_numpy(float))
+    family, size = problem.family, problem.weights * problem.trials
+    value = family.middle if isinstance(family, Dilutions) else problem.events / problem.trials
+    sums = pd.DataFrame({"observed": size * value, "isolates": size})
+    known = np.min(list(codes.values()), axis=0) >= 0
+    sums = sums[known].groupby([code[known] for code in codes.values()]).sum()
+    places = sums.index.to_frame().to_numpy().T
+    labels = {n: [levels[n][i] for i in at] for n, at in zip(grid.names, places, strict=True)}
+    shown = sums.assign(observed=sums["observed"] / sums["isolates"]).reset_index(drop=True)
+    return pd.concat([pd.DataFrame(labels), shown], axis=1)
 
 
 def warn_if_ungrouped(spec: Specification, columns: Container[Any]) -> None:

@@ -6,6 +6,7 @@ from amrstats.checks import listed
 from amrstats.models.formula import Evaluator
 from amrstats.models.formula.design import Design, level_codes
 from amrstats.models.specification import Sample, Specification
+from amrstats.numerics.glm.dilutions import Dilutions
 from amrstats.numerics.glm.random_effects import ENDLESS_SD
 from amrstats.numerics.glm.regression import Estimate, moved
 
@@ -71,14 +72,22 @@ def _separation(spec: Specification, sample: Sample, estimate: Estimate) -> str:
     problem = sample.problem
     separated = moved(problem.design, estimate.diverging)
     causes = []
-    for word, rows in (("every", problem.events > 0), ("no", problem.events == 0)):
+    if isinstance(family := problem.family, Dilutions):
+        ends = {"every MIC is above the panel": np.isinf(family.upper)}
+        ends["every MIC is at the panel's lowest dilution"] = np.isinf(family.lower)
+    else:
+        ends = {"every isolate is resistant": problem.events > 0}
+        ends["no isolate is resistant"] = problem.events == 0
+    for words, rows in ends.items():
         if (separated & rows).all():
-            causes.append(f"{word} isolate is resistant")
+            causes.append(words)
         elif levels := levels_within(spec.mean, spec, sample, separated & rows):
-            causes.append(f"{word} isolate is resistant where {' or '.join(levels)}")
+            causes.append(f"{words} where {' or '.join(levels)}")
     cause = ", and ".join(causes) or f"the outcome of {separated.sum():,} rows is predicted exactly"
     names = np.array(spec.mean.names, object)[estimate.separated]
     remedy = "penalty=1" if spec.dispersion.terms or spec.group is not None else "firth=True"
+    if spec.family == "mic":
+        remedy = "these rows a level in common with others"
     if "Intercept" in names and causes and not separated.all():
         remedy += ", or choose another reference level with relevel()"
     return (

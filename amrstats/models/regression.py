@@ -9,6 +9,7 @@ import pandas as pd
 from amrstats.checks import check_choice
 from amrstats.errors import InputError, warn
 from amrstats.models.fits import Totals
+from amrstats.models.mic.results import MicRegression, check_spread
 from amrstats.models.notes import remarks_about, warnings_about
 from amrstats.models.results import INFERENCE, Regression
 from amrstats.models.specification import Sample, Specification, specify
@@ -173,6 +174,8 @@ def estimate_model(
         )
     with one_thread():
         estimate = fit(problem, start, None if inference == "auto" else sample.cluster)
+        if spec.family == "mic":
+            check_spread(problem, estimate)
         if better := better_by_quadrature(problem, estimate):
             spec, problem = replace(spec, quadrature=True), replace(problem, quadrature=True)
             sample, estimate = sample._replace(problem=problem), better
@@ -188,7 +191,7 @@ def estimate_model(
     if inference == "asymptotic" and clusters < _FEW_CLUSTERS:
         notes.append(f"With only {clusters} clusters, asymptotic standard errors are too small.")
     totals = Totals.of(problem)
-    return Regression(
+    return (MicRegression if spec.family == "mic" else Regression)(
         spec,
         estimate,
         totals,

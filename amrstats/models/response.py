@@ -6,8 +6,11 @@ import pandas as pd
 from amrstats.checks import as_counts, as_numbers, as_resistant_of_tested, first_rows
 from amrstats.errors import InputError
 from amrstats.models.formula import Evaluator, quoted
+from amrstats.numerics.glm.dilutions import Dilutions
 from amrstats.numerics.glm.family import Counts
+from amrstats.reference.mic import read_mic
 from amrstats.reference.sir import as_resistant
+from amrstats.tables.labels import distinct
 
 MAX_TRIALS = 10**10
 
@@ -44,6 +47,22 @@ def read_response(
             f"{first_rows(tested[bad])}."
         )
     return Counts(y, n, link)
+
+
+def read_dilutions(rows: Evaluator, code: str) -> Dilutions:
+    """Return the ends of each log2 MIC. A cell such as "NT" has none."""
+    if code.startswith("log"):
+        raise InputError(f"Give the MICs as they were read, not {code}: the model takes their log.")
+    values = rows.series(code)
+    codes, cells = distinct(values)
+    readings = [read_mic(cell) for cell in cells]
+    if (bad := np.array([bool(reading.problem) for reading in readings], bool)[codes]).any():
+        raise InputError(
+            f"{code} must hold MICs in mg/L, such as 4 or <=0.5. Found {first_rows(values[bad])}: "
+            f"{readings[codes[bad][0]].problem}. Correct these, or leave them out."
+        )
+    ends = [(r.low - 1, r.high) if r.text else (-np.inf, np.inf) for r in readings]
+    return Dilutions(*np.array(ends, float).reshape(-1, 2)[codes].T)
 
 
 def _from_shares(values: pd.Series, tested: pd.Series) -> pd.Series:

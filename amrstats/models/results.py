@@ -54,6 +54,9 @@ class Regression(Fit):
     (True, {'Intercept': -1.1})
     """
 
+    kind = "regression"  # in a saved file
+    base = np.e  # of the logarithm that a coefficient is
+
     def __init__(
         self,
         spec: Specification,
@@ -236,7 +239,8 @@ class Regression(Fit):
             p, lower, upper = two_sided(z, df), estimate - half, estimate + half
         if exponentiate:
             with np.errstate(over="ignore"):
-                estimate, lower, upper = np.exp([estimate, lower, upper])
+                base = self.base if component == "mean" else np.e
+                estimate, lower, upper = base ** np.array([estimate, lower, upper])
         columns = {"term": names, "estimate": estimate, "std_error": se, "statistic": z}
         return pd.DataFrame(columns | {"p_value": p, "lower": lower, "upper": upper})
 
@@ -277,7 +281,9 @@ class Regression(Fit):
         again by a digest of the label. Groups that may be people lose their effects too, and are
         predicted as new.
         """
-        to_saved(Parts(*(getattr(self, name) for name in Parts._fields)), groups).write(path)
+        to_saved(self.kind, Parts(*(getattr(self, name) for name in Parts._fields)), groups).write(
+            path
+        )
 
     def linear(self, rows: Rows) -> np.ndarray:
         return linear_predictor(self.estimate, rows)
@@ -301,10 +307,10 @@ class Regression(Fit):
         return predict_rows(fit(problem.rows(~test), self.estimate.start), problem.rows(test))
 
 
-def restore(saved: Saved) -> Regression:
+def restore(saved: Saved, kind: type[Regression] = Regression) -> Regression:
     parts = from_saved(saved)._asdict()
     profile = parts.pop("profile")
-    restored = Regression(**parts)
+    restored = kind(**parts)
     restored.profile = profile
     return restored
 

@@ -28,7 +28,7 @@ class Parts(NamedTuple):
     profile: np.ndarray
 
 
-def to_saved(fit: Parts, groups: bool = False) -> Saved:
+def to_saved(kind: str, fit: Parts, groups: bool = False) -> Saved:
     spec, kept = fit.spec.for_saving(groups)
     estimate = {item.name: getattr(fit.estimate, item.name) for item in fields(Estimate)}
     if (effects := estimate.pop("effects")) is not None:
@@ -44,7 +44,7 @@ def to_saved(fit: Parts, groups: bool = False) -> Saved:
         settings["correction"] = type(correction).__name__
         arrays |= {f"correction_{name}": array for name, array in vars(correction).items()}
     tables = {} if fit.path is None else {"path": fit.path}
-    return Saved("regression", settings, arrays | {"profile": fit.profile}, tables)
+    return Saved(kind, settings, arrays | {"profile": fit.profile}, tables)
 
 
 def from_saved(saved: Saved) -> Parts:

@@ -12,11 +12,11 @@ from amrstats.models.formula import Design, Evaluator, Formula, columns_of, comp
 from amrstats.models.formula.design import levels_of, positions
 from amrstats.models.formula.groups import RandomDesign, find_groups
 from amrstats.models.formula.syntax import quoted
-from amrstats.models.response import read_response, trials_expression
+from amrstats.models.response import read_dilutions, read_response, trials_expression
 from amrstats.numerics.glm.basis import orthonormal_basis
 from amrstats.numerics.glm.family import Family
 from amrstats.numerics.glm.likelihood import Problem
-from amrstats.numerics.glm.links import LINKS
+from amrstats.numerics.glm.links import LINKS, SHARE_LINKS
 from amrstats.numerics.glm.random_effects import RandomEffects
 from amrstats.reference.sir import INTERMEDIATE
 from amrstats.tables.notes import Notes, is_simulated
@@ -114,6 +114,7 @@ class Specification:
     state: dict[str, Any] = field(default_factory=dict)
     quadrature: bool = False
     simulated: bool = False
+    family: str = "counts"  # or "mic"
 
     @property
     def formula(self) -> str:
@@ -187,7 +188,11 @@ class Specification:
         used, gaps = complete_rows(data, self.required)
         reasons = [f"{column!r} is missing in {count:,}" for column, count in gaps.items()]
         rows = Evaluator(data, used, self.state, learn=True)
-        family = read_response(rows, self.response[0], self.trials, self.intermediate, self.link)
+        family: Family = (
+            read_dilutions(rows, self.response[0])
+            if self.family == "mic"
+            else read_response(rows, self.response[0], self.trials, self.intermediate, self.link)
+        )
         weights = np.ones(len(family.size))
         if self.weights is not None:
             weights = _weights(rows.column(self.weights), whole=self.cluster is None)
@@ -257,6 +262,7 @@ def specify(
     firth: bool = False,
     intermediate: str = "susceptible",
     lone_group: bool = False,
+    family: str = "counts",
 ) -> tuple[Specification, Sample]:
     """Check a model against its data, and learn its levels and transforms from the usable rows.
 
@@ -264,15 +270,17 @@ def specify(
     """
     named = [column for column in (trials, weights, offset, cluster) if column is not None]
     check_columns(data, *named)
-    check_choice("link", link, LINKS)
+    check_choice("link", link, SHARE_LINKS)
     check_choice("intermediate", intermediate, INTERMEDIATE)
     parsed = parse(formula, data.columns, named)
     tested = trials_expression(parsed.response, trials)
     roles = [*named, *columns_of(*parsed.response), *(c for bar in parsed.random for c in bar.by)]
     spread = parse("~ 0" if dispersion is None else dispersion, data.columns, roles)
+    if tested and family == "mic":
+        raise InputError('Give one column of MICs before the ~, as in "mic ~ year".')
     if spread.response or spread.random or spread.offsets:
         raise InputError('dispersion= takes only terms, as in dispersion="~ antibiotic".')
-    if spread.terms and tested is None:
+    if spread.terms and tested is None and family == "counts":
         raise InputError(
             'bbglm needs the number tested in each row: give trials="tested", or write '
             "cbind(resistant, tested - resistant) ~ ... For one row per isolate, use logistic."
@@ -289,7 +297,8 @@ def specify(
         offsets,
         weights,
         cluster,
-        link=link,
+        link=link if family == "counts" else "identity",
+        family=family,
         penalty=penalty,
         firth=firth,
         intermediate=intermediate,
@@ -307,7 +316,7 @@ def specify(
     for column, codes in ((spec.group, problem.groups), (cluster, sample.cluster)):
         if codes is not None and not codes.any() and not lone_group:
             raise InputError(f"Column {column!r} has only one group. At least two are needed.")
-    if scatter.terms and len(spec.group_levels) > 1 and not _has_replicates(problem):
+    if tested and scatter.terms and len(spec.group_levels) > 1 and not _has_replicates(problem):
         notes.add(
             f"With no more than about one row for each {spec.group}, rho cannot be told from "
             "the differences between them. The random intercept takes all the variation, and "

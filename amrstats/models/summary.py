@@ -56,8 +56,13 @@ def summarise(
     parts += ["Coefficients:", _table(mean)]
     parts += ["Signif. codes: 0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1", ""]
     if spec.dispersion.factors:
+        scale = "log(sigma)" if spec.family == "mic" else "logit(rho)"
         terms = Formula((), tuple(spec.dispersion.terms))
-        parts += [f"Dispersion, logit(rho) {terms}:", _table(dispersion), ""]
+        parts += [f"Dispersion, {scale} {terms}:", _table(dispersion), ""]
+    elif spec.family == "mic":
+        limits = np.exp(dispersion[["lower", "upper"]].to_numpy()[0])
+        line = "SD among like isolates, sigma: {sigma:.4g} dilutions (95% CI {0:.3g} to {1:.3g})"
+        parts.append(line.format(*limits, **glance))
     elif spec.dispersion.terms:
         limits = special.expit(dispersion[["lower", "upper"]].to_numpy()[0])
         interval = "" if np.isnan(limits).any() else " (95% CI {:.3g} to {:.3g})".format(*limits)
@@ -75,6 +80,9 @@ def summarise(
 
 def heading(spec: Specification, totals: Totals, kind: str = "regression") -> list[str]:
     """State the model and its data."""
+    if spec.family == "mic":
+        title = "Regression on log2 MICs as intervals; coefficients are in doubling dilutions"
+        return [title, f"Formula: {spec.formula}", f"Data: {totals.rows:,.0f} MICs"]
     family = "Beta-binomial" if spec.dispersion.terms else "Binomial"
     lines = [f"{family} {kind}, {spec.link} link", f"Formula: {spec.formula}"]
     counted = f"{totals.events:,.0f} resistant of {totals.trials:,.0f}"

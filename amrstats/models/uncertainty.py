@@ -22,6 +22,7 @@ from amrstats.numerics.glm.smallsample import (
     allow_for_rho,
     t_quantile,
     widen,
+    with_scatter,
 )
 from amrstats.numerics.shares.intervals import normal_quantile
 
@@ -103,12 +104,22 @@ class Uncertainty:
         arrays = np.array([centre, se, *own, z])
         known, limits = np.isfinite(arrays).all(axis=0), np.full((2, len(se)), np.nan)
         bound = (mean_interval, prevalence_interval, count_interval)[len(own)]
-        lower, upper = bound(*arrays[:-1, known], self.link, z[known])  # type: ignore[operator]
-        # A separated row's interval runs to the end of the scale.
-        shift = (linear_predictor(self.estimate, rows) - centre)[known]
-        least, most = LINKS[self.link].inverse(np.array([-np.inf, np.inf])).round()
-        limits[:, known] = np.where(shift < -1, least, lower), np.where(shift > 1, most, upper)
-        return limits
+        limits[:, known] = bound(*arrays[:-1, known], self.link, z[known])  # type: ignore[operator]
+        return self._opened(rows, centre, limits)
+
+    def isolate_limits(
+        self, rows: Rows, level: float, scatter: tuple[np.ndarray, np.ndarray]
+    ) -> np.ndarray:
+        """Bound one isolate's log2 MIC, given sigma squared and its design."""
+        centre, each = self.centre(rows), self.combination(rows)
+        se, df = with_scatter(self.correction, each, np.add(*self.variances(rows, each)), scatter)
+        return self._opened(rows, centre, centre + np.outer([-1, 1], t_quantile(df, level) * se))
+
+    def _opened(self, rows: Rows, centre: np.ndarray, limits: np.ndarray) -> np.ndarray:
+        """Run a separated row's interval to the end of the scale."""
+        shift = linear_predictor(self.estimate, rows) - centre
+        ends = LINKS[self.link].inverse(np.array([[-np.inf], [np.inf]])).round()
+        return np.where([shift < -1, shift > 1] & ~np.isnan(limits), ends, limits)
 
     def means(self, rows: Rows, shares: sparse.csr_array, level: float) -> Means:
         """Average the rows by each row of `shares`, which adds up to 1."""

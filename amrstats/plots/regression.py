@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from scipy import special
@@ -14,6 +15,7 @@ from amrstats.plots.forest import MOST_LINES
 from amrstats.plots.theme import COLOURS, MUTED, as_percent, themed
 
 _MOST_POINTS = 5000
+_SCALES = {"logit": "Log odds ratio", "identity": "Doubling dilutions"}
 # Once the colours are used up, they return with another line and marker.
 _STYLES = ("-", "o"), ("--", "s"), (":", "^")
 
@@ -44,6 +46,40 @@ def diagnostic_plot(table: pd.DataFrame) -> Figure:
             by_size.set(title="Residuals", xlabel="Quantile residual", ylabel="Rows")
         figure.supxlabel("Orange: means of up to ten bins of rows", color=MUTED, fontsize=8)
     return figure
+
+
+def mic_diagnostic_plot(table: pd.DataFrame) -> Figure:
+    """Draw three checks from each row's `lower`, `upper`, `weight`, and what was fitted to it."""
+    shown = table.sample(min(len(table), _MOST_POINTS), random_state=0)
+    points = {"s": 9, "alpha": min(0.8, 12 / np.sqrt(len(shown))), "linewidths": 0}
+    lower, upper, mean, sigma, weight = (
+        table[name].to_numpy() for name in ("lower", "upper", "fitted", "sigma", "weight")
+    )
+    cuts = np.unique(np.append(lower, upper))
+    cuts, observed, expected = cuts[np.isfinite(cuts)], [], []
+    for cut in cuts:  # each by the rows whose panel tells on which side of it they are
+        told = weight * ((upper <= cut) | (lower >= cut))
+        observed.append(np.average(upper <= cut, weights=told))
+        expected.append(np.average(special.ndtr((cut - mean) / sigma), weights=told))
+    with themed(10, 3.4) as figure:
+        below, normal, by_fit = figure.subplots(1, 3)
+        below.plot(cuts, expected, label="Fitted")
+        below.plot(cuts, observed, "o", color=COLOURS[1], markersize=4, label="Observed")
+        below.set(title="Isolates at or below each MIC", xlabel="MIC (mg/L)", ylim=(0, 1.03))
+        below.legend()
+        as_percent(below, "y")
+        _normal_quantiles(normal, np.sort(table["residual"]))
+        _residuals(by_fit, table, shown, "fitted", points)
+        by_fit.set(title="Residuals against fitted", xlabel="Fitted MIC (mg/L)")
+        _as_mics(below.xaxis)
+        _as_mics(by_fit.xaxis)
+    return figure
+
+
+def _as_mics(axis: Axis) -> None:
+    """Label steps of log2 in mg/L, at whole dilutions if two are in view."""
+    axis.set_major_locator(MaxNLocator(7, integer=True))
+    axis.set_major_formatter(lambda step, _: f"{2**step:.0f}" if step > 6 else f"{2**step:.3g}")
 
 
 def _binned(table: pd.DataFrame, x: str, y: str) -> np.ndarray:
@@ -96,14 +132,17 @@ def coefficient_plot(tidy: pd.DataFrame, link: str) -> Figure:
         axes.scatter(values[0], lines, 24, zorder=3)
         axes.set_yticks(lines, labels)
         axes.tick_params(axis="y", length=0)
-        scale = "Log odds ratio" if link == "logit" else f"Coefficient ({link} scale)"
+        scale = _SCALES.get(link, f"Coefficient ({link} scale)")
         axes.set(xlim=span, ylim=(len(table) - 0.4, -0.6), xlabel=f"{scale}, with 95% interval")
         axes.grid(axis="x")
     return figure
 
 
-def effect_plot(means: pd.DataFrame) -> Figure:
-    """Draw marginal means against their first column, in a colour per value of any second."""
+def effect_plot(means: pd.DataFrame, observed: pd.DataFrame | None, link: str) -> Figure:
+    """Draw marginal means against their first column, in a colour per value of any second.
+
+    Beside them stands what was `observed`, in circles that grow with its `isolates`.
+    """
     x, *others = means.columns[:-3]
     series = list(means.groupby(others[0], sort=False)) if others else [("", means)]
     if len(series) > (most := len(COLOURS) * len(_STYLES)):
@@ -115,26 +154,41 @@ def effect_plot(means: pd.DataFrame) -> Figure:
     levels = pd.Index(means[x].unique())
     with themed(6.5, 4 if continuous else max(2.5, 1.2 + 0.2 * min(len(means), 300))) as figure:
         axes, handles = figure.subplots(), []
-        for i, (_, rows) in enumerate(series):
+        for i, (name, rows) in enumerate(series):
             colour, (line, marker) = COLOURS[i % len(COLOURS)], _STYLES[i // len(COLOURS)]
             limits = rows["lower"], rows["upper"]
+            shift = 0.7 * ((i + 0.5) / len(series) - 0.5)
             if continuous:
                 axes.fill_between(rows[x], *limits, color=colour, alpha=0.18, linewidth=0)
                 handles += axes.plot(rows[x], rows["estimate"], line, color=colour)
             else:
-                place = levels.get_indexer(rows[x]) + 0.7 * ((i + 0.5) / len(series) - 0.5)
+                place = levels.get_indexer(rows[x]) + shift
                 axes.hlines(place, *limits, color=colour, linewidth=1.4)
                 handles += axes.plot(rows["estimate"], place, marker, color=colour, markersize=4)
-        label = "Mean predicted resistance, with 95% interval"
+            if observed is not None:
+                seen = observed[observed[others[0]] == name] if others else observed
+                where = seen[x] if continuous else levels.get_indexer(seen[x]) + shift
+                area = 8 + 70 * np.sqrt(seen["isolates"] / observed["isolates"].max())
+                xy = (where, seen["observed"])[:: 1 if continuous else -1]
+                axes.scatter(*xy, area, facecolors="none", edgecolors=colour, linewidths=0.9)
+        if observed is not None:
+            caption = "Circles: as observed, without adjustment; larger with more isolates"
+            figure.supxlabel(caption, color=MUTED, fontsize=8)
+        shares = link != "identity"
+        label = f"{'Predicted resistance' if shares else 'Typical MIC (mg/L)'}, with 95% interval"
+        span = (0 if shares else None, None)
         if continuous:
-            axes.set(xlabel=str(x), ylabel=label, ylim=(0, None))
+            axes.set(xlabel=str(x), ylabel=label, ylim=span)
             axes.xaxis.set_major_locator(
                 MaxNLocator(8, steps=[1, 2, 5, 10], integer=means[x].dtype.kind != "f")
             )
         else:
             axes.set_yticks(range(len(levels)), [str(level) for level in levels])
-            axes.set(ylabel=str(x), xlabel=label, xlim=(0, None), ylim=(len(levels) - 0.5, -0.5))
-        as_percent(axes, "y" if continuous else "x")
+            axes.set(ylabel=str(x), xlabel=label, xlim=span, ylim=(len(levels) - 0.5, -0.5))
+        if shares:
+            as_percent(axes, "y" if continuous else "x")
+        else:
+            _as_mics(axes.yaxis if continuous else axes.xaxis)
         axes.grid(axis="y" if continuous else "x")
         if others:
             names = [str(name) for name, _ in series]

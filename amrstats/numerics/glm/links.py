@@ -33,6 +33,16 @@ class Link(NamedTuple):
         return np.exp(tails.log_mu) * tails.slope_mu
 
 
+class _Identity(Link):
+    """For a mean that is no share."""
+
+    def inside(self, mu: np.ndarray) -> np.ndarray:
+        return mu
+
+    def slope(self, eta: np.ndarray) -> np.ndarray:
+        return np.ones(np.shape(eta))
+
+
 def _logit_tails(eta: np.ndarray) -> Tails:
     soft = np.log1p(np.exp(-np.abs(eta)))
     log_mu, log_nu = np.minimum(eta, 0) - soft, np.minimum(-eta, 0) - soft
@@ -62,8 +72,10 @@ def _cloglog_tails(eta: np.ndarray) -> Tails:
     return Tails(np.log(mu), -hazard, slope, -hazard, slope * (1 - hazard - slope), -hazard)
 
 
+SHARE_LINKS = ("logit", "probit", "cloglog")
 LINKS = {
     "logit": Link(special.logit, special.expit, _logit_tails),
     "probit": Link(special.ndtri, special.ndtr, _probit_tails),
     "cloglog": Link(lambda mu: np.log(-np.log1p(-mu)), _cloglog_inverse, _cloglog_tails),
+    "identity": _Identity(np.asarray, np.asarray, NotImplemented),
 }

@@ -22,7 +22,7 @@ def profile_table(
     """
     table, (rows, columns) = np.full((len(chosen), 3), np.nan), problem.design.shape
     large = rows > _FEW_ROWS or columns > _FEW_COLUMNS
-    plain = estimate.effects is None and problem.ridge is None
+    plain = estimate.effects is None and problem.ridge is None and problem.link != "identity"
     if large and plain and (chosen & estimate.separated).any():
         table[chosen] = cell_profiles(problem, estimate, cutoff)[chosen]
     if (left := chosen & np.isnan(table[:, 2])).any():

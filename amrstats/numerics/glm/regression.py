@@ -7,6 +7,8 @@ from scipy import linalg, sparse, special
 from scipy.linalg import lapack
 
 from amrstats.errors import InputError
+from amrstats.numerics.glm.dilutions import Dilutions
+from amrstats.numerics.glm.family import Counts
 from amrstats.numerics.glm.laplace import Effects, LaplaceLikelihood
 from amrstats.numerics.glm.likelihood import FirthLikelihood, Likelihood, Problem
 from amrstats.numerics.glm.newton import Summit, tolerance
@@ -263,13 +265,17 @@ def temper(problem: Problem, estimate: Estimate) -> tuple[np.ndarray, np.ndarray
         return estimate.coef, estimate.diverging
     rows = problem.rows(moved(problem.design, estimate.diverging))
     x = rows.design @ estimate.diverging
+    eta = rows.design @ estimate.coef + rows.offset
+    if estimate.effects is not None:
+        eta += rows.random.matrix @ estimate.effects.mode
     rho = np.nan_to_num(estimate.rho_at(rows.dispersion), nan=1)
+    if isinstance(mics := rows.family, Dilutions):  # being beyond the panel is a probit's event
+        sigma, above = np.exp(rows.dispersion @ estimate.dispersion_coef), np.isinf(mics.upper)
+        x, eta = x / sigma[:, None], (eta - np.where(above, mics.lower, mics.upper)) / sigma
+        rows = replace(rows, family=Counts(1.0 * above, mics.size, "probit"))
     worth = rows.weights / (1 + (rows.trials - 1) * rho)
     axes = linalg.orth(x * np.sqrt(worth * rows.trials)[:, None])
     leverage = (axes**2).sum(axis=1)
     events, trials = worth * rows.events + leverage / 2, worth * rows.trials + leverage
-    eta = rows.design @ estimate.coef + rows.offset
-    if estimate.effects is not None:
-        eta += rows.random.matrix @ estimate.effects.mode
     finite = fit(Problem.of(x, events, trials, overdispersed=False, offset=eta, link=rows.link))
     return estimate.coef + estimate.diverging @ finite.coef, estimate.diverging @ finite.coef_root

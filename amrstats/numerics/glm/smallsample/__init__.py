@@ -77,10 +77,10 @@ def coefficient_errors(
 def t_quantile(df: np.ndarray | float, level: float) -> np.ndarray:
     """Return the multiple of a standard error that a two-sided interval reaches."""
     # Many rows each have their own df, and the quantile is slow but smooth in 1 / df.
-    if np.size(df) > 2000 and np.isfinite(np.min(df)):
+    if np.size(df) > 2000 and np.isfinite(np.fmin.reduce(df)):
         from scipy.interpolate import CubicSpline
 
-        grid = np.linspace(0, 1 / np.min(df), 200)
+        grid = np.linspace(0, 1 / np.fmin.reduce(df), 200)
         exact = special.stdtrit(1 / np.maximum(grid, 1e-300), (1 + level) / 2)
         return np.exp(CubicSpline(grid, np.log(exact))(1 / df))
     return np.where(
@@ -117,6 +117,21 @@ def allow_for_rho(
     )
     z = t_quantile(whole_df, level) * whole / np.sqrt(se**2 + sampling + by_rho * rho + 1e-300)
     return rho, np.maximum(z, t_quantile(df, level))  # a row is never known better than its mean
+
+
+def with_scatter(
+    correction: Correction | None,
+    of: Combination,
+    variance: np.ndarray,
+    scatter: tuple[np.ndarray, np.ndarray],
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the error and df for a new MIC, given its sigma^2 and that one's design."""
+    if isinstance(correction, Components):
+        of = of._replace(scatter=correction.by_component(scatter[1], scatter[0]))
+        return widen(correction, of, variance + scatter[0])
+    se, df = widen(correction, of, variance)
+    whole = se**2 + scatter[0]
+    return np.sqrt(whole), df * (whole / np.maximum(se**2, 1e-100)) ** 2
 
 
 def profiles(

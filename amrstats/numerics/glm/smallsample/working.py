@@ -3,6 +3,7 @@
     z = X beta + sum_t Z_t u_t + e,    u_t ~ Normal(0, I x G_t),    e_i ~ Normal(0, r_i)
 
 For a share of n isolates, r = mu (1 - mu) (1 + (n - 1) rho) / (n mu'^2), which is linear in rho.
+For an MIC, sigma^2 takes the place of rho, and a row beyond the panel counts as part of a row.
 Small-sample corrections are worked out on this model, and applied to the fit's own covariance.
 """
 
@@ -12,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from amrstats.numerics.glm.dilutions import ROUNDING, Dilutions
 from amrstats.numerics.glm.links import LINKS
 from amrstats.numerics.glm.regression import Estimate, Problem, moved
 from amrstats.numerics.glm.search import likelihood_of, point_of
@@ -61,17 +63,22 @@ def linearise(problem: Problem, estimate: Estimate) -> Working:
         eta += random.matrix @ estimate.effects.mode
     factors = zip(random.slices, random.factors(estimate.theta), strict=True)
     terms = [Term(random.matrix[:, part], factor @ factor.T) for part, factor in factors]
-    tails, n = LINKS[problem.link].tails(eta), problem.trials
-    binomial = 1 / np.maximum(-n * tails.slope_mu * tails.slope_nu, 1e-100)
-    rho = np.nan_to_num(estimate.rho_at(problem.dispersion))
-    variance = binomial * (1 + (n - 1) * rho)
-    score = (problem.events * tails.slope_mu + (n - problem.events) * tails.slope_nu) / (
-        1 + (n - 1) * rho
-    )
     repeats = problem.weights * ~moved(problem.design, estimate.diverging)
+    if isinstance(problem.family, Dilutions):
+        tau = problem.dispersion @ estimate.dispersion_coef
+        at, scatter = problem.family.terms(eta, tau), np.exp(2 * tau)
+        variance, by_scatter, lean = scatter + ROUNDING, np.ones(len(eta)), np.zeros(len(eta))
+        worth = np.maximum(-at.eta_eta * variance, 1e-12)
+        repeats, score = repeats * worth, at.eta / worth
+    else:
+        tails, y, n = LINKS[problem.link].tails(eta), problem.events, problem.trials
+        binomial = 1 / np.maximum(-n * tails.slope_mu * tails.slope_nu, 1e-100)
+        scatter = np.nan_to_num(estimate.rho_at(problem.dispersion))
+        by_scatter, lean = binomial * (n - 1), 1 - 2 * np.exp(tails.log_mu)
+        variance = binomial + by_scatter * scatter
+        score = (y * tails.slope_mu + (n - y) * tails.slope_nu) * binomial / variance
     basis = _whiten(problem, estimate.coef_root, repeats / variance)
-    lean = 1 - 2 * np.exp(tails.log_mu)
-    return Working(*basis, repeats, variance, binomial * (n - 1), rho, score, lean, terms)
+    return Working(*basis, repeats, variance, by_scatter, scatter, score, lean, terms)
 
 
 def scores(problem: Problem, estimate: Estimate) -> tuple[np.ndarray, np.ndarray]:
