@@ -124,7 +124,7 @@ def _describe(estimate: Estimate) -> dict[str, float]:
 
 
 def _drop_each(whole: Regression, problem: Problem) -> pd.DataFrame:
-    terms, columns, held_by = droppable(whole.spec.mean)
+    terms, columns, held_by = droppable(whole.spec)
     everything = np.arange(whole.spec.mean.width)
     smaller: list[tuple[str, np.ndarray, dict[str, Any]]] = [
         (":".join(term), np.delete(everything, columns[i]), {})

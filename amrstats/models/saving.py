@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from amrstats.models.fits import Totals
 from amrstats.models.specification import Specification
@@ -32,8 +33,10 @@ def to_saved(kind: str, fit: Parts, groups: bool = False) -> Saved:
     spec, kept = fit.spec.for_saving(groups)
     estimate = {item.name: getattr(fit.estimate, item.name) for item in fields(Estimate)}
     if (effects := estimate.pop("effects")) is not None:
-        effects = effects.forgetting(~kept, fit.estimate.sd)
-        estimate |= {f"effect_{name}": array for name, array in effects._asdict().items()}
+        mode, slope, root, corner = effects.keeping(kept)
+        rows, columns, values = sparse.find(root)
+        estimate |= {"effect_mode": mode, "effect_slope": slope, "effect_corner": corner}
+        estimate |= {"effect_root": values, "effect_root_places": np.array([rows, columns])}
     arrays = {name: np.asarray(value) for name, value in estimate.items()}
     arrays |= {"tempered_coef": fit.tempered[0], "tempered_root": fit.tempered[1]}
     settings = {"model": spec.settings, "totals": fit.totals._asdict(), "notes": fit.notes}
@@ -49,16 +52,18 @@ def to_saved(kind: str, fit: Parts, groups: bool = False) -> Saved:
 
 def from_saved(saved: Saved) -> Parts:
     spec, arrays = Specification.restore(saved.settings["model"]), dict(saved.arrays)
-    if "sd" in arrays:  # format 1
-        arrays["theta"] = np.full(len(spec.random), arrays.pop("sd").item())
+    if "sd" in arrays:
+        arrays |= _from_format_1(spec, arrays)
     _check_shapes(spec, arrays)
     totals = Totals(**{name: float(total) for name, total in saved.settings["totals"].items()})
     if not totals.rows > 0:
         raise ValueError("no rows were fitted")
     values: dict[str, Any] = {k: a if a.ndim else a.item() for k, a in arrays.items()}
     values["effects"] = None
-    if spec.group is not None:
-        values["effects"] = Effects(*(arrays[f"effect_{name}"] for name in Effects._fields))
+    if spec.random:
+        mode, slope, corner = (arrays[f"effect_{name}"] for name in ("mode", "slope", "corner"))
+        entries = arrays["effect_root"], tuple(arrays["effect_root_places"])
+        values["effects"] = Effects(mode, slope, sparse.csr_array(entries, mode.shape * 2), corner)
     correction = None
     if "correction" in saved.settings:
         kind = {"Components": Components, "Clusters": Clusters}[saved.settings["correction"]]
@@ -76,8 +81,20 @@ def from_saved(saved: Saved) -> Parts:
     )
 
 
+def _from_format_1(spec: Specification, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """That format knew one random intercept, with an `sd` and each effect's variance."""
+    variance = np.abs(arrays.get("effect_variance", np.zeros(0)))
+    return {
+        "theta": np.full(len(spec.random), arrays["sd"].item()),
+        "effect_root": np.sqrt(variance),
+        "effect_root_places": np.array(np.diag_indices(len(variance))),
+        "effect_corner": np.zeros((0, 0)),
+    }
+
+
 def _check_shapes(spec: Specification, arrays: dict[str, np.ndarray]) -> None:
-    p, q, groups = spec.mean.width, spec.dispersion.width, len(spec.group_levels)
+    p, q, effects = spec.mean.width, spec.dispersion.width, sum(term.size for term in spec.random)
+    theta = sum(int(term.entries.max()) + 1 for term in spec.random)
     errors, diverging = arrays["root"].shape[1], arrays["diverging"].shape[1]
     shapes: dict[str, tuple[int, ...]] = {
         **dict.fromkeys(("llf", "penalty", "n_params", "converged"), ()),
@@ -86,13 +103,15 @@ def _check_shapes(spec: Specification, arrays: dict[str, np.ndarray]) -> None:
         **{name: (q, arrays[name].shape[1]) for name in ("flat", "dispersion_null")},
         "diverging": (p, diverging),
         "dispersion_coef": (q,),
-        "root": (p + q + (spec.group is not None), errors),
-        "theta": (len(spec.random),),
+        "root": (p + q + theta, errors),
+        "theta": (theta,),
         "profile": (p, 3),
     }
-    if spec.group is not None:
-        shapes |= dict.fromkeys(("effect_mode", "effect_variance"), (groups,))
-        shapes["effect_slope"] = groups, errors
+    if spec.random:
+        entries, shared = arrays["effect_root"].size, min(len(arrays["effect_corner"]), effects)
+        shapes |= {"effect_mode": (effects,), "effect_slope": (effects, errors)}
+        shapes |= {"effect_root": (entries,), "effect_root_places": (2, entries)}
+        shapes["effect_corner"] = shared, shared
     if not np.isfinite(arrays["coef"]).all():
         raise ValueError("a coefficient is not a number")
     for name, shape in shapes.items():

@@ -13,6 +13,7 @@ from amrstats.models.fits import check_fit
 from amrstats.models.formula import Design, Term
 from amrstats.models.regression import estimate_model
 from amrstats.models.results import Regression
+from amrstats.models.specification import Specification
 from amrstats.numerics.glm.stepwise import backward
 from amrstats.parallel import one_thread
 
@@ -58,7 +59,7 @@ def step(
     if not fit.converged:
         raise InputError("The fit did not converge, so its AIC means nothing. Simplify it first.")
     sample, design = fit.sample(data), fit.spec.mean
-    terms, columns, held_by = droppable(design, keep)
+    terms, columns, held_by = droppable(fit.spec, keep)
     with one_thread():
         chosen = backward(sample.problem, columns, held_by=held_by, k=k, cluster=sample.cluster)
     if chosen.unconverged:
@@ -76,12 +77,16 @@ def step(
 
 
 def droppable(
-    design: Design, keep: str | Iterable[str] = ()
+    spec: Specification, keep: str | Iterable[str] = ()
 ) -> tuple[list[Term], list[list[int]], dict[int, list[int]]]:
     """Return the terms but the intercept, their columns, and which terms hold each in place."""
+    design, lines = spec.mean, {frozenset(term.bar.line) for term in spec.random}
     terms = [term for term in design.terms if term]
     place = {term: i for i, term in enumerate(terms)}
     held_by = {i: [place[other] for other in design.holders(term)] for term, i in place.items()}
+    for term, i in place.items():
+        if frozenset(term) in lines:  # a smooth's line stays with its curves
+            held_by[i].append(i)
     names = {":".join(term).replace(" ", ""): i for term, i in place.items()}
     for name in [keep] if isinstance(keep, str) else keep:
         name = str(name).replace(" ", "")

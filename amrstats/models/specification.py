@@ -11,19 +11,15 @@ from amrstats.errors import InputError
 from amrstats.models.formula import Design, Evaluator, Formula, columns_of, complete_rows, parse
 from amrstats.models.formula.design import levels_of, positions
 from amrstats.models.formula.groups import RandomDesign, find_groups
+from amrstats.models.formula.random_checks import check_distinct, check_size, saturated
 from amrstats.models.formula.syntax import quoted
 from amrstats.models.response import read_dilutions, read_response, trials_expression
-from amrstats.numerics.glm.basis import orthonormal_basis
 from amrstats.numerics.glm.family import Family
 from amrstats.numerics.glm.likelihood import Problem
 from amrstats.numerics.glm.links import LINKS, SHARE_LINKS
 from amrstats.numerics.glm.random_effects import RandomEffects
 from amrstats.reference.sir import INTERMEDIATE
 from amrstats.tables.notes import Notes, is_simulated
-
-# rho is told from a random intercept by the rows that a group has beyond its first. With fewer
-# of them than this, and than a tenth of the groups, only the shape of the tails would decide.
-_FEW_REPLICATES = 5
 
 
 class _Unspoken(Notes):
@@ -118,17 +114,17 @@ class Specification:
 
     @property
     def formula(self) -> str:
-        bars = tuple(term.bar for term in self.random)
+        bars = tuple(term.bar for term in self.random if not term.apart)
         return str(Formula(self.response, tuple(self.mean.terms), bars, self.offsets))
 
     @property
     def group(self) -> str | None:
-        """The first random term's column."""
-        return self.random[0].by[0] if self.random else None
+        """The first column of any random term's groups."""
+        return next((term.by[0] for term in self.random if not term.smooth), None)
 
     @property
     def group_levels(self) -> list[Any]:
-        return self.random[0].levels if self.random else []
+        return [] if self.group is None else self.random[0].levels
 
     def for_saving(self, groups: bool) -> tuple["Specification", np.ndarray]:
         """Take out the groups' labels unless they are wanted, and mark the effects to be kept."""
@@ -245,6 +241,7 @@ def _from_format_1(settings: dict[str, Any]) -> dict[str, Any]:
     values = dict(settings)
     group, levels = values.pop("group"), values.pop("group_levels")
     term = {"by": [group], "design": Design([()], {}).settings, "back": [[1]], "levels": levels}
+    term |= {"covariance": "full", "line": [], "shift": 0, "apart": False}
     return values | {"random": [term | {"personal": False, "salt": None}] * (group is not None)}
 
 
@@ -286,7 +283,8 @@ def specify(
             "cbind(resistant, tested - resistant) ~ ... For one row per isolate, use logistic."
         )
     offsets = (*parsed.offsets, *([quoted(offset)] if offset is not None else []))
-    factors = [code for term in (*parsed.terms, *spread.terms) for code in term]
+    slopes = [term for bar in parsed.random for term in bar.terms]
+    factors = [code for term in (*parsed.terms, *spread.terms, *slopes) for code in term]
     blank = Design([], {})
     spec = Specification(
         parsed.response,
@@ -309,34 +307,30 @@ def specify(
     notes = _Unspoken()
     (mean, x), (scatter, z) = (Design.learn(part.terms, rows, notes) for part in (parsed, spread))
     isolates = observed.weights * observed.family.size
-    learnt = [RandomDesign.learn(bar, rows, isolates, notes) for bar in parsed.random]
-    spec = replace(spec, mean=mean, dispersion=scatter, random=tuple(pair[0] for pair in learnt))
-    sample = spec._sample(observed, rows, x, z, RandomEffects(tuple(pair[1] for pair in learnt)))
+    for bar in parsed.random:
+        if bar.line[:-1] and bar.line[0] not in mean.categorical:
+            raise InputError(f"In {bar}, by= takes a factor. Write by=factor({bar.line[0]}).")
+    designs, terms = RandomDesign.learn(parsed.random, rows, isolates, notes)
+    spec = replace(spec, mean=mean, dispersion=scatter, random=designs)
+    sample = spec._sample(observed, rows, x, z, RandomEffects(terms))
     problem = sample.problem
-    for column, codes in ((spec.group, problem.groups), (cluster, sample.cluster)):
-        if codes is not None and not codes.any() and not lone_group:
-            raise InputError(f"Column {column!r} has only one group. At least two are needed.")
-    if tested and scatter.terms and len(spec.group_levels) > 1 and not _has_replicates(problem):
+    lone = [term.group for term in designs if len(term.levels) == 1 and not term.smooth]
+    lone += [cluster] if cluster is not None and not np.any(sample.cluster) else []
+    if lone and not lone_group:
+        raise InputError(f"Column {lone[0]!r} has only one group. At least two are needed.")
+    if designs:
+        check_size(problem)
+        check_distinct(designs, terms)
+    if tested and scatter.terms and (full := saturated(designs, problem)):
         notes.add(
-            f"With no more than about one row for each {spec.group}, rho cannot be told from "
-            "the differences between them. The random intercept takes all the variation, and "
-            "rho is fixed at 0."
+            f"With hardly more rows than effects for each {full.group}, rho cannot be told from "
+            f"the differences between them. {full.label} takes all the variation, and rho is "
+            "fixed at 0."
         )
         spec, problem = replace(spec, dispersion=blank), replace(problem, dispersion=z[:, :0])
     return spec, sample._replace(
         problem=problem, notes=tuple(dict.fromkeys([*sample.notes, *notes]))
     )
-
-
-def _has_replicates(problem: Problem) -> bool:
-    """Tell whether enough rows are left for rho, once the groups and the predictors are fitted."""
-    assert problem.groups is not None
-    first = np.unique(problem.groups, return_index=True)[1]
-    spare, needed = problem.weights.sum() - len(first), min(_FEW_REPLICATES, len(first) / 10)
-    if spare - problem.design.shape[1] >= needed:
-        return True
-    within = problem.design - problem.design[first[problem.groups]]
-    return spare - np.count_nonzero(~orthonormal_basis(within).aliased) >= needed
 
 
 def _weights(column: pd.Series, *, whole: bool) -> np.ndarray:

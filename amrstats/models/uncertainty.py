@@ -79,7 +79,7 @@ class Uncertainty:
             loadings += of.known @ effects.slope
             if by_theta is not None:
                 loadings += by_theta @ estimate.root[-len(estimate.theta) :]
-            variance += of.known.power(2) @ effects.variance
+            variance += effects.variance_of(of.known)
             unseen = _spread(of.unseen, rows.random.factors(estimate.theta))
         return variance + np.einsum("ij,ij->i", loadings, loadings), unseen
 

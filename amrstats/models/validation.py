@@ -111,7 +111,7 @@ def cross_validate(
     tests = [assigned == k for assigned in fold for k in range(folds)]
     predict: Callable[[Problem, np.ndarray], np.ndarray] = fit.held_out
     if select:
-        predict = partial(_select_and_predict, *droppable(fit.spec.mean)[1:], sample.cluster)
+        predict = partial(_select_and_predict, *droppable(fit.spec)[1:], sample.cluster)
     task = partial(_predict_both, predict, problem, *_baseline(problem, label))
     results = parallel_map(task, tests, n_jobs=n_jobs, label="Cross-validating")
     estimates = np.empty((2, repeats, rows))

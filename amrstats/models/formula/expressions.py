@@ -83,6 +83,18 @@ def arguments_of(call: str) -> list[str]:
     return [ast.unparse(node) for node in (*tree.args, *(named.value for named in tree.keywords))]
 
 
+def smooth_arguments(call: str) -> tuple[str, str | None, str | None]:
+    """Return the texts of x, k and by in s(x, k=, by=)."""
+    match _tree(call):
+        case ast.Call(_, [x], named) if {option.arg for option in named} <= {"k", "by"}:
+            options = {option.arg: ast.unparse(option.value) for option in named}
+            return ast.unparse(x), options.get("k"), options.get("by")
+    raise InputError(
+        f"{call} cannot be fitted. A smooth takes one column, and perhaps k= and by=, as in "
+        "s(year, k=6, by=antibiotic). For a random effect, write (1 | column)."
+    )
+
+
 def _column(node: ast.AST) -> Any:
     """Return the column that this node names, or None."""
     match node:

@@ -9,32 +9,46 @@ from typing import Any
 
 from amrstats.errors import InputError
 from amrstats.models.formula.coding import spelled
-from amrstats.models.formula.expressions import arguments_of, columns_of, quoting_hint, require
+from amrstats.models.formula.expressions import (
+    arguments_of,
+    columns_of,
+    quoting_hint,
+    require,
+    smooth_arguments,
+)
 from amrstats.tables.notes import SIMULATED
 
 MAX_CHARACTERS = 1_000_000
 MAX_TERMS = 50_000
 MAX_ORDER = 8
 MAX_DEPTH = 50
+MAX_RANDOM = 12
 
 # The factors that multiply; the intercept has none.
 Term = tuple[str, ...]
 
 _STRING = r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""
-_TOKENS = re.compile(_STRING + r"|\*\*|[-+*/:^~|()\[\]]")
+_TOKENS = re.compile(_STRING + r"|\*\*|\|\||[-+*/:^~|()\[\]]")
 _R_SPELLINGS = re.compile(_STRING + r"|`([^`]*)`|\s+|(\bas\.(?=factor\()|\bsplines::)")
+_SMOOTH = re.compile(_STRING + r"|((?<![\w.])s\s*\()")
 _QUOTED = re.compile(rf"Q\({_STRING}\)")
 
 
 @dataclass(frozen=True)
 class Bar:
-    """A random term, (terms | by)."""
+    """A random term, (terms | by); or the curved part of a smooth."""
 
     terms: tuple[Term, ...]
     by: tuple[Any, ...]  # the columns whose combinations are its groups
+    covariance: str = "full"  # "diagonal" for ||, and "scalar" for a smooth
+    line: Term = ()  # a smooth's fixed term: any factor, then s(x)
 
     def __str__(self) -> str:
-        return f"(1 | {':'.join(map(quoted, self.by))})"
+        if self.line:
+            return self.line[-1][:-1] + "".join(f", by={by}" for by in self.line[:-1]) + ")"
+        slopes = " + ".join([str(int(() in self.terms)), *(":".join(t) for t in self.terms if t)])
+        bar = "|" if self.covariance == "full" else "||"
+        return f"({slopes} {bar} {':'.join(map(quoted, self.by))})"
 
 
 @dataclass(frozen=True)
@@ -48,9 +62,12 @@ class Formula:
 
     def __str__(self) -> str:
         left = ", ".join(self.response)
-        right = [":".join(term) for term in self.terms if term] or ["1"] * (() in self.terms)
+        lines = {frozenset(bar.line) for bar in self.random}
+        right = [":".join(term) for term in self.terms if term and frozenset(term) not in lines]
+        right += [str(bar) for bar in self.random if bar.line]
+        right = right or ["1"] * (() in self.terms)
         right = [*["0"] * (() not in self.terms), *right, *(f"offset({o})" for o in self.offsets)]
-        right += map(str, self.random)
+        right += [str(bar) for bar in self.random if not bar.line]
         return f"{f'cbind({left})' if self.response[1:] else left} ~ {' + '.join(right)}".strip()
 
 
@@ -149,23 +166,34 @@ class _Parser:
                 'as in "resistant ~ year".'
             )
         response = self.response(sides[0])
-        group, offsets, rest, intercept = None, [], [], True
+        bars: list[Bar] = []
+        offsets, rest, intercept = [], [], True
         for sign, part in self.signed(sides[1]):
             inner = _inside(part)
             if part in ("0", "1"):
                 intercept = (part == "1") == (sign != "-")
             elif sign != "-" and (offset := _inside(part, "offset")) is not None:
                 offsets.append(self.factor(offset))
-            elif sign != "-" and inner is not None and len(_split(inner, "|")) > 1:
-                group = self.group(inner, group)
+            elif sign != "-" and inner is not None and len(_split(inner, "|", "||")) > 1:
+                bars += self.bars(inner)
+            elif sign != "-" and _inside(part, "s") is not None:
+                bars.append(self.smooth(part))
             else:
                 rest.append((sign, part))
-        self.reserved |= {group, *columns_of(*response, *offsets)}
-        terms = self.add(rest)
-        if len(response) == 1 and any(response[0] in term for term in terms):
+            if len(bars) > MAX_RANDOM:
+                raise InputError(
+                    f"A formula may have at most {MAX_RANDOM} random terms and smooths."
+                )
+        # Smooths stand last.
+        random = sorted(dict.fromkeys(bars), key=lambda bar: bool(bar.line))
+        lines = [term for bar in random for term in (bar.line[:-1], bar.line) if term]
+        self.reserved |= {name for bar in random for name in (*bar.by, *columns_of(*bar.line))}
+        self.reserved |= {*columns_of(*response, *offsets)}
+        terms = _distinct([*self.add(rest), *lines])
+        slopes = [term for bar in random for term in bar.terms]
+        if len(response) == 1 and any(response[0] in term for term in (*terms, *slopes)):
             raise InputError(f"The response {response[0]} is among the predictors. Remove it.")
-        random = () if group is None else (Bar(((),), (group,)),)
-        return Formula(response, (*[()] * intercept, *terms), random, tuple(offsets))
+        return Formula(response, (*[()] * intercept, *terms), tuple(random), tuple(offsets))
 
     def response(self, text: str) -> tuple[str, ...]:
         if not text:
@@ -178,14 +206,30 @@ class _Parser:
             raise InputError("cbind() takes two counts: cbind(resistant, tested - resistant).")
         return tuple(self.factor(part) for part in pair)
 
-    def group(self, text: str, earlier: str | None) -> str:
-        (_, left), (_, right), *more = _split(text, "|")
-        if more or earlier is not None or left != "1" or not _is_column(right):
+    def bars(self, text: str) -> list[Bar]:
+        """(x | a/b) is (x | a) + (x | a:b). As in a formula, an intercept is implied."""
+        (_, left), (bar, right), *more = _split(text, "|", "||")
+        parts = self.signed(left)
+        constants = [(part == "1") == (sign != "-") for sign, part in parts if part in ("0", "1")]
+        slopes = self.add([(sign, part) for sign, part in parts if part not in ("0", "1")])
+        terms = (*[()] * [True, *constants][-1], *slopes)
+        groups = [[_grouping(code) for code in term] for term in self.add(self.signed(right))]
+        if more or not terms or not groups or any(None in by for by in groups):
             raise InputError(
-                f"({text}) cannot be fitted: a model may have one random term, an intercept by "
-                "one column, as in (1 | country). Enter the rest as ordinary terms."
+                f"({text}) cannot be fitted. Write its effects, one bar, and the columns of its "
+                "groups, as in (1 + year | country) or (1 | country/hospital)."
             )
-        return columns_of(self.factor(right))[0]
+        return [Bar(terms, tuple(by), "full" if bar == "|" else "diagonal") for by in groups]
+
+    def smooth(self, text: str) -> Bar:
+        x, k, by = smooth_arguments(text)
+        arguments = self.factor(x) + ("" if k is None else f", k={k}")
+        factor = () if by is None else (self.factor(by),)
+        groups = tuple(map(_grouping, factor))
+        if None in groups or not columns_of(x):
+            raise InputError(f"In {text}, name columns, as in s(year, by=antibiotic).")
+        line = (*factor, f"s({arguments})")
+        return Bar(((f"s_curves({arguments})",),), groups, "scalar", line)
 
     def signed(self, text: str) -> list[tuple[str, str]]:
         parts = _split(text, "+", "-")
@@ -252,8 +296,8 @@ class _Parser:
             return [(self.spellings.setdefault(name, quoted(name)),) for name in names]
         if not text:
             raise InputError("The formula has an operator with nothing beside it.")
-        if len(_split(text, "|")) > 1:
-            raise InputError("Add a random intercept in brackets of its own: + (1 | country).")
+        if len(_split(text, "|", "||")) > 1:
+            raise InputError("Add a random term in brackets of its own: + (1 | country).")
         if (inner := _inside(text)) is not None:
             return self.add(self.signed(inner))
         factor = self.factor(text)
@@ -264,11 +308,22 @@ class _Parser:
         return [(factor,)]
 
     def factor(self, text: str) -> str:
+        if any(match[1] for match in _SMOOTH.finditer(text)):
+            raise InputError(
+                f"{text} cannot stand there: a smooth is added on its own. For a curve in each "
+                "level of a factor, write s(year, by=antibiotic)."
+            )
         names = columns_of(text.strip())
         require(self.columns, names)
         if names and _is_column(text):
             return self.spellings.setdefault(names[0], text)
         return spelled(text.strip())
+
+
+def _grouping(code: str) -> Any:
+    """Return the column of `x` or `factor(x)`, or None for any other expression."""
+    inner = (_inside(code, "(?:factor|C)") or code).strip()
+    return next(iter(columns_of(inner)), None) if _is_column(inner) else None
 
 
 def _is_column(text: str) -> bool:

@@ -10,6 +10,7 @@ from scipy import special
 
 from amrstats.checks import as_numbers
 from amrstats.errors import InputError
+from amrstats.models.formula import smooths
 from amrstats.models.formula.coding import CONTRASTS, cubic_regression_spline
 from amrstats.tables.labels import find_labels
 
@@ -243,6 +244,8 @@ LEARNERS: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
     "bs": (_learn_bs, _bs),
     "ns": (_learn_ns, _ns),
     "cr": (_learn_cr, _cr),
+    "s": (smooths.learn_line, smooths.line),
+    "s_curves": (smooths.learn_curves, smooths.curves),
     "sd": _summary(partial(np.std, ddof=1)),
     "np.std": _summary(np.std),
     **{

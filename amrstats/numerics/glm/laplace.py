@@ -24,19 +24,36 @@ from amrstats.numerics.glm.newton import Local
 _NUDGE = 2e-3
 # The search for the mode moves no effect further than the first at once, and ends at the second.
 _LONGEST_STEP, _LAST_STEP = 2.0, 1e-10
+_BLOCK_CELLS = 4_000_000
 
 
 class Effects(NamedTuple):
-    """The predicted effects, their variances given the parameters, and their slopes in them."""
+    """The predicted effects, and their errors.
+
+    Given the parameters, the errors are `root @ e`, where e is standard normal except that
+    `corner` multiplies its last entries.
+    """
 
     mode: np.ndarray
-    variance: np.ndarray
-    slope: np.ndarray
+    slope: np.ndarray  # in the parameters
+    root: sparse.csr_array
+    corner: np.ndarray
 
-    def forgetting(self, gone: np.ndarray, sd: float) -> "Effects":
-        """Put these effects back to what is known of a new level."""
-        mode, variance = np.where(gone, 0, self.mode), np.where(gone, sd * sd, self.variance)
-        return Effects(mode, variance, np.where(gone[:, None], 0, self.slope))
+    def variance_of(self, rows: sparse.csr_array) -> np.ndarray:
+        """Return the variance of each row's sum of effects, given the parameters."""
+        first, variance = len(self.mode) - len(self.corner), np.zeros(rows.shape[0])
+        size = _BLOCK_CELLS // max(len(self.corner), 10)
+        for run in (slice(start, start + size) for start in range(0, len(variance), size)):
+            errors = rows[run] @ self.root
+            shared = errors[:, first:] @ self.corner
+            variance[run] = errors[:, :first].power(2).sum(axis=1) + (shared**2).sum(axis=1)
+        return variance
+
+    def keeping(self, kept: np.ndarray) -> "Effects":
+        """Wipe out all that is known of the other effects."""
+        root = sparse.csr_array(sparse.diags_array(kept * 1.0) @ self.root)
+        mode, slope = np.where(kept, self.mode, 0), np.where(kept[:, None], self.slope, 0)
+        return Effects(mode, slope, root, self.corner)
 
 
 class Mode(NamedTuple):
@@ -97,11 +114,14 @@ class LaplaceLikelihood(Likelihood):
     def effects(self, point: np.ndarray) -> Effects:
         mode = self.mode(point)
         self._expand(point, mode)
-        variance, slope = np.full(self.random.size, np.nan), np.zeros((len(mode.u), len(point)))
-        if mode.factors is not None:
-            root = self.random.factors(point[self.theta])[0] @ mode.factors.root
-            variance, slope = (root**2).sum(axis=2).ravel(), self._slope
-        return Effects(self._effects, variance, slope)
+        size = self.random.size
+        if mode.factors is None:
+            unknown = sparse.diags_array(np.full(size, np.nan), format="csr")
+            return Effects(self._effects, np.zeros((size, len(point))), unknown, np.zeros((0, 0)))
+        scales = zip(self.random.terms, self.random.factors(point[self.theta]), strict=True)
+        each = [sparse.kron(sparse.eye_array(term.levels), scale) for term, scale in scales]
+        root = sparse.block_diag(each, "csr") @ mode.factors.sparse_root()
+        return Effects(self._effects, self._slope, root, mode.factors.corner)
 
     def mode(self, point: np.ndarray) -> Mode:
         """Climb by Newton's method, halving the steps that overshoot."""
@@ -111,7 +131,7 @@ class LaplaceLikelihood(Likelihood):
         transposed, of_effect = design.T, pattern.part_of_effect
 
         def total(by_row: np.ndarray) -> np.ndarray:
-            return np.bincount(pattern.part_of_row, by_row, of_effect.max() + 1)
+            return np.bincount(pattern.part_of_row, by_row, pattern.parts)
 
         slack = 1e-9 + 1e-13 * total(self.problem.weights * self.problem.family.size)
         u, step, best = self._predicted(point, scales), np.zeros(random.size), -np.inf

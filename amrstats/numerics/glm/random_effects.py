@@ -9,14 +9,23 @@ Effects stand in one vector: term after term, and within a term level after leve
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 #: An SD past this is taken to be on its way to infinity: the groups are all or nothing.
 ENDLESS_SD = 30.0
+
+
+def entries_of(covariance: str, width: int) -> np.ndarray:
+    """Say which parameter stands at each place of L, or -1 where it is 0."""
+    entries = np.full((width, width), -1)
+    free = np.tril_indices(width) if covariance == "full" else np.diag_indices(width)
+    entries[free] = 0 if covariance == "scalar" else np.arange(len(free[0]))
+    return entries
 
 
 @dataclass(frozen=True)
@@ -26,8 +35,9 @@ class RandomTerm:
     codes: np.ndarray  # each row's level, or -1 for a new one
     columns: np.ndarray
     levels: int
-    covariance: str = "full"
+    covariance: str = "full"  # or "diagonal", or a smooth's "scalar"
     keys: np.ndarray | None = None  # in prediction: equal for the rows of one level, new or not
+    apart: bool = False  # its columns are 0 wherever those of the terms just before it are not
 
     @classmethod
     def intercept(cls, codes: np.ndarray) -> "RandomTerm":
@@ -37,13 +47,13 @@ class RandomTerm:
     def width(self) -> int:
         return self.columns.shape[1]
 
+    @property
+    def smooth(self) -> bool:
+        return self.covariance == "scalar"
+
     @cached_property
     def entries(self) -> np.ndarray:
-        """Say which parameter stands at each place of L, or -1 where it is 0."""
-        entries = np.full((self.width, self.width), -1)
-        free = np.tril_indices if self.covariance == "full" else np.diag_indices
-        entries[free(self.width)] = np.arange(len(free(self.width)[0]))
-        return entries
+        return entries_of(self.covariance, self.width)
 
     @property
     def n_theta(self) -> int:
@@ -90,22 +100,61 @@ class RandomEffects:
 
     @property
     def is_one_intercept(self) -> bool:
-        return len(self.terms) == 1 and bool((self.terms[0].columns == 1).all())
+        return (
+            len(self.terms) == 1
+            and self.terms[0].width == 1
+            and bool((self.terms[0].columns == 1).all())
+        )
+
+    @cached_property
+    def packs(self) -> list[list[RandomTerm]]:
+        """Terms that share no row, as a smooth's do for the levels of a factor, share slots."""
+        packs: list[list[RandomTerm]] = []
+        for term in self.terms:
+            if not (term.apart and packs and packs[-1][0].smooth):
+                packs.append([])
+            packs[-1].append(term)
+        return packs
+
+    @cached_property
+    def _groupings(self) -> list["_Grouping"]:
+        groupings, effect, slot = [], 0, 0
+        for pack in self.packs:
+            codes, width = np.maximum(pack[0].codes, 0), pack[0].width
+            for level, term in enumerate(pack[1:], 1):
+                codes[term.columns.any(axis=1)] = level
+            size = sum(term.levels for term in pack) * width
+            effects = np.arange(effect, effect := effect + size).reshape(-1, width)
+            groupings.append(_Grouping(codes, effects, np.arange(slot, slot := slot + width)))
+        return groupings
 
     @cached_property
     def places(self) -> np.ndarray:
-        """For each row, where the effects of its levels stand; a new level takes the first's."""
-        return np.hstack(
-            [
-                part.start + np.maximum(term.codes, 0)[:, None] * term.width + np.arange(term.width)
-                for term, part in zip(self.terms, self.slices, strict=True)
-            ]
-        )
+        """For each row, the effect in each of its slots; a new level takes the first level's."""
+        return np.hstack([one.effects[one.codes] for one in self._groupings]).astype(np.int32)
+
+    def leading(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the codes of the grouping that has the most effects, and all its slots."""
+
+        def alike(one: _Grouping) -> list[_Grouping]:
+            same = (other for other in self._groupings if len(other.effects) == len(one.effects))
+            return [other for other in same if np.array_equal(other.codes, one.codes)]
+
+        most = max(map(alike, self._groupings), key=lambda own: sum(g.effects.size for g in own))
+        return most[0].codes, np.concatenate([one.slots for one in most])
+
+    def effects_of(self, slots: np.ndarray) -> np.ndarray:
+        """Return the effects in the slots of one grouping, with a row for each level."""
+        return np.hstack([one.effects for one in self._groupings if one.slots[0] in slots])
+
+    def _by_slot(self, by_term: list[np.ndarray]) -> np.ndarray:
+        parts = _consecutive([len(pack) for pack in self.packs])
+        return np.hstack([reduce(np.add, by_term[part]) for part in parts])
 
     @cached_property
     def matrix(self) -> sparse.csr_array:
         """The design Z, with a column for each effect. New levels have none."""
-        return self.sparse(np.hstack([t.columns * (t.codes >= 0)[:, None] for t in self.terms]))
+        return self.sparse(self._by_slot([t.columns * (t.codes >= 0)[:, None] for t in self.terms]))
 
     def sparse(self, values: np.ndarray, slots: np.ndarray | None = None) -> sparse.csr_array:
         """Put each row's values at its `places`, or at these of them."""
@@ -113,7 +162,7 @@ class RandomEffects:
             values.shape,
             self.places if slots is None else self.places[:, slots],
         )
-        parts = values.ravel(), places.ravel(), width * np.arange(rows + 1)
+        parts = values.ravel(), places.ravel(), width * np.arange(rows + 1, dtype=np.int32)
         return sparse.csr_array(parts, (rows, self.size))
 
     def split(self, theta: np.ndarray) -> list[tuple[RandomTerm, np.ndarray]]:
@@ -122,7 +171,7 @@ class RandomEffects:
 
     def loadings(self, theta: np.ndarray) -> np.ndarray:
         """Return what multiplies u at each row's `places`."""
-        return np.hstack([term.loadings(own) for term, own in self.split(theta)])
+        return self._by_slot([term.loadings(own) for term, own in self.split(theta)])
 
     def times(self, factors: list[np.ndarray], values: np.ndarray) -> np.ndarray:
         """Multiply each level's rows of `values` by its term's matrix."""
@@ -154,8 +203,15 @@ class RandomEffects:
         return RandomEffects(tuple(term.rows(keep) for term in self.terms))
 
     def as_new(self) -> "RandomEffects":
-        """Treat every level as one that the fit has not seen."""
-        return RandomEffects(tuple(replace(t, codes=np.full(len(t.codes), -1)) for t in self.terms))
+        """Treat every group as one that the fit has not seen. A smooth stays as it is."""
+        new = (t if t.smooth else replace(t, codes=np.full_like(t.codes, -1)) for t in self.terms)
+        return RandomEffects(tuple(new))
+
+
+class _Grouping(NamedTuple):
+    codes: np.ndarray
+    effects: np.ndarray  # a row for each level
+    slots: np.ndarray
 
 
 def _consecutive(sizes: list[int]) -> list[slice]:

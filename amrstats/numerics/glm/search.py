@@ -16,6 +16,8 @@ from amrstats.numerics.glm.random_effects import ENDLESS_SD, RandomEffects
 
 # The logit(rho) that stands for rho = 0.
 NO_DISPERSION = -80.0
+# An entry of theta that is this near 0 is on its way there.
+_NO_SPREAD = 1e-5
 
 
 class Start(NamedTuple):
@@ -40,6 +42,13 @@ def point_of(likelihood: Likelihood, start: Start) -> np.ndarray:
 
 def search(likelihood: Likelihood, start: Start | None = None) -> Summit:
     """Maximise from `start`, and afresh unless that ends on a sharp peak."""
+    summit = _search(likelihood, start)
+    theta = summit.point[likelihood.theta]
+    theta[np.abs(theta) < _NO_SPREAD] = 0
+    return summit
+
+
+def _search(likelihood: Likelihood, start: Start | None) -> Summit:
     if start is not None and not likelihood.problem.firth:
         point = point_of(likelihood, start)
         summit = _climb(likelihood, point, to_binomial=False)
@@ -74,6 +83,8 @@ def _search_rho(likelihood: Likelihood, guess: np.ndarray) -> Summit:
     above = _climb(likelihood, guess, to_binomial=False)
     if not _has_rho(likelihood) or _is_sharp(likelihood, above):
         return above
+    if likelihood.problem.random and _has_sharp_rho(likelihood, above, 0.1):
+        return above  # a vague SD cannot take the place of a rho so well known
     problem, gamma = likelihood.problem, likelihood.gamma
     binomial = type(likelihood)(
         replace(problem, dispersion=problem.dispersion[:, :0]), likelihood.mean
@@ -142,13 +153,15 @@ def _near_binomial(likelihood: Likelihood, point: np.ndarray) -> bool:
 
 def _is_sharp(likelihood: Likelihood, summit: Summit) -> bool:
     """Tell whether rho and any sd are so well determined that no other peak can be higher."""
-    if not summit.converged or not _has_sharp_sd(likelihood, summit):
-        return False
-    if not _has_rho(likelihood):
-        return True
+    return _has_sharp_sd(likelihood, summit) and _has_sharp_rho(likelihood, summit, 0.2)
+
+
+def _has_sharp_rho(likelihood: Likelihood, summit: Summit, error: float) -> bool:
+    if not summit.converged or not _has_rho(likelihood):
+        return summit.converged
     curvature, axes = np.linalg.eigh(summit.information[likelihood.gamma, likelihood.gamma])
     variance = (likelihood.spread.columns @ axes) ** 2 @ (1 / np.maximum(curvature, 1e-12))
-    return bool(variance.max() < 0.2**2) and not _hug_the_fit(likelihood, summit.point)
+    return bool(variance.max() < error**2) and not _hug_the_fit(likelihood, summit.point)
 
 
 def _has_sharp_sd(likelihood: Likelihood, summit: Summit) -> bool:

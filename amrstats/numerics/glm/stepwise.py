@@ -125,7 +125,10 @@ class _Guide:
             variance = np.inf if estimate.flat.size else (tau**2).sum(axis=1).max()
             variances.append(min(variance, _variance_near_binomial(problem, estimate)))
         if estimate.effects is not None:
-            variances.append(4 * spread[-1] @ spread[-1] / max(estimate.sd**2, 1e-300) or np.inf)
+            pivots = np.unique(problem.random.pivots)
+            errors = (spread[len(estimate.dispersion_coef) + pivots] ** 2).sum(axis=1)
+            relative = 4 * errors / np.maximum(estimate.theta[pivots] ** 2, 1e-300)
+            variances.append(relative.max() if relative.all() else np.inf)
         self.rows = max(0.5 / max(variances), 1.0)
         # A barely determined rho or sd can jump to another peak, so then every term is refitted.
         self.plain = self.rows > 1
