@@ -30,7 +30,7 @@ def parse_labels(cells: pd.Series, part: str) -> tuple[pd.Categorical, list[str]
     chosen, merged = list(spellings), defaultdict[str, dict[str, None]](dict)
     for position in np.argsort(-uses, kind="stable")[: np.count_nonzero(uses)]:
         label = str(spellings[position])
-        chosen[position] = usual = commonest.setdefault(_meaning(label, part), label)
+        chosen[position] = usual = commonest.setdefault(meaning(label, part), label)
         if usual != label:
             merged[usual][label] = None
     notes = [f"read {listed(others)} as {usual!r}." for usual, others in merged.items()]
@@ -39,7 +39,8 @@ def parse_labels(cells: pd.Series, part: str) -> tuple[pd.Categorical, list[str]
     return relabelled(codes, chosen), notes
 
 
-def _meaning(label: str, part: str) -> str:
+def meaning(label: str, part: str) -> str:
+    """Return what all spellings of one pathogen, antibiotic or specimen share."""
     if part == "antibiotic":
         label = antibiotic_name(label) or label
     # organism_name drops strains and phenotypes, and MRSA must not be pooled with S. aureus.

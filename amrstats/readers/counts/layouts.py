@@ -35,6 +35,7 @@ SPELLINGS = {
         "country", "country name", "CountryTerritoryArea", "country or area", "country/territory",
         "entity", "location", "nation",
     ],
+    "dataset": ["dataset"],
     "year": ["year", "yr", "collection year", "report year", "time"],
     "specimen": ["specimen", "specimen type", "sample type", "infection type"],
     "pathogen": [
@@ -114,6 +115,12 @@ class Layout:
     #: The parts whose columns the user named, which are taken as they are.
     named: Collection[str] = ()
 
+    @property
+    def publisher(self) -> str | None:
+        return next(
+            (name for name in ("GLASS", "ECDC", "ResistanceMap") if name in self.name), None
+        )
+
 
 def is_header(keys: list[str], columns: Mapping[str, str] | None) -> bool:
     """Tell a header of counts from titles, and from GLASS's block of quartiles."""
@@ -123,7 +130,7 @@ def is_header(keys: list[str], columns: Mapping[str, str] | None) -> bool:
         for ours, names in SPELLINGS.items()
         if not set(keys).isdisjoint(map(header_key, [given.get(ours, ours), *names]))
     }
-    tidy = bool(parts & {"iso3", "country"}) and len(parts - {"iso3", "country"}) >= 3
+    tidy = bool(parts & {"iso3", "country"}) and len(parts - {"iso3", "country", "dataset"}) >= 3
     return tidy or _ATLAS.issubset(keys) or _XMART.issubset(keys)
 
 

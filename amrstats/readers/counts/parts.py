@@ -8,17 +8,19 @@ import pandas as pd
 
 from amrstats.checks import check_columns, listed
 from amrstats.errors import InputError
+from amrstats.readers.counts.indicators import SPECIMENS, specimen_key
 from amrstats.readers.counts.labels import parse_labels
 from amrstats.readers.counts.layouts import Layout, recognise
 from amrstats.readers.counts.outcomes import by_outcome
 from amrstats.readers.counts.resistance import missing_column, tested_and_resistant
-from amrstats.readers.counts.strata import repeats, strata_of
+from amrstats.readers.counts.strata import is_derived, repeats, strata_of
 from amrstats.readers.counts.years import check_years
 from amrstats.readers.keys import parse_countries, parse_years
 from amrstats.readers.table import find_column
 from amrstats.tables.labels import distinct, relabelled
 
 LABELS = ["specimen", "pathogen", "antibiotic"]
+_SOURCES = ("source", "data source", "network", "programme", "program", "study", "database")
 
 
 @dataclass
@@ -31,6 +33,7 @@ class Part:
     strata: pd.DataFrame
     #: The strata that the user named, which are summed without question.
     named: list[str]
+    unread: list[str]
 
     def summary(self) -> str:
         counts, layout = self.counts, self.layout
@@ -39,6 +42,7 @@ class Part:
         places = counts["iso3"].nunique()
         denominator = layout.columns.get("tested", "tested")
         taken = [] if denominator.endswith("tested") else [f"The number tested is {denominator!r}."]
+        unread = [f"Columns not read: {listed(self.unread)}."] if self.unread else []
         return " ".join(
             [
                 f"{self.source} was read as {layout.name}: {len(counts):,} count(s) for {pairs:,} "
@@ -46,16 +50,20 @@ class Part:
                 f"{first if first == last else f'{first} to {last}'}.",
                 *taken,
                 *layout.remarks,
+                *unread,
             ]
         )
 
 
 def keys_of(counts: pd.DataFrame) -> list[str]:
-    return ["iso3", "year", *(part for part in LABELS if part in counts)]
+    return ["iso3", "year", *(part for part in (*LABELS, "dataset") if part in counts)]
 
 
 def read_part(
-    source: str, table: pd.DataFrame, columns: Mapping[str, str | Sequence[str]] | None
+    source: str,
+    table: pd.DataFrame,
+    columns: Mapping[str, str | Sequence[str]] | None,
+    dataset: str | None = None,
 ) -> Part:
     if row := table.attrs.get("cut_off"):
         raise InputError(f"Row {row} is cut off in the middle. Download or copy the file again.")
@@ -72,6 +80,12 @@ def read_part(
         if part in layout.columns:
             counts[part], merged = parse_labels(table[layout.columns[part]], part)
             respelt += merged
+    if name := layout.columns.get("dataset") or _column_of_sources(layout, table, counts):
+        layout.columns["dataset"] = name
+        counts["dataset"], merged = parse_labels(table[name], "dataset")
+        respelt += merged
+    if dataset is not None and ("dataset" not in counts or counts["dataset"].nunique() == 1):
+        counts["dataset"] = relabelled(np.zeros(len(counts), np.int8), [dataset])
     further = table.drop(columns=list(layout.columns.values()))
     strata = strata_of(further, counts["iso3"], named)
     try:
@@ -84,7 +98,21 @@ def read_part(
     if repeated.any():
         layout.changes.append(f"left out {repeated.sum():,} exact repeat(s) of a row.")
         counts, strata = counts[~repeated], strata[~repeated]
-    return Part(source, layout, counts, strata, named)
+    unread = [name for name in further if name not in strata and not is_derived(name)]
+    return Part(source, layout, counts, strata, named, [] if layout.publisher else unread)
+
+
+def _column_of_sources(layout: Layout, table: pd.DataFrame, counts: pd.DataFrame) -> str | None:
+    """Find a column that names who measured, if it gives some series more than one source."""
+    free = table.drop(columns=list(layout.columns.values()))
+    name = None if layout.publisher else find_column(free, *_SOURCES)
+    if name is None or table[name].isna().any():
+        return None
+    codes, labels = distinct(table[name])
+    if any(specimen_key(str(label)) in SPECIMENS for label in labels):
+        return None
+    series = [counts[key].array for key in keys_of(counts) if key != "year"]
+    return name if pd.Series(codes).groupby(series, observed=True).nunique().max() > 1 else None
 
 
 def _named_strata(table: pd.DataFrame, columns: object) -> tuple[Mapping | None, list[str]]:

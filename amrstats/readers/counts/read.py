@@ -6,8 +6,9 @@ from functools import partial
 import pandas as pd
 
 from amrstats.checks import check_columns
+from amrstats.errors import InputError
 from amrstats.readers.counts.layouts import is_header
-from amrstats.readers.counts.parts import LABELS, read_part
+from amrstats.readers.counts.parts import LABELS, Part, read_part
 from amrstats.readers.counts.pooling import pooled
 from amrstats.readers.files import each, naming
 from amrstats.readers.numbers import as_text
@@ -18,9 +19,11 @@ from amrstats.tables.notes import SIMULATED, Notes, inherit, is_simulated, notes
 
 _COLUMNS = ["iso3", "country", "year", "pathogen", "antibiotic", "tested", "resistant"]
 
+Files = PathLike | pd.DataFrame | Iterable[PathLike | pd.DataFrame]
+
 
 def read_counts(
-    path: PathLike | pd.DataFrame | Iterable[PathLike | pd.DataFrame],
+    path: Files | Mapping[str, Files],
     *,
     columns: Mapping[str, str | Sequence[str]] | None = None,
 ) -> pd.DataFrame:
@@ -31,12 +34,14 @@ def read_counts(
 
     Rows are summed only where they are known to be different isolates, as when they are split by
     age, sex or laboratory; a total row is used in place of its parts. Files that may hold the same
-    isolates are never summed: where they overlap, the row with the most isolates is kept.
+    isolates are never summed: different sources stay apart as datasets, and where two exports of
+    one source overlap, the row with the most isolates is kept.
 
     Parameters
     ----------
-    path : str, Path, pandas.DataFrame, or a list of these
-        Any kind of file that holds a table.
+    path : str, Path, pandas.DataFrame, or a list or dict of these
+        Any kind of file that holds a table. A dict names each dataset, as in
+        `{"GLASS": "glass.csv", "ECDC": ["2021.csv", "2022.csv"]}`.
     columns : dict, optional
         Maps our names to the file's where the reader cannot tell, as in `{"tested": "N"}`. Ours
         are those returned; `susceptible`, `intermediate` and `nonsusceptible`; `percent` or
@@ -46,8 +51,9 @@ def read_counts(
     Returns
     -------
     pandas.DataFrame
-        `iso3, country, year, pathogen, antibiotic, tested, resistant`, and `specimen` if a file
-        has one. `attrs["notes"]` says what was read, summed and left out.
+        `iso3, country, year, pathogen, antibiotic, tested, resistant`, then `specimen` if a
+        file has one and `dataset` if there are several sources.
+        `attrs["notes"]` says what was read, summed and left out.
 
     Examples
     --------
@@ -59,46 +65,53 @@ def read_counts(
       iso3  country  year pathogen     antibiotic  tested  resistant
     0  VNM  Vietnam  2020  E. coli  Ciprofloxacin     200        120
     """
-    tables: list[tuple[str, pd.DataFrame]] = []
+    tables: list[tuple[str | None, str, pd.DataFrame]] = []
     notes = Notes()
-    for item in each(path):
-        if isinstance(item, pd.DataFrame):
-            tables.append((f"Table {len(tables) + 1}", item))
-            notes += notes_of(item)
-        else:
-            found = read_tables(item, header=partial(is_header, columns=columns))
-            tables += [(table.attrs["source"], table) for table in found]
-            for note in notes_of(*found):
-                notes.add(note)
+    for name, files in path.items() if isinstance(path, Mapping) else [(None, path)]:
+        dataset = None if name is None else str(name)
+        for item in each(files):
+            if isinstance(item, pd.DataFrame):
+                tables.append((dataset, dataset or f"Table {len(tables) + 1}", item))
+                notes += notes_of(item)
+            else:
+                found = read_tables(item, header=partial(is_header, columns=columns))
+                tables += [(dataset, table.attrs["source"], table) for table in found]
+                for note in notes_of(*found):
+                    notes.add(note)
+    if not tables:
+        raise InputError("No file was given.")
     parts = []
-    for source, table in tables:
+    for dataset, source, table in tables:
         with naming(source):
-            parts.append(read_part(source, table, columns))
+            parts.append(read_part(source, table, columns, dataset))
         notes.append(parts[-1].summary())
     counts, changes = pooled(parts)
     for change in changes:
         notes.add(change)
-    return _finished(counts, notes, [table for _, table in tables])
+    return _finished(counts, notes, parts, [table for *_, table in tables])
 
 
 def tidy_counts(counts: pd.DataFrame) -> pd.DataFrame:
     """Return what `read_counts` would for a frame, adding to its notes only what was changed."""
     check_columns(counts, what="The counts")
-    tidy, changes = pooled([read_part("The counts", counts, None)])
+    parts = [read_part("The counts", counts, None)]
+    tidy, changes = pooled(parts)
     notes = Notes(notes_of(counts))
     for change in changes:
         if not any(note.endswith(change.removeprefix("The counts")) for note in notes):
             notes.add(change)
-    return _finished(tidy, notes, [counts])
+    return _finished(tidy, notes, parts, [counts])
 
 
-def _finished(counts: pd.DataFrame, notes: Notes, tables: list[pd.DataFrame]) -> pd.DataFrame:
-    labels = [part for part in LABELS if part in counts]
+def _finished(
+    counts: pd.DataFrame, notes: Notes, parts: list[Part], tables: list[pd.DataFrame]
+) -> pd.DataFrame:
+    labels = [part for part in (*LABELS, "dataset") if part in counts]
     counts = counts.sort_values(["iso3", "year", *labels], ignore_index=True)
     names = country_table()["country"]
     places = counts["iso3"].unique()
     counts["country"] = counts["iso3"].cat.rename_categories(names.get)
-    counts = counts[_COLUMNS + labels[:-2]].assign(
+    counts = counts[list(dict.fromkeys(_COLUMNS + labels))].assign(
         **{part: as_text(counts[part]) for part in ["iso3", "country", *labels]}
     )
     notes += [
@@ -108,5 +121,6 @@ def _finished(counts: pd.DataFrame, notes: Notes, tables: list[pd.DataFrame]) ->
     ]
     if is_simulated(*tables):
         counts[SIMULATED] = True
-    counts.attrs = {}
+    unread = [name for table in tables for name in table.attrs.get("unread", ())]
+    counts.attrs = {"unread": list(dict.fromkeys(unread + [n for p in parts for n in p.unread]))}
     return inherit(counts, counts, notes=notes)

@@ -51,7 +51,7 @@ _TOTAL_WORD = re.compile(
 _DERIVED = re.compile(
     r"column\d+|unnamed\d+|x|index|row(id|number)?|pc\d+|ci(\d*|low.*|high.*|lo|hi|upper)|"
     r"(lower|upper).*|.*(percent|proportion|prevalence).*|pct.*|(resistance)?rate|estimate|"
-    + SIMULATED
+    rf"selective|{SIMULATED}"
 )
 _BAND = re.compile(r"(?P<under>[<≤]=?|under)?(?P<a>\d+)(?:(?:-|–|to|<)(?P<b>\d+)|(?P<on>\+|<))?")
 # Labels of which the first may or may not take in the second.

@@ -42,13 +42,17 @@ def without_copied_years(counts: pd.DataFrame, keys: list[str]) -> tuple[pd.Data
     if same.sum() < _UNLIKE_ROWS:
         return counts, []
 
+    dataset = [counts["dataset"].array] if "dataset" in counts else []
+
     def copied(*by: str) -> np.ndarray:
-        groups = counts.assign(same=same).groupby(list(by), observed=True)
+        groups = counts.assign(same=same).groupby([*by, *dataset], observed=True)
         unlike = groups["tested"].transform("nunique") >= _UNLIKE_ROWS
         return (groups["same"].transform("all") & unlike).to_numpy()
 
     of_country = copied("iso3", "year")
-    own_years = counts["year"].where(~of_country).groupby(counts["iso3"].array, observed=True)
+    own_years = (
+        counts["year"].where(~of_country).groupby([counts["iso3"].array, *dataset], observed=True)
+    )
     carried = copied("year") | (counts["year"] > own_years.transform("max")).to_numpy()
     notes = []
     if carried.any():

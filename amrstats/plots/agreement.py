@@ -1,0 +1,32 @@
+"""One source's shares against another's."""
+
+from math import ceil
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from amrstats.plots.theme import COLOURS, MUTED, as_percent, themed
+
+_ACROSS, _MOST_PANELS = 3, 12
+
+
+def agreement_plot(rows: pd.DataFrame) -> Figure:
+    """A panel for each `dataset` and `reference`, those with the most rows first."""
+    panels = sorted(rows.groupby(["dataset", "reference"]), key=lambda panel: -len(panel[1]))
+    panels = panels[:_MOST_PANELS]
+    across, down = min(len(panels), _ACROSS), ceil(len(panels) / _ACROSS)
+    with themed(max(3.2 * across, 4.4), 3.2 * down + 0.4) as figure:
+        for place, ((dataset, reference), own) in enumerate(panels):
+            axes = figure.add_subplot(down, across, place + 1)
+            axes.axline((0, 0), slope=1, color=MUTED, linewidth=0.8)
+            kinds = [(True, MUTED, "The same isolates"), (False, COLOURS[0], "Other isolates")]
+            for same, colour, label in kinds:
+                part = own[own["same_isolates"] == same]
+                axes.scatter(
+                    part["reference_share"], part["share"], 10, colour, alpha=0.6, label=label
+                )
+            axes.set(xlim=(0, 1), ylim=(0, 1), xlabel=reference, ylabel=dataset, aspect="equal")
+            as_percent(axes, "xy")
+        figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=2)
+        figure.suptitle("Resistance in one country and year, by two sources", x=0.01, ha="left")
+    return figure
