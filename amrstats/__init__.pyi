@@ -39,6 +39,7 @@ from .models.bayes.regression import bayes_bbglm as bayes_bbglm
 from .models.bayes.regression import bayes_logistic as bayes_logistic
 from .models.bayes.results import BayesianRegression as BayesianRegression
 from .models.comparison import anova as anova
+from .models.contrasts import contrast as contrast
 from .models.influence import cooks_distance as cooks_distance
 from .models.margins import marginal_means as marginal_means
 from .models.mic.regression import mic_model as mic_model

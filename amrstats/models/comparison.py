@@ -178,10 +178,8 @@ def _test(small: Estimate, whole: Regression, inner: Problem, outer: Problem) ->
         return {"statistic": statistic, "df": df, "p_value": np.nan}
     # As in a linear model, the ratio is too large by the rows over the residual df (Bartlett).
     residual = np.inf if correction is None else correction.least_df
-    between = rank > 0 or (
-        inner.dispersion.size and outer.dispersion.shape[1] > inner.dispersion.shape[1]
-    )
-    scaled = statistic / (1 + (1 + rank + df / 2) / residual) if between else statistic
+    mixed = 0 < rank < df or 0 < inner.dispersion.shape[1] < outer.dispersion.shape[1]
+    scaled = statistic / (1 + (1 + rank + df / 2) / residual) if mixed else statistic
     bounded = int(inner.groups is None and outer.groups is not None)
     if outer.dispersion.size and not inner.dispersion.size:
         # With a rho for each cell, each has its own boundary; otherwise one is the safe count.

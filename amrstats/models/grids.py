@@ -1,6 +1,6 @@
 """The rows over which predictions are averaged, and the values that they are given in turn."""
 
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from math import prod
@@ -16,12 +16,13 @@ from amrstats.models.formula import columns_of, complete_rows
 from amrstats.models.formula.design import levels_of, positions
 from amrstats.models.specification import Rows, Specification
 from amrstats.numerics.glm.dilutions import Dilutions
-from amrstats.tables.labels import combinations
+from amrstats.tables.labels import combinations, distinct
 from amrstats.tables.notes import Notes, inherit
 
 MAX_COMBINATIONS = 10_000
 LIMITS = ["estimate", "lower", "upper"]
 _MOST_VALUES = 50
+_BATCH_CELLS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -73,25 +74,45 @@ class Grid:
         group, groups = _groups(table, split, notes)
         if prod(map(len, values.values())) * len(groups) > MAX_COMBINATIONS:
             raise InputError(f"That makes over {MAX_COMBINATIONS:,} means. Use fewer columns.")
+        # Once some columns are set, many rows are alike, and one can stand for them all.
+        others = [
+            distinct(table[name])[0] for name in table if name in settable and name not in varied
+        ]
+        kind, first = combinations([group, *others], sort=False)
+        size, group = np.bincount(kind, size), group[first]
         share = size / np.maximum(np.bincount(group, size), 1e-300)[group]
-        shares = sparse.csr_array((share, (group, np.arange(len(table)))))
+        shares = sparse.csr_array((share, (group, np.arange(len(first)))))
         shares.eliminate_zeros()
-        return cls(inherit(table, data, notes=notes), values, groups, shares, names)
+        return cls(inherit(table.iloc[first], data, notes=notes), values, groups, shares, names)
 
-    def tables(self) -> Iterator[pd.DataFrame]:
-        """Yield the rows with each combination of the values."""
-        for values in product(*self.values.values()):
-            changed = self.table.copy(deep=False)
-            for name, value in zip(self.values, values, strict=True):
-                changed[name] = value
-            yield changed
+    def stacked(
+        self, spec: Specification, settings: list[tuple[Any, ...]], count: int | None = None
+    ) -> tuple[Rows, sparse.csr_array]:
+        """Encode the rows, or the first `count`, under each setting in turn; and their shares."""
+        table, shares = self.table.iloc[:count], self.shares[:, :count]
+        table = table.iloc[np.tile(np.arange(len(table)), len(settings))].reset_index(drop=True)
+        for name, values in zip(self.values, zip(*settings, strict=True), strict=True):
+            table[name] = pd.Series(values).array.repeat(shares.shape[1])
+        each = sparse.kron(sparse.eye_array(len(settings)), shares, "csr")
+        return spec.rows(table), sparse.csr_array(each)
 
     def means(
         self, spec: Specification, averages: Callable[[Rows, sparse.csr_array], np.ndarray]
     ) -> pd.DataFrame:
-        found = np.vstack([averages(spec.rows(table), self.shares) for table in self.tables()])
+        settings = list(product(*self.values.values()))
+        size = max(_BATCH_CELLS // (len(self.table) * (spec.mean.width + 10)), 1)
+        batches = (settings[start : start + size] for start in range(0, len(settings), size))
+        return self.tabled(np.vstack([averages(*self.stacked(spec, batch)) for batch in batches]))
+
+    def tabled(self, means: np.ndarray) -> pd.DataFrame:
         settings = pd.DataFrame(list(product(*self.values.values())), columns=list(self.values))
-        return self.labelled(settings.merge(self.groups, "cross")[self.names], found, LIMITS)
+        return self.labelled(settings.merge(self.groups, "cross")[self.names], means, LIMITS)
+
+    def only_shifts(self, spec: Specification) -> bool:
+        """Tell whether each setting moves all rows' predictors alike, having no interaction."""
+        uses = [columns_of(*term) for term in spec.mean.terms] + [columns_of(*spec.offsets)]
+        uses += [[*term.by, *term.design.columns] for term in spec.random]
+        return all(len({name in self.values for name in names}) < 2 for names in uses)
 
     def labelled(self, labels: pd.DataFrame, found: np.ndarray, names: list[str]) -> pd.DataFrame:
         """Set the results beside their labels, with the rows' notes."""

@@ -1,6 +1,7 @@
 """`marginal_means`: average predictions, on the scale of proportions."""
 
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import Any
 
 import pandas as pd
@@ -8,6 +9,10 @@ import pandas as pd
 from amrstats.checks import check_level
 from amrstats.models.fits import Fit, check_fit
 from amrstats.models.grids import Grid
+from amrstats.models.results import Regression
+
+# Past this many, it pays not to predict every row under every setting.
+_MANY_SETTINGS = 60
 
 
 def marginal_means(
@@ -20,7 +25,7 @@ def marginal_means(
     level: float = 0.95,
     data: pd.DataFrame | None = None,
 ) -> pd.DataFrame:
-    """Average the predicted proportions, for each value of some columns.
+    """Average the predicted proportions (or log2 MICs), for each value of some columns.
 
     For a column of the model, every row is given each value in turn, so the means differ by
     that column alone and not by which countries or drugs happened to be measured. Any other
@@ -59,4 +64,11 @@ def marginal_means(
     grid = Grid.of(
         fit.spec, fit.table(data), by, at or {}, standardise=standardise, weights=weights
     )
+    settings = list(product(*grid.values.values()))
+    many = len(settings) > _MANY_SETTINGS and len(grid.groups) == 1 and grid.shares.nnz
+    if many and isinstance(fit, Regression) and grid.only_shifts(fit.spec):
+        each = grid.stacked(fit.spec, settings, 1)[0]
+        found = fit.uncertainty.shifted(*grid.stacked(fit.spec, settings[:1]), each, level)
+        if found is not None:
+            return grid.tabled(found)
     return fit.means(grid, level)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.polynomial import chebyshev
 from scipy import sparse
 
 from amrstats.models.specification import Rows
@@ -51,6 +52,14 @@ class Uncertainty:
     tempered: tuple[np.ndarray, np.ndarray]
     correction: Correction | None
     link: str
+
+    def linear(self, rows: Rows) -> np.ndarray:
+        """Return the predictors. A separated MIC's is infinite, as no link will hide its size."""
+        eta = linear_predictor(self.estimate, rows)
+        if self.link != "identity" or not self.estimate.diverging.size:
+            return eta
+        shift = eta - self.centre(rows)
+        return np.where(np.abs(shift) > 1, np.copysign(np.inf, shift), eta)
 
     def centre(self, rows: Rows) -> np.ndarray:
         """Return the predictors about which intervals lie: finite, even in a separated row."""
@@ -124,7 +133,7 @@ class Uncertainty:
     def means(self, rows: Rows, shares: sparse.csr_array, level: float) -> Means:
         """Average the rows by each row of `shares`, which adds up to 1."""
         link, theta = LINKS[self.link], self.estimate.theta
-        eta, centre = linear_predictor(self.estimate, rows), self.centre(rows)
+        eta, centre = self.linear(rows), self.centre(rows)
         estimate, middle = shares @ link.inverse(eta), link.inside(shares @ link.inverse(centre))
         slopes = shares.copy()
         slopes.data *= link.slope(centre)[shares.indices]
@@ -134,6 +143,10 @@ class Uncertainty:
             return Means(estimate, middle, slopes, by_theta, reach)
         factors = rows.random.factors(theta)
         sd = np.sqrt(_spread([_unseen(term) for term in rows.random.terms], factors))
+        if self.link == "identity":  # a mean of normal effects is normal
+            spread = _spread([_unseen(term, slopes) for term in rows.random.terms], factors)
+            reach += normal_quantile(level) * np.sqrt(spread)[:, None]
+            return Means(estimate, middle, slopes, by_theta, reach)
         for i in np.flatnonzero(shares @ (sd > 0)):
             run = slice(*shares.indptr[i : i + 2])
             mine, weights = shares.indices[run], shares.data[run]
@@ -154,9 +167,42 @@ class Uncertainty:
     def averages(self, rows: Rows, shares: sparse.csr_array, level: float) -> np.ndarray:
         """Return each mean and its limits: by the delta method, on the link's scale."""
         means = self.means(rows, shares, level)
-        return self.bounded(rows, means, self.combination(rows, means.slopes), level)
+        return self._bounded(rows, means, self.combination(rows, means.slopes), level)
 
-    def bounded(self, rows: Rows, means: Means, of: Combination, level: float) -> np.ndarray:
+    def shifted(
+        self, rows: Rows, shares: sparse.csr_array, each: Rows, level: float
+    ) -> np.ndarray | None:
+        """Return `averages` with all the rows moved as their first is in `each`, row by row.
+
+        The mean and its slopes are smooth in the shift, so they are interpolated between
+        Chebyshev's nodes. Return None if a row is separated, unknown or of a new level.
+        """
+        eta, shift = self.centre(rows), self.centre(each)
+        new = any((term.codes < 0).any() for term in (*rows.random.terms, *each.random.terms))
+        if new or self.estimate.diverging.size or np.isnan(eta.sum() + shift.sum()):
+            return None
+        shift = shift - shift[0]
+        centre, half = (shift.max() + shift.min()) / 2, np.ptp(shift) / 2 + 1e-6
+        nodes = chebyshev.chebpts1(12 + min(int(8 * half), 200))
+        basis = (chebyshev.chebvander(x, len(nodes) - 1) for x in ((shift - centre) / half, nodes))
+        between = next(basis) @ np.linalg.inv(next(basis))
+        moves = centre + half * nodes
+        at = [self.means(rows._replace(offset=rows.offset + move), shares, level) for move in moves]
+        slopes = sparse.csr_array(sparse.vstack([means.slopes for means in at]))
+        middle, pull = between @ [means.middle[0] for means in at], between @ slopes.sum(axis=1)
+        of, own = self.combination(rows, slopes), self.combination(each)
+        of = own._replace(
+            fixed=between @ of.fixed + pull[:, None] * (own.fixed - own.fixed[0]),
+            known=None
+            if own.known is None
+            else sparse.csr_array(between) @ of.known
+            + sparse.diags_array(pull) @ (own.known - own.known[np.zeros(len(pull), int)]),
+        )
+        by_theta, reach = (np.zeros((len(pull), k)) for k in (len(self.estimate.theta), 2))
+        means = Means(LINKS[self.link].inverse(middle), middle, slopes, by_theta, reach)
+        return self._bounded(rows, means, of, level)
+
+    def _bounded(self, rows: Rows, means: Means, of: Combination, level: float) -> np.ndarray:
         variance, unseen = self.variances(rows, of, means.by_theta)
         se, df = widen(self.correction, of, variance + unseen)
         z = normal_quantile(level)

@@ -62,6 +62,13 @@ class MicRegression(results.Regression):
         unknown = undetermined(dispersion, self.estimate.dispersion_null)
         return np.where(unknown, np.nan, np.exp(dispersion @ self.estimate.dispersion_coef))
 
+    def linear(self, rows: Rows) -> np.ndarray:
+        return self.uncertainty.linear(rows)
+
+    def _fitted(self, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
+        """Residuals need a finite mean, even in separated rows."""
+        return super().linear(Rows.of(sample.problem)), self.rho_at(sample.problem.dispersion)
+
     def sample(self, data: pd.DataFrame | None = None, *, same: bool = True) -> Sample:
         return super().sample(data if data is None else self.table(data), same=same)
 
