@@ -15,6 +15,7 @@ from .evaluation.auc import compare_auc as compare_auc
 from .evaluation.fairness import fairness_audit as fairness_audit
 from .evaluation.scores import evaluate as evaluate
 from .lab.admissions import link_admissions as link_admissions
+from .lab.alerts import alerts as alerts
 from .lab.antibiograms import Antibiogram as Antibiogram
 from .lab.antibiograms import antibiogram as antibiogram
 from .lab.counts import to_counts as to_counts
@@ -27,6 +28,10 @@ from .lab.incidence import mortality as mortality
 from .lab.interpretation import interpret_isolates as interpret_isolates
 from .lab.interpretation import interpret_mic as interpret_mic
 from .lab.interpretation import interpret_zone as interpret_zone
+from .lab.mics import mic_plot as mic_plot
+from .lab.mics import mic_summary as mic_summary
+from .lab.phenotypes import phenotypes as phenotypes
+from .lab.phenotypes import priority_pathogens as priority_pathogens
 from .lab.ranking import rank_antibiotics as rank_antibiotics
 from .lab.rules import apply_rules as apply_rules
 from .loading import load as load

@@ -72,7 +72,7 @@ result = amr.antibiogram(isolates)
 result.plot()
 
 # %% [markdown]
-# R marks resistance by nature, and an empty cell a drug that was not tested. § marks a share that
+# R marks resistance by nature, and an empty cell a drug that was not tested. ° marks a share that
 # follows from another drug: oxacillin tells how *S. aureus* fares with other beta-lactams. ‡ marks
 # one of EUCAST's limits in brackets, for a drug that is not to be used alone. The warning is about
 # the dagger: only some *E. coli* were tested against nitrofurantoin. Here they are simply the

@@ -193,7 +193,7 @@ def count_shares(
         simulated=is_simulated(coded.table),
         suppress=suppress,
         counted=int(kept.sum()),
-        read=coded.size,
+        read=int(coded.grew.sum()),
     )
 
 

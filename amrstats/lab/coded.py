@@ -17,6 +17,10 @@ from amrstats.tables.notes import Notes
 
 AS_READ = "Pass a laboratory's own table through read_isolates() first: isolates"
 _IDENTITY = ("isolate", "patient", "organism", "date", "specimen")
+_ABOUT = (
+    *("patient", "date", "year", "specimen", "ward", "laboratory", "country", "age", "sex"),
+    *("origin", "simulated"),
+)
 # Other headers for our columns, in a table that did not come through the reader.
 _HEADERS = {
     "laboratory": ("lab", "hospital", "institut", "institution", "facility"),
@@ -69,6 +73,27 @@ class Coded:
         """Mark the isolates whose text in a column passes a test."""
         codes, labels = self.labels(column)
         return np.array([*(bool(holds(str(label).strip())) for label in labels), False])[codes]
+
+    def members(self, holds: Callable[[str], bool]) -> np.ndarray:
+        """Return the isolates whose organism passes a test."""
+        within = [*map(holds, self.organism.categories), False]
+        return np.flatnonzero(np.take(within, self.organism.codes))
+
+    @cached_property
+    def grew(self) -> np.ndarray:
+        """False for the rows that stand for a negative culture, and so for no isolate."""
+        return ~self.where("negative", lambda text: text == "True") | (self.organism.codes >= 0)
+
+    def described(
+        self, columns: dict[str, object], chosen: np.ndarray | None = None
+    ) -> pd.DataFrame:
+        """Return some isolates, or all: each one's name, organism, `columns`, patient and date."""
+        chosen = np.flatnonzero(self.grew) if chosen is None else chosen
+        about = self.table.filter(["isolate", *_ABOUT]).iloc[self.first[chosen]]
+        about = about.reset_index(drop=True)
+        names = about.pop("isolate") if "isolate" in about else chosen + 1
+        own = {"isolate": names, "organism": self.organism[chosen]}
+        return pd.DataFrame(own | columns).join(about)
 
     def mechanism(self, name: str) -> np.ndarray:
         """Return each isolate's result in a test such as "esbl": 1, 0 or (untested) -1."""

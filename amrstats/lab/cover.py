@@ -169,7 +169,7 @@ class _Chain:
         places = [results.drugs.index(drug) for drug in drugs]
         states = np.column_stack([results.grid[place, members] for place in places])
         misplaced = np.column_stack([sites[drug][members] for drug in drugs])
-        useless = results.expected()[:, places][organism] | misplaced
+        useless = results.expected[:, places][organism] | misplaced
         answer = np.where(useless, 0, answers[states])
         in_brackets = (answer == 1) & (states & NOT_ALONE > 0)
         self.bracketed = int((in_brackets.any(1) & ~((answer == 1) & ~in_brackets).any(1)).sum())

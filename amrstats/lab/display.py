@@ -59,7 +59,7 @@ class Grid:
         self.tested, self.few = spread("tested", 0), spread("few", False)
         inferred = 2 * spread("inferred", 0) > self.tested
         marks = np.where(self.few, "*", np.where(spread("selective", False) & ~inferred, "†", ""))
-        marks = np.char.add(marks, np.where(inferred, "§", ""))
+        marks = np.char.add(marks, np.where(inferred, "°", ""))
         marks = np.char.add(marks, np.where(spread("caveat", None).astype(bool), "‡", ""))
         self.text = np.where(self.expected, "R", "").astype(object)
         shown = ~np.isnan(self.estimate)
@@ -99,7 +99,7 @@ def key(result: Shares) -> str:
         "R: expected resistance.": True,
         f"*: fewer than {result.minimum} tested.": table["few"].any(),
         "†: tested in under 90% of isolates.": table["selective"].any(),
-        "§: mostly inferred from other drugs.": (2 * table["inferred"] > table["tested"]).any(),
+        "°: mostly inferred from other drugs.": (2 * table["inferred"] > table["tested"]).any(),
         "‡: no acquired resistance, which is not proof that the drug works alone.": (
             (table["caveat"] != "").any()
         ),

@@ -95,7 +95,9 @@ def select(
     check_choice("rule", rule, [*RULES, None])
     eligible = _eligible(coded, rule)
     if rule is None:
-        coded.notes.append(f"Counted {eligible.sum():,} of {coded.size:,} isolates, repeats too.")
+        coded.notes.append(
+            f"Counted {eligible.sum():,} of {coded.grew.sum():,} isolates, repeats too."
+        )
         return eligible
     nameless = eligible & (coded.patient < 0)
     if nameless.any():
@@ -134,7 +136,7 @@ def select(
     kept = nameless
     kept[members[first]] = True
     how = f": {RULES[rule]}" if len(members) else ""
-    coded.notes.append(f"Counted {kept.sum():,} of {coded.size:,} isolates{how}.")
+    coded.notes.append(f"Counted {kept.sum():,} of {coded.grew.sum():,} isolates{how}.")
     return kept
 
 
@@ -154,7 +156,7 @@ def _eligible(coded: Coded, rule: str | None) -> np.ndarray:
     unfit = {"with no organism": coded.organism.codes < 0, "from quality control": controls(coded)}
     if rule in ("m39", "glass"):
         unfit["from screening"] = _taken_for(coded, is_screening, _SCREENING_CODES)
-    eligible = np.ones(coded.size, bool)
+    eligible = coded.grew.copy()
     for kind, marked in unfit.items():
         if count := np.count_nonzero(eligible & marked):
             coded.notes.add(f"Left out {count:,} isolates {kind}.")

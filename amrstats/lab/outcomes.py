@@ -69,7 +69,7 @@ def outcomes(
             row = results.of(str(cell.antibiotic))
             row[(coded.organism.codes == coded.organism.codes[cell.example]) & (row > NONE)] = NI
     if rules:
-        states[results.expected()[coded.organism.codes] & (states == NONE)] = R | INFERRED
+        states[results.expected[coded.organism.codes] & (states == NONE)] = R | INFERRED
     words = [name if (name := NAMES.get(call)) in CALLS[:4] else None for call in range(0, 256, NI)]
     return Outcomes(
         coded.first,

@@ -167,6 +167,7 @@ class Results:
             np.maximum.at(grid.reshape(-1), place, self.row_state)
         self.grid = grid[:-1]
         self.has_results = np.asarray(self.grid.any(axis=0))
+        self.expected = self._expected()
         self.asked = more_drugs
         self.changes: list[Change] = []
         # For each drug, the isolates of which a one-sided rule spoke, whether tested or not.
@@ -178,6 +179,14 @@ class Results:
                 f"{repeats:,} results repeat a drug for the same isolate. Each isolate counts "
                 "once, with its most resistant call."
             )
+
+    def _expected(self) -> np.ndarray:
+        """Return a matrix of organisms by drugs: True where resistance is expected.
+
+        Its last row, which -1 finds, is for no organism.
+        """
+        resisted = [*map(expected_resistance, self.coded.organism.categories), frozenset()]
+        return np.array([[drug in own for drug in self.drugs] for own in resisted], bool)
 
     def of(self, drug: str) -> np.ndarray:
         """Return a drug's row, to read or to change; all NONE if it has none."""
@@ -193,14 +202,6 @@ class Results:
                     f"There are no results for {drug!r}.{suggestion(drug, held)} The drugs are "
                     f"{listed(held, 30)}."
                 )
-
-    def expected(self) -> np.ndarray:
-        """Return a matrix of organisms by drugs: True where resistance is expected.
-
-        Its last row, which -1 finds, is for no organism.
-        """
-        resisted = [*map(expected_resistance, self.coded.organism.categories), frozenset()]
-        return np.array([[drug in own for drug in self.drugs] for own in resisted], bool)
 
     def unsuitable(self, drug: str) -> pd.Categorical:
         """Return for each isolate why a drug cannot reach its site; missing if it can."""
@@ -238,9 +239,10 @@ class Results:
         """
         places, names = pd.factorize(pd.Series(labels, dtype=object))
         grid = np.zeros((len(names), self.coded.size), np.uint8)
-        for place, row, expected in zip(places, self.grid, self.expected().T, strict=True):
+        for place, row, expected in zip(places, self.grid, self.expected.T, strict=True):
             np.maximum(grid[place], row * ~expected[self.coded.organism.codes], out=grid[place])
         self.grid, self.drugs = grid, names.tolist()
+        self.expected = self._expected()
 
     def tally(self, kept: np.ndarray, group: np.ndarray) -> Tally:
         """Count the results of the isolates kept."""
@@ -271,7 +273,7 @@ class Results:
                 organisms.codes[example]
             ],
             "antibiotic": np.array(self.drugs, object)[drugs],
-            "expected": self.expected()[organisms.codes[example], drugs],
+            "expected": self.expected[organisms.codes[example], drugs],
             "isolates": np.bincount(unit)[units],
             "with_results": np.bincount(unit, self.has_results[members]).astype(int)[units],
             "example": example,

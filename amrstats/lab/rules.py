@@ -25,6 +25,7 @@ from amrstats.lab.results import (
     R,
     Results,
     S,
+    susceptibility,
 )
 from amrstats.reference import breakpoints, sir
 from amrstats.reference.antibiotics import antibiotic_name
@@ -123,7 +124,7 @@ def judged(
         why = " ".join(results.coded.table.attrs.get("unsettled", []))
         raise InputError(f"The table has no S, I or R. {why}")
     if rules:
-        _correct(results, purpose)
+        correct(results, purpose)
         _note(results)
     results.mark_caveats()
     return results
@@ -135,10 +136,11 @@ def drug_names(drugs: Iterable[str] | str) -> tuple[str, ...]:
     return tuple(antibiotic_name(str(drug)) or str(drug) for drug in given)
 
 
-def _correct(results: Results, purpose: str) -> None:
+def correct(results: Results, purpose: str) -> None:
+    """Apply expected resistance and then each rule, in place. `purpose` is as in `judged`."""
     coded = results.coded
     species = coded.organism.codes.astype(np.intp)
-    for drug, expected in zip(results.drugs, results.expected().T, strict=True):
+    for drug, expected in zip(results.drugs, results.expected.T, strict=True):
         if expected.any():
             _replace(results, drug, np.flatnonzero(expected.take(species)), EXPECTED)
     members_of = {}
@@ -152,8 +154,7 @@ def _correct(results: Results, purpose: str) -> None:
         if rule.untested == "likely" and purpose == "table":
             continue
         if rule.scope not in members_of:
-            within = [*map(rule.scope.holds, coded.organism.categories), False]
-            members_of[rule.scope] = np.flatnonzero(np.take(within, species))
+            members_of[rule.scope] = coded.members(rule.scope.holds)
         members = members_of[rule.scope]
         holds, known = verdict(results, rule.tests, rule.every, members)
         if not holds.any():
@@ -190,6 +191,8 @@ def _test(results: Results, test: Condition, members: np.ndarray) -> tuple[np.nd
     for drug in set(test.names).intersection(results.drugs):
         np.maximum(worst, results.of(drug)[members], out=worst)
     known = worst >= S_OR_I
+    if test.result == "NS":
+        return susceptibility(None)[worst] == 0, known
     return (worst & CALL == {"S": S, "R": R}[test.result]) if test.result else known, known
 
 
@@ -209,7 +212,7 @@ def _add(
     gaps = chosen[row[chosen] == NONE]
     if not len(gaps):
         return
-    allowed = ~results.expected()[:, results.drugs.index(drug)]
+    allowed = ~results.expected[:, results.drugs.index(drug)]
     if rule.untested != "fill" and purpose == "cover":
         results.screened.setdefault(drug, np.zeros(len(row), bool))[chosen] = True
     elif rule.untested != "fill":

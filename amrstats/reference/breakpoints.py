@@ -70,6 +70,16 @@ def packaged_breakpoints() -> pd.DataFrame:
         return completed(pd.read_csv(file, compression="gzip"))
 
 
+def dilution(step: float) -> str:
+    """Write a dilution as EUCAST does.
+
+    >>> [dilution(step) for step in (-8, -6, -4, -3, 10)]
+    ['0.004', '0.016', '0.06', '0.125', '1024']
+    """
+    value = 2.0**step
+    return f"{value:g}" if step >= -3 else f"{value:.{2 if step == -6 else 1}g}"
+
+
 def guideline_key(name: str) -> str:
     return re.sub(r"[\W_]+", "", name).upper()
 
@@ -122,15 +132,24 @@ class Rulebook:
                 self._rows.setdefault((row.organism, row.antibiotic), []).append(row)
         self.is_empty = not self._rows
 
-    def ruling(self, organism: str, drug: str, site: str | None, dose: float = math.nan) -> Ruling:
-        """Take the narrowest organism's row that holds at the site, whatever the table's order."""
+    def _found(self, organism: str, drug: str) -> list[tuple[int, Any]]:
+        """Return the rows for an organism and its groups, narrowest first, with their depth."""
         groups = lineage(organism) or (organism,)
-        found = [
+        return [
             (depth, row)
             for depth, group in enumerate(groups)
             for row in self._rows.get((group, drug), ())
             if not set(items(row.excluding)) & set(groups)
         ]
+
+    def ecoff(self, organism: str, drug: str) -> float:
+        """Return the narrowest organism's epidemiological cut-off, or NaN."""
+        rows = (row for _, row in self._found(organism, drug) if row.kind == "ecoff" and row.s > 0)
+        return next((row.s for row in rows), math.nan)
+
+    def ruling(self, organism: str, drug: str, site: str | None, dose: float = math.nan) -> Ruling:
+        """Take the narrowest organism's row that holds at the site, whatever the table's order."""
+        found = self._found(organism, drug)
         clinical = [(depth, row) for depth, row in found if row.kind == "clinical"]
         if not clinical:
             return Ruling(None, reason="only an ECOFF exists" if found else "no breakpoint")

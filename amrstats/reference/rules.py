@@ -43,7 +43,7 @@ class Scope(NamedTuple):
 
 
 class Condition(NamedTuple):
-    """A condition on some drugs' calls ("S", "R", or "" for any), or on a column ("+" or "-")."""
+    """A condition on drugs' calls ("S", "NS", "R", or "" for any), or on a column ("+", "-")."""
 
     names: tuple[str, ...]
     result: str

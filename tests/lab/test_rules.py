@@ -122,7 +122,7 @@ def test_a_likely_rule_serves_the_choice_of_a_drug_but_not_the_antibiogram(panel
 
 def test_an_inferred_share_does_not_look_like_a_tested_one(panel):
     table = pd.concat([panel("eco", 40, CRO="S"), panel("sau", 30, FOX="S")])
-    assert amr.antibiogram(table).wide()["Ceftriaxone"].tolist() == ["100 (40)", "100§ (30)"]
+    assert amr.antibiogram(table).wide()["Ceftriaxone"].tolist() == ["100 (40)", "100° (30)"]
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ _SPELLINGS = {
     "site": ["site", "site_of_infection"],
     "uti": ["uti"],
     "sdd": ["is_sdd", "sdd"],
-    "ecoff": ["ecv_ecoff", "ecoff"],
+    "ecoff": ["ecv_ecoff", "ecoff", "ecv", "cutoff"],
     "code_type": ["organism_code_type"],
     **{name: [name] for name in ("excluding", "r_inclusive", "middle", "middle_from", "middle_to")},
     "caveat": ["caveat"],
@@ -58,8 +58,8 @@ def read_breakpoints(
     """Read breakpoints, for `interpret_mic(guideline=...)`.
 
     The formats of the R package AMR and of WHONET are read as they are. So is a table of
-    organism, antibiotic, S and R (with site, method and dose if needed), and a JSON file of
-    ``"organism|drug": [{"min": , "max": , "category": }]`` rules.
+    organism, antibiotic, S and R (with site, method and dose if needed) or of organism, antibiotic
+    and ecoff, and a JSON file of ``"organism|drug": [{"min": , "max": , "category": }]`` rules.
 
     Parameters
     ----------
@@ -116,12 +116,16 @@ def _read_limits(
         table = read_table(path, header=lambda keys: not marks.isdisjoint(keys))
     source, notes = table.attrs["source"], list(table.attrs["notes"])
     found = match_columns(table, _SPELLINGS)
+    if "ecoff" in found:
+        found = {"s": "", "r": ""} | found
     if absent := [name for name in ("organism", "antibiotic", "s", "r") if name not in found]:
         raise InputError(
             f"{source} needs the columns organism, antibiotic, S and R, and lacks "
             f"{listed(absent)}. Its columns are {listed(table.columns, 20)}."
         )
-    text = pd.DataFrame({ours: table[theirs].astype(object) for ours, theirs in found.items()})
+    text = pd.DataFrame(
+        {ours: table[theirs].astype(object) for ours, theirs in found.items() if theirs}
+    )
     text = text.reindex(columns=list(_SPELLINGS)).astype(object)
     text = text.where(text.notna() & (text != "NA"), "").astype(str)
     text["guideline"] = (text["guideline"] + " " + text["year"]).str.strip()
@@ -132,6 +136,7 @@ def _read_limits(
 
     lower = text.apply(lambda column: column.str.lower())
     ecoff = (lower["kind"] == "ecoff") | ((text["s"] + text["r"] == "") & (text["ecoff"] != ""))
+    text["s"] = text["s"].mask(ecoff & (text["s"] == ""), text["ecoff"])
     animal = (lower["kind"] == "animal") | ~lower["host"].isin(["", "human", "ecoff"])
     generic = lower["organism"].isin(["unknown", "all", "gen"])
     if (animal | generic).any():
