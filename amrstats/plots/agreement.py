@@ -28,5 +28,5 @@ def agreement_plot(rows: pd.DataFrame) -> Figure:
             axes.set(xlim=(0, 1), ylim=(0, 1), xlabel=reference, ylabel=dataset, aspect="equal")
             as_percent(axes, "xy")
         figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=2)
-        figure.suptitle("Resistance in one country and year, by two sources", x=0.01, ha="left")
+        figure.suptitle("Two sources on one country and year", x=0.01, ha="left")
     return figure
