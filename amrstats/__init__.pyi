@@ -53,6 +53,8 @@ from .models.regression import bbglm as bbglm
 from .models.regression import logistic as logistic
 from .models.results import Regression as Regression
 from .models.selection import step as step
+from .models.tables import RegressionTable as RegressionTable
+from .models.tables import regression_table as regression_table
 from .models.validation import CrossValidation as CrossValidation
 from .models.validation import cross_validate as cross_validate
 from .plots.forest import forest_plot as forest_plot

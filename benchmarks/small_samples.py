@@ -138,9 +138,31 @@ def clusters(count, share, sd, runs, rng):
     return result
 
 
+def groups(count, slope_sd, share, runs, rng):
+    """Hospitals with their own levels and trends, of unequal size, over eight years."""
+    hospital, year = np.divmod(np.arange(8 * count), 8)
+    table = pd.DataFrame({"hospital": hospital, "year": 2015 + year})
+    table["n"] = rng.permutation(np.geomspace(40, 800, count).astype(int))[hospital]
+    spread, found = np.outer(*[[0.6, slope_sd]] * 2) * [[1, 0.3], [0.3, 1]], []
+    for _ in range(runs):
+        level, trend = rng.multivariate_normal([special.logit(share), 0.08], spread, count).T
+        mu = special.expit(level[hospital] + trend[hospital] * (year - 3.5))
+        data = table.assign(y=draw_series(mu, table["n"], 0.005, 1, rng)[1][0])
+        fit = amr.bbglm("y ~ year + (1 + year | hospital)", data, "n")
+        change = amr.contrast(fit, {"year": (2015, 2022)})
+        found.append(
+            {
+                "cover slope": holds(fit.conf_int().loc[["year"]], 0.08),
+                "cover contrast": holds(change, mu[year == 7].mean() - mu[year == 0].mean()),
+            }
+        )
+    return pd.DataFrame(found).mean()
+
+
 GRIDS = {
     "series": (series, {"rows": ROWS, "tested": TESTED, "share": SHARES, "rho": RHOS}),
     "clusters": (clusters, {"count": CLUSTERS, "share": SHARES, "sd": SDS}),
+    "groups": (groups, {"count": (8, 15, 50), "slope_sd": (0.02, 0.1), "share": (0.2,)}),
 }
 
 

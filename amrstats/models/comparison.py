@@ -1,5 +1,6 @@
 """`anova`: likelihood-ratio tests, with the right null distribution on a boundary."""
 
+from collections import Counter
 from dataclasses import replace
 from itertools import pairwise
 from math import comb
@@ -16,7 +17,7 @@ from amrstats.models.regression import estimate_model
 from amrstats.models.results import Regression
 from amrstats.models.selection import droppable
 from amrstats.numerics.glm.basis import orthonormal_basis
-from amrstats.numerics.glm.random_effects import RandomEffects
+from amrstats.numerics.glm.random_effects import RandomEffects, RandomTerm
 from amrstats.numerics.glm.regression import Estimate, Problem, fit
 from amrstats.numerics.glm.smallsample.joint import joint_test
 from amrstats.parallel import one_thread
@@ -28,7 +29,7 @@ _MANY_DF = 200
 def anova(*fits: Regression, data: pd.DataFrame | None = None) -> pd.DataFrame:
     """Test nested fits against each other, or each term of one fit, by the likelihood ratio.
 
-    rho and a random intercept's SD cannot be negative. When the smaller model sets one to 0,
+    rho and a random effect's SD cannot be negative. When the smaller model sets one to 0,
     the statistic follows a mixture of chi-squared distributions (Self and Liang, 1987), which
     for one such parameter halves the usual p-value.
 
@@ -40,7 +41,7 @@ def anova(*fits: Regression, data: pd.DataFrame | None = None) -> pd.DataFrame:
     ----------
     *fits : Regression
         Fits to the same rows, in any order. Given one, each term that no other contains is
-        dropped in turn, as by R's drop1; then rho, then the random intercept.
+        dropped in turn, as by R's drop1; then rho, then each random term and smooth.
     data : pandas.DataFrame, optional
         The fitted rows, for loaded fits.
 
@@ -68,7 +69,10 @@ def anova(*fits: Regression, data: pd.DataFrame | None = None) -> pd.DataFrame:
 
 def _in_turn(ordered: list[Regression], data: pd.DataFrame | None) -> pd.DataFrame:
     if any(one.spec.quadrature for one in ordered):
-        ordered = [_by_quadrature(one, data) for one in ordered]
+        # Only one intercept can be integrated, so beside other terms all use Laplace's method.
+        randoms = [one.sample(data).problem.random for one in ordered]
+        exact = all(not random or random.is_one_intercept for random in randoms)
+        ordered = [_integrated(one, data, exact) for one in ordered]
     rows = [{"model": _label(ordered[0]), **_describe(ordered[0].estimate)}]
     for small, large in pairwise(ordered):
         if not small.totals.match(large.totals):
@@ -87,13 +91,16 @@ def _in_turn(ordered: list[Regression], data: pd.DataFrame | None) -> pd.DataFra
     return pd.DataFrame(rows)
 
 
-def _by_quadrature(one: Regression, data: pd.DataFrame | None) -> Regression:
+def _integrated(one: Regression, data: pd.DataFrame | None, quadrature: bool) -> Regression:
     """Refit if need be, so that the approximation's error is not taken for evidence."""
-    if one.spec.group is None or one.spec.quadrature:
+    if not one.spec.random or one.spec.quadrature == quadrature:
         return one
     sample = one.sample(data)
-    sample = sample._replace(problem=replace(sample.problem, quadrature=True))
-    return estimate_model(replace(one.spec, quadrature=True), sample, inference=one.inference)
+    sample = sample._replace(problem=replace(sample.problem, quadrature=quadrature))
+    if quadrature:
+        return estimate_model(replace(one.spec, quadrature=True), sample, inference=one.inference)
+    spec, estimate = replace(one.spec, quadrature=False), fit(sample.problem)
+    return type(one)(spec, estimate, one.totals, tempered=one.tempered, notes=[], sample=sample)
 
 
 def _check_testable(one: Regression | None) -> None:
@@ -133,8 +140,10 @@ def _drop_each(whole: Regression, problem: Problem) -> pd.DataFrame:
     ]
     if problem.dispersion.size and whole.spec.family == "counts":
         smaller.append(("rho", everything, {"dispersion": problem.dispersion[:, :0]}))
-    if problem.groups is not None:
-        smaller.append((f"(1 | {whole.spec.group})", everything, {"random": RandomEffects()}))
+    random = problem.random.terms
+    for i, term in enumerate(whole.spec.random):
+        others = RandomEffects(random[:i] + random[i + 1 :])
+        smaller.append((term.label, everything, {"random": others}))
     rows = [{"dropped": "<none>", **_describe(whole.estimate)}]
     for name, kept, changes in smaller:
         reduced = replace(problem.columns(kept), **changes)
@@ -149,13 +158,38 @@ def _nested(small: Problem, large: Problem) -> bool:
         inner, outer = orthonormal_basis(part).columns, orthonormal_basis(whole).columns
         return bool((np.linalg.norm(inner - outer @ (outer.T @ inner), axis=0) < 1e-4).all())
 
+    def holds(part: RandomTerm, whole: RandomTerm) -> bool:
+        groups = np.array_equal(pd.factorize(part.codes)[0], pd.factorize(whole.codes)[0])
+        freer = whole.covariance in ("full", part.covariance) or part.width == 1
+        return groups and freer and within(part.columns, whole.columns)
+
     return (
         small.link == large.link
         and all(map(np.array_equal, vars(small.family).values(), vars(large.family).values()))
-        and (small.groups is None or np.array_equal(small.groups, np.asarray(large.groups)))
+        and all(any(holds(a, b) for b in large.random.terms) for a in small.random.terms)
         and within(np.column_stack([small.design, small.offset - large.offset]), large.design)
         and within(small.dispersion, large.dispersion)
     )
+
+
+def _bounded(inner: RandomEffects, outer: RandomEffects) -> int:
+    """Count the variances that the smaller model sets to 0 (Stram and Lee, 1994).
+
+    New correlated effects of one grouping count once, which errs on the safe side.
+    """
+
+    def counts(random: RandomEffects) -> Counter[tuple[bytes, bool]]:
+        found: Counter[tuple[bytes, bool]] = Counter()
+        for term in random.terms:
+            key = pd.factorize(term.codes)[0].tobytes(), term.smooth
+            found[key] += 1 if term.smooth else term.width
+        return found
+
+    full = {
+        (pd.factorize(t.codes)[0].tobytes(), False) for t in outer.terms if t.covariance == "full"
+    }
+    added = counts(outer) - counts(inner)
+    return sum(1 if key in full else count for key, count in added.items())
 
 
 def _test(small: Estimate, whole: Regression, inner: Problem, outer: Problem) -> dict[str, object]:
@@ -180,7 +214,7 @@ def _test(small: Estimate, whole: Regression, inner: Problem, outer: Problem) ->
     residual = np.inf if correction is None else correction.least_df
     mixed = 0 < rank < df or 0 < inner.dispersion.shape[1] < outer.dispersion.shape[1]
     scaled = statistic / (1 + (1 + rank + df / 2) / residual) if mixed else statistic
-    bounded = int(inner.groups is None and outer.groups is not None)
+    bounded = min(_bounded(inner.random, outer.random), df)
     if outer.dispersion.size and not inner.dispersion.size:
         # With a rho for each cell, each has its own boundary; otherwise one is the safe count.
         rank = outer.dispersion.shape[1] - large.dispersion_null.shape[1]

@@ -94,7 +94,7 @@ def _by_delta_method(
             # What is left of a separated share is rounding, and no ratio should be made of it.
             estimate = np.log(np.where(estimate < 1e-4 * middle, 0, estimate))
             middle, slope = np.log(middle), slope / middle
-        second_less_first = sparse.hstack([-sparse.eye_array(count), sparse.eye_array(count)])
+        second_less_first = sparse.csr_array(sparse.kron([[-1.0, 1.0]], sparse.eye_array(count)))
         chain = sparse.csr_array(second_less_first @ sparse.diags_array(slope))
         of = uncertainty.combination(rows, chain @ means.slopes)
         variance = np.add(*uncertainty.variances(rows, of, chain @ means.by_theta))

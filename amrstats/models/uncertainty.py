@@ -89,7 +89,7 @@ class Uncertainty:
             if by_theta is not None:
                 loadings += by_theta @ estimate.root[-len(estimate.theta) :]
             variance += effects.variance_of(of.known)
-            unseen = _spread(of.unseen, rows.random.factors(estimate.theta))
+            unseen = _spread(of.unseen, _factors(rows, estimate.theta))
         return variance + np.einsum("ij,ij->i", loadings, loadings), unseen
 
     def limits(
@@ -141,7 +141,7 @@ class Uncertainty:
         by_theta, reach = np.zeros((len(middle), len(theta))), np.zeros((len(middle), 2))
         if not any((term.codes < 0).any() for term in rows.random.terms):
             return Means(estimate, middle, slopes, by_theta, reach)
-        factors = rows.random.factors(theta)
+        factors = _factors(rows, theta)
         sd = np.sqrt(_spread([_unseen(term) for term in rows.random.terms], factors))
         if self.link == "identity":  # a mean of normal effects is normal
             spread = _spread([_unseen(term, slopes) for term in rows.random.terms], factors)
@@ -215,12 +215,21 @@ class Uncertainty:
 
 def _unseen(term: RandomTerm, slopes: sparse.csr_array | None = None) -> np.ndarray:
     """Add up z z' over new levels, where z is a row's columns or a weighted sum of a level's."""
+    width = 1 if term.smooth else term.width
+    if (term.codes >= 0).all():
+        return np.zeros((len(term.codes) if slopes is None else slopes.shape[0], width, width))
     z = term.columns * (term.codes < 0)[:, None]
     if slopes is None:
         return z[:, :, None] * z[:, None, :]
     place = np.arange(len(z)), _new_levels(term)
     sums = [slopes @ sparse.csr_array((column, place)) for column in z.T]
     return np.array([[(a * b).sum(axis=1) for a in sums] for b in sums]).T
+
+
+def _factors(rows: Rows, theta: np.ndarray) -> list[np.ndarray]:
+    """A smooth has no new levels, so its one SD will do."""
+    pairs = zip(rows.random.terms, rows.random.factors(theta), strict=True)
+    return [factor[:1, :1] if term.smooth else factor for term, factor in pairs]
 
 
 def _new_levels(term: RandomTerm) -> np.ndarray:
@@ -245,7 +254,7 @@ def _log_sd_slopes(rows: Rows, weights: np.ndarray, theta: np.ndarray) -> np.nda
     moments = [np.tensordot(weights, _unseen(term), 1)[None] for term in rows.random.terms]
     # The mean square is quadratic in theta, so these differences are exact.
     here, *others = (
-        _spread(moments, rows.random.factors(point))[0]
+        _spread(moments, _factors(rows, point))[0]
         for point in (theta, *(theta + np.eye(len(theta))), *(theta - np.eye(len(theta))))
     )
     return np.subtract(*np.reshape(others, (2, -1))) / (4 * here)

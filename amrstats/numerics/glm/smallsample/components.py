@@ -116,13 +116,15 @@ class Components:
 
 def adjust_components(working: Working, dispersion: np.ndarray) -> Components | None:
     """Return the correction, or None if every variance is as good as known."""
-    p, few = working.design.shape[1], [term.levels <= MANY_LEVELS for term in working.terms]
+    p = working.design.shape[1]
+    few = [term.levels <= MANY_LEVELS * (1 + 2 * term.smooth) for term in working.terms]
     cells = _cells(working, dispersion)
     by_cell = _by_cell(dispersion, working.scatter, cells)
     rows = working.repeats @ ((by_cell > 0) & (working.by_scatter > 0)[:, None])
     if not all(few) or not rows.any() or rows.min() > MANY_ROWS + ROWS_PER_COEFFICIENT * p:
         by_cell = by_cell[:, :0]
-    if not p or not (by_cell.size or any(few)):
+    grouped = any(taken and not t.smooth for t, taken in zip(working.terms, few, strict=True))
+    if not p or not (by_cell.size or grouped):
         return None
     model = Restricted(working, by_cell, few)
     theta, before = model.theta, model.at(model.theta)

@@ -60,7 +60,7 @@ class Restricted:
         designs = [term.design @ turn for term, turn in zip(small, turns, strict=True)]
         self.random = sparse.csr_array(sparse.hstack(designs)) if designs else None
         self.turn = linalg.block_diag(working.back, *(turn.toarray() for turn in turns))
-        self.columns = np.flatnonzero(np.repeat(few, [t.design.shape[1] for t in working.terms]))
+        self.columns = np.concatenate([np.zeros(0, int), *(term.columns for term in small)])
         self.count = by_cell.shape[1]
         rho = working.scatter @ by_cell / np.maximum((by_cell**2).sum(axis=0), 1e-300)
         self.theta = np.concatenate([rho, *(_upper(np.diag(t.variances)) for t in self.terms)])
@@ -68,6 +68,8 @@ class Restricted:
         self.at_zero = np.concatenate([rho, *sums]) == 0
         diagonals = [_upper(np.eye(len(term.axes))) for term in self.terms]
         self.is_variance = np.concatenate([np.ones(self.count), *diagonals]) > 0
+        held = (_upper(np.full(term.covariance.shape, term.smooth)) for term in small)
+        self.held = np.concatenate([np.zeros(self.count, bool), *held])
         units = [self._blocks(unit) for unit in np.eye(len(self.theta))]
         self.changes = [self._spread(np.zeros((self.p,) * 2), unit) for unit in units[self.count :]]
         sizes = [len(term.covariance) for term in working.terms]
@@ -141,7 +143,7 @@ class Restricted:
         left = np.where(self.is_variance, np.greater(expected, 1e-10 * np.array(whole)), False)
         df = np.where(left, np.square(expected) / np.maximum(twice.diagonal(), 1e-300), 0)
         df[~self.is_variance] = 1.0 * (twice.diagonal()[~self.is_variance] > 1e-18)
-        return Local(covariance, np.array(slopes), twice / 2, np.array(expected), df)
+        return Local(covariance, np.array(slopes), twice / 2, np.array(expected), df * ~self.held)
 
     def _gram(self, weights: np.ndarray) -> np.ndarray:
         """Return B'WB, with the terms whose variances are known integrated out."""

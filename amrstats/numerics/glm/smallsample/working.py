@@ -7,7 +7,7 @@ For an MIC, sigma^2 takes the place of rho, and a row beyond the panel counts as
 Small-sample corrections are worked out on this model, and applied to the fit's own covariance.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from scipy import sparse
 
 from amrstats.numerics.glm.dilutions import ROUNDING, Dilutions
 from amrstats.numerics.glm.links import LINKS
+from amrstats.numerics.glm.random_effects import RandomEffects
 from amrstats.numerics.glm.regression import Estimate, Problem, moved
 from amrstats.numerics.glm.search import likelihood_of, point_of
 
@@ -24,6 +25,8 @@ class Term(NamedTuple):
 
     design: sparse.csr_array
     covariance: np.ndarray
+    columns: np.ndarray  # where its effects stand among all
+    smooth: bool  # then its variance is taken as known, as by mgcv
 
     @property
     def levels(self) -> int:
@@ -53,7 +56,9 @@ class Combination(NamedTuple):
 
     fixed: np.ndarray
     known: sparse.csr_array | None = None  # of the fitted levels' effects, term after term
-    unseen: Sequence[np.ndarray] = ()  # for each term, the sum of z z' over new levels
+    unseen: Sequence[
+        np.ndarray
+    ] = ()  # for each term, the sum of z z' over new levels; 1 by 1 for a smooth
     scatter: np.ndarray | None = None  # the variance that it gains per unit of each rho
 
 
@@ -61,8 +66,7 @@ def linearise(problem: Problem, estimate: Estimate) -> Working:
     eta, random = problem.design @ estimate.coef + problem.offset, problem.random
     if estimate.effects is not None:
         eta += random.matrix @ estimate.effects.mode
-    factors = zip(random.slices, random.factors(estimate.theta), strict=True)
-    terms = [Term(random.matrix[:, part], factor @ factor.T) for part, factor in factors]
+    terms = list(_terms(random, estimate.theta))
     repeats = problem.weights * ~moved(problem.design, estimate.diverging)
     if isinstance(problem.family, Dilutions):
         tau = problem.dispersion @ estimate.dispersion_coef
@@ -79,6 +83,19 @@ def linearise(problem: Problem, estimate: Estimate) -> Working:
         score = (y * tails.slope_mu + (n - y) * tails.slope_nu) * binomial / variance
     basis = _whiten(problem, estimate.coef_root, repeats / variance)
     return Working(*basis, repeats, variance, by_scatter, scatter, score, lean, terms)
+
+
+def _terms(random: RandomEffects, theta: np.ndarray) -> Iterator[Term]:
+    """Uncorrelated columns become a term each, and all of a smooth's become levels of one."""
+    for term, part, factor in zip(random.terms, random.slices, random.factors(theta), strict=True):
+        columns, covariance = np.arange(part.start, part.stop), factor @ factor.T
+        pieces = [(columns, covariance[:1, :1] if term.smooth else covariance)]
+        if term.covariance == "diagonal":
+            pieces = [
+                (columns[a :: term.width], covariance[a, a, None, None]) for a in range(term.width)
+            ]
+        for own, block in pieces:
+            yield Term(random.matrix[:, own], block, own, term.smooth)
 
 
 def scores(problem: Problem, estimate: Estimate) -> tuple[np.ndarray, np.ndarray]:
