@@ -1,17 +1,22 @@
 """What a set of country estimates can tell. `results.Estimates` adds the files that it writes."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
-from amrstats.checks import check_choice, check_level
-from amrstats.estimation import scoring, tables
+from amrstats.checks import check_choice, check_level, check_whole
+from amrstats.errors import InputError
+from amrstats.estimation import grades, scoring, tables
 from amrstats.estimation.hierarchical.method import Hierarchical
 from amrstats.estimation.intervals import Grid
-from amrstats.estimation.priorities import Priorities, priorities
+from amrstats.estimation.joint import By, Joint
+from amrstats.estimation.priorities import Priorities, overall_priorities, priorities
 from amrstats.estimation.stepwise.method import Stepwise
 from amrstats.estimation.survey import Pair, Survey, as_years, span_text
 from amrstats.estimation.trends import Trend, trend
@@ -20,6 +25,7 @@ from amrstats.parallel import one_thread
 from amrstats.tables.notes import SIMULATED, inherit
 
 if TYPE_CHECKING:
+    import xarray
     from matplotlib.figure import Figure
 
 
@@ -57,13 +63,14 @@ class BaseEstimates:
         `lower` and `upper` bound that year's prevalence. `source` is "measured" where the row has
         its own count, and `last_measured` is the country's last year with one. `extrapolated`
         marks a country unlike those measured for the pair, and a year outside their span.
+        `trust` is "measured", "usable", "rough" or "do not use", and `caution` says why.
         """
         return self._tabulate(self.survey.pairs, self.years)
 
     def _tabulate(self, pairs: list[Pair], years: np.ndarray) -> pd.DataFrame:
         with one_thread():
             table = tables.tabulate(self.survey, self.fitted, pairs, years, self.level)
-        return self._marked(table)
+        return self._marked(grades.graded(table, self.survey, self.skill, self.level))
 
     def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
         if self.simulated:
@@ -163,19 +170,21 @@ class BaseEstimates:
         rows, labels = self.map_layer(self.survey.find(pathogen, antibiotic, specimen), year)
         return choropleth(rows, "estimate", **labels | options)
 
-    def map_year(self, pair: Pair) -> int:
-        reporting = self.survey.rows[pair]["year"].value_counts().reindex(self.years, fill_value=0)
+    def map_year(self, pair: Pair | None = None) -> int:
+        """The last year that is well reported, for one pair or for all."""
+        counts = self.survey.counts if pair is None else self.survey.rows[pair]
+        reporting = counts.groupby("year")["iso3"].nunique().reindex(self.years, fill_value=0)
         return int(reporting.index[reporting >= reporting.max() / 2][-1])
 
     def map_layer(self, pair: Pair, year: int | None = None) -> tuple[pd.DataFrame, dict[str, Any]]:
         """The rows of a map, and its options for `choropleth`."""
         year = self.map_year(pair) if year is None else as_years([year])[0]
         rows = self._tabulate([pair], np.array([year]))
-        measured = (rows["source"] == "measured").sum()
-        estimated = len(rows) - measured
+        tally = rows["trust"].value_counts()
+        counted = ", ".join(f"{tally[grade]} {grade}" for grade in grades.GRADES if grade in tally)
         return rows, {
             "title": f"{pair}, {year}",
-            "subtitle": f"Countries and areas: {measured} measured, {estimated} estimated",
+            "subtitle": f"Countries and areas: {counted}",
             "caution": self.caution(pair),
             "label": "Resistant isolates",
             "credit": f"amrstats, {self.method} method, with World Bank indicators. "
@@ -184,52 +193,135 @@ class BaseEstimates:
 
     def caution(self, pair: Pair) -> str:
         """The warning, if any, that goes with this pair wherever it is shown."""
-        if not self.survey.is_extended(pair):
-            return "Measured in too few countries to be extended to the world."
-        weak = self.skill[~self.skill["beats_mean"]]
-        if (pair.pathogen, pair.specimen) in zip(
-            weak["pathogen"], weak.get("specimen", [None] * len(weak)), strict=True
-        ):
-            return (
-                f"In countries left out, {pair.pathogen} was predicted no better than by its mean."
-            )
-        return ""
+        return grades.pair_caution(self.survey, self.skill, pair)
+
+    def joint(self, pair: Pair, years: Iterable[int] | None, n: int, seed: int) -> Joint:
+        """One pair's rows of the table, with joint draws."""
+        check_whole("The number of draws", n)
+        span = self.years if years is None else as_years(years)
+        with one_thread():
+            drawn = self.grid(pair, span).draws(n, np.random.default_rng(seed))
+        return Joint(self._tabulate([pair], span), drawn[:, self.survey.covered(pair)], self.level)
+
+    def draws(
+        self,
+        pathogen: str,
+        antibiotic: str,
+        years: Iterable[int] | None = None,
+        n: int = 2000,
+        *,
+        specimen: str | None = None,
+        seed: int = 0,
+    ) -> "xarray.DataArray":
+        """Draw prevalences over `draw`, `iso3` and `year`, jointly over countries and years.
+
+        Work any figure out within each draw; its quantiles over the draws are its interval.
+        """
+        drawn = self.joint(self.survey.find(pathogen, antibiotic, specimen), years, n, seed).array()
+        return drawn.assign_attrs({SIMULATED: "true"} if self.simulated else {})
+
+    def prob_exceeds(self, threshold: float, rows: pd.DataFrame) -> pd.Series:
+        """The probability that prevalence is above a proportion, for any rows as in `predict`."""
+        if not isinstance(threshold, Real) or not 0 <= threshold <= 1:
+            raise InputError(f"The threshold {threshold!r} must lie from 0 to 1: 50% is 0.5.")
+        found = self.predict(rows, "prevalence", level=0.95)
+        mean, deviation = grades.probit_moments(found, 0.95)
+        above = special.ndtr((mean - special.ndtri(threshold)) / np.maximum(deviation, 1e-12))
+        return inherit(pd.Series(above, rows.index, name="prob_exceeds"), found)
 
     def trend(
         self,
         pathogen: str,
         antibiotic: str,
-        by: str | None = None,
+        by: By = None,
         *,
         specimen: str | None = None,
         years: Iterable[int] | None = None,
         draws: int = 2000,
         seed: int = 0,
     ) -> Trend:
-        """The population-weighted course of the world, or `by` "income" class or "region"."""
-        pair = self.survey.find_extended(pathogen, antibiotic, specimen)
-        span = self.years if years is None else as_years(years)
-        with one_thread():
-            return trend(self.survey, self.fitted, pair, span, by, self.level, draws, seed)
+        """The population-weighted course of the world, or of groups of countries.
 
-    def priorities(
+        `by` is "who_region", the World Bank's "income" or "region", or a mapping from countries
+        to your own groups. A country in no group is left out.
+        """
+        check_whole("draws", draws, 100)
+        pair = self.survey.find_extended(pathogen, antibiotic, specimen)
+        found = trend(
+            self.survey, pair, self.joint(pair, years, draws, seed), by, self.caution(pair)
+        )
+        return replace(found, table=self._marked(found.table))
+
+    def change(
         self,
         pathogen: str,
         antibiotic: str,
+        start: int,
+        end: int,
+        by: By = None,
         *,
         specimen: str | None = None,
-        by_population: bool = False,
+        draws: int = 2000,
+        seed: int = 0,
+    ) -> pd.DataFrame:
+        """Prevalence in `end` less that in `start`, with the probability that it rose.
+
+        There is a row for each country, or `by` group as in `trend`, or for the "world". `trust`
+        is the worse of the two years' grades.
+        """
+        check_whole("draws", draws, 100)
+        if as_years(start)[0] >= as_years(end)[0]:
+            raise InputError(f"The start, {start}, must be an earlier year than the end, {end}.")
+        find = self.survey.find if by is None else self.survey.find_extended
+        joint = self.joint(find(pathogen, antibiotic, specimen), [start, end], draws, seed)
+        return self._marked(joint.change(by))
+
+    def ranks(
+        self,
+        pathogen: str,
+        antibiotic: str,
+        year: int | None = None,
+        by: By = None,
+        *,
+        specimen: str | None = None,
+        draws: int = 2000,
+        seed: int = 0,
+    ) -> pd.DataFrame:
+        """Rank the countries from the most resistant, in the world or within groups as in `trend`.
+
+        `rank_lower` and `rank_upper` bound each `rank`. The default year is that of the map.
+        """
+        check_whole("draws", draws, 100)
+        pair = self.survey.find(pathogen, antibiotic, specimen)
+        years = [self.map_year(pair) if year is None else year]
+        return self._marked(self.joint(pair, years, draws, seed).ranks(by))
+
+    def priorities(
+        self,
+        pathogen: str | None = None,
+        antibiotic: str | None = None,
+        *,
+        specimen: str | None = None,
+        by_population: bool | None = None,
         clusters: int | None = None,
     ) -> Priorities:
-        """Where 30 more isolates, in the last year, would cut the total error most.
+        """Where 30 more isolates would cut the total error most, in the year of the map.
 
-        Each country's error counts alike or, `by_population`, by its people. `clusters` asks
-        for so many groups of similar countries, in place of the paper's threshold.
+        With no pair, this is one list for all pairs, led by countries that do not yet report.
+        Errors count by a country's people if `by_population`, which is the default for that list
+        only. `clusters` asks for so many groups of similar countries, for one pair.
         """
-        pair = self.survey.find_extended(pathogen, antibiotic, specimen)
-        year = int(self.years[-1])
+        survey, fitted = self.survey, self.fitted
         with one_thread():
-            return priorities(self.survey, self.fitted, pair, year, by_population, clusters)
+            if pathogen is not None and antibiotic is not None:
+                pair = survey.find_extended(pathogen, antibiotic, specimen)
+                year = self.map_year(pair)
+                return priorities(survey, fitted, pair, year, bool(by_population), clusters)
+            if (pathogen, antibiotic, specimen, clusters) != (None,) * 4:
+                raise InputError(
+                    "Name both a pathogen and an antibiotic, or nothing for all pairs."
+                )
+            return overall_priorities(survey, fitted, self.map_year(), by_population is not False)
 
     def validate(
         self,

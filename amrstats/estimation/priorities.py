@@ -8,6 +8,7 @@ import pandas as pd
 
 from amrstats.checks import check_whole
 from amrstats.errors import InputError
+from amrstats.estimation.grades import RECENT_YEARS
 from amrstats.estimation.survey import Method, Pair, Survey
 from amrstats.reference.countries import country_table, population
 
@@ -50,14 +51,15 @@ class Priorities:
     table : pandas.DataFrame
         Best first. `direct` is the share of the world's summed error that the sample removes in
         its own country, `indirect` that in all others, and `total` both. `cluster` numbers groups
-        of similar countries, and `tested` counts the isolates so far.
+        of similar countries, and `tested` counts the isolates so far. In the list over all pairs,
+        the shares are means over the pairs, and countries that already report come last.
     """
 
     table: pd.DataFrame
     title: str
     _countries: pd.DataFrame
-    _errors: Errors
-    _linkage: np.ndarray
+    _errors: list[Errors]
+    _linkage: np.ndarray | None
 
     def __repr__(self) -> str:
         return f"{self.title}\n{self.table.round(4)}"
@@ -72,19 +74,22 @@ class Priorities:
         if k > len(self.table):
             raise InputError(f"k={k} is more than the {len(self.table)} countries to choose from.")
         errors, gains = self._errors, dict[int, float]()
+        reports = np.asarray(self._countries.get("reports", 0))
         for _ in range(k):
-            total = errors.reductions().sum(axis=1)
+            total = np.mean([each.reductions().sum(axis=1) for each in errors], axis=0)
             total[list(gains)] = -np.inf
-            choice = int(total.argmax())
-            gains[choice], errors = total[choice], errors.after_sampling(choice)
-        chosen = self._countries.iloc[list(gains)][["iso3", "country", "cluster"]]
+            choice = int((total - reports).argmax())  # no gain is as much as 1
+            gains[choice], errors = total[choice], [each.after_sampling(choice) for each in errors]
+        chosen = self._countries.iloc[list(gains)].filter(["iso3", "country", "cluster", "reports"])
         gain = np.array(list(gains.values()))
         return chosen.assign(gain=gain, cumulative=gain.cumsum()).reset_index(drop=True)
 
     def plot(self) -> "Figure":
-        """Draw the tree of similar countries, with each one's direct and indirect value."""
-        from amrstats.plots.estimates import priorities_plot
+        """Draw each country's value: on a tree of similar countries for one pair, or the best."""
+        from amrstats.plots.estimates import priorities_plot, shortlist_plot
 
+        if self._linkage is None:
+            return shortlist_plot(self.best(min(10, len(self.table))), self.title)
         return priorities_plot(self._countries, self._linkage, self.title)
 
 
@@ -100,28 +105,51 @@ def priorities(
 
     if clusters is not None:
         check_whole("clusters", clusters)
+    errors = [_errors(survey, method, pair, year, by_population)]
+    traits = method.traits(pair, year)[survey.profiled]
+    linkage = hierarchy.ward(traits / np.maximum(traits.std(axis=0, ddof=1), 1e-12))
+    cut = (_WARD_HEIGHT, "distance") if clusters is None else (clusters, "maxclust")
+    countries = _values(survey, errors, survey.rows[pair])
+    countries.insert(countries.shape[1] - 1, "cluster", hierarchy.fcluster(linkage, *cut))
+    table = countries.sort_values("total", ascending=False, kind="stable", ignore_index=True)
+    return Priorities(table, survey.title(f"{pair}, {year}"), countries, errors, linkage)
+
+
+def overall_priorities(
+    survey: Survey, method: Method, year: int, by_population: bool
+) -> Priorities:
+    """Value a survey of every pair, each of which counts alike."""
+    pairs = list(filter(survey.is_extended, survey.pairs))
+    if not pairs:
+        raise InputError("No pair is measured in enough countries to speak of the world.")
+    errors = [_errors(survey, method, pair, year, by_population) for pair in pairs]
+    counts = survey.counts
+    countries = _values(survey, errors, counts)
+    recent = counts["year"] >= min(year, survey.years[-1]) - RECENT_YEARS
+    countries["reports"] = countries["iso3"].isin(counts["iso3"][recent])
+    table = countries.sort_values(["reports", "total"], ascending=[True, False], ignore_index=True)
+    return Priorities(table, survey.title(f"All pairs, {year}"), countries, errors, None)
+
+
+def _errors(survey: Survey, method: Method, pair: Pair, year: int, by_population: bool) -> Errors:
     kept, places = survey.profiled, survey.places[survey.profiled]
     covariance, sample_variance = method.errors(pair, year)
     weight = population(year)[places].to_numpy() if by_population else np.ones(len(places))
     errors = Errors(covariance[np.ix_(kept, kept)], sample_variance[kept], weight)
-    errors = Errors(errors.covariance, errors.sample_variance, weight / (errors.each().sum() or 1))
-    reductions = errors.reductions()
+    return Errors(errors.covariance, errors.sample_variance, weight / (errors.each().sum() or 1))
 
-    traits = method.traits(pair, year)[kept]
-    linkage = hierarchy.ward(traits / np.maximum(traits.std(axis=0, ddof=1), 1e-12))
-    cut = (_WARD_HEIGHT, "distance") if clusters is None else (clusters, "maxclust")
-    tested = survey.rows[pair].groupby("iso3")["tested"].sum()
-    countries = pd.DataFrame(
+
+def _values(survey: Survey, errors: list[Errors], counts: pd.DataFrame) -> pd.DataFrame:
+    places = survey.places[survey.profiled]
+    reductions = np.mean([each.reductions() for each in errors], axis=0)
+    tested = counts.groupby("iso3")["tested"].sum()
+    return pd.DataFrame(
         {
             "iso3": places,
             "country": country_table().loc[places, "country"].to_numpy(),
             "direct": reductions.diagonal(),
             "indirect": np.maximum(reductions.sum(axis=1) - reductions.diagonal(), 0),
             "total": reductions.sum(axis=1),
-            "cluster": hierarchy.fcluster(linkage, *cut),
             "tested": tested.reindex(places, fill_value=0).to_numpy(),
         }
     )
-    table = countries.sort_values("total", ascending=False, kind="stable", ignore_index=True)
-    title = survey.title(f"{pair}, {year}")
-    return Priorities(table, title, countries, errors, linkage)

@@ -14,11 +14,10 @@ from amrstats.estimation.hierarchical.method import Hierarchical
 from amrstats.estimation.stepwise.method import Stepwise
 from amrstats.estimation.survey import LEAST_COUNTRIES, SAMPLE, Survey
 from amrstats.estimation.tables import predict_pair
-from amrstats.estimation.trends import INCOME_ORDER
 from amrstats.numerics import probit
 from amrstats.numerics.folds import make_folds
 from amrstats.parallel import one_thread, parallel_map
-from amrstats.reference.countries import country_table
+from amrstats.reference.countries import INCOME_ORDER, country_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

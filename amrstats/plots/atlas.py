@@ -17,6 +17,17 @@ from amrstats.reference.geography import centroids, outlines
 
 Box = tuple[float, float, float, float]  # left, bottom, right, top
 Rings = list[np.ndarray]
+#: Parts of the world. Each is the smallest that holds these countries.
+VIEWS = {
+    "World": [],
+    "Africa": ["CPV", "TUN", "ZAF", "MUS"],
+    "Asia": ["TUR", "KAZ", "JPN", "IDN"],
+    "Europe": ["ISL", "PRT", "NOR", "CYP", "GEO"],
+    "Middle East": ["EGY", "TUR", "AFG", "YEM"],
+    "Caribbean": ["GTM", "BHS", "BRB", "PAN"],
+    "South America": ["ECU", "VEN", "BRA", "CHL"],
+    "Oceania": ["AUS", "NZL", "WSM", "MNP"],
+}
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """Figures of country estimates: trends, validation and priorities."""
 
+from collections.abc import Mapping
 from textwrap import fill
 from typing import Any
 
@@ -25,25 +26,51 @@ def _title(figure: Figure, text: str) -> None:
     figure.suptitle(fill(text, int(figure.get_figwidth() * 11)), x=0.01, ha="left")
 
 
-def trend_plot(table: pd.DataFrame, title: str) -> Figure:
-    """`year`, `estimate`, `lower` and `upper`, in a panel for each `group` if there is one."""
+def draw_course(axes: Axes, rows: pd.DataFrame) -> None:
+    """An estimate and its band over the years, dashed on grey where they are `extrapolated`."""
+    year, estimate = rows["year"].to_numpy(), rows["estimate"].to_numpy()
+    beyond = rows["extrapolated"].to_numpy(bool)
+    if len(rows) == 1:
+        axes.errorbar(year, estimate, abs(rows[["lower", "upper"]].T - estimate), marker="_")
+    axes.fill_between(year, rows["lower"], rows["upper"], color=COLOURS[0], alpha=0.2, lw=0)
+    axes.plot(year, np.where(beyond, np.nan, estimate), color=COLOURS[0])
+    if beyond.any():
+        joined = beyond | np.r_[beyond[1:], False] | np.r_[False, beyond[:-1]]
+        dashed = np.where(joined, estimate, np.nan)
+        axes.plot(year, dashed, color=COLOURS[0], linestyle=(0, (2, 2)), label="Forecast")
+        whole_height = axes.get_xaxis_transform()
+        axes.fill_between(
+            year, 0, 1, where=joined, transform=whole_height, color=FAINT, alpha=0.5, lw=0, zorder=0
+        )
+    axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
+    axes.grid(axis="y")
+
+
+def draw_group(axes: Axes, rows: pd.DataFrame) -> None:
+    """A group's course, with a dot on each year in which any of its countries has a count."""
+    draw_course(axes, rows)
+    seen = rows[rows["population_measured"] > 0]
+    axes.plot(seen["year"], seen["estimate"], "o", color=COLOURS[0], markersize=3)
+
+
+def trend_plot(table: pd.DataFrame, title: str, caution: str, names: Mapping[str, str]) -> Figure:
+    """A panel for each `group`, if there is one, under its name and its last grade."""
     groups = list(table.groupby("group", sort=False)) if "group" in table else [("World", table)]
     columns = min(len(groups), 3 if len(groups) in (5, 6) else 4)
     rows = -(-len(groups) // columns)
-    with themed(7.5 if columns > 1 else 6, 0.9 + 2.1 * rows if columns > 1 else 3.8) as figure:
+    with themed(7.5 if columns > 1 else 6, 1.1 + 2.2 * rows if columns > 1 else 3.8) as figure:
         for axes, (name, part) in zip(_panels(figure, len(groups), columns), groups, strict=True):
-            if len(part) == 1:
-                axes.vlines(part["year"], part["lower"], part["upper"])
-            axes.fill_between(part["year"], part["lower"], part["upper"], alpha=0.2, linewidth=0)
-            axes.plot(part["year"], part["estimate"], marker="o", markersize=2.5)
-            axes.set_title(fill(str(name), 90 // columns), fontsize=9)
-            axes.xaxis.set_major_locator(
-                MaxNLocator(8 // min(columns, 3) + 1, integer=True, min_n_ticks=1)
-            )
-            axes.grid(axis="y")
+            draw_group(axes, part)
+            heading = fill(str(names.get(name, name)), 90 // columns)
+            last = part.iloc[-1]
+            axes.set_title(f"{heading}\n{last['year']}: {last['trust']}", fontsize=9)
         axes.set_ylim(0, min(1.0, 1.08 * table["upper"].max()))
         as_percent(axes)
         figure.supylabel("Resistant isolates, weighted by population", fontsize=9)
+        key = "Dots: years with a count." + " Dashed, on grey: outside the years measured." * bool(
+            table["extrapolated"].any()
+        )
+        figure.supxlabel(fill(f"{key} {caution}", 110), x=0.01, ha="left", fontsize=7, color=MUTED)
         _title(figure, title)
     return figure
 
@@ -125,6 +152,19 @@ def calibration_belt_plot(predictions: pd.DataFrame, belt: pd.DataFrame, title: 
         figure.supxlabel("Estimated without the country", fontsize=9)
         figure.supylabel("Measured, with 80% and 95% belts", fontsize=9)
         _title(figure, title)
+    return figure
+
+
+def shortlist_plot(best: pd.DataFrame, title: str) -> Figure:
+    """The `gain` from a survey in each `country`, given those above it."""
+    with themed(6, 1.2 + 0.28 * len(best)) as figure:
+        axes = figure.subplots()
+        axes.barh(best["country"], best["gain"])
+        axes.invert_yaxis()
+        axes.set_xlabel("Error removed, after surveys in the countries above")
+        axes.grid(axis="x")
+        as_percent(axes, "x")
+        _title(figure, f"Where to survey next: {title}")
     return figure
 
 

@@ -17,14 +17,17 @@ from amrstats.plots.scales import NO_DATA, Scale
 from amrstats.plots.theme import INK, MUTED, themed
 
 # How a value is known, which decides its texture.
-PLAIN, MEASURED, ESTIMATED, EXTRAPOLATED = range(4)
-KINDS = {MEASURED: "Measured", ESTIMATED: "Estimated", EXTRAPOLATED: "Extrapolated"}
+PLAIN, MEASURED, ESTIMATED, EXTRAPOLATED, USABLE, ROUGH, UNUSABLE = range(7)
+GRADES = {MEASURED: "Measured", USABLE: "Usable", ROUGH: "Rough", UNUSABLE: "Do not use"}
+KINDS = {MEASURED: "Measured", ESTIMATED: "Estimated", EXTRAPOLATED: "Extrapolated"} | GRADES
 BORDER, CAUTION, KEY_FILL = "#3a3f45", "#a84300", 2
-_HATCHES = {ESTIMATED: "//////", EXTRAPOLATED: "....."}
+LINES, DOTS, VEIL = "//////", ".....", "xxxxx"
+HATCHES = {ESTIMATED: LINES, EXTRAPOLATED: DOTS, USABLE: LINES, ROUGH: DOTS, UNUSABLE: VEIL}
 
 # In inches: a journal's double column, and what stands around the map.
 WIDTH, _MARGIN, _LEGEND, _TALLEST = 7.2, 0.1, 0.56, 4.6
 MAP_POINTS, MARKER_POINTS, HATCH_POINTS = 72 * (WIDTH - 2 * _MARGIN), 2.1, 0.33
+_VEIL_POINTS = 1.3
 _TEXT: dict[str, dict[str, Any]] = {
     "title": {"fontsize": 11, "fontweight": "bold", "color": INK},
     "subtitle": {"fontsize": 8, "color": MUTED},
@@ -115,6 +118,7 @@ class MapFigure:
                 y -= heights[role]
 
     def fill(self, content: Content) -> None:
+        self.figure.set_label(" ".join(content.lines["title"]))
         for role, text in self.texts.items():
             text.set_text("\n".join(content.lines[role]))
         for axes, panel, looks in zip(self.maps, self.layout.panels, content.looks, strict=True):
@@ -133,8 +137,8 @@ class MapFigure:
             for key, rings in shapes.items():
                 level, kind = looks.get(key, (-1, PLAIN))
                 fills[scale.colours[level] if level >= 0 else NO_DATA] += rings
-                if kind in _HATCHES:
-                    textures[kind, scale.inks[level]] += rings
+                if kind in HATCHES:
+                    textures[kind, BORDER if kind == UNUSABLE else scale.inks[level]] += rings
                 if kind == MEASURED:
                     measured += rings
                 if marker or kind == PLAIN:
@@ -212,11 +216,11 @@ class MapFigure:
         legend = self.figure.legend(
             handles, [label for label, *_ in entries], ncols=len(entries), loc="center right",
             bbox_to_anchor=(1 - _MARGIN / WIDTH, (y + 0.28) / self.figure.get_figheight()),
-            fontsize=7, handlelength=1.7, handleheight=1.35, handletextpad=0.45, columnspacing=1,
+            fontsize=7, handlelength=1.7, handleheight=1.35, handletextpad=0.4, columnspacing=0.8,
             borderpad=0, borderaxespad=0,
         )  # fmt: skip
         for patch in legend.get_patches():  # a legend's copies lose the width of their hatching
-            patch.set_hatch_linewidth(HATCH_POINTS)
+            patch.set_hatch_linewidth(_VEIL_POINTS if patch.get_hatch() == VEIL else HATCH_POINTS)
 
 
 def outline(kind: int, *, marker: bool) -> dict:
@@ -226,9 +230,11 @@ def outline(kind: int, *, marker: bool) -> dict:
 
 
 def _texture(kind: int, ink: str) -> dict:
-    if kind not in _HATCHES:
+    if kind not in HATCHES:
         return {}
-    return {"hatch": _HATCHES[kind], "hatch_linewidth": HATCH_POINTS, "edgecolor": ink}
+    if kind == UNUSABLE:  # the colour shows through, but draws no eye
+        return {"hatch": VEIL, "hatch_linewidth": _VEIL_POINTS, "edgecolor": "white"}
+    return {"hatch": HATCHES[kind], "hatch_linewidth": HATCH_POINTS, "edgecolor": ink}
 
 
 def _add(axes: Axes, rings: Rings, style: dict) -> None:

@@ -12,10 +12,11 @@ from PIL import Image
 
 from amrstats.checks import as_numbers, check_choice, check_columns, first_rows, listed
 from amrstats.errors import InputError, warn
-from amrstats.plots.atlas import Atlas, own_atlas, place_keys, world
+from amrstats.plots.atlas import VIEWS, Atlas, own_atlas, place_keys, world
 from amrstats.plots.map_figure import (
     ESTIMATED,
     EXTRAPOLATED,
+    GRADES,
     KINDS,
     MEASURED,
     PLAIN,
@@ -28,6 +29,7 @@ from amrstats.plots.map_figure import (
 from amrstats.plots.scales import choose_scale
 from amrstats.reference.countries import country_codes
 from amrstats.storage import PathLike, atomic_path
+from amrstats.tables.notes import is_simulated
 
 WORLD_CREDIT = (
     "Equal-area projection; circles mark small states. Boundaries (Natural Earth, Visionscarto) "
@@ -49,7 +51,7 @@ def choropleth(
     label: str | None = None,
     percent: bool | None = None,
     breaks: Sequence[float] | None = None,
-    zoom: bool = False,
+    zoom: bool | str = False,
     simulated: bool = False,
     boundaries: Any = None,
     key: str | None = None,
@@ -61,7 +63,8 @@ def choropleth(
     frame : pandas.DataFrame
         One row per place. If it has a column `source`, "measured" places are solid with a dark
         border and "estimated" ones hatched. Where a column `extrapolated` is true, they are
-        dotted. Places with no row or a missing value are grey.
+        dotted. The grades of a column `trust` take the place of both. Places with no row or a
+        missing value are grey.
     value : str
         The column of numbers to colour by.
     country : str, default "iso3"
@@ -78,8 +81,8 @@ def choropleth(
         all lie from 0 to 1. Proportions have one fixed scale, so that maps can be compared.
     breaks : sequence of float, optional
         The edges of the classes, in the units of `value`. A class includes its lower edge.
-    zoom : bool, default False
-        Show only the part of the map that has values.
+    zoom : bool or str, default False
+        Show only the part of the map that has values, or a part of the world such as "Africa".
     simulated : bool, default False
         Write "simulated data" across the map. So does a true `frame.attrs["simulated"]`.
     boundaries : geopandas.GeoDataFrame or path, optional
@@ -158,7 +161,7 @@ def _plan(
     label: str | None,
     percent: bool | None,
     breaks: Sequence[float] | None,
-    zoom: bool,
+    zoom: bool | str,
     simulated: bool,
     boundaries: Any,
     key: str | None,
@@ -187,20 +190,29 @@ def _plan(
 
     if boundaries is None:
         texts["credit"] = f"{texts['credit'] or ''}\n{WORLD_CREDIT}"
-    lines = wrapped(**texts)
+    lines, shown_places = wrapped(**texts), list(looks[0]) if zoom else []
+    if isinstance(zoom, str):
+        check_choice("zoom", zoom, VIEWS if boundaries is None else [True, False])
+        shown_places = VIEWS[zoom]
     layout = Layout(
         atlas,
-        atlas.around(looks[0]) if zoom and looks[0] else atlas.box,
+        atlas.around(shown_places) if shown_places else atlas.box,
         tuple(sorted(places[places != ""])),
         tuple(panels),
         tuple(len(text) for text in lines.values()),
-        simulated or bool(frame.attrs.get("simulated")),
+        simulated or is_simulated(frame),
     )
     return layout, Content(lines, looks)
 
 
 def kinds_of(frame: pd.DataFrame) -> np.ndarray:
-    """Return how each row's value is known, from the columns `source` and `extrapolated`."""
+    """Return how each row's value is known, by `trust`, or by `source` and `extrapolated`."""
+    if "trust" in frame:
+        check_columns(frame, "trust")
+        grade = pd.Index([name.lower() for name in GRADES.values()]).get_indexer(frame["trust"])
+        # In other tables, a trust is a group of hospitals.
+        if (grade >= 0).any() and ((grade >= 0) | frame["trust"].isna()).all():
+            return np.array([*GRADES, PLAIN])[grade]
     kinds = np.full(len(frame), PLAIN)
     if "source" in frame:
         check_columns(frame, "source")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
+from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
@@ -58,6 +59,9 @@ class ThemedFigure(Figure):
 
     def savefig(self, *args: Any, **options: Any) -> None:
         options.setdefault("dpi", 200)
+        kind = options.get("format") or Path(str(args[0] if args else "")).suffix[1:].lower()
+        if self.get_label() and kind in ("pdf", "png", "svg"):
+            options.setdefault("metadata", {"Title": self.get_label()})
         # Ticks are made while drawing, and take their style then.
         with mpl.rc_context(_style() | _SAVING | _NO_LAYOUT):
             # Left to itself, matplotlib would draw everything twice in order to lay it out.

@@ -20,6 +20,7 @@ from amrstats.errors import InputError
 
 #: The World Bank's fiscal year of the regions and income classes, which rest on 2024's incomes.
 CLASSIFICATION_YEAR = 2026
+INCOME_ORDER = ["High income", "Upper middle income", "Lower middle income", "Low income"]
 #: Codes that the World Bank uses and ISO 3166-1 does not have.
 OUTSIDE_ISO = ("CHI", "XKX")
 

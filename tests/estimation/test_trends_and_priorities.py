@@ -89,7 +89,7 @@ def test_the_best_set_beats_the_top_of_the_list(estimates):
     assert best["iso3"].is_unique
     assert set(best["iso3"]) != set(table["iso3"][:8])
 
-    errors = priorities._errors
+    errors = priorities._errors[0]
     for country in pd.Index(priorities._countries["iso3"]).get_indexer(table["iso3"][:8]):
         errors = errors.after_sampling(country)
     assert best["cumulative"].iloc[-1] > 1 - errors.each().sum()

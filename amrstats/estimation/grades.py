@@ -1,0 +1,102 @@
+"""The grade that stands beside every estimate.
+
+A row with its own count is "measured". Any other is graded by the width of its 95% interval,
+and by two doubts that the width cannot show:
+
+- it is far from the data: the country is unlike those measured, or the year is outside theirs;
+- it is unproven: the country has no recent count, and in countries left out of the fit its
+  pathogen was predicted no better than by the mean, in all of them or in the poorer ones.
+
+One doubt bars "usable", and each lowers the width that is still "rough".
+"""
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from amrstats.estimation.survey import Pair, Survey
+from amrstats.estimation.validation import richer_classes
+from amrstats.numerics.shares.intervals import normal_quantile
+from amrstats.reference.countries import country_table
+
+GRADES = MEASURED, USABLE, ROUGH, UNUSABLE = "measured", "usable", "rough", "do not use"
+
+# Chosen on ResistanceMap; docs/benchmarks/decisions.md scores them on other sources.
+WIDEST_USABLE = 0.30
+WIDEST_ROUGH = (0.60, 0.50, 0.40)  # with no doubt, one and two
+RECENT_YEARS = 5
+
+WIDE = "wide interval"
+UNLIKE = "unlike the countries measured"
+OTHER_YEAR = "outside the years measured"
+FAILED = "the model failed its test for this pathogen"
+UNTESTED = "the model is untested in such countries"
+DOUBTS = (FAILED, UNTESTED, UNLIKE, OTHER_YEAR)
+
+
+def probit_moments(rows: pd.DataFrame, level: float) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and standard deviation of the probits that `lower` and `upper` bound."""
+    low, high = special.ndtri(rows[["lower", "upper"]].to_numpy(float).clip(1e-15, 1 - 1e-15)).T
+    return (low + high) / 2, (high - low) / (2 * normal_quantile(level))
+
+
+def width_95(mean: np.ndarray, deviation: np.ndarray) -> np.ndarray:
+    half = normal_quantile(0.95) * deviation
+    return special.ndtr(mean + half) - special.ndtr(mean - half)
+
+
+def grade(rows: pd.DataFrame, level: float, doubts: np.ndarray) -> np.ndarray:
+    """Grade estimates by their limits, so that the user's `level` changes no grade."""
+    width = width_95(*probit_moments(rows, level))
+    usable = (width <= WIDEST_USABLE) & (doubts == 0)
+    rough = width <= np.take(WIDEST_ROUGH, doubts)
+    return np.array(GRADES, object)[np.select([usable, rough], [1, 2], 3)]
+
+
+def verdicts(skill: pd.DataFrame, pair: Pair) -> tuple[str, str]:
+    """The doubt, or "", that the pathogen's test leaves in richer and in poorer countries."""
+    for row in skill.itertuples():
+        if (row.pathogen, getattr(row, "specimen", None)) == (pair.pathogen, pair.specimen):
+            if not row.beats_mean:
+                return FAILED, FAILED
+            if np.isnan(row.error_ratio_poorer):
+                return "", UNTESTED
+            return "", FAILED if row.error_ratio_poorer >= 1 else ""
+    return UNTESTED, UNTESTED
+
+
+def graded(table: pd.DataFrame, survey: Survey, skill: pd.DataFrame, level: float) -> pd.DataFrame:
+    """Add `trust`, and `caution`: the chief reason why a row is rough or not to be used."""
+    place, year = survey.places.get_indexer(table["iso3"]), table["year"].to_numpy()
+    poorer = ~country_table()["income"][survey.places].isin(richer_classes(survey)).to_numpy()
+    unproven, unlike = np.full((2, len(table)), "", object)
+    for pair, at in survey.grouped(table).items():
+        years, moment = np.unique(year[at], return_inverse=True)
+        alone = survey.years_from_data(pair, years)[place[at], moment] > RECENT_YEARS
+        verdict = np.array(verdicts(skill, pair), object)[poorer[place[at]].astype(int)]
+        unproven[at] = np.where(alone, verdict, "")
+        seen = survey.rows[pair]["year"]
+        unlike[at] = np.where((year[at] < seen.min()) | (year[at] > seen.max()), OTHER_YEAR, UNLIKE)
+
+    far, measured = table["extrapolated"].to_numpy(), (table["source"] == "measured").to_numpy()
+    trust = grade(table, level, far.astype(int) + (unproven != ""))
+    trust[measured] = MEASURED
+    sound = measured | (trust == USABLE)
+    caution = np.select([sound, unproven != "", far], [None, unproven, unlike], WIDE)
+    return table.assign(trust=trust, caution=caution)
+
+
+def pair_caution(survey: Survey, skill: pd.DataFrame, pair: Pair) -> str:
+    if not survey.is_extended(pair):
+        return "Measured in too few countries to be extended to the world."
+    name = pair.pathogen
+    left_out = f"countries left out, {name} was predicted"
+    return {
+        (
+            FAILED,
+            FAILED,
+        ): f"In {left_out} no better than by its mean.",
+        ("", FAILED): f"In poorer {left_out} worse than by its mean.",
+        ("", UNTESTED): f"The estimates for {name} could not be tested in poorer countries.",
+        (UNTESTED, UNTESTED): f"The estimates for {name} could not be tested.",
+    }.get(verdicts(skill, pair), "")
