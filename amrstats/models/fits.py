@@ -12,6 +12,7 @@ from scipy import sparse
 from amrstats.checks import as_counts, check_choice, check_columns, check_level, check_whole
 from amrstats.errors import InputError, warn
 from amrstats.models.formula import columns_of, quoted
+from amrstats.models.formula.groups import find_groups
 from amrstats.models.grids import Grid, observed, warn_if_ungrouped
 from amrstats.models.specification import Rows, Sample, Specification
 from amrstats.numerics.glm import predictive
@@ -155,7 +156,7 @@ class Fit(ABC):
         trials : str or int, optional
             A column or a number for "count", in place of the model's own trials.
         population : bool, default False
-            Treat every level of a random intercept as new: no effect, and a wider interval.
+            Treat every level of every grouping as new: no effect, and a wider interval.
 
         Returns
         -------
@@ -270,20 +271,22 @@ class Fit(ABC):
     ) -> pd.DataFrame:
         """Draw `n` new sets of counts at the estimates, as columns `sim_1`, `sim_2`, ...
 
-        As in R, a random intercept is drawn afresh for each set.
+        As in R, the groups' effects are drawn afresh for each set. A smooth stays as it is.
         """
         check_whole("n", n)
         sample = self.sample(data, same=False)
         problem, rng = sample.problem, np.random.default_rng(seed)
         rho = self._fitted(sample)[1]
-        eta = self.linear(Rows.of(problem).as_new())
-        group = np.zeros(len(eta), int)
-        if self.spec.group is not None:
-            group = sample.labels(self.spec.group)[0]
-        effects = self.re_sd * rng.standard_normal((n, group.max() + 1)) if self.re_sd else None
-        mu = LINKS[self.spec.link].inverse(
-            np.tile(eta, (n, 1)) if effects is None else eta + effects[:, group]
-        )
+        eta = np.tile(self.linear(Rows.of(problem).as_new()), (n, 1))
+        rows = self.spec.evaluator(sample.data[sample.used], [])[1]
+        for design, (term, theta) in zip(
+            self.spec.random, problem.random.split(self.theta), strict=True
+        ):
+            if not term.smooth:
+                codes, levels = find_groups(rows, design.by)
+                for loadings in term.loadings(theta).T:
+                    eta += rng.standard_normal((n, len(levels)))[:, codes] * loadings
+        mu = LINKS[self.spec.link].inverse(eta)
         counts = self._responses(sample, mu, rho, rng)
         return pd.DataFrame(counts.T, sample.index, [f"sim_{i + 1}" for i in range(n)])
 
@@ -295,12 +298,24 @@ class Fit(ABC):
     @property
     @abstractmethod
     def re_sd(self) -> float | None:
-        """The random intercept's standard deviation, or None without one."""
+        """The SD of the random intercept; None unless that is the only effect of any group."""
+
+    @property
+    def theta(self) -> np.ndarray:
+        """The parameters of the random terms' covariances, as `RandomEffects` takes them."""
+        return np.array([] if self.re_sd is None else [self.re_sd])
+
+    def effect_table(self, level: float = 0.95, *, centred: bool = False) -> pd.DataFrame:
+        """Return `tidy(component="effects")`; `centred` puts intercepts at the slopes' means."""
+        raise NotImplementedError
 
     def plot(
         self, kind: str = "diagnostics", by: Any = None, *, data: pd.DataFrame | None = None
     ) -> "Figure":
-        """Draw "diagnostics", "coefficients", or the "effect" of one or two columns `by`."""
+        """Draw "diagnostics", "coefficients", the "effect" of one or two columns, or "groups".
+
+        `by` names the columns of an effect, or one grouping whose random effects are wanted.
+        """
         from amrstats.plots.theme import marked
 
         return marked(self._draw(kind, by, data), self.spec.simulated or is_simulated(data))
@@ -308,7 +323,9 @@ class Fit(ABC):
     def _draw(self, kind: str, by: Any, data: pd.DataFrame | None) -> "Figure":
         from amrstats.plots import regression as plots
 
-        check_choice("kind", kind, ("diagnostics", "coefficients", "effect"))
+        check_choice("kind", kind, ("diagnostics", "coefficients", "effect", "groups"))
+        if kind == "groups":
+            return self._groups(by)
         if kind == "coefficients":
             return plots.coefficient_plot(self.tidy(), self.spec.link)
         if kind == "effect":
@@ -316,6 +333,17 @@ class Fit(ABC):
                 raise InputError('Name one or two columns, as in plot("effect", by="year").')
             return self._effect(by, data)
         return self._diagnostics(self.sample(data, same=False))
+
+    def _groups(self, by: str | None) -> "Figure":
+        from amrstats.plots.random_effects import caterpillar_plot
+
+        table = self.effect_table(centred=True)
+        if table.empty:
+            raise InputError("The fit holds no groups' effects. Add a term such as (1 | country).")
+        check_choice("by", by, (None, *table["group"].unique()))
+        scales = {"logit": "log odds", "identity": "doubling dilutions"}
+        scale = scales.get(self.spec.link, f"{self.spec.link} scale")
+        return caterpillar_plot(table if by is None else table[table["group"] == by], scale)
 
     def _effect(self, by: Any, data: pd.DataFrame | None) -> "Figure":
         from amrstats.plots import regression as plots

@@ -5,6 +5,7 @@ import numpy as np
 from amrstats.checks import listed
 from amrstats.models.formula import Evaluator
 from amrstats.models.formula.design import Design, level_codes
+from amrstats.models.formula.groups import RandomDesign
 from amrstats.models.specification import Sample, Specification
 from amrstats.numerics.glm.dilutions import Dilutions
 from amrstats.numerics.glm.random_effects import ENDLESS_SD
@@ -14,9 +15,10 @@ from amrstats.numerics.glm.regression import Estimate, moved
 def warnings_about(spec: Specification, sample: Sample, estimate: Estimate) -> list[str]:
     """List what the user must hear of at once."""
     names, notes = np.array(spec.mean.names, object), []
-    if not estimate.converged and estimate.sd > ENDLESS_SD:
+    endless = [t for t, theta in _by_term(spec, sample, estimate) if abs(theta).max() > ENDLESS_SD]
+    if not estimate.converged and endless:
         notes.append(
-            f"The fit did not converge: the SD of (1 | {spec.group}) grows without end, since "
+            f"The fit did not converge: the SD of {endless[0].label} grows without end, since "
             "nearly every group is all or nothing. These estimates must not be reported. Leave "
             "that term out, or use bayes_bbglm or bayes_logistic, whose prior bounds the SD."
         )
@@ -55,17 +57,47 @@ def remarks_about(spec: Specification, sample: Sample, estimate: Estimate) -> li
                 f"rho is at its boundary, {end}{'' if (rho == end).all() else where}: "
                 f"the counts {meaning}."
             )
-    if spec.group is not None and estimate.sd == 0:
-        notes.append(
-            f"The SD of (1 | {spec.group}) is at its boundary, 0: the groups differ no more "
-            "than their rows do."
-        )
+    for term, theta in _by_term(spec, sample, estimate):
+        notes += _boundary(term, theta)
+        if term.far_slopes and theta.any():
+            slope = term.far_slopes[0]
+            notes.append(
+                f"The intercepts of {term.label} stand where {slope} is 0, far from any row, so "
+                f"their SD and correlations mean little. Where {slope} is at its mean, the SD is "
+                f"{theta[0]:.3g}. Write center({slope}) to see them there; the fit is the same."
+            )
     if spec.quadrature:
         notes.append(
-            f"(1 | {spec.group}) is integrated by quadrature. Its groups hold too little for "
+            f"{spec.random[0].label} is integrated by quadrature. Its groups hold too little for "
             "Laplace's approximation, so glmmTMB's and glmer's defaults will differ."
         )
     return notes
+
+
+def _by_term(
+    spec: Specification, sample: Sample, estimate: Estimate
+) -> list[tuple[RandomDesign, np.ndarray]]:
+    parts = sample.problem.random.theta_slices
+    return [(term, estimate.theta[part]) for term, part in zip(spec.random, parts, strict=True)]
+
+
+def _boundary(term: RandomDesign, theta: np.ndarray) -> list[str]:
+    pivots = theta[term.entries.diagonal()]
+    if pivots.all():
+        return []
+    if term.smooth:
+        return [f"{term.label} is a straight line: the rows show no sign of a curve."]
+    if not theta.any() or term.covariance == "diagonal":
+        some = f"{listed(np.array(term.names, object)[pivots == 0])} in " * bool(theta.any())
+        return [
+            f"The SD of {some}{term.label} is at its boundary, 0: the groups differ no more "
+            "than their rows do."
+        ]
+    how = "a correlation of 1 or -1" if len(pivots) == 2 else "one effect set by the others"
+    return [
+        f"{term.label} is at its boundary, with {how}: the rows cannot tell these effects apart. "
+        "The fit is still the maximum, and its coefficients can be used."
+    ]
 
 
 def _separation(spec: Specification, sample: Sample, estimate: Estimate) -> str:
@@ -85,7 +117,7 @@ def _separation(spec: Specification, sample: Sample, estimate: Estimate) -> str:
             causes.append(f"{words} where {' or '.join(levels)}")
     cause = ", and ".join(causes) or f"the outcome of {separated.sum():,} rows is predicted exactly"
     names = np.array(spec.mean.names, object)[estimate.separated]
-    remedy = "penalty=1" if spec.dispersion.terms or spec.group is not None else "firth=True"
+    remedy = "penalty=1" if spec.dispersion.terms or spec.random else "firth=True"
     if spec.family == "mic":
         remedy = "these rows a level in common with others"
     if "Intercept" in names and causes and not separated.all():

@@ -38,8 +38,9 @@ def bbglm(
     Parameters
     ----------
     formula : str
-        As in R, such as "resistant ~ year + antibiotic + (1 | country)". The response may also
-        be cbind(resistant, tested - resistant).
+        As in R, such as "resistant ~ year + antibiotic + (1 + year | country)", with
+        random terms as in lme4 and smooths such as s(year). The response may also be
+        cbind(resistant, tested - resistant).
     data : pandas.DataFrame
         Rows with a missing value in a column that the model uses are left out, and counted.
     trials : str, optional
@@ -143,7 +144,7 @@ def logistic(
         firth=bool(firth),
         intermediate=intermediate,
     )
-    if firth and (link != "logit" or penalty or spec.group is not None):
+    if firth and (link != "logit" or penalty or spec.random):
         raise InputError("firth=True needs the logit link, no penalty= and no random effects.")
     return estimate_model(spec, sample, inference=inference)
 
@@ -161,17 +162,18 @@ def estimate_model(
 ) -> Regression:
     """Fit a specified model, and warn of whatever should be known."""
     check_choice("inference", inference, INFERENCE)
-    if spec.group is not None and spec.cluster is not None:
-        raise InputError(f"Use either (1 | {spec.group}) or cluster= for dependence, not both.")
     problem = sample.problem
-    if (
-        problem.groups is not None
-        and np.bincount(problem.groups, problem.weights * problem.trials).max() <= 1
-    ):
+    if spec.random and spec.cluster is not None:
         raise InputError(
-            f"Each level of {spec.group!r} has one isolate, which cannot show how levels differ. "
-            f"Leave out (1 | {spec.group})."
+            f"{spec.random[0].label} cannot be combined with cluster=. Make the clusters a random "
+            f"term too, as in (1 | {spec.cluster})."
         )
+    for design, term in zip(spec.random, problem.random.terms, strict=True):
+        if np.bincount(term.codes, problem.weights * problem.trials).max() <= 1:
+            raise InputError(
+                f"Each level of {design.group!r} has one isolate, which cannot show how levels "
+                f"differ. Leave out {design.label}."
+            )
     with one_thread():
         estimate = fit(problem, start, None if inference == "auto" else sample.cluster)
         if spec.family == "mic":

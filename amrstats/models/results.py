@@ -9,6 +9,8 @@ from scipy import sparse
 from amrstats.checks import check_choice, check_level
 from amrstats.errors import InputError
 from amrstats.models.fits import Fit, Totals, check_coverage
+from amrstats.models.random_intervals import effect_table, spread_table
+from amrstats.models.random_terms import by_group, has_one_intercept
 from amrstats.models.saving import Parts, from_saved, to_saved
 from amrstats.models.specification import Rows, Sample, Specification
 from amrstats.models.summary import Summary, summarise
@@ -136,20 +138,28 @@ class Regression(Fit):
 
     @property
     def boundary(self) -> bool:
-        """Whether rho is at 0 or 1 in some rows, or the random intercept's SD at 0."""
-        return bool(self.estimate.flat.size) or self.re_sd == 0
+        """Whether rho is at 0 or 1 in some rows, an SD at 0, or a correlation at 1 or -1."""
+        return bool(self.estimate.flat.size) or not self.estimate.theta.all()
 
     @property
     def re_sd(self) -> float | None:
-        return None if self.spec.group is None else self.estimate.sd
+        return self.estimate.sd if has_one_intercept(self.spec.random) else None
 
     @property
-    def random_effects(self) -> pd.Series | None:
-        """Each group's predicted departure, on the link scale."""
-        if self.estimate.effects is None:
-            return None
-        levels = pd.Index(self.spec.group_levels, name=self.spec.group)
-        return pd.Series(self.estimate.effects.mode, levels, name="effect", copy=True)
+    def random_effects(self) -> pd.Series | dict[str, pd.DataFrame] | None:
+        """Each group's predicted departure, on the link scale.
+
+        One random intercept gives a Series. Otherwise each grouping has a table of levels by terms.
+        """
+        effects = self.estimate.effects
+        return None if effects is None else by_group(self.spec, effects.mode)
+
+    def effect_table(self, level: float = 0.95, *, centred: bool = False) -> pd.DataFrame:
+        return effect_table(self.spec, self.estimate, level, self.inference != "auto", centred)
+
+    @property
+    def theta(self) -> np.ndarray:
+        return self.estimate.theta
 
     @property
     def llf_penalized(self) -> float:
@@ -224,15 +234,24 @@ class Regression(Fit):
         `exponentiate=True` turns the estimate and limits into odds ratios (hazard ratios for
         cloglog). `component="dispersion"` gives the coefficients of logit(rho). A loaded fit
         needs `data` to profile at another level.
+
+        `component="random"` gives `group`, `term`, `estimate`, `lower` and `upper` for the random
+        terms' SDs and correlations, and `component="effects"` for each `level`'s own effects.
         """
-        check_choice("component", component, ("mean", "dispersion"))
+        check_choice("component", component, ("mean", "dispersion", "random", "effects"))
+        check_level(level)
+        if component == "random":
+            return spread_table(self.spec, self.estimate, level, self.inference != "auto")
         if exponentiate and self.spec.link == "probit":
             raise InputError('Probit coefficients give no odds ratios. Fit with link="logit".')
+        if component == "effects":
+            table, limits = self.effect_table(level), ["estimate", "lower", "upper"]
+            table[limits] = self.base ** table[limits] if exponentiate else table[limits]
+            return table
         if component == "mean":
             names, (estimate, se, z, _), p = self.spec.mean.names, self._wald, self._p_values()
             lower, upper = self._coefficient_limits(level, "auto", data).T
         else:
-            check_level(level)
             names, (estimate, se) = self.spec.dispersion.names, self._dispersion_coefficients()
             df = np.inf if self.correction is None else self.correction.least_df
             z, half = estimate / se, t_quantile(df, level) * se
@@ -268,6 +287,7 @@ class Regression(Fit):
         tables = (
             self.tidy().assign(df=self._wald[3]),
             self.tidy(component="dispersion").assign(df=df),
+            self.tidy(component="random"),
         )
         options = self.correction is not None, self.path is not None
         return summarise(

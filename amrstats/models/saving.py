@@ -33,9 +33,10 @@ def to_saved(kind: str, fit: Parts, groups: bool = False) -> Saved:
     spec, kept = fit.spec.for_saving(groups)
     estimate = {item.name: getattr(fit.estimate, item.name) for item in fields(Estimate)}
     if (effects := estimate.pop("effects")) is not None:
-        mode, slope, root, corner = effects.keeping(kept)
+        mode, slope, root, corner, scatter = effects.keeping(kept)
         rows, columns, values = sparse.find(root)
         estimate |= {"effect_mode": mode, "effect_slope": slope, "effect_corner": corner}
+        estimate["effect_scatter"] = scatter
         estimate |= {"effect_root": values, "effect_root_places": np.array([rows, columns])}
     arrays = {name: np.asarray(value) for name, value in estimate.items()}
     arrays |= {"tempered_coef": fit.tempered[0], "tempered_root": fit.tempered[1]}
@@ -63,7 +64,8 @@ def from_saved(saved: Saved) -> Parts:
     if spec.random:
         mode, slope, corner = (arrays[f"effect_{name}"] for name in ("mode", "slope", "corner"))
         entries = arrays["effect_root"], tuple(arrays["effect_root_places"])
-        values["effects"] = Effects(mode, slope, sparse.csr_array(entries, mode.shape * 2), corner)
+        root = sparse.csr_array(entries, mode.shape * 2)
+        values["effects"] = Effects(mode, slope, root, corner, arrays["effect_scatter"])
     correction = None
     if "correction" in saved.settings:
         kind = {"Components": Components, "Clusters": Clusters}[saved.settings["correction"]]
@@ -89,6 +91,7 @@ def _from_format_1(spec: Specification, arrays: dict[str, np.ndarray]) -> dict[s
         "effect_root": np.sqrt(variance),
         "effect_root_places": np.array(np.diag_indices(len(variance))),
         "effect_corner": np.zeros((0, 0)),
+        "effect_scatter": np.full(len(spec.random), 0 if arrays["sd"].any() else np.nan),
     }
 
 
@@ -111,6 +114,7 @@ def _check_shapes(spec: Specification, arrays: dict[str, np.ndarray]) -> None:
         entries, shared = arrays["effect_root"].size, min(len(arrays["effect_corner"]), effects)
         shapes |= {"effect_mode": (effects,), "effect_slope": (effects, errors)}
         shapes |= {"effect_root": (entries,), "effect_root_places": (2, entries)}
+        shapes["effect_scatter"] = (sum(len(term.back) for term in spec.random),)
         shapes["effect_corner"] = shared, shared
     if not np.isfinite(arrays["coef"]).all():
         raise ValueError("a coefficient is not a number")

@@ -43,12 +43,13 @@ def summarise(
     totals: Totals,
     mean: pd.DataFrame,
     dispersion: pd.DataFrame,
+    random: pd.DataFrame,
     glance: pd.Series,
     notes: list[str],
     corrected: bool,
     stepped: bool,
 ) -> Summary:
-    """Lay out a fit's tidy tables, each with a last column `df`, and its glance."""
+    """Lay out a fit's tidy tables, the first two with a last column `df`, and its glance."""
     parts: list[Part] = []
     if not glance["converged"]:
         parts += ["NOT CONVERGED: do not report these numbers.", ""]
@@ -68,14 +69,24 @@ def summarise(
         interval = "" if np.isnan(limits).any() else " (95% CI {:.3g} to {:.3g})".format(*limits)
         line = "Intra-class correlation rho: {rho:.4g}{0}; precision phi: {phi:.4g}"
         parts.append(line.format(interval, **glance))
-    if spec.group is not None:
-        among = f"among {len(spec.group_levels):,} levels of {spec.group}"
-        parts.append(f"Random intercept: SD {glance['re_sd']:.4g} {among}")
+    parts += random_parts(spec, random)
     line = "Log-likelihood: {llf:.2f} on {n_params:.4g} df; AIC: {aic:.2f}; BIC: {bic:.2f}"
     parts.append(line.format(**glance))
     if notes:
         parts += ["", *(f"Note: {note}" for note in notes)]
     return Summary.of(parts)
+
+
+def random_parts(spec: Specification, tidy: pd.DataFrame) -> list[Part]:
+    """Lay out the random terms' SDs and correlations, and count the groups."""
+    if not spec.random:
+        return []
+    rows = [["", "", "Estimate", *_HEADS[-2:]]]
+    for group, term, *values in tidy[["group", "term", "estimate", "lower", "upper"]].to_numpy():
+        rows.append([group, term, *map(number, values)])
+    counts = {term.group: len(term.levels) for term in spec.random if not term.smooth}
+    levels = "; ".join(f"{count:,} levels of {group}" for group, count in counts.items())
+    return ["", f"Random effects ({levels}):" if levels else "Smooths:", rows, ""]
 
 
 def heading(spec: Specification, totals: Totals, kind: str = "regression") -> list[str]:

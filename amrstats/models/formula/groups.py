@@ -176,6 +176,12 @@ class RandomDesign:
         return ["curve"] if self.smooth else self.design.names
 
     @property
+    def far_slopes(self) -> list[str]:
+        """The slopes whose 0, at which the intercepts stand, is far outside their values."""
+        slopes = zip(self.names[1:], self.back[0, 1:], strict=False)
+        return [name for name, pull in slopes if abs(pull) > _FAR and () in self.bar.terms]
+
+    @property
     def size(self) -> int:
         return len(self.levels) * len(self.back)
 

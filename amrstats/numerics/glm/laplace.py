@@ -25,6 +25,7 @@ _NUDGE = 2e-3
 # The search for the mode moves no effect further than the first at once, and ends at the second.
 _LONGEST_STEP, _LAST_STEP = 2.0, 1e-10
 _BLOCK_CELLS = 4_000_000
+_LEVELS_TRIED = 300
 
 
 class Effects(NamedTuple):
@@ -38,6 +39,8 @@ class Effects(NamedTuple):
     slope: np.ndarray  # in the parameters
     root: sparse.csr_array
     corner: np.ndarray
+    # If an entry of theta is 0: for each term's columns, the variance of a level's own estimate.
+    scatter: np.ndarray
 
     def variance_of(self, rows: sparse.csr_array) -> np.ndarray:
         """Return the variance of each row's sum of effects, given the parameters."""
@@ -53,7 +56,7 @@ class Effects(NamedTuple):
         """Wipe out all that is known of the other effects."""
         root = sparse.csr_array(sparse.diags_array(kept * 1.0) @ self.root)
         mode, slope = np.where(kept, self.mode, 0), np.where(kept[:, None], self.slope, 0)
-        return Effects(mode, slope, root, self.corner)
+        return self._replace(mode=mode, slope=slope, root=root)
 
 
 class Mode(NamedTuple):
@@ -114,14 +117,32 @@ class LaplaceLikelihood(Likelihood):
     def effects(self, point: np.ndarray) -> Effects:
         mode = self.mode(point)
         self._expand(point, mode)
-        size = self.random.size
+        size, scatter = self.random.size, np.zeros(sum(term.width for term in self.random.terms))
         if mode.factors is None:
             unknown = sparse.diags_array(np.full(size, np.nan), format="csr")
-            return Effects(self._effects, np.zeros((size, len(point))), unknown, np.zeros((0, 0)))
+            return Effects(
+                self._effects, np.zeros((size, len(point))), unknown, np.zeros((0, 0)), scatter
+            )
         scales = zip(self.random.terms, self.random.factors(point[self.theta]), strict=True)
         each = [sparse.kron(sparse.eye_array(term.levels), scale) for term, scale in scales]
         root = sparse.block_diag(each, "csr") @ mode.factors.sparse_root()
-        return Effects(self._effects, self._slope, root, mode.factors.corner)
+        effects = Effects(self._effects, self._slope, root, mode.factors.corner, scatter)
+        if point[self.theta].all():
+            return effects
+        return effects._replace(scatter=self._scatter(effects, -mode.terms.eta_eta))
+
+    def _scatter(self, effects: Effects, weights: np.ndarray) -> np.ndarray:
+        """At an SD of 0 the likelihood's curvature cannot say how large it might be; this can."""
+        z, scatter = self.random.matrix, []
+        gram = sparse.csr_array(z.T @ (sparse.diags_array(weights) @ z))
+        for term, part in zip(self.random.terms, self.random.slices, strict=True):
+            some = np.arange(part.start, part.stop).reshape(-1, term.width)
+            some = some[:: 1 + term.levels // _LEVELS_TRIED].ravel()
+            information = gram.diagonal()[some] - effects.variance_of(gram[some])
+            scatter.append(
+                (np.mean(information.reshape(-1, term.width) ** 2, axis=0) + 1e-30) ** -0.5
+            )
+        return np.concatenate(scatter)
 
     def mode(self, point: np.ndarray) -> Mode:
         """Climb by Newton's method, halving the steps that overshoot."""
