@@ -98,6 +98,8 @@ class BaseEstimates:
 
         Unlike `validate`, it keeps the variances or terms that were chosen on all the counts.
         """
+        if not scorable(self.survey).any():
+            return scoring.skill(self.survey.counts[:0], self.survey.counts[:0])
         return scoring.skill(*self._quick_check)
 
     @cached_property
