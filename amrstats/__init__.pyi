@@ -75,11 +75,13 @@ from .risk.comparison import RiskComparison as RiskComparison
 from .risk.comparison import ablate as ablate
 from .risk.comparison import compare_learners as compare_learners
 from .risk.data.history import history_features as history_features
-from .risk.drugs import RiskModels as RiskModels
 from .risk.drugs import risk_models as risk_models
 from .risk.fit.validation import RiskValidation as RiskValidation
 from .risk.model import RiskModel as RiskModel
 from .risk.model import risk_model as risk_model
+from .risk.policy.treatment import TreatmentPolicy as TreatmentPolicy
+from .risk.policy.treatment import treatment_policy as treatment_policy
+from .risk.ranking import RiskModels as RiskModels
 from .risk.report.explanation import Explanation as Explanation
 from .risk.report.explanation import explain as explain
 from .risk.report.exploring import Exploration as Exploration

@@ -13,7 +13,7 @@ _RESTORERS = {
     "mic regression": "amrstats.models.mic.results:restore",
     "regression": "amrstats.models.results:restore",
     "risk": "amrstats.risk.model:restore",
-    "risk_models": "amrstats.risk.drugs:restore_drugs",
+    "risk_models": "amrstats.risk.ranking:restore_drugs",
 }
 
 

@@ -1,12 +1,14 @@
 """Leaderboards and explanations of risk models."""
 
+from itertools import cycle
+
 import numpy as np
 import pandas as pd
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from scipy import special
 
-from amrstats.plots.theme import COLOURS, INK, MUTED, themed
+from amrstats.plots.theme import COLOURS, INK, MUTED, as_percent, themed
 
 _LOW_TO_HIGH = LinearSegmentedColormap.from_list("values", [COLOURS[0], "#e8e0c8", COLOURS[1]])
 _MOST_POINTS = 1500
@@ -42,6 +44,33 @@ def comparison_plot(table: pd.DataFrame, reference: str, measure: str) -> Figure
             axes.grid(axis="y")
         both[0].set_yticks(lines, [_short(name) for name in table.iloc[:, 0]])
         both[0].set(ylim=(len(table) - 0.5, -0.5), ylabel=str(table.columns[0]).capitalize())
+    return figure
+
+
+def frontier_plot(frontier: pd.DataFrame, baselines: pd.DataFrame, caption: str) -> Figure:
+    """Draw a policy's mismatch against its use of reserve drugs, and a point for each baseline."""
+    with themed(7.5, 4.2) as figure:
+        axes, frontier = figure.subplots(), frontier.sort_values("reserve_share")
+        x = frontier["reserve_share"]
+        axes.fill_between(
+            x, frontier["lower"], frontier["upper"], color=COLOURS[0], alpha=0.2, lw=0
+        )
+        axes.plot(x, frontier["mismatch"], ".-", color=COLOURS[0], label="The policy")
+        for row, colour, marker in zip(
+            baselines.to_dict("records"), cycle(COLOURS[1:]), cycle("sD^vPX")
+        ):
+            name = _short(row["strategy"])
+            label = "The clinicians" if name == "clinicians" else f"Always {name.lower()}"
+            axes.vlines(row["reserve_share"], row["lower"], row["upper"], color=colour)
+            axes.plot(row["reserve_share"], row["mismatch"], marker, color=colour, label=label)
+        axes.set(title="Given a drug that would not work", xlabel="Given a reserve drug")
+        axes.set(xlim=(-0.03, 1.03), ylim=(0, None))
+        axes.grid(axis="y")
+        as_percent(axes, "xy")
+        figure.legend(loc="outside right center")
+        figure.supxlabel(
+            f"Held-out specimens, with intervals. {caption}", size=8, color=MUTED, x=0.01, ha="left"
+        )
     return figure
 
 

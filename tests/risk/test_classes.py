@@ -96,3 +96,24 @@ def test_learners_are_ranked_on_three_classes(graded):
         assert board.table["learner"].iloc[-1] == "majority"
         assert board.table["p_adjusted"].iloc[-1] < 1e-6
     assert "log loss" in board.plot().axes[0].get_title("left")
+
+
+@pytest.mark.parametrize(
+    ("guideline", "cover"), [("CLSI 2024", ["S"]), ("EUCAST 2024", ["S", "I"])]
+)
+def test_each_drug_has_three_classes(graded, guideline, cover, tmp_path):
+    rare = graded["resistant"].mask((graded["resistant"] == "I") & (graded.index > 20), "S")
+    data = graded.rename(columns={"resistant": "CIP"}).assign(GEN=rare, guideline=guideline)
+    models = amr.risk_models("~ .", data, intermediate="separate", **QUICK)
+    models.save(tmp_path / "models.amr")
+    ranked = amr.load(tmp_path / "models.amr").rank(data)
+    assert np.allclose(ranked[list("SIR")].sum(axis=1), 1)
+    assert np.allclose(ranked["estimate"], ranked[cover].sum(axis=1))
+    for drug, column in (("Ciprofloxacin", "CIP"), ("Gentamicin", "GEN")):
+        shares = data[column].value_counts(normalize=True)[list("SIR")].to_numpy()
+        own = ranked.loc[ranked["antibiotic"] == drug, list("SIR")]
+        assert own.mean().to_numpy() == pytest.approx(shares, abs=0.015)
+    scores = models.table.loc["Ciprofloxacin"]
+    assert scores["f1_weighted"] > scores["majority_f1"] + 0.2
+    policy = amr.treatment_policy(models, prefer="GEN", reserve="CIP", folds=2)
+    assert policy.baselines["mismatch"][1] == pytest.approx(1 - data["CIP"].isin(cover).mean())

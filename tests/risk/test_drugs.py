@@ -200,3 +200,13 @@ def test_a_wide_table_keeps_its_tests_and_untested_bacteria():
     )
     risk = amr.risk_models("~ age", wide, **QUICK).predict({"age": 50})["Vancomycin"]
     assert risk.item() == pytest.approx(0.75, abs=0.03)
+
+
+@pytest.mark.filterwarnings("ignore:The AUC's interval")
+def test_only_priority_pathogens_are_kept():
+    species = ["Escherichia coli", "Pseudomonas aeruginosa", "Staphylococcus epidermidis"]
+    wide = pd.concat([isolates_of(name, 100, CIP=30) for name in species])
+    for priority, kept in ((True, species[:2]), ("critical", species[:1])):
+        models = amr.risk_models("~ age", wide, priority=priority, **QUICK)
+        assert models.counts["organism"].tolist() == kept
+        assert f"Kept the {100 * len(kept)} of 300 rows" in models.notes[0]

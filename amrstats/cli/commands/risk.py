@@ -157,8 +157,8 @@ def _predict(folder: Path, path: Path, data: "pd.DataFrame", by: list[str]) -> s
     from amrstats.models.formula import columns_of, complete_rows
     from amrstats.reports.csv import write_csv
     from amrstats.risk.data.names import is_identifier
-    from amrstats.risk.drugs import RiskModels
     from amrstats.risk.model import NOT_A_DEVICE, RiskModel
+    from amrstats.risk.ranking import RiskModels
 
     model, data = load(path), _distinct(data)
     if not isinstance(model, RiskModel | RiskModels):

@@ -183,7 +183,7 @@ def cohort_of(roles: Roles, raw: Raw, data: pd.DataFrame, notes: Notes, site: An
     y = _outcome(roles, data, "susceptible" if separate else roles.intermediate)
     middle = _outcome(roles, data, "resistant") - y if separate else None
     groups = linked(data, roles.groups, notes, site)
-    time = None if roles.time is None else _moments(data[roles.time])
+    time = None if roles.time is None else moments(data[roles.time])
     sites = None
     if site is not None:
         codes, names = group_codes(data[site], notes)
@@ -193,7 +193,7 @@ def cohort_of(roles: Roles, raw: Raw, data: pd.DataFrame, notes: Notes, site: An
     return Cohort(raw, y, groups, time, middle, data.index, sites)
 
 
-def _moments(values: pd.Series) -> np.ndarray:
+def moments(values: pd.Series) -> np.ndarray:
     if isinstance(values.dtype, pd.PeriodDtype):
         values = values.dt.start_time
     elif isinstance(values.dtype, pd.CategoricalDtype):

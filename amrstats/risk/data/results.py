@@ -67,6 +67,33 @@ class Panel(NamedTuple):
     reading: Reading
     notes: list[str]
 
+    @property
+    def separate(self) -> bool:
+        return self.reading.intermediate == "separate"
+
+    def take(self, rows: np.ndarray) -> "Panel":
+        frames = ("resistant", "calls", "expected", "tested")
+        parts = {name: getattr(self, name).iloc[rows].reset_index(drop=True) for name in frames}
+        return self._replace(rows=self.rows.iloc[rows], organisms=self.organisms[rows], **parts)
+
+    def learnt_from(self, drug: str, told_organism: bool) -> np.ndarray:
+        """Mark a drug's training rows.
+
+        A model that is not told the organism would mix natural resistance into the others' risk.
+        """
+        return (self.tested[drug] & (~self.expected[drug] | told_organism)).to_numpy()
+
+    def counts(self) -> pd.DataFrame:
+        """Return tested and resistant by drug and organism; for three classes, also I and R."""
+        marks = {"tested": self.tested, "resistant": self.resistant == 1}
+        if self.separate:
+            marks |= {"I": self.calls.isin(["I", "SDD"]), "R": self.calls == "R"}
+        sums = {
+            k: (v & self.tested).groupby(self.organisms).sum().unstack() for k, v in marks.items()
+        }
+        counts = pd.DataFrame(sums).rename_axis(["antibiotic", "organism"]).reset_index()
+        return counts[counts["tested"] > 0].reset_index(drop=True)
+
 
 def panel_of(
     isolates: pd.DataFrame,
@@ -78,7 +105,8 @@ def panel_of(
     """Return the one result of each isolate for each drug."""
     names = organisms_of(isolates, organism)
     if is_long(isolates):
-        long, reported = isolates.assign(organism=names), list(_OF_TESTS)
+        reported: list[Any] = list(_OF_TESTS)
+        long = isolates.assign(organism=names)
         chosen = [drug_named(name) for name in as_names("drugs=", drugs)]
     else:
         columns = drug_columns(isolates, drugs)
@@ -90,7 +118,8 @@ def panel_of(
         long = _as_long(isolates[list(about.values())].assign(organism=names), isolates, columns)
         reported = [*columns, *map(about.get, ("guideline", "inducible_clindamycin"))]
         reported += [c for c in isolates if len(str(c)) < 60 and is_result(c)]
-    found = outcomes(long, chosen, intermediate, rules=rules)
+    separate = intermediate == "separate"
+    found = outcomes(long, chosen, None if separate else intermediate, rules=rules)
     # Bacteria that were not tested are still among the likely organisms.
     bacterial = np.array([_is_bacterium(name) for name in names.categories])[names.codes]
     untested = long["antibiotic"].isna().to_numpy()[found.first] & bacterial[found.first]
@@ -102,7 +131,7 @@ def panel_of(
     )
     organisms = np.asarray(names, object)[first]
     expected = pd.DataFrame({drug: are_expected(organisms, drug) for drug in drugs})
-    tested = resistant.notna() & (measured | ~expected)
+    tested = (calls if separate else resistant).notna() & (measured | ~expected)
     if lacking := [drug for drug in chosen if not (tested[drug] | measured[drug]).any()]:
         held = found.measured.columns[found.measured.any()]
         raise InputError(f"No result is for {listed(lacking)}.{suggestion(lacking[0], held)}")

@@ -66,7 +66,8 @@ def restore_pipeline(saved: Saved, name: str, predictors: Predictors) -> Pipelin
     learner = learner_of(settings["learner"])
     learner.require()
     learner.restore(within("learner", arrays), settings["settings"], len(encoder.centre))
-    pipeline = Pipeline(encoder, learner, settings["settings"], *map(float, settings["line"]))
+    intercept, slope, threshold = map(float, settings["line"])
+    pipeline = Pipeline(encoder, learner, settings["settings"], intercept, slope, threshold)
     # Damage shows now, and the first patient does not wait for a warm-up.
     if not np.isfinite(pipeline.log_odds(predictors.blank()) + pipeline.threshold).all():
         raise ValueError("the model gives no risk")

@@ -36,7 +36,7 @@ from amrstats.tables.notes import SIMULATED, Notes, is_simulated
 
 _LEAST_UNITS = 10
 _ROLES = ("groups", "time", "allow", "intermediate")
-_OF_RECIPE = [
+OF_RECIPE = [
     field.name
     for field in fields(Recipe)
     if field.init and field.name not in ("start", "sensitivity")
@@ -68,11 +68,11 @@ class Study(NamedTuple):
         """Take the options of `risk_model`. `site` names places that are to be compared."""
         parts = {name: options.pop(name) for name in _ROLES if name in options}
         for name in options:
-            check_choice("option", name, [*_ROLES, "folds", "repeats", "n_jobs", *_OF_RECIPE])
+            check_choice("option", name, [*_ROLES, "folds", "repeats", "n_jobs", *OF_RECIPE])
         recipe, notes = Recipe(**options), Notes()
         if folds == "each":
-            site, *parts["groups"] = as_names("groups=", parts.get("groups")) or [None]
-            if site is None or is_personal(site) or parts.get("time") is not None or repeats != 1:
+            site, *parts["groups"] = as_names("groups=", parts.get("groups")) or [""]
+            if not site or is_personal(site) or parts.get("time") is not None or repeats != 1:
                 raise InputError(
                     "Leaving out one site at a time needs a column of sites as the groups, and no "
                     "times or repeats.",

@@ -25,17 +25,18 @@ Found = tuple[np.ndarray, np.ndarray]  # each row's risk, and its basis
 
 @dataclass(frozen=True)
 class DrugRisk:
-    """`counts` has tested and resistant, and its index is the organism."""
+    """`counts` has the organism as its index. `event` is the column whose chance is wanted."""
 
     name: str
     model: RiskModel | None
     counts: pd.DataFrame
+    event: str = "resistant"
 
     def of_organisms(self, new: pd.DataFrame, organisms: np.ndarray) -> Found:
         """Return the risks of rows whose organism is known, or is the only one."""
         tested, resistant = self._counted(organisms)
         pooled = (organisms == "") | (self.counts.index == "").all()
-        tested[pooled], resistant[pooled] = self.counts[["tested", "resistant"]].sum()
+        tested[pooled], resistant[pooled] = self.counts[["tested", self.event]].sum()
         risk, basis = (resistant + 0.5) / (tested + 1), "prevalence"
         expected, thin = are_expected(organisms, self.name), tested < MIN_TESTED
         if self.model:
@@ -43,7 +44,7 @@ class DrugRisk:
             if (asked := ~(expected | thin)).any():
                 risk[asked] = self._modelled(new if asked.all() else new[asked])
         special = [expected, thin]
-        return np.select(special, [1.0, np.nan], risk), np.select(
+        return np.select(special, [self._if_expected, np.nan], risk), np.select(
             special, [EXPECTED, TOO_FEW], basis
         )
 
@@ -53,10 +54,10 @@ class DrugRisk:
         """Return the mean risk, given each row's chance of each organism."""
         expected = are_expected(organisms, self.name)
         if expected.all():
-            return np.ones(len(new)), np.full(len(new), EXPECTED)
+            return np.full(len(new), self._if_expected), np.full(len(new), EXPECTED)
         tested, resistant = self._counted(organisms)
         seen = (tested > 0) & ~expected
-        risks = np.tile(1.0 * expected, (len(new), 1))
+        risks = np.tile(self._if_expected * expected, (len(new), 1))
         if self.model is None or not seen.any():
             # Each organism gets one more isolate, with the prevalence of all.
             overall = (resistant[seen].sum() + 0.5) / (tested[seen].sum() + 1)
@@ -83,13 +84,24 @@ class DrugRisk:
             return NOT_ALONE
         return is_no_treatment(organism, self.name) or unsuitable(organism, self.name, specimen)
 
+    @property
+    def _if_expected(self) -> float:
+        return float(self.event != "I")
+
     def _counted(self, organisms: np.ndarray) -> np.ndarray:
-        own = self.counts[["tested", "resistant"]].reindex(organisms, fill_value=0)
+        own = self.counts[["tested", self.event]].reindex(organisms, fill_value=0)
         return own.to_numpy(float).T.copy()
 
     def _modelled(self, new: pd.DataFrame) -> np.ndarray:
         assert self.model is not None
-        return self.model.predict(new).to_numpy()
+        found = self.model.predict(new)
+        if isinstance(found, pd.DataFrame):
+            return found[self.event].to_numpy()
+        if self.event != "I":
+            return found.to_numpy()
+        # Too few were I for a model, so I takes a fixed share of those that are not R.
+        tested, middle, resistant = self.counts[["tested", "I", "R"]].sum()
+        return (1 - found.to_numpy()) * middle / max(tested - resistant, 1)
 
 
 def quietly() -> AbstractContextManager[Any]:

@@ -1,0 +1,1 @@
+"""Treatment policies: the `rule`, the `held_out` risks that it is tried on, and its `scoring`."""
