@@ -33,6 +33,7 @@ from .lab.mics import mic_summary as mic_summary
 from .lab.phenotypes import phenotypes as phenotypes
 from .lab.phenotypes import priority_pathogens as priority_pathogens
 from .lab.ranking import rank_antibiotics as rank_antibiotics
+from .lab.revisions import compare_guidelines as compare_guidelines
 from .lab.rules import apply_rules as apply_rules
 from .loading import load as load
 from .models.bayes.distributions import HalfNormal as HalfNormal

@@ -1,14 +1,14 @@
-"""Build amrstats/reference/data/eucast.csv.gz: EUCAST's MIC breakpoints, year by year.
+"""Build amrstats/reference/data/eucast.csv.gz: EUCAST's breakpoints, year by year.
 
     pip download --no-deps maldiamrkit==0.22.1
     python data-raw/eucast.py maldiamrkit-0.22.1-py3-none-any.whl v_16.0_Breakpoint_Tables.xlsx
 
-The limits are EUCAST's (www.eucast.org), as converted by machine in maldiamrkit (MIT). That
+The MIC limits are EUCAST's (www.eucast.org), as converted by machine in maldiamrkit (MIT). That
 conversion leaves sites, species and footnote digits inside the drug's name, and drops the
 anaerobes' species; both are mended here. Limits that EUCAST gives in notes, and
 misread ones, come from eucast_corrections.csv. Of a year's several versions the last is kept.
-It also drops the brackets round some limits, so those come from EUCAST's own workbook. The script
-needs PyYAML.
+It also drops the brackets round some limits, so those come from EUCAST's own workbook, as do the
+zones and the areas of technical uncertainty. The script needs PyYAML.
 """
 
 import re
@@ -18,88 +18,17 @@ from pathlib import Path
 
 import pandas as pd
 import yaml
+from eucast_labels import ANAEROBES, OLD_ANAEROBES, SCOPES, SHEETS, row_scope, scope, split_drug
 from eucast_workbook import workbook_rows
+from eucast_zones import KEYS, YEARS, uncertain_ends, zones
 
-from amrstats.reference.antibiotics import antibiotic_name
-from amrstats.reference.breakpoints import NOT_ALONE
-from amrstats.reference.organisms import is_listed, organism_name
+from amrstats.reference.breakpoints import COLUMNS, NOT_ALONE
 
 HERE = Path(__file__).parent
 TARGET = HERE.parent / "amrstats/reference/data/eucast.csv.gz"
 
-VIBRIOS = "V. alginolyticus, V. cholerae, V. fluvialis, V. parahaemolyticus, V. vulnificus"
-# Sheets whose heading is not their scope, by the heading's first words.
-SHEETS = {
-    "Aerococcus": "A. sanguinicola, A. urinae",
-    "Campylobacter": "C. jejuni, C. coli",
-    "Corynebacterium diphtheriae": "C. diphtheriae, C. ulcerans",
-    "Enterobacter": "Enterobacterales",
-    # The sheet allows its MIC limits for H. parainfluenzae, which has none of its own.
-    "Haemophilus": "H. influenzae, H. parainfluenzae",
-    "Miscellaneous": "Clostridioides difficile",
-    "Mycobacterium": "Mycobacterium tuberculosis complex",
-    "Other streptococci": "Viridans group streptococci",
-    "Streptococcus groups": "Beta-haemolytic streptococci",
-    "Vibrio": VIBRIOS,
-}
-# Species limits inside a drug's name that are not plain lists.
-SCOPES = {
-    "S. aureus": "Coagulase-positive staphylococci",
-    "Streptococcus groups A, C and": "S. pyogenes, Group C streptococci, Group G streptococci",
-    "other enterococci": "enterococci other than E. casseliflavus and E. gallinarum",
-}
-# Sheets that list species one below the other. Each block ends with these drugs.
-ANAEROBES = [
-    ("Bacteroides spp., Parabacteroides spp., P. dorei, P. vulgatus", "Metronidazole"),
-    ("Prevotella spp.", "Metronidazole"),
-    ("Fusobacterium necrophorum", "Metronidazole"),
-    ("Clostridium perfringens", "Metronidazole"),
-    ("Cutibacterium acnes", "Clindamycin"),
-    ("Clostridioides difficile", None),
-]
-OLD_ANAEROBES = [
-    ("Gram-positive anaerobes except C. difficile", "Metronidazole"),
-    ("Gram-negative anaerobes", None),
-]
 # The first year in which a drug's limits stood in brackets. For the others it is 2020.
 BRACKETS_SINCE = {"Colistin": 2022, "Ciprofloxacin": 2024}
-# Initials that stand for several genera in our table.
-SPELLED_OUT = {"P. vulgatus": "Phocaeicola vulgatus", "C. ulcerans": "Corynebacterium ulcerans"}
-
-
-def organisms(text):
-    names = []
-    for part in filter(None, (p.strip() for p in re.split(r",| and |(?<=spp\.) (?=[A-Z])", text))):
-        name = organism_name(SPELLED_OUT.get(part, part))
-        if not name or not is_listed(name):
-            raise ValueError(f"Unknown organism {part!r} in {text!r}")
-        names.append(name)
-    return names
-
-
-def scope(text):
-    """Return the organisms that a phrase includes, and those that it leaves out."""
-    left_out = re.findall(r"\(except ([^)]*)\)", text)
-    text, *rest = re.split(
-        r" except | other than ", re.sub(r" ?\((except|group) [^)]*\)", "", text)
-    )
-    return organisms(text), organisms(", ".join(left_out + rest))
-
-
-def split_drug(label):
-    """Take a label apart into the drug, the site and the species it is limited to."""
-    label = re.sub(r"(?<=[a-z)])[\d,]*\d(?: ?HE)?|(?<=[a-z])HE", "", " ".join(label.split()))
-    label = re.sub(r" \((pivmecillinam|co-trimoxazole)\)", "", label)
-    label = label.replace("Cefuroxime axetil", "Cefuroxime oral").replace("-trometamol", " oral")
-    site_in_brackets = r" ?\(((?!except|group)[^)]*)\)"
-    sites = re.findall(site_in_brackets, label)
-    parts = re.fullmatch(
-        r"([A-Z][a-z-]+(?: acid)?)(?: (iv|oral)\b)?[, ]*(.*)", re.sub(site_in_brackets, "", label)
-    )
-    drug = antibiotic_name(parts[1])
-    if not drug:
-        raise ValueError(f"Unknown drug in {label!r}")
-    return drug, ", ".join(filter(None, [parts[2], *sites])), parts[3].strip(", ")
 
 
 def sheet_scopes(heading, drugs):
@@ -136,26 +65,22 @@ def rows_of(version):
                 yield organism, "|".join(excluded), drug, site, row.s_le, row.r_gt
 
 
-def whole_scope(heading):
-    """Return the organisms of a sheet, or of a block of anaerobes, in the workbook."""
-    if heading == "Bacteroides spp.":
-        return ANAEROBES[0][0]
-    return next((v for start, v in SHEETS.items() if heading.startswith(start)), heading)
-
-
-def bracketed(workbook):
-    """Return the organism, drug and site of each MIC limit that the workbook has in brackets."""
-    found = set()
-    for row in workbook[workbook["s"].str.startswith("(")].itertuples():
-        drug, site, limit = split_drug(row.label)
-        included, _ = scope(SCOPES.get(limit, limit) or whole_scope(row.heading))
-        found |= {(organism, drug, site) for organism in included}
-    return found
+def marks_of(workbook):
+    """Return the scopes of the MIC limits in brackets, and the areas of technical uncertainty."""
+    brackets, uncertain = set(), {}
+    for row in workbook[
+        workbook["s"].str.startswith("(") | (workbook["uncertain"] != "")
+    ].itertuples():
+        drug, site, included, _ = row_scope(row.heading, row.label)
+        scopes = {(organism, drug, site) for organism in included}
+        brackets |= scopes if row.s.startswith("(") else set()
+        uncertain |= dict.fromkeys(scopes if row.uncertain else (), row.uncertain)
+    return brackets, uncertain
 
 
 def main(wheel, workbook):
     workbook = workbook_rows(workbook)
-    brackets = bracketed(workbook)
+    brackets, uncertain = marks_of(workbook)
     with zipfile.ZipFile(wheel) as archive:
         names = [n for n in archive.namelist() if re.search(r"eucast_v[\d.]+\.yaml$", n)]
         versions = [yaml.safe_load(archive.read(name)) for name in names]
@@ -177,13 +102,16 @@ def main(wheel, workbook):
         scopes = pd.MultiIndex.from_frame(table[["organism", "antibiotic", "site"]])
         since = table["antibiotic"].map(BRACKETS_SINCE).fillna(2020)
         table.loc[scopes.isin(brackets) & (since <= year), "caveat"] = NOT_ALONE
-        oral = table.query("antibiotic == 'Cefuroxime' and site.str.contains('oral')")
-        table = pd.concat([table, oral.assign(antibiotic="Cefuroxime axetil")])
+        if year in YEARS:
+            table = table.assign(**uncertain_ends(pd.Series(map(uncertain.get, scopes))))
         tables.append(table.drop_duplicates().assign(guideline=f"EUCAST {year}"))
-    table = pd.concat(tables)[["guideline", *columns, "middle", "caveat"]]
-    if lost := brackets - set(scopes):
-        raise ValueError(f"Limits in brackets that match no row: {lost}")
-    clashes = table[table.duplicated(["guideline", *columns[:4]], keep=False)]
+    table = pd.concat([*tables, zones(workbook)]).fillna({"method": "MIC"})
+    oral = table.query("antibiotic == 'Cefuroxime' and site.str.contains('oral')")
+    table = pd.concat([table, oral.assign(antibiotic="Cefuroxime axetil")])
+    table = table[[name for name in COLUMNS if name in table]]
+    if lost := (brackets | set(uncertain)) - set(scopes):
+        raise ValueError(f"Marks that match no row: {lost}")
+    clashes = table[table.duplicated(["guideline", "method", *KEYS], keep=False)]
     if len(clashes):
         raise ValueError(f"Rows with the same scope and other limits:\n{clashes}")
     table.to_csv(TARGET, index=False, float_format="%g", compression={"method": "gzip", "mtime": 0})

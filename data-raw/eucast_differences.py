@@ -2,10 +2,10 @@
 
     python data-raw/eucast_differences.py clinical_breakpoints.csv.gz
 
-The argument is AMR's `clinical_breakpoints` as CSV. Every human MIC row of either table is put
-to the other, and the two sets of calls are compared at every dilution. Each difference must
-match a line of eucast_differences.csv, which explains it. EUCAST's own sheets were not at hand:
-"the sheet" there is their conversion.
+The argument is AMR's `clinical_breakpoints` as CSV. Every human row of either table is put to the
+other, and the two sets of calls are compared at every dilution or millimetre. Each difference must
+match a line of eucast_differences.csv or eucast_zone_differences.csv, which explains it. For MICs,
+"the sheet" there is its conversion, as only the workbook of 2026 was at hand.
 """
 
 import re
@@ -20,20 +20,21 @@ from amrstats.reference.breakpoints import Rulebook, describe, packaged_breakpoi
 from amrstats.reference.sites import SITES, fit
 
 HERE = Path(__file__).parent
+REASONS = {"MIC": "eucast_differences.csv", "disk": "eucast_zone_differences.csv"}
 
 
 def site_of(wording):
     return next((site for site in SITES if fit(wording, site) == 0), None)
 
 
-def differences(theirs):
+def differences(theirs, method):
     """Return each year, organism, drug and site on which the two tables give other calls."""
-    ours = packaged_breakpoints()
-    theirs = theirs.query("kind == 'clinical' and method == 'MIC'")
+    ours = packaged_breakpoints().query("method == @method")
+    theirs = theirs.query("kind == 'clinical' and method == @method")
     found, compared = [], 0
     for name in sorted(set(ours["guideline"]) & set(theirs["guideline"])):
         tables = [table[table["guideline"] == name] for table in (ours, theirs)]
-        books = [Rulebook(table, "MIC") for table in tables]
+        books = [Rulebook(table, method) for table in tables]
         rows = pd.concat(tables)
         cases = dict.fromkeys(
             zip(rows["organism"], rows["antibiotic"], map(site_of, rows["site"]), strict=True)
@@ -48,15 +49,15 @@ def differences(theirs):
                 kind = (
                     "AMR only" if a.calls is None else "ours only" if b.calls is None else "limits"
                 )
-                limits = "; ".join(map(describe, a.rows))
+                limits = "; ".join(map(describe, a.rows or b.rows))
                 found.append((int(name[-4:]), organism, drug, site or "", kind, limits))
-    columns = ["year", "organism", "antibiotic", "site", "difference", "ours"]
+    columns = ["year", "organism", "antibiotic", "site", "difference", "limits"]
     return pd.DataFrame(found, columns=columns), compared
 
 
-def explained(table):
+def explained(table, method):
     """Add the first explanation that fits each difference; missing where none does."""
-    reasons = pd.read_csv(HERE / "eucast_differences.csv", keep_default_na=False)
+    reasons = pd.read_csv(HERE / REASONS[method], keep_default_na=False)
 
     def why(row):
         for reason in reasons.itertuples():
@@ -74,9 +75,11 @@ def explained(table):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", amr.DataWarning)
-    table, compared = differences(amr.read_breakpoints(sys.argv[1]))
-    table = explained(table)
-    print(f"{len(table):,} of {compared:,} comparisons differ.")
-    print(table["why"].value_counts().to_string())
-    if table["why"].isna().any():
-        sys.exit(f"Unexplained:\n{table[table['why'].isna()].to_string()}")
+    theirs = amr.read_breakpoints(sys.argv[1])
+    for method in REASONS:
+        table, compared = differences(theirs, method)
+        table = explained(table, method)
+        print(f"{method}: {len(table):,} of {compared:,} comparisons differ.")
+        print(table["why"].value_counts().to_string())
+        if table["why"].isna().any():
+            sys.exit(f"Unexplained:\n{table[table['why'].isna()].to_string()}")

@@ -46,6 +46,7 @@ def alerts(isolates: pd.DataFrame) -> pd.DataFrame:
         {name: relabelled(number, [one[i] for one in found]) for name, i in places.items()},
         np.concatenate([np.zeros(0, int), *(one[3] for one in found)]),
     )
+    table = table.astype({"antibiotic": str, "kind": str, "alert": str})
     return inherit(table, results.coded.table, notes=results.coded.notes)
 
 

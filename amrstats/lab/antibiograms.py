@@ -1,23 +1,27 @@
 """The cumulative antibiogram."""
 
+from dataclasses import replace
+from itertools import permutations
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from amrstats.checks import check_choice, check_level, check_whole
+from amrstats.checks import check_choice, check_level, check_whole, listed
 from amrstats.errors import InputError
 from amrstats.lab import display
+from amrstats.lab.cases import uncalled
 from amrstats.lab.coded import By
 from amrstats.lab.first import select
-from amrstats.lab.privacy import hidden_cells, patients_of, unquoted, with_complements
+from amrstats.lab.privacy import gives_away, hidden_cells, patients_of, unquoted, with_complements
 from amrstats.lab.results import (
     CALLS,
     CAVEAT,
     I_OR_R,
     INFERRED,
     MIDDLE,
+    NONE,
     NOT_ALONE,
     S_OR_I,
     SDD,
@@ -31,10 +35,19 @@ from amrstats.lab.results import (
 )
 from amrstats.lab.rules import is_methicillin_resistant, judged
 from amrstats.lab.shares import Shares
+from amrstats.lab.subsets import (
+    Names,
+    Period,
+    chosen_drugs,
+    laboratories,
+    organism_sets,
+    period_covered,
+)
 from amrstats.numerics.shares.intervals import exact_interval, share
 from amrstats.reference import breakpoints
-from amrstats.reference.antibiotics import antibiotic_order
+from amrstats.reference.antibiotics import antibiotic_name, antibiotic_order
 from amrstats.storage import PathLike
+from amrstats.tables.labels import relabelled
 from amrstats.tables.notes import Notes, is_simulated, notes_of
 
 if TYPE_CHECKING:
@@ -49,7 +62,8 @@ COLUMNS = (
 ROUTINE = 0.9
 _MOST_OPEN = 0.05
 _COUNTED = {"S": S, "I": MIDDLE, "SDD": SDD, "R": R}
-MRSA = "Staphylococcus aureus (MRSA)"
+AUREUS = "Staphylococcus aureus"
+MRSA = f"{AUREUS} (MRSA)"
 
 
 class Antibiogram(Shares):
@@ -65,6 +79,10 @@ class Antibiogram(Shares):
         those tested: susceptible, between (known only as "S or I" or "I or R") and inferred
         (added by a rule). `caveat` marks limits such as EUCAST's in brackets. The table is whole:
         `hidden` marks the rows that every other output leaves out.
+    title : str
+        Names the laboratory and the period.
+    uncalled : pandas.DataFrame
+        The MICs and zones that no limit settled: organism, antibiotic, test, reason and results.
     notes : list of str
         What was counted, and what was left out.
 
@@ -103,6 +121,10 @@ def antibiogram(
     intermediate: str | None = None,
     rules: bool = True,
     suppress: int = 5,
+    period: Any = None,
+    organisms: Names = None,
+    antibiotics: Names = None,
+    laboratory: str | None = None,
     minimum: int = 30,
     mrsa: bool = False,
     level: float = 0.95,
@@ -124,6 +146,14 @@ def antibiogram(
         Apply `apply_rules` first, so that MRSA is never susceptible to cefazolin.
     suppress : int, default 5
         What is printed, drawn or written leaves out groups of fewer patients. 0 shows all.
+    period : int, str or pair, optional
+        Such as 2024, "2024-03", "2024Q1" or ("2023-07", "2024-06"). Both ends are included.
+    organisms : str or list of str, optional
+        Species, or groups such as "Enterobacterales", each of which becomes one row.
+    antibiotics : str or list of str, optional
+        Drugs, or classes such as "Carbapenems". Rules still see the other drugs.
+    laboratory : str, optional
+        For the title. By default it is taken from the column `laboratory`.
     minimum : int, default 30
         Pairs with fewer results are flagged.
     mrsa : bool, default False
@@ -142,19 +172,40 @@ def antibiogram(
        tested   S   I  SDD   R  estimate  lower  upper
     0      40  20  10    0  10       0.5   0.34   0.66
     """
-    results = judged(isolates, rules=rules)
-    return count_shares(results, by, rule, intermediate, suppress, minimum, mrsa, level)
+    named, classed = chosen_drugs(antibiotics)
+    results = judged(isolates, rules=rules, more_drugs=named)
+    if antibiotics is not None:
+        results.require(drug for drug in named if not antibiotic_name(drug))
+        if absent := [drug for drug in named if not results.of(drug).any()]:
+            results.coded.notes.add(f"There are no results for {listed(absent)}.")
+        results.grid[~np.isin(results.drugs, [*named, *classed])] = NONE
+    found = count_shares(
+        results,
+        by,
+        rule=rule,
+        intermediate=intermediate,
+        suppress=suppress,
+        period=None if period is None else Period.of(period),
+        organisms=organisms,
+        minimum=minimum,
+        mrsa=mrsa,
+        level=level,
+    )
+    return found if laboratory is None else replace(found, laboratory=str(laboratory))
 
 
 def count_shares(
     results: Results,
     by: By,
+    *,
     rule: str | None,
     intermediate: str | None,
-    suppress: int,
     minimum: int,
-    mrsa: bool,
     level: float,
+    suppress: int = 0,
+    period: Period | None = None,
+    organisms: Names = None,
+    mrsa: bool = False,
 ) -> Antibiogram:
     """Make the antibiogram of results that are already judged."""
     answers = susceptibility(intermediate)
@@ -163,26 +214,44 @@ def count_shares(
     check_level(level)
     coded = results.coded
     group, labels = coded.groups(by, COLUMNS)
-    kept = select(coded, rule, group, tested=results.has_results)
-    counts = results.tally(kept, group)
-    if counts.cells.empty:
+    kept = select(coded, rule, group, tested=results.has_results, period=period)
+    # Each set of isolates is one row, and that without a name is a row for each species.
+    sets: dict[str | None, np.ndarray] = {**organism_sets(coded, organisms)} or {None: kept}
+    kept = kept & np.any(list(sets.values()), axis=0)
+    aureus = kept & np.asarray(coded.organism == AUREUS)
+    if mrsa:
+        sets[MRSA] = aureus & is_methicillin_resistant(results)
+    tallies, tables = [], {}
+    for name, marked in sets.items():
+        own = results if name is None else results.with_expected(kept & marked)
+        counts = own.tally(kept & marked, group, name)
+        table = tables[name] = _shares(results, counts, answers, minimum, level)
+        keys = [group, *[coded.organism.codes] * (name is None)]
+        table["hidden"] = hidden_cells(table, patients_of(coded, kept & marked, keys), suppress)
+        tallies.append(counts)
+    for part, whole in permutations(sets, 2):
+        if part is not None and not (kept & sets[part] & ~sets[whole]).any():
+            above = tables[whole] if whole else tables[whole][tables[whole]["organism"] == AUREUS]
+            tables[part]["hidden"] |= gives_away(tables[part], above, suppress)
+    table, counts = pd.concat(tables.values(), ignore_index=True), Tally.joined(tallies)
+    if table.empty:
         raise InputError(" ".join(["No results are left to count.", *coded.notes]))
-    table = _shares(results, counts, answers, minimum, level)
-    table["hidden"] = hidden_cells(table, patients_of(coded, kept, group), suppress)
     table["hidden"] = with_complements(table, labels, suppress, minimum)
     notes = list(map(unquoted, [*notes_of(coded.table), *coded.notes]))
     notes += _cautions(counts, table, intermediate)
-    strains = kept & np.asarray(coded.organism == "Staphylococcus aureus")
-    if mrsa and (strains := strains & is_methicillin_resistant(results)).any():
-        more = _shares(results, results.tally(strains, group), answers, minimum, level)
-        more["hidden"] = hidden_cells(more, patients_of(coded, strains, group), suppress, table)
-        table = pd.concat([table, more.assign(organism=MRSA)])
     if table["hidden"].any():
         notes.append(
             f"Groups of fewer than {suppress} patients or results are not shown, nor some "
             "others from which they could be worked out."
         )
     table = _in_order(table)
+    rows = coded.table.filter(["reason", "mic", "zone", "dose"])
+    if "reason" in rows:
+        lacking = kept[coded.isolate] & (results.row_state < S_OR_I)
+        rows = rows[lacking].assign(
+            organism=coded.organism[coded.isolate[lacking]],
+            antibiotic=relabelled(results.row_drug[lacking], results.drugs),
+        )
     return Antibiogram(
         labels.iloc[table["group"]].reset_index(drop=True).join(table[list(COLUMNS)]),
         by=list(labels),
@@ -194,6 +263,9 @@ def count_shares(
         suppress=suppress,
         counted=int(kept.sum()),
         read=int(coded.grew.sum()),
+        laboratory=laboratories(coded, kept, suppress),
+        period=str(period) if period else period_covered(coded, kept),
+        uncalled=uncalled(rows),
     )
 
 
@@ -211,9 +283,9 @@ def _shares(
     filled = np.zeros(len(tested), bool)
     for change in results.changes:
         if change.untested in ("cascade", "likely"):
-            species = results.coded.organism[change.isolates].unique()
-            own = counts.cells["antibiotic"] == change.drug
-            filled |= (own & counts.cells["organism"].isin(species)).to_numpy()
+            species = results.coded.organism.codes
+            own = np.isin(species[counts.cells["example"]], species[change.isolates])
+            filled |= own & (counts.cells["antibiotic"] == change.drug).to_numpy()
     return counts.cells.assign(
         tested=tested,
         **{name: counts.of(np.equal(CALLS, call)) for name, call in _COUNTED.items()},

@@ -1,6 +1,7 @@
 """The distinct cases among many results, and a guideline's call on each."""
 
 import math
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -8,10 +9,18 @@ import numpy as np
 import pandas as pd
 
 from amrstats.checks import check_choice, first_rows
-from amrstats.errors import InputError
+from amrstats.errors import InputError, Message
 from amrstats.lab.coded import as_written
 from amrstats.reference.antibiotics import antibiotic_name
-from amrstats.reference.breakpoints import SCALES, Rulebook, Ruling, describe
+from amrstats.reference.breakpoints import (
+    CLSI_TABLES,
+    OWN_TABLE,
+    SCALES,
+    Rulebook,
+    Ruling,
+    describe,
+    disk_name,
+)
 from amrstats.reference.expected import expected_resistance
 from amrstats.reference.mic import DATE, SUMMED_DRUG, Reading, read_mic, read_zone
 from amrstats.reference.names import as_antibiotics, as_organisms
@@ -24,6 +33,8 @@ from amrstats.tables.labels import combinations, distinct, relabelled
 METHODS = {"mic": "MIC", "zone": "disk"}
 NO_RESULT = "no result"
 _S, _R, _NI = (CALLS.index(call) for call in ("S", "R", "NI"))
+_UNSETTLED = re.compile("breakpoint|ECOFF|spans|unknown (organism|drug)")
+_MOST_NAMED = 8
 _TRUTHS = {"true": True, "1": True, "1.0": True, "false": False, "0": False, "0.0": False}
 
 Columns = dict[str, pd.Categorical]
@@ -43,7 +54,6 @@ class Cases:
         self.rows, self.copies = given.iloc[first], np.bincount(self._case)
         self.organisms, self.drugs = organisms[first], drugs[first]
         self.notes += drug_notes
-        self.unsettled: list[str] = []
 
     def spread(self, values: pd.Categorical) -> pd.Categorical:
         """Give each result its case's value."""
@@ -79,13 +89,16 @@ class Cases:
 
         calls, between, reasons = _calls(rulings, readings, pair, cell, SCALES[method])
         self._note_unread(column, readings, cell)
-        self._note_unsettled(reasons, table["guideline"].iloc[0])
+        ends = np.array([(reading.low, reading.high) for reading in readings])[cell].T
+        areas = np.array([ruling.uncertain for ruling in rulings]).reshape(-1, 2)[pair].T
+        uncertain = (ends[0] >= areas[0]) & (ends[1] <= areas[1]) & (calls >= 0)
         limits = ["; ".join(map(describe, ruling.rows)) or None for ruling in rulings]
         return {
             column: relabelled(cell, [reading.text for reading in readings]),
             "sir": pd.Categorical.from_codes(calls, CALLS),
             "breakpoint": relabelled(pair, limits),
             "reason": reasons,
+            "uncertain": pd.Categorical.from_codes(uncertain.view(np.int8), [False, True]),
             "between": pd.Categorical.from_codes(between, BETWEEN),
             "caveat": relabelled(
                 np.where(calls < 0, -1, pair), [r.caveat or None for r in rulings]
@@ -100,15 +113,53 @@ class Cases:
                 advice = " Export the column as text." if problem == DATE else ""
                 self.notes.append(f"Left without a call, as {problem}: {shown}.{advice}")
 
-    def _note_unsettled(self, reasons: pd.Categorical, guideline: str) -> None:
-        counts = np.bincount(reasons.codes + 1, self.copies, len(reasons.categories) + 1)[1:]
-        causes = [
-            f"{reasons.categories[i]} ({counts[i]:,.0f})"
-            for i in np.argsort(-counts, kind="stable")
-            if any(word in reasons.categories[i] for word in ("breakpoint", "ECOFF", "spans"))
+    def unsettled(self, found: Columns, guideline: str) -> list[str]:
+        """Say why some measurements have no definite call, and which they are."""
+        rows = self.rows.filter(["mic", "zone", "dose"]).reset_index(drop=True)
+        rows = rows.assign(organism=self.organisms, antibiotic=self.drugs, reason=found["reason"])
+        table = uncalled(rows, self.copies)
+        if table.empty:
+            return []
+        causes = table.groupby("reason", observed=True)["results"].sum().nlargest(len(table))
+        listed = "; ".join(f"{reason} ({count:,})" for reason, count in causes.items())
+        names = table["organism"] + ", " + table["antibiotic"]
+        sizes = table["results"].groupby(names).sum()
+        pairs = ", ".join(f"{name!r} ({n:,})" for name, n in sizes.nlargest(_MOST_NAMED).items())
+        pairs += f" and {len(sizes) - _MOST_NAMED:,} more" * (len(sizes) > _MOST_NAMED)
+        notes = [f"Results that {guideline} does not settle, as {listed}: {pairs}."]
+        disks = table[
+            table["test"].str.startswith("disk") & table["reason"].str.contains("no break")
         ]
-        if causes:
-            self.unsettled.append(f"Results that {guideline} does not settle: {'; '.join(causes)}.")
+        if len(disks):
+            names = (disks["antibiotic"] + disks["test"].str.removeprefix("disk")).unique()
+            notes.append(f"Disks with no limit for some organisms: {', '.join(names[:40])}.")
+        if guideline.startswith("EUCAST") and disks["reason"].str.contains("content").any():
+            cause = f"Some disks are not EUCAST's, and may be CLSI's. {CLSI_TABLES}"
+            notes.append(Message(cause, OWN_TABLE, code="breakpoints"))
+        return notes
+
+
+def uncalled(interpreted: pd.DataFrame, copies: np.ndarray | None = None) -> pd.DataFrame:
+    """Count the measurements that no limit settled, by organism, drug, test and reason."""
+    keys = ["organism", "antibiotic", "test", "reason"]
+    if "reason" not in interpreted:
+        return pd.DataFrame(columns=[*keys, "results"])
+    codes, reasons = as_written(interpreted["reason"])
+    marked = np.array([*(bool(_UNSETTLED.search(str(x))) for x in reasons), False])[codes]
+    rows = interpreted[marked].reindex(columns=[*keys, "mic", "zone", "dose"])
+    rows = rows.assign(results=1 if copies is None else copies[marked])
+    rows["test"] = rows["zone"].notna() & rows["mic"].isna()
+    table = (
+        rows.groupby([*keys, "dose"], observed=True, dropna=False)["results"].sum().reset_index()
+    )
+    table["test"] = [
+        f"disk {disk_name(drug, float(dose))}".strip() if is_disk else "MIC"
+        for drug, is_disk, dose in zip(
+            table["antibiotic"], table["test"], table["dose"], strict=True
+        )
+    ]
+    table = table.astype(dict.fromkeys(keys, str)).groupby(keys, as_index=False)["results"].sum()
+    return table.sort_values("results", ascending=False, kind="stable", ignore_index=True)
 
 
 def stated_sites(given: pd.DataFrame) -> pd.Categorical:

@@ -12,7 +12,15 @@ from amrstats.readers.column_names import header_key
 from amrstats.readers.dates import parse_dates
 from amrstats.readers.identifiers import without_placeholders
 from amrstats.reference.names import as_organisms
-from amrstats.tables.labels import combinations, distinct, label_codes, occurrence, spelling
+from amrstats.reference.sites import specimen_names
+from amrstats.tables.labels import (
+    combinations,
+    distinct,
+    label_codes,
+    occurrence,
+    relabelled,
+    spelling,
+)
 from amrstats.tables.notes import Notes
 
 AS_READ = "Pass a laboratory's own table through read_isolates() first: isolates"
@@ -162,7 +170,14 @@ class Coded:
     def _label(self, name: str) -> pd.Series:
         if name == "year" and ("year" in self.table or "date" in self.table):
             return pd.Series(self.year, name=name).astype("Int64")
-        return self.each(name)
+        if name == "specimen" and name in self.table:
+            codes, texts = self.labels(name)
+            if (words := specimen_names(texts)) != texts:
+                return pd.Series(relabelled(codes, words), name=name)
+        values = self.each(name)
+        if isinstance(values.dtype, pd.CategoricalDtype) and not values.cat.ordered:
+            return values.cat.reorder_categories(sorted(values.cat.categories, key=_sortable))
+        return values
 
 
 def as_written(values: pd.Series) -> tuple[np.ndarray, Sequence]:
@@ -175,6 +190,10 @@ def as_written(values: pd.Series) -> tuple[np.ndarray, Sequence]:
 def has_measurements(isolates: pd.DataFrame) -> bool:
     """Tell whether a table holds any MIC or zone."""
     return any(isolates[name].notna().any() for name in ("mic", "zone") if name in isolates)
+
+
+def _sortable(label: object) -> tuple:
+    return (0, label) if isinstance(label, int | float) else (1, str(label))
 
 
 def _plain(labels: pd.Index) -> pd.Series:

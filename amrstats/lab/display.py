@@ -1,6 +1,8 @@
 """An antibiogram as text, a heat map, a page and a workbook."""
 
+import math
 from collections.abc import Callable
+from html import escape
 from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +19,12 @@ from amrstats.tables.notes import SIMULATED
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from amrstats.reports.excel import Sheet
+    from amrstats.reports.page import Section
+
 MOST_DRAWN = 80
+# No more drugs than this fit across a printed page.
+MOST_ACROSS = 16
 MOST_CELLS = 1_000_000
 _MEASURES = {
     "resistant": "Susceptible (S)",
@@ -25,6 +32,7 @@ _MEASURES = {
     "guideline": "Susceptible (S, and I under EUCAST since 2019)",
     "drop": "Susceptible (S among S and R)",
 }
+_ON_PAGE = ["organism", "antibiotic", "tested", "S", "I", "R", "estimate", "lower", "upper", "NI"]
 _SHARES = ["estimate", "lower", "upper", "share_resistant"]
 
 
@@ -53,6 +61,7 @@ class Grid:
         resisted = [expected_resistance(name) for name in self.rows["organism"]]
         expected = [[drug in own for drug in self.drugs] for own in resisted]
         self.expected = np.array(expected, bool).reshape(len(self.rows), len(self.drugs))
+        self.expected[at] = table["expected"]
         self.estimate, self.lower, self.upper = (
             np.where(self.expected, np.nan, spread(name, np.nan)) for name in _SHARES[:3]
         )
@@ -131,7 +140,7 @@ def summary(result: Shares) -> str:
     rows = as_text(result, common_rows(result))
     text = rows.to_string(max_rows=40, max_cols=8) if len(rows) else nothing_shown(result)
     return (
-        f"{title(result)}; the number tested in brackets{simulated}\n{text}\n"
+        f"{result.title}{simulated}\n{title(result)}; the number tested in brackets\n{text}\n"
         f"{fill(key(result), 100)}\nCounted {result.counted:,} of {result.read:,} isolates."
     )
 
@@ -139,7 +148,8 @@ def summary(result: Shares) -> str:
 def fragment(result: Shares) -> str:
     simulated = " (simulated data)" if result.simulated else ""
     table = as_text(result, common_rows(result)).to_html(max_rows=MOST_DRAWN)
-    return f"<p>{title(result)}{simulated}</p>{table}<p>{key(result)}</p>"
+    heading = f"<b>{escape(result.title)}</b>{simulated}<br>{title(result)}"
+    return f"<p>{heading}</p>{table}<p>{key(result)}</p>"
 
 
 def draw(result: Shares) -> "Figure":
@@ -156,7 +166,7 @@ def draw(result: Shares) -> "Figure":
     def frame(cells: np.ndarray) -> pd.DataFrame:
         return pd.DataFrame(cells, labels, grid.drugs).iloc[rows, drugs]
 
-    heading = title(result) + (" (simulated data)" if result.simulated else "")
+    heading = f"{result.title}\n{title(result)}" + (" (simulated data)" if result.simulated else "")
     shares = np.where(grid.few, np.nan, grid.estimate)
     return share_heatmap(frame(shares), frame(grid.text), title=heading, caption=caption)
 
@@ -173,44 +183,71 @@ def write_table(result: Shares, path: PathLike) -> None:
     write_csv(result.shared().assign(**{SIMULATED: True} if result.simulated else {}), path)
 
 
-def write_page(result: Shares, path: PathLike) -> None:
-    from amrstats.plots.heatmaps import share_colours
-    from amrstats.reports.page import Report
+def shared_uncalled(result: Shares) -> pd.DataFrame:
+    """Return the measurements with no call, without the pairs that are too rare to show."""
+    table = result.uncalled
+    return table[table["results"] >= result.suppress] if len(table) else table
 
-    table, common = result.shared(), common_rows(result)
-    report = Report("Antibiogram", title(result), simulated=result.simulated)
-    groups = common.groupby(result.by, dropna=False, sort=False) if result.by else [((), common)]
-    section = report.section("Shares susceptible")
-    section.paragraph(
-        "Each cell gives the percentage, and under it the number tested. Point at a cell for "
-        f"its {100 * result.level:g}% exact interval. {key(result)}"
-    )
+
+def add_grids(section: "Section", result: Shares) -> None:
+    """Add the shaded table of each group to a section of a page, in parts that fit on paper."""
+    from amrstats.plots.heatmaps import share_colours
+
+    common = common_rows(result)
     if common.empty:
         section.warning(nothing_shown(result))
-    for labels, rows in groups if len(common) else ():
+        return
+    section.paragraph(
+        f"{title(result)}, and under it the number tested. Point at a cell for its "
+        f"{100 * result.level:g}% exact interval. {key(result)}"
+    )
+    groups = common.groupby(result.by, dropna=False, sort=False) if result.by else [((), common)]
+    for labels, rows in groups:
         if result.by:
             named = zip(result.by, labels, strict=True)
             section.heading(", ".join(f"{name}: {_label(value)}" for name, value in named))
-        grid = Grid(result, rows)
-        colours = share_colours(np.where(grid.few, np.nan, grid.estimate))
-        section.template("amrstats.lab", "antibiogram.html", grid=grid, colours=colours)
-    if len(common) < len(table):
+        drugs = Grid(result, rows).drugs
+        for part in np.array_split(drugs, math.ceil(len(drugs) / MOST_ACROSS)):
+            grid = Grid(result, rows[rows["antibiotic"].isin(part)])
+            colours = share_colours(np.where(grid.few, np.nan, grid.estimate))
+            section.template("amrstats.lab", "antibiogram.html", grid=grid, colours=colours)
+
+
+def write_page(result: Shares, path: PathLike) -> None:
+    from amrstats.reports.page import Report
+
+    counted = f"{result.counted:,} of {result.read:,} isolates are counted."
+    report = Report(result.title, counted, simulated=result.simulated)
+    add_grids(section := report.section("Shares susceptible"), result)
+    table = result.shared()
+    if len(common_rows(result)) < len(table):
         section.paragraph(f"Organisms with fewer than {result.minimum} isolates are listed below.")
     report.section("Notes").bullets(result.notes)
-    report.section("Counts").table(table, percent=_SHARES)
+    if len(lacking := shared_uncalled(result)):
+        report.section("Results with no call").table(lacking)
+    marked = table["caveat"].mask(table["expected"], "expected resistance")
+    table = table[[*result.by, *_ON_PAGE]].assign(caveat=marked)
+    report.section("Counts").table(table, percent=_SHARES[:3])
     report.write(path)
 
 
 def write_workbook(result: Shares, path: PathLike) -> None:
-    from amrstats.reports.excel import Sheet, write_excel
+    from amrstats.reports.excel import write_excel
+
+    write_excel(sheets(result), path)
+
+
+def sheets(result: Shares) -> dict[str, "Sheet"]:
+    """Return the sheets of the workbook, by name."""
+    from amrstats.reports.excel import Sheet
 
     grid = Grid(result)
     cells = np.where(grid.expected, 0.0, np.where(grid.few, np.nan, grid.estimate))
     shares = pd.concat([grid.rows, pd.DataFrame(cells, columns=grid.drugs)], axis=1)
-    heading = [title(result), *(["Simulated data."] if result.simulated else [])]
+    heading = [result.title, title(result), *(["Simulated data."] if result.simulated else [])]
     rule = f"Expected resistance is 0%. Pairs with fewer than {result.minimum} tested are blank."
     rule += " The next sheet marks the shares that need care."
-    sheets = {
+    found = {
         "Antibiogram": Sheet(
             shares,
             formats=dict.fromkeys(grid.drugs, ".0%"),
@@ -220,7 +257,8 @@ def write_workbook(result: Shares, path: PathLike) -> None:
         "With numbers tested": Sheet(as_text(result), notes=[*heading, key(result)]),
         "Counts": Sheet(result.shared(), percent=_SHARES),
     }
-    write_excel(sheets, path)
+    lacking = shared_uncalled(result)
+    return found | ({"No call": Sheet(lacking)} if len(lacking) else {})
 
 
 WRITERS: dict[str, Callable[[Shares, PathLike], None]] = {

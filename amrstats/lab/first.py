@@ -10,6 +10,7 @@ from amrstats.errors import InputError, Message
 from amrstats.lab.coded import Coded
 from amrstats.lab.origins import origins
 from amrstats.lab.results import CALL, R, Results, S
+from amrstats.lab.subsets import Period
 from amrstats.reference.sites import is_control, is_screening, specimen_name
 from amrstats.tables.labels import combinations, distinct, label_codes, relabelled
 from amrstats.tables.notes import inherit
@@ -85,19 +86,22 @@ def select(
     group: np.ndarray | None = None,
     *,
     tested: np.ndarray | None = None,
+    period: Period | None = None,
     episode_days: int = 365,
     differences: int = 1,
 ) -> np.ndarray:
     """Mark the isolates that a rule keeps within each group. With no rule, all with an organism.
 
-    Within a year, the isolates marked as `tested` come before the others.
+    Within a year, the isolates marked as `tested` come before the others. A `period` of up to a
+    year counts as one year, wherever it begins.
     """
     check_choice("rule", rule, [*RULES, None])
-    eligible = _eligible(coded, rule)
+    present = coded.grew if period is None else coded.grew & period.holds(coded)
+    eligible = _eligible(coded, rule, present)
+    total = f"{coded.grew.sum():,} isolates"
+    total += f" ({present.sum():,} are from {period})" if period else ""
     if rule is None:
-        coded.notes.append(
-            f"Counted {eligible.sum():,} of {coded.grew.sum():,} isolates, repeats too."
-        )
+        coded.notes.append(f"Counted {eligible.sum():,} of {total}, repeats too.")
         return eligible
     nameless = eligible & (coded.patient < 0)
     if nameless.any():
@@ -126,7 +130,9 @@ def select(
     if rule in ("m39", "glass"):
         if tested is not None:
             days += ~tested[members] * (days.max(initial=0) + 1)
-        first = _first_of_year(series, coded.year[members], days)
+        first = _first_of_year(
+            series, coded.year[members] * (not (period and period.within_a_year)), days
+        )
     else:
         order = np.lexsort((days, series))
         members, opens = members[order], np.diff(series[order], prepend=-1) != 0
@@ -136,7 +142,7 @@ def select(
     kept = nameless
     kept[members[first]] = True
     how = f": {RULES[rule]}" if len(members) else ""
-    coded.notes.append(f"Counted {kept.sum():,} of {coded.grew.sum():,} isolates{how}.")
+    coded.notes.append(f"Counted {kept.sum():,} of {total}{how}.")
     return kept
 
 
@@ -145,18 +151,23 @@ def controls(coded: Coded) -> np.ndarray:
     return _taken_for(coded, is_control, _CONTROL_CODES)
 
 
+def screening(coded: Coded) -> np.ndarray:
+    """Mark the isolates that were sought in carriers, and not for a diagnosis."""
+    return _taken_for(coded, is_screening, _SCREENING_CODES)
+
+
 def _taken_for(coded: Coded, is_kind: Callable[[str], bool], codes: tuple[str, ...]) -> np.ndarray:
     purpose = coded.column("purpose") or "purpose"
     stated = coded.where(purpose, lambda text: is_kind(text) or text.lower() in codes)
     return stated | coded.where("specimen", is_kind)
 
 
-def _eligible(coded: Coded, rule: str | None) -> np.ndarray:
+def _eligible(coded: Coded, rule: str | None, present: np.ndarray) -> np.ndarray:
     """Mark the isolates that may count, and note the others."""
     unfit = {"with no organism": coded.organism.codes < 0, "from quality control": controls(coded)}
     if rule in ("m39", "glass"):
-        unfit["from screening"] = _taken_for(coded, is_screening, _SCREENING_CODES)
-    eligible = coded.grew.copy()
+        unfit["from screening"] = screening(coded)
+    eligible = present.copy()
     for kind, marked in unfit.items():
         if count := np.count_nonzero(eligible & marked):
             coded.notes.add(f"Left out {count:,} isolates {kind}.")

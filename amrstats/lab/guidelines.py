@@ -5,7 +5,7 @@ import re
 import pandas as pd
 
 from amrstats.errors import InputError
-from amrstats.reference.breakpoints import OWN_TABLE
+from amrstats.reference.breakpoints import CLSI_TABLES, OWN_TABLE
 
 _FIRST_YEAR_OF_NEW_I, _FIRST_VERSION_OF_NEW_I = 2019, 9
 # National committees that publish EUCAST's tables under their own names.
@@ -49,7 +49,7 @@ def check_zone_limits(interpreted: pd.DataFrame, limits: pd.DataFrame) -> None:
     if (interpreted["zone"].notna() & interpreted["sir"].isna()).mean() > 0.5:
         raise InputError(
             f"Most results are disk zones, for which {limits['guideline'].iloc[0]} has no "
-            f"limits here.",
+            f"limits here. Zones are packaged for EUCAST since 2025. {CLSI_TABLES}",
             OWN_TABLE,
             code="breakpoints",
         )

@@ -11,10 +11,9 @@ from scipy.special import gammaincinv
 from amrstats.checks import check_choice, check_columns, check_level
 from amrstats.errors import InputError
 from amrstats.lab.coded import By, Coded
-from amrstats.lab.first import _SCREENING_CODES, _taken_for, controls
+from amrstats.lab.first import controls, screening
 from amrstats.numerics.shares.intervals import exact_interval, share
 from amrstats.readers.stays import read_stays
-from amrstats.reference.sites import is_screening
 from amrstats.storage import PathLike
 from amrstats.tables.labels import find_labels
 from amrstats.tables.notes import inherit
@@ -30,7 +29,7 @@ _MANY_CULTURES = 200
 
 def diagnostic(coded: Coded) -> np.ndarray:
     """Mark the cultures that were taken for a diagnosis, and note the others."""
-    others = controls(coded) | _taken_for(coded, is_screening, _SCREENING_CODES)
+    others = controls(coded) | screening(coded)
     if others.any():
         coded.notes.add(f"Left out {others.sum():,} cultures from screening or quality control.")
     return ~others

@@ -6,15 +6,19 @@ import numpy as np
 import pandas as pd
 
 from amrstats.checks import check_choice, check_columns
-from amrstats.errors import InputError, warn
+from amrstats.errors import InputError, Message, warn
 from amrstats.lab.cases import METHODS, NO_RESULT, Cases, Columns, stated_sites
 from amrstats.lab.coded import AS_READ
 from amrstats.reference.breakpoints import (
+    CLSI_DISKS,
+    CLSI_TABLES,
     DEFAULT_GUIDELINE,
+    OWN_TABLE,
     guideline_key,
     guideline_table,
     packaged_breakpoints,
 )
+from amrstats.reference.names import as_antibiotics
 from amrstats.reference.sir import CALLS, as_calls, between_of
 from amrstats.reference.sites import SITES, specimen_site
 from amrstats.reference.vocabulary import Codes
@@ -46,7 +50,7 @@ def interpret_mic(
     ----------
     mic, organism, antibiotic : Series, list or one value
         MICs in mg/L, such as 0.25, "<=0,5" or "8/4"; names or codes. Paired by position.
-    guideline : str or DataFrame, default "EUCAST 2025"
+    guideline : str or DataFrame, default "EUCAST 2026"
         A packaged year, or a table from `read_breakpoints`.
     uti : bool, or one for each MIC
         Use the limits for uncomplicated urinary infection, where there are any.
@@ -64,7 +68,8 @@ def interpret_mic(
     pandas.Series
         S, I, SDD, R, NI (the interval spans calls), or missing (no breakpoint, or no MIC).
         With `details`, a DataFrame of organism, antibiotic, mic, sir, breakpoint, reason,
-        between ("S or I" or "I or R", for some NI) and caveat (as for a limit in brackets).
+        uncertain (in EUCAST's area of technical uncertainty), between ("S or I" or "I or R", for
+        some NI) and caveat (as for a limit in brackets).
 
     Examples
     --------
@@ -80,24 +85,21 @@ def interpret_zone(
     organism: Any,
     antibiotic: Any,
     *,
-    guideline: pd.DataFrame,
+    guideline: str | pd.DataFrame = DEFAULT_GUIDELINE,
     dose: Any = None,
     uti: Any = False,
     site: Any = None,
     codes: Codes | None = None,
     details: bool = False,
 ) -> Any:
-    """Interpret disk zones, in millimetres, by a table from `read_breakpoints`.
+    """Interpret disk zones, in millimetres.
 
     `dose` is the disk's content in µg: a row for another content is never used. The rest is
-    as in `interpret_mic`. The packaged tables have no limits for zones.
+    as in `interpret_mic`. Zones are packaged for EUCAST 2025 and 2026.
 
     Examples
     --------
-    >>> table = amr.read_breakpoints(pd.DataFrame({
-    ...     "organism": ["Enterobacterales"], "antibiotic": "CIP", "method": "disk",
-    ...     "S >=": 25, "R <": 22}))
-    >>> interpret_zone([30, 22, 21], "E. coli", "CIP", guideline=table).tolist()
+    >>> amr.interpret_zone([30, 22, 21], "E. coli", "ciprofloxacin", dose=5).tolist()
     ['S', 'I', 'R']
     """
     given = _aligned(
@@ -118,7 +120,7 @@ def interpret_isolates(
     Parameters
     ----------
     isolates : pandas.DataFrame
-    guideline : str or DataFrame, default "EUCAST 2025"
+    guideline : str or DataFrame, default "EUCAST 2026"
     site : str, optional
         One site for all rows. By default the column `specimen` chooses it.
     replace : bool, default True
@@ -130,7 +132,8 @@ def interpret_isolates(
     pandas.DataFrame
         The same rows with the new `sir` and its `guideline`, the laboratory's call as
         `reported`, and `breakpoint` and `reason`. That also marks each S or I of an organism that
-        resists the drug by nature. Where needed, `between` and `caveat` as in `interpret_mic`.
+        resists the drug by nature. Where needed, `uncertain`, `between` and `caveat` as in
+        `interpret_mic`.
 
     Examples
     --------
@@ -139,6 +142,17 @@ def interpret_isolates(
     >>> interpret_isolates(rows)["sir"].tolist()
     ['I', 'R']
     """
+    result = interpreted(isolates, guideline, site, replace)
+    for note in notes_of(result):
+        if note not in notes_of(isolates):
+            warn(note)
+    return result
+
+
+def interpreted(
+    isolates: pd.DataFrame, guideline: str | pd.DataFrame, site: str | None, replace: bool = True
+) -> pd.DataFrame:
+    """Do as `interpret_isolates`, with notes but no warnings."""
     check_columns(isolates, "organism", "antibiotic", what="isolates")
     if "mic" not in isolates and "zone" not in isolates:
         raise InputError("The table must have a column 'mic' or 'zone'.", "Use read_isolates().")
@@ -149,18 +163,27 @@ def interpret_isolates(
     cases = Cases(isolates[used].reset_index(drop=True))
     rows, sites = cases.rows, _sites(cases.rows, site)
     parts = [cases.interpret(column, table, sites) for column in METHODS if column in rows]
-    new = {key: parts[0][key] for key in ("sir", "breakpoint", "reason", "between", "caveat")}
+    new = {key: parts[0][key] for key in parts[0] if key not in METHODS}
     if len(parts) == 2:
         # Dilution is the reference method, so a zone counts only where the MIC gives no call.
         no_mic = np.asarray(new["reason"] == NO_RESULT)
         no_mic = no_mic | (new["sir"].isna() & parts[1]["sir"].notna())
         new = {key: _where(no_mic, parts[1][key], new[key]) for key in new}
     new["guideline"] = _repeated(name, len(rows))
-    notes = cases.notes + cases.unsettled
+    unsettled = cases.unsettled(new, name)
+    notes = cases.notes + unsettled + _disk_notes(new, cases, table)
     if "sir" in rows:
         keep = _keep_own(new, rows, isolates.attrs.get("guideline"), replace)
         if replace and keep.any():
             notes.append(f"{cases.copies[keep].sum():,} results keep the laboratory's own call.")
+        new["uncertain"] = _where(keep, _repeated(False, len(rows)), new["uncertain"])
+    if doubted := cases.copies[np.asarray(new["uncertain"], bool)].sum():
+        notes.append(
+            f"{doubted:,} results lie in EUCAST's area of technical uncertainty. They keep their "
+            "call, and the column 'uncertain' marks them."
+        )
+    elif "uncertain" not in isolates:
+        del new["uncertain"]
     if replace:
         notes += _caveat_notes(new, cases)
     misleading = cases.expected() & new["sir"].isin(["S", "SDD", "I"])
@@ -174,10 +197,8 @@ def interpret_isolates(
         if key not in rows and new[key].isna().all():
             del new[key]
     result = isolates.assign(**{key: cases.spread(values) for key, values in new.items()})
-    result.attrs = isolates.attrs | {"guideline": name, "unsettled": cases.unsettled}
-    for note in notes:
-        if note not in notes_of(isolates):
-            warn(note)
+    result = result.astype({"uncertain": bool} if "uncertain" in new else {})
+    result.attrs = isolates.attrs | {"guideline": name, "unsettled": unsettled}
     return inherit(result, isolates, notes=notes)
 
 
@@ -208,6 +229,20 @@ def _keep_own(new: Columns, rows: pd.DataFrame, earlier: str | None, replace: bo
     for key in ("guideline", "between", "caveat"):
         new[key] = _where(keep, before.get(key, _repeated(None, len(rows))), new[key])
     return keep
+
+
+def _disk_notes(found: Columns, cases: Cases, table: pd.DataFrame) -> list[str]:
+    """Warn of zones that were called with no content stated, where two contents are in use."""
+    rows = cases.rows.reindex(columns=["mic", "zone", "dose"]).notna()
+    blind = (rows["zone"] & ~rows["mic"] & ~rows["dose"]).to_numpy() & found["sir"].notna()
+    stated = table["antibiotic"][table["dose"] > 0].unique()
+    drugs = sorted(set(CLSI_DISKS).intersection(cases.drugs[blind], stated))
+    if not drugs:
+        return []
+    return [
+        f"The disks of {', '.join(drugs)} have no stated content, and are taken to be those of "
+        f"{table['guideline'].iloc[0]}. CLSI and EUCAST use different ones, so check this."
+    ]
 
 
 def _caveat_notes(found: Columns, cases: Cases) -> list[str]:
@@ -242,6 +277,18 @@ def with_calls(
     table = guideline_table((name or DEFAULT_GUIDELINE) if guideline is None else guideline)
     name = table["guideline"].iloc[0]
     note = f"{waiting.sum():,} MICs or zones had no call, and were interpreted by {name}."
+    of_clsi = np.zeros(len(isolates), bool)
+    if stated:
+        of_clsi = isolates["guideline"].isin([x for x in stated if "CLSI" in str(x).upper()])
+    if name.startswith("EUCAST") and (of_clsi := waiting.to_numpy() & np.asarray(of_clsi)).any():
+        note = Message(
+            f"{note} The file follows CLSI. {CLSI_TABLES}", OWN_TABLE, code="breakpoints"
+        )
+        if "zone" in isolates:
+            # Their disks are CLSI's, even where the file does not give their content.
+            usual = pd.Series(as_antibiotics(isolates["antibiotic"])[0]).map(CLSI_DISKS)
+            dose = isolates["dose"].to_numpy(float) if "dose" in isolates else np.nan
+            isolates = isolates.assign(dose=np.where(of_clsi & np.isnan(dose), usual, dose))
     warn(note)
     # The laboratory's calls stand, so their measurements need no limit and no note.
     blanked = {key: isolates[key].where(waiting.to_numpy()) for key in METHODS if key in isolates}
@@ -309,10 +356,11 @@ def _reported(
     table, cases = guideline_table(guideline), Cases(given, codes)
     found = cases.interpret(column, table, stated_sites(cases.rows))
     found = {"organism": cases.organisms, "antibiotic": cases.drugs} | found
-    cases.notes += _caveat_notes(found, cases)
+    cases.notes += _caveat_notes(found, cases) + _disk_notes(found, cases, table)
     for note in cases.notes:
         warn(note)
     shown = {name: cases.spread(found[name]) for name in (found if details else ["sir"])}
     result = pd.DataFrame(shown, given.index, copy=False)
-    result.attrs["notes"] = cases.notes + cases.unsettled
+    result = result.astype({"uncertain": bool} if details else {})
+    result.attrs["notes"] = cases.notes + cases.unsettled(found, table["guideline"].iloc[0])
     return result if details else result["sir"]

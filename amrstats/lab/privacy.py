@@ -43,13 +43,13 @@ def shareable_group(isolates: pd.DataFrame, asked: str) -> str:
     return name
 
 
-def patients_of(coded: Coded, kept: np.ndarray, group: np.ndarray) -> np.ndarray:
-    """Return for each isolate kept the patients who share its group and organism.
+def patients_of(coded: Coded, kept: np.ndarray, keys: list[np.ndarray]) -> np.ndarray:
+    """Return for each isolate kept the patients who share its keys, such as group and organism.
 
     An isolate with no patient counts as one.
     """
     members = np.flatnonzero(kept)
-    unit = combinations([group[members], coded.organism.codes[members]], sort=False)[0]
+    unit = combinations([key[members] for key in keys], sort=False)[0]
     patient = coded.patient[members]
     size = len(unit) + 1
     own = np.where(patient < 0, -1 - np.arange(len(unit)), patient).astype(np.int64)
@@ -60,22 +60,17 @@ def patients_of(coded: Coded, kept: np.ndarray, group: np.ndarray) -> np.ndarray
     return patients
 
 
-def hidden_cells(
-    table: pd.DataFrame, patients: np.ndarray, least: int, whole: pd.DataFrame | None = None
-) -> np.ndarray:
-    """Mark the rows of an antibiogram that have too few patients, or results.
+def hidden_cells(table: pd.DataFrame, patients: np.ndarray, least: int) -> np.ndarray:
+    """Mark the rows of an antibiogram that have too few patients, or results."""
+    return (patients[table["example"]] < least) | (table["tested"] + table["NI"] < least).to_numpy()
 
-    Where the rows are part of those in `whole`, as MRSA is of S. aureus, the rest must not be
-    too few either.
-    """
-    results = (table["tested"] + table["NI"]).to_numpy()
-    hidden = (patients[table["example"]] < least) | (results < least)
-    if whole is None:
-        return hidden
-    keys = ["group", "organism", "antibiotic"]
-    above = table[keys].merge(whole, on=keys, how="left")
-    rest = (above["tested"] + above["NI"]).to_numpy() - results
-    return hidden | above["hidden"].to_numpy(bool) | ((rest > 0) & (rest < least))
+
+def gives_away(part: pd.DataFrame, whole: pd.DataFrame, least: int) -> np.ndarray:
+    """Mark the rows of a part, such as MRSA, that would leave too few in the rest of a whole."""
+    keys = ["group", "antibiotic"]
+    above = part[keys].merge(whole, on=keys, how="left")
+    rest = (above["tested"] + above["NI"]).to_numpy() - (part["tested"] + part["NI"]).to_numpy()
+    return (rest > 0) & (rest < least)
 
 
 def with_complements(

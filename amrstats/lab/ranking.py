@@ -57,7 +57,9 @@ def rank_antibiotics(
         advice = f" Choose one of {listed(within)}." if within else suggestion(wanted, others)
         raise InputError(f"There are no isolates of {organism!r}.{advice}")
     results = judged(isolates.iloc[rows], rules=rules, purpose="choice")
-    result = count_shares(results, by, rule, intermediate, 0, minimum, False, level)
+    result = count_shares(
+        results, by, rule=rule, intermediate=intermediate, minimum=minimum, level=level
+    )
     table = result.table
     table.loc[table["expected"], ["estimate", "lower", "upper"]] = 0.0
     group = (~table[[*result.by, "organism"]].duplicated()).cumsum()

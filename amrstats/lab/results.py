@@ -9,6 +9,7 @@ counts wherever both would give the same answer.
 """
 
 from collections.abc import Collection, Iterable
+from copy import copy
 from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
@@ -97,6 +98,16 @@ class Tally:
     state: np.ndarray
     copies: np.ndarray
 
+    @classmethod
+    def joined(cls, parts: list["Tally"]) -> "Tally":
+        starts = np.cumsum([0, *(len(part.cells) for part in parts)])
+        return cls(
+            pd.concat([part.cells for part in parts], ignore_index=True),
+            np.concatenate([part.cell + start for part, start in zip(parts, starts, strict=False)]),
+            np.concatenate([part.state for part in parts]),
+            np.concatenate([part.copies for part in parts]),
+        )
+
     def of(self, states: np.ndarray) -> np.ndarray:
         """Count, in each cell, the results whose states are marked."""
         return np.bincount(self.cell, self.copies * states[self.state], len(self.cells)).astype(int)
@@ -145,7 +156,7 @@ class Change(NamedTuple):
 class Results:
     """The state of each drug (a row of `grid`) for each isolate (a column). NONE is untested."""
 
-    def __init__(self, coded: Coded, more_drugs: tuple[str, ...] = ()) -> None:
+    def __init__(self, coded: Coded, more_drugs: tuple[str, ...] = (), quiet: bool = False) -> None:
         check_columns(coded.table, "antibiotic", "sir", what=AS_READ)
         names, notes = as_antibiotics(coded.table["antibiotic"])
         coded.note_names(notes)
@@ -172,7 +183,7 @@ class Results:
         self.changes: list[Change] = []
         # For each drug, the isolates of which a one-sided rule spoke, whether tested or not.
         self.screened: dict[str, np.ndarray] = {}
-        if lost := np.count_nonzero(names.codes >= 0) - called:
+        if not quiet and (lost := np.count_nonzero(names.codes >= 0) - called):
             coded.notes.add(f"Left out {lost:,} results with no call.")
         if repeats := called - np.count_nonzero(self.grid):
             coded.notes.append(
@@ -244,11 +255,32 @@ class Results:
         self.grid, self.drugs = grid, names.tolist()
         self.expected = self._expected()
 
-    def tally(self, kept: np.ndarray, group: np.ndarray) -> Tally:
-        """Count the results of the isolates kept."""
+    def with_expected(self, members: np.ndarray) -> "Results":
+        """Return a copy in which untested members that resist a drug by nature are R.
+
+        A row for several species needs this, as a laboratory seldom tests what is sure to fail.
+        It holds only for drugs against which most of the other members were tested.
+        """
+        other = copy(self)
+        other.grid = self.grid.copy()
+        for row, natural in zip(other.grid, self.expected.T, strict=True):
+            sure = members & natural[self.coded.organism.codes]
+            rest = row[members & ~sure]
+            if 2 * np.count_nonzero(rest) > len(rest):
+                row[sure & (row == NONE)] = R | INFERRED
+        return other
+
+    def tally(self, kept: np.ndarray, group: np.ndarray, pooled: str | None = None) -> Tally:
+        """Count the results of the isolates kept: by species, or all under the name `pooled`."""
         members = np.flatnonzero(kept)
         organisms = self.coded.organism
-        unit, first = combinations([group[members], organisms.codes[members]])
+        species = organisms.codes[members]
+        unit, first = combinations([group[members], *[species] * (pooled is None)])
+        expected = self.expected[species[first]]
+        if pooled is not None:
+            expected = np.ones_like(expected)
+            kinds = combinations([unit, species])[1]
+            np.logical_and.at(expected, unit[kinds], self.expected[species[kinds]])
         # Isolates that are not kept are counted too, as a last unit, which spares a copy.
         span = 256 * len(first)
         base = np.full(self.coded.size, span)
@@ -267,13 +299,12 @@ class Results:
         pairs, cell = np.unique(pair, return_inverse=True)
         drugs, units = np.divmod(pairs, max(len(first), 1))
         example = members[first[units]]
+        names = np.array([*organisms.categories, "unknown"], object)
         cells = {
             "group": group[example],
-            "organism": np.array([*organisms.categories, "unknown"], object)[
-                organisms.codes[example]
-            ],
+            "organism": pooled or names[organisms.codes[example]],
             "antibiotic": np.array(self.drugs, object)[drugs],
-            "expected": self.expected[organisms.codes[example], drugs],
+            "expected": expected[units, drugs],
             "isolates": np.bincount(unit)[units],
             "with_results": np.bincount(unit, self.has_results[members]).astype(int)[units],
             "example": example,

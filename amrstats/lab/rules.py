@@ -38,7 +38,7 @@ _OTHER_SIDE = 0.5
 # Notes are shared, and so name no rule that touched fewer results.
 _FEWEST_NAMED = 5
 _STEPS = range(0, 256, NI)
-_OF_ONE_TEST = ("mic", "zone", "dose", "reported", "breakpoint", "unread", "caveat")
+_OF_ONE_TEST = ("mic", "zone", "dose", "reported", "breakpoint", "unread", "caveat", "uncertain")
 
 
 def apply_rules(isolates: pd.DataFrame, antibiotics: Iterable[str] = ()) -> pd.DataFrame:

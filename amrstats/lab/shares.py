@@ -19,6 +19,15 @@ class Shares:
     suppress: int = 5
     counted: int = 0
     read: int = 0
+    laboratory: str = ""
+    period: str = ""
+    uncalled: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+    @property
+    def title(self) -> str:
+        """The heading, such as "Antibiogram: City Hospital, 2024"."""
+        scope = ", ".join(filter(None, [self.laboratory, self.period]))
+        return f"Antibiogram: {scope}" if scope else "Antibiogram"
 
     def shared(self) -> pd.DataFrame:
         """Return the table without the rows from which a patient could be told."""

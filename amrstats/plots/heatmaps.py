@@ -31,7 +31,7 @@ def share_heatmap(
     """Shade `shares` (0 to 1; grey where missing), and write `text` in the cells."""
     rows, columns = ([str(name)[:_LONGEST_LABEL] for name in axis] for axis in shares.axes)
     width = max(_CELL_WIDTH * len(columns) + _LETTER * max(map(len, rows), default=0) + 1.4, 7)
-    height = _CELL_HEIGHT * max(len(rows), 3) + _LETTER * max(map(len, columns), default=0) + 1.1
+    height = _CELL_HEIGHT * max(len(rows), 3) + _LETTER * max(map(len, columns), default=0) + 1.3
     with themed(width, height) as figure:
         figure.suptitle(title, x=0.01, ha="left")
         figure.supxlabel(fill(caption, int(width / 0.06)), x=0.01, ha="left", size=8, color=MUTED)

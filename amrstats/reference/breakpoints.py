@@ -19,11 +19,12 @@ from amrstats.reference.organisms import lineage
 from amrstats.reference.sir import CALLS
 from amrstats.reference.vocabulary import items
 
-DEFAULT_GUIDELINE = "EUCAST 2025"
+DEFAULT_GUIDELINE = "EUCAST 2026"
 # `s` and `r` are the limits of S and R. `r_inclusive` says whether `r` itself is R, as in
 # CLSI, or only what lies beyond it, as in EUCAST. `middle` is the call between them; where
 # `middle_from` and `middle_to` narrow it, the rest of that gap is NI. `caveat` marks a limit that
-# tells only whether resistance was acquired, and not whether the drug will work.
+# tells only whether resistance was acquired, and not whether the drug will work. Results
+# from `uncertain_from` to `uncertain_to` lie in EUCAST's area of technical uncertainty.
 COLUMNS: dict[str, Any] = {
     "guideline": "",
     "kind": "clinical",
@@ -40,13 +41,40 @@ COLUMNS: dict[str, Any] = {
     "middle_from": math.nan,
     "middle_to": math.nan,
     "caveat": "",
+    "uncertain_from": math.nan,
+    "uncertain_to": math.nan,
 }
-CLSI_TABLES = "CLSI's tables are not packaged."
-OWN_TABLE = "Open your own with read_breakpoints(path, guideline=...)."
+CLSI_TABLES = (
+    "CLSI's tables are not packaged. WHONET has them, for MICs and zones, in the file "
+    "Breakpoints.txt of its folder Resources (C:\\WHONET\\Resources on Windows)."
+)
+OWN_TABLE = "Open that file with read_breakpoints(path, guideline='CLSI 2024'), as the guideline."
 ACQUIRED_ONLY = "acquired resistance only"
 NOT_ALONE = "acquired resistance only, not for use alone"
 # An S limit this low is off every scale, and means that no result is S.
-NEVER_S = 0.001
+NEVER_S, NEVER_S_ZONE = 0.001, 50
+# Tables give the first part of a combined disk, and makers often the sum: AMC 30 is 20 + 10.
+_SUMMED_DISKS = {
+    "Amoxicillin/clavulanic acid": {30: 20, 3: 2},
+    "Ampicillin/sulbactam": {20: 10},
+    "Piperacillin/tazobactam": {36: 30, 110: 100},
+    "Ticarcillin/clavulanic acid": {85: 75},
+    "Ceftazidime/avibactam": {14: 10, 50: 30},
+    "Ceftolozane/tazobactam": {40: 30},
+    "Cefepime/enmetazobactam": {50: 30},
+    "Aztreonam/avibactam": {50: 30},
+    "Imipenem/relebactam": {35: 10},
+    "Meropenem/vaborbactam": {30: 20},
+    "Trimethoprim/sulfamethoxazole": {25: 1.25},
+}
+# The disks of which CLSI's usual content, given here, is not EUCAST's for some organism.
+CLSI_DISKS = {
+    **dict.fromkeys(("Cefotaxime", "Ceftazidime", "Ceftazidime/avibactam", "Ceftaroline"), 30),
+    **dict.fromkeys(("Vancomycin", "Linezolid"), 30),
+    **dict.fromkeys(("Piperacillin", "Piperacillin/tazobactam"), 100),
+    **dict.fromkeys(("Benzylpenicillin", "Ampicillin"), 10),
+    **{"Amoxicillin/clavulanic acid": 20, "Nitrofurantoin": 300, "Gentamicin-high": 120},
+}
 # Results lie on these scales. The ends stand for everything beyond them.
 SCALES = {
     "MIC": np.arange(LOWEST_STEP - 1, HIGHEST_STEP + 2),
@@ -65,7 +93,7 @@ def completed(table: pd.DataFrame) -> pd.DataFrame:
 
 @cache
 def packaged_breakpoints() -> pd.DataFrame:
-    """Return EUCAST's MIC breakpoints for every packaged year. Cached: do not change it."""
+    """Return EUCAST's breakpoints for every packaged year. Cached: do not change it."""
     with (files("amrstats.reference") / "data" / "eucast.csv.gz").open("rb") as file:
         return completed(pd.read_csv(file, compression="gzip"))
 
@@ -78,6 +106,11 @@ def dilution(step: float) -> str:
     """
     value = 2.0**step
     return f"{value:g}" if step >= -3 else f"{value:.{2 if step == -6 else 1}g}"
+
+
+def disk_name(drug: str, dose: float) -> str:
+    """Write a disk's content with its unit; "" if it is not known."""
+    return f"{dose:g} {'U' if drug == 'Benzylpenicillin' else 'µg'}" if dose > 0 else ""
 
 
 def guideline_key(name: str) -> str:
@@ -114,6 +147,15 @@ class Ruling(NamedTuple):
     calls: np.ndarray | None
     rows: tuple[Any, ...] = ()
     reason: str = ""
+
+    @property
+    def uncertain(self) -> tuple[float, float]:
+        """The ends of the area of technical uncertainty, on the scale; NaN if there is none."""
+        for row in self.rows:
+            if row.uncertain_from > 0:
+                ends = row.uncertain_from, row.uncertain_to
+                return (exact_step(ends[0]), exact_step(ends[1])) if row.method == "MIC" else ends
+        return math.nan, math.nan
 
     @property
     def caveat(self) -> str:
@@ -153,6 +195,7 @@ class Rulebook:
         clinical = [(depth, row) for depth, row in found if row.kind == "clinical"]
         if not clinical:
             return Ruling(None, reason="only an ECOFF exists" if found else "no breakpoint")
+        dose = _SUMMED_DISKS.get(drug, {}).get(dose, dose)  # type: ignore[call-overload]
         dosed = [(d, row) for d, row in clinical if not abs(row.dose - dose) > 0.1 * dose]
         if not dosed:
             return Ruling(None, reason="no breakpoint for this disk's content")
@@ -201,6 +244,7 @@ def _calls(row: Any) -> np.ndarray:
     else:
         # Wide zones are susceptible, so the scale runs the other way.
         scale, (s, r, first, last) = -scale, (-x for x in limits)
+        s = -math.inf if row.s >= NEVER_S_ZONE else s
     middle = np.where((scale < first) | (scale > last), _NI, CALLS.index(row.middle))
     resistant = scale >= r if row.r_inclusive else scale > r
     calls = np.where(scale <= s, _S, np.where(resistant, _R, middle))
@@ -215,5 +259,5 @@ def describe(row: Any) -> str:
     limits = [f"S {within} {row.s:g}"] if row.s == row.s else []
     if row.r == row.r:
         limits.append(f"R {beyond}{'=' if row.r_inclusive else ''} {row.r:g}")
-    use = "; ".join(filter(None, [row.site, row.caveat]))
+    use = "; ".join(filter(None, [row.site, disk_name(row.antibiotic, row.dose), row.caveat]))
     return f"{row.organism}{f' ({use})' if use else ''}: {', '.join(limits)}"

@@ -87,6 +87,17 @@ def specimen_name(specimen: str) -> str:
     return _words().get(specimen.strip().casefold(), specimen)
 
 
+def specimen_names(specimens: list) -> list:
+    """Put a file's specimens in words, if most are WHONET's codes and so not local ones.
+
+    >>> specimen_names(["bl", "ur", "zz"]), specimen_names(["IN", "Blood", "Urine"])
+    (['Blood', 'Urine', 'zz'], ['IN', 'Blood', 'Urine'])
+    """
+    words = [specimen_name(x) if isinstance(x, str) else x for x in specimens]
+    coded = sum(word != text for word, text in zip(words, specimens, strict=True))
+    return words if 2 * coded > len(words) else specimens
+
+
 def _affirmed(specimen: str) -> str:
     return _DENIED.sub("?", specimen_name(specimen).strip().casefold())
 

@@ -38,7 +38,7 @@ def test_the_antibiogram_names_no_patient(run, tmp_path, capsys):
     assert "Counted 2 of 3 isolates" in capsys.readouterr().out
     assert pd.read_csv(tmp_path / "out/antibiogram.csv").empty
     assert run("antibiogram", "--by", "location", "--by", "year", "--suppress", "0") == 0
-    table = pd.read_csv(tmp_path / "out/antibiogram.csv")
+    table = pd.read_csv(tmp_path / "out/antibiogram.csv").query("tested > 0")
     assert table[["ward", "tested", "estimate"]].to_numpy().tolist() == [
         *[["A", 1, 0], ["ICU", 1, 0], ["ICU", 1, 1]]
     ]
@@ -56,7 +56,7 @@ def test_the_antibiogram_names_no_patient(run, tmp_path, capsys):
         (["--by", "wart"], "Did you mean 'ward'"),
         (["--guideline", "CLSI 2024"], "not packaged"),
         (["--code", "CFX"], "joined by ="),
-        (["--monthfirst"], "does not fit"),
+        (["--monthfirst"], "not month-first"),
     ],
 )
 def test_bad_options_exit_with_2(run, options, message, capsys, tmp_path):
@@ -76,8 +76,8 @@ def test_whonet_zones_by_whonets_table(shared, tmp_path):
     ]
     with pytest.raises(SystemExit, match="0"):
         main(["interpret", str(file), "--out", str(tmp_path), *options])
-    with pytest.raises(SystemExit, match="2"):  # the packaged tables have no zones
-        main(["antibiogram", str(file), "--out", str(tmp_path)])
+    with pytest.raises(SystemExit, match="2"):  # the older tables have no zones
+        main(["antibiogram", str(file), "--out", str(tmp_path), "--guideline", "EUCAST 2020"])
     rows = pd.read_csv(tmp_path / "interpreted.csv")
     rows = rows.query("organism == 'Escherichia coli' and antibiotic == 'Ampicillin'")
     assert len(rows) > 50

@@ -151,7 +151,7 @@ def test_each_year_has_its_own_limits():
     assert by_year == ["I", "I", "R", "R"]
     assert calls([0.5], "EUCAST 2011", "spn", "penicillin", site="meningitis") == ["R"]
     assert calls([4], "EUCAST 2023", "S. aureus", "ceftaroline") == ["R"]
-    with pytest.raises(amr.InputError, match="read_breakpoints"):
+    with pytest.raises(amr.InputError, match=r"Breakpoints\.txt.*read_breakpoints"):
         calls([1], "CLSI 2024")
 
 
@@ -246,7 +246,12 @@ DISPUTED = {
 def test_reference_calls(shared):
     cases = pd.read_csv(shared / "cases/mic_calls.csv")
     found = amr.interpret_mic(
-        cases["mic"], cases["organism"], cases["antibiotic"], uti=cases["uti"], details=True
+        cases["mic"],
+        cases["organism"],
+        cases["antibiotic"],
+        guideline="EUCAST 2025",
+        uti=cases["uti"],
+        details=True,
     )
     answered = found["sir"].notna()
     assert answered.mean() >= 0.96

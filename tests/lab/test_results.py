@@ -109,6 +109,7 @@ def test_measurements_beside_a_few_typed_calls_are_interpreted(panel):
         assert shares(table, "eco", "CIP") == pytest.approx([0.66] * 5, abs=0.01)
 
 
+@pytest.mark.filterwarnings("ignore:.*technical uncertainty")
 def test_interpreting_again_keeps_the_laboratorys_own_calls(panel):
     table = panel("eco", 2, TZP="SR").assign(mic="16")
     once = amr.interpret_isolates(table, "EUCAST 2025")

@@ -29,6 +29,17 @@ def command(
             "EUCAST since 2019, and otherwise resistant."
         ),
     ] = None,
+    period: Annotated[
+        str | None, typer.Option(help="Such as 2024, 2024Q1 or 2023-07/2024-06.")
+    ] = None,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(help="A species, or a group such as Enterobacterales as one row; repeatable."),
+    ] = None,
+    antibiotic: Annotated[
+        list[str] | None, typer.Option(help="A drug or class to show; repeatable.")
+    ] = None,
+    title: Annotated[str | None, typer.Option(help="The laboratory's name, for the title.")] = None,
     rules: Annotated[
         bool, typer.Option("--rules/--no-rules", help="Apply expert and surrogate rules.")
     ] = True,
@@ -71,6 +82,10 @@ def command(
         intermediate=intermediate,
         rules=rules,
         suppress=suppress,
+        period=period,
+        organisms=only or None,
+        antibiotics=antibiotic or None,
+        laboratory=title,
         minimum=minimum,
         mrsa=mrsa,
     )

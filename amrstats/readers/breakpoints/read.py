@@ -38,7 +38,7 @@ _SPELLINGS = {
     "ecoff": ["ecv_ecoff", "ecoff", "ecv", "cutoff"],
     "code_type": ["organism_code_type"],
     **{name: [name] for name in ("excluding", "r_inclusive", "middle", "middle_from", "middle_to")},
-    "caveat": ["caveat"],
+    **{name: [name] for name in ("caveat", "uncertain_from", "uncertain_to")},
 }
 _WHONET_GROUPS = {"SGM": "Slowly growing mycobacteria"}
 # Both formats code CLSI's "other non-Enterobacterales" broadly. These have tables of their own.
@@ -77,9 +77,9 @@ def read_breakpoints(
     -------
     pandas.DataFrame
         guideline, kind, organism, excluding, antibiotic, method, dose, site, s, r, r_inclusive,
-        middle, middle_from, middle_to and caveat. Rows for animals and PK/PD are left out.
-        `attrs["notes"]` says so, and for JSON `attrs["contradictions"]` lists the pairs whose
-        rules disagree.
+        middle, middle_from, middle_to, caveat, uncertain_from and uncertain_to. Rows for animals
+        and PK/PD are left out. `attrs["notes"]` says so, and for JSON `attrs["contradictions"]`
+        lists the pairs whose rules disagree.
 
     Examples
     --------
@@ -177,8 +177,7 @@ def _read_limits(
         r=r,
         r_inclusive=inclusive,
         middle=middle.mask(sdd, "SDD"),
-        middle_from=_limits(text["middle_from"], False),
-        middle_to=_limits(text["middle_to"], False),
+        **{name: _limits(text[name], False) for name in text if name.endswith(("_from", "_to"))},
         caveat=text["caveat"].mask(text["s"].str.startswith("("), NOT_ALONE),
     )
     others = lower["organism"].isin(["nfr", "b_gramn"])
