@@ -63,6 +63,9 @@ from .plots.maps import choropleth as choropleth
 from .proportions.comparison import GroupComparison as GroupComparison
 from .proportions.comparison import compare_groups as compare_groups
 from .proportions.estimates import prevalence as prevalence
+from .proportions.planning import sample_size as sample_size
+from .proportions.yearly import YearlyTrends as YearlyTrends
+from .proportions.yearly import trends as trends
 from .readers.breakpoints.read import read_breakpoints as read_breakpoints
 from .readers.counts.read import read_counts as read_counts
 from .readers.downloads.services import fetch_glass as fetch_glass

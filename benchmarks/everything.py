@@ -19,6 +19,7 @@ TOPICS = {
     "estimates": "Country estimates",
     "models": "Formula models",
     "bayes": "Bayesian models",
+    "trends": "Trends",
     "evaluation": "Prevalence, evaluation and fairness",
     "laboratory": "The laboratory",
     "risk": "Risk models",

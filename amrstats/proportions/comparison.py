@@ -21,7 +21,7 @@ from amrstats.numerics.shares.grouped import Shares
 from amrstats.numerics.shares.multiplicity import CORRECTIONS, adjust
 from amrstats.parallel import progress
 from amrstats.proportions.contrasts import AT_ONCE, EFFECTS, Columns, Contrasts, Settings, joined
-from amrstats.proportions.inputs import as_names, counts_of
+from amrstats.proportions.inputs import as_names, counts_of, season_starts
 from amrstats.tables.labels import cluster_codes, crossed_codes, find_labels, label_codes
 from amrstats.tables.notes import Notes, inherit
 from amrstats.tables.printing import as_text
@@ -272,11 +272,8 @@ def _trend_scores(labels: pd.Index) -> np.ndarray | None:
     """Return where the groups lie on a line, if they do."""
     if isinstance(labels, pd.DatetimeIndex | pd.PeriodIndex):
         return (labels.asi8 - labels.asi8[0]).astype(float)
-    numbers = pd.to_numeric(labels.astype(object), errors="coerce").to_numpy(float)
-    # Financial years and seasons, as in 2015/16, count as their first year.
-    spans = labels.astype(str).str.extract(r"^\s*(\d{4})\s*[-/–]\s*(\d\d|\d{4})\s*$").astype(float)
-    if ((spans[1] - spans[0]) % 100 == 1).all():
-        numbers = spans[0].to_numpy()
+    if (numbers := season_starts(labels)) is None:
+        numbers = pd.to_numeric(labels.astype(object), errors="coerce").to_numpy(float)
     if np.isfinite(numbers).all() and np.ptp(numbers) > 0:
         return numbers
     if isinstance(labels, pd.CategoricalIndex) and labels.ordered:

@@ -37,6 +37,12 @@ def counts_of(
     return events, tested, absent
 
 
+def season_starts(labels: pd.Index) -> np.ndarray | None:
+    """Return the first years of financial years or seasons, as in 2015/16, if all are such."""
+    spans = labels.astype(str).str.extract(r"^\s*(\d{4})\s*[-/–]\s*(\d\d|\d{4})\s*$").astype(float)
+    return spans[0].to_numpy() if ((spans[1] - spans[0]) % 100 == 1).all() else None
+
+
 def shares_of(argument: str, given: object, labels: pd.Index) -> np.ndarray:
     """Return a user's amount for each label, as shares that sum to 1."""
     if not isinstance(given, dict | pd.Series):

@@ -35,7 +35,9 @@ class Trends(NamedTuple):
 
     slope: np.ndarray
     error: np.ndarray  # the standard error; NaN with two years, which cannot show their scatter
+    least_error: np.ndarray  # what it would be if the isolates were independent
     df: np.ndarray
+    rho: np.ndarray
     fitted: np.ndarray  # mu, by series and year
 
     @property
@@ -56,7 +58,7 @@ def _total(values: np.ndarray) -> np.ndarray:
     return values.sum(-1, keepdims=True)
 
 
-def _line(x: np.ndarray, y: np.ndarray, weight: np.ndarray) -> _Line:
+def weighted_line(x: np.ndarray, y: np.ndarray, weight: np.ndarray) -> _Line:
     part = weight / _total(weight)
     centred = x - _total(part * x)
     information = _total(weight * centred**2)
@@ -81,8 +83,8 @@ def _error(line: _Line, pearson: np.ndarray, df: np.ndarray) -> np.ndarray:
     return np.sqrt(np.maximum(_total(pearson), 1e-12) / df / line.information)
 
 
-def _williams(k: np.ndarray, n: np.ndarray, x: np.ndarray, df: np.ndarray) -> list[np.ndarray]:
-    """Return the slope, its standard error, mu and rho, by reweighted least squares."""
+def _williams(k: np.ndarray, n: np.ndarray, x: np.ndarray, df: np.ndarray) -> Trends:
+    """Fit by reweighted least squares. Single values keep an axis of length 1."""
     size = np.maximum(n, 1)
     eta = np.broadcast_to(special.logit(_total(k) / _total(n)), n.shape)
     rho, leverage = np.zeros(df.shape), np.zeros(n.shape)
@@ -93,14 +95,23 @@ def _williams(k: np.ndarray, n: np.ndarray, x: np.ndarray, df: np.ndarray) -> li
         # Whole steps in rho and in the line can chase one another round a cycle.
         rho += (_next_rho(squares, n, rho, df) - rho) / (1 + step // 10)
         working = eta + (k - n * mu + leverage * (0.5 - mu)) / variance
-        line = _line(x, working, _pearson(variance * (n > 0), n, rho))
+        line = weighted_line(x, working, _pearson(variance * (n > 0), n, rho))
         reach = np.abs((line.fitted - eta) * (n > 0)).max(-1, keepdims=True)
         eta = eta + (line.fitted - eta) / np.maximum(reach / 2, 1 + step // 20)
         leverage = line.leverage
         if reach.max(initial=0) < _TOLERANCE and step:
             break
-    slope = _line(x, eta, 1.0 * (n > 0)).slope
-    return [slope, _error(line, _pearson(squares, n, rho), df), mu, _df(n, x, variance, rho)]
+    slope = weighted_line(x, eta, 1.0 * (n > 0)).slope
+    error, least = _error(line, _pearson(squares, n, rho), df), _binomial_error(k, n, x, slope)
+    return Trends(slope, error, least, np.clip(_df(n, x, variance, rho).round(6), 1, df), rho, mu)
+
+
+def _binomial_error(k: np.ndarray, n: np.ndarray, x: np.ndarray, slope: np.ndarray) -> np.ndarray:
+    """Return the standard error that goes with Cochran and Armitage's test."""
+    mean = _total(k) / _total(n)
+    line = weighted_line(x, k / np.maximum(n, 1) / (mean * (1 - mean)), n * mean * (1 - mean))
+    error, z = line.information**-0.5, np.abs(line.slope) * np.sqrt(line.information)
+    return np.where(z > 1, np.abs(slope) / np.maximum(z, 1), np.maximum(error, np.abs(slope)))
 
 
 def _df(n: np.ndarray, x: np.ndarray, variance: np.ndarray, rho: np.ndarray) -> np.ndarray:
@@ -115,7 +126,7 @@ def _df(n: np.ndarray, x: np.ndarray, variance: np.ndarray, rho: np.ndarray) -> 
     a, b = (v / np.sqrt(_total(v**2)) for v in (np.sqrt(weight), np.sqrt(weight) * centred))
     aa, ab, bb = (_total(telling * u * v) for u, v in ((a, a), (a, b), (b, b)))
     squares = _total(telling**2 * (1 - 2 * a**2 - 2 * b**2)) + aa**2 + 2 * ab**2 + bb**2
-    return share((_total(telling) - aa - bb) ** 2, np.maximum(squares, 0))
+    return (_total(telling) - aa - bb) ** 2 / np.maximum(squares, 1e-300)
 
 
 def _empirical_logit_t(k: np.ndarray, n: np.ndarray, x: np.ndarray, df: np.ndarray) -> np.ndarray:
@@ -127,7 +138,7 @@ def _empirical_logit_t(k: np.ndarray, n: np.ndarray, x: np.ndarray, df: np.ndarr
     steepness = 1 / (mean + half) + 1 / (1 - mean + half)
     weight, rho = n / (mean * (1 - mean) * steepness**2), np.zeros(df.shape)
     for _ in range(10):
-        line = _line(x, y, _pearson(weight, n, rho))
+        line = weighted_line(x, y, _pearson(weight, n, rho))
         squares = weight * (y - line.fitted) ** 2
         error, rho = _error(line, _pearson(squares, n, rho), df), _next_rho(squares, n, rho, df)
     return line.slope / error
@@ -149,12 +160,13 @@ def fit_trends(k: np.ndarray, n: np.ndarray, x: np.ndarray) -> Trends:
     """
     df = np.count_nonzero(n, axis=-1) - 2
     known = (df >= 0) & (k.sum(-1) > 0) & (k.sum(-1) < n.sum(-1))
-    slope, error, fitted = *np.full((2, len(k)), np.nan), np.full(k.shape, np.nan)
     arrays = k[known], n[known], x - x.mean(), np.maximum(df[known, None], 1)
-    b, usual, fitted[known], effective = _williams(*arrays)
+    fit = _williams(*arrays)
     leeway = _LEEWAY[0] + _LEEWAY[1] / np.maximum(_squared_variation(*arrays[:2]), 1e-6)
-    most_t = np.maximum(leeway * np.sign(b) * _empirical_logit_t(*arrays), 1)
-    slope[known], error[known] = b[:, 0], np.maximum(usual, np.abs(b) / most_t)[:, 0]
-    error[df < 1], df = np.nan, df.astype(float)
-    df[known] = np.minimum(np.fmax(effective[:, 0].round(6), 1), df[known])
-    return Trends(slope, error, df, fitted)
+    most_t = np.maximum(leeway * np.sign(fit.slope) * _empirical_logit_t(*arrays), 1)
+    error = np.maximum(fit.error, np.abs(fit.slope) / most_t)
+    fit = fit._replace(error=np.where(df[known, None] > 0, error, np.nan))
+    singles, fitted = np.full((5, len(k)), np.nan), np.full(k.shape, np.nan)
+    singles[:, known], fitted[known] = np.hstack(fit[:5]).T, fit.fitted
+    slope, error, least_error, freedom, rho = singles
+    return Trends(slope, error, least_error, freedom, rho, fitted)
