@@ -16,6 +16,8 @@ from .evaluation.fairness import fairness_audit as fairness_audit
 from .evaluation.scores import evaluate as evaluate
 from .lab.admissions import link_admissions as link_admissions
 from .lab.alerts import alerts as alerts
+from .lab.annual import LaboratoryReport as LaboratoryReport
+from .lab.annual import laboratory_report as laboratory_report
 from .lab.antibiograms import Antibiogram as Antibiogram
 from .lab.antibiograms import antibiogram as antibiogram
 from .lab.counts import to_counts as to_counts

@@ -72,6 +72,8 @@ def test_measurements_under_a_local_code_are_listed_with_the_way_out(header, val
     account = amr.inspect_file(frame).set_index("column")
     assert account["read_as"].isna().tolist() == [False, False, True, True]
     assert account["understood"].tolist() == [3, 3, 0, 0]
+    known = {"CIP": "Ciprofloxacin", "eco": "Escherichia coli"}
+    assert account.attrs["codes"] == known | {header: None}
     named = amr.read_isolates(frame, codes={header: "gentamicin"})
     assert (named["antibiotic"] == "Gentamicin").sum() == 3
 
@@ -414,6 +416,8 @@ def test_whose_patients_several_files_hold():
     first, second = people(1, CIP="S"), people(1, CIP="R")
     assert "laboratory" not in noted([first, second], "taken as the same people")
     assert noted([first, second.assign(sex="M")], "differ in sex")["laboratory"].nunique() == 2
+    renamed = second.rename(columns={"patient": "Fall"})
+    noted([first, renamed], "10 patient numbers are in", columns=[None, {"patient": "Fall"}])
     named = amr.read_isolates({"North": first, "South": [second]})
     assert named["laboratory"].tolist() == ["North"] * 10 + ["South"] * 10
 

@@ -38,6 +38,8 @@ class Account:
     roles: dict[str, str] = field(default_factory=dict)
     read_as: dict[str, str] = field(default_factory=dict)
     missed: dict[str, int] = field(default_factory=dict)
+    # Organisms, drugs and odd cells as they are written, and our name for each if we have one.
+    names: dict[str, str | None] = field(default_factory=dict)
     # Columns that live on in the results, and so are not copied.
     spent: set[str] = field(default_factory=set)
     notes: Notes = field(default_factory=_Later)

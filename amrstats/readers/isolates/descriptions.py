@@ -84,6 +84,9 @@ def _whole_name(account: Account, name: str, genus: str, serotype: str) -> str:
 def organisms(account: Account, written: pd.Series) -> pd.Categorical:
     found, notes = as_organisms(written, account.codes, account.organism)
     account.notes += notes
+    for text in written.cat.categories:
+        if (name := account.organism(text)) != "":
+            account.names[text] = name and organism_name(name)
     if mixed := np.count_nonzero(found == MIXED):
         account.notes.add(
             f"{mixed:,} rows name several organisms, so their results belong to no one species. "

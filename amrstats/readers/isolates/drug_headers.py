@@ -57,6 +57,7 @@ class DrugColumn(NamedTuple):
     dose: float = math.nan
     rank: int = 0
     guideline: str | None = None
+    written: str = ""
 
 
 def drug_column(header: str, match: Match, text: str | None = None) -> DrugColumn:
@@ -95,6 +96,7 @@ def drug_column(header: str, match: Match, text: str | None = None) -> DrugColum
         dose,
         max((_RANKS[mark] for mark in marks if mark in _RANKS), default=0),
         next((body for body in ("CLSI", "EUCAST") if body in marks), None),
+        rest,
     )
 
 
@@ -118,4 +120,5 @@ def _whonet_column(header: str, parts: re.Match[str], match: Match) -> DrugColum
     body = {"n": "CLSI", "e": "EUCAST" if method else None}.get(parts["guideline"].lower())
     drug = match(parts["code"])
     kind = "call" if parts["call"] else method
-    return DrugColumn(header, drug or parts["code"], bool(drug), kind, method, dose, 0, body)
+    code = parts["code"]
+    return DrugColumn(header, drug or code, bool(drug), kind, method, dose, 0, body, code)

@@ -150,6 +150,7 @@ def _drugs(account: Account, rows: np.ndarray | None) -> pd.Categorical:
     cells = account.cells("antibiotic")
     drugs, notes = as_antibiotics(cells if rows is None else cells.where(rows), None, account.drug)
     account.notes += notes
+    account.names |= {t: account.drug(t) for t in cells.cat.categories if not mechanism_named(t)}
     missed = drugs.isin([name for name in drugs.categories if not antibiotic_name(name)]).sum()
     account.read(str(cells.name), "antibiotic", missed=missed, spent=True)
     return drugs

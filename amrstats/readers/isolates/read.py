@@ -1,6 +1,6 @@
 """`read_isolates` and `inspect_file`: a laboratory's export, and what we make of it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
 import pandas as pd
@@ -21,7 +21,7 @@ Sources: TypeAlias = Source | Iterable[Source] | Mapping[str, Source | Iterable[
 def read_isolates(
     path: Sources,
     *,
-    columns: Mapping[str, str] | None = None,
+    columns: Mapping[str, str] | Sequence[Mapping[str, str] | None] | None = None,
     dayfirst: bool | None = None,
     codes: Codes | None = None,
     organism: str | None = None,
@@ -36,6 +36,7 @@ def read_isolates(
         each file's laboratory: ``{"North": "a.csv", "South": ["b.csv", "c.csv"]}``.
     columns : dict, optional
         Our names and the file's, where the headers do not tell: ``{"patient": "Fall-Nr"}``.
+        A list gives each file its own.
     dayfirst : bool, optional
         Needed only when no date in the column settles it.
     codes : dict, optional
@@ -63,11 +64,14 @@ def read_isolates(
     0       1  Escherichia coli  Ciprofloxacin  <=0.25  NaN     007
     1       1  Escherichia coli     Ampicillin     NaN    R     007
     """
-    options = Options(columns, dayfirst, codes, organism, negatives)
     groups = path.items() if isinstance(path, Mapping) and path else [(None, path)]
     given = [(name, source) for name, group in groups for source in each(group)]
     parts, found, unread, headers = [], list[str](), list[str](), dict[str, str]()
-    for _, source in given:
+    mappings = columns if isinstance(columns, list | tuple) else [columns] * len(given)
+    if len(mappings) != len(given):
+        raise InputError(f"There are {len(given)} files, but columns= has {len(mappings)} entries.")
+    for (_, source), own in zip(given, mappings, strict=True):
+        options = Options(own, dayfirst, codes, organism, negatives)
         account = open_export(source, options)
         try:
             parts.append(read_export(account, options))
@@ -118,6 +122,7 @@ def inspect_file(
         filled `cells`, how many of them were `understood`, and any `note` on it.
         `attrs["layout"]` names the system that wrote the file, `attrs["notes"]` has all the
         notes, and `attrs["problem"]` is why the file cannot be read as it is, or None.
+        `attrs["codes"]` maps the file's organisms, drugs and unknown words to our names, or None.
 
     Examples
     --------
@@ -143,5 +148,5 @@ def inspect_file(
     )
     table["note"] = [" ".join(n for n in account.notes if repr(name) in n) for name in names]
     table.attrs = {"source": account.source, "layout": account.layout.name, "problem": problem}
-    table.attrs["notes"] = list(account.notes)
+    table.attrs |= {"notes": list(account.notes), "codes": account.names}
     return table

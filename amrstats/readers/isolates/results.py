@@ -199,6 +199,8 @@ class Results:
         counts = tally(codes, len(cells)) if odd else np.zeros(0, int)
         for position in filter(counts.__getitem__, odd):
             problem = cells[position].problem
+            if texts[position][0].isalpha() and not cells[position].call:
+                self._account.names[texts[position]] = None
             if problem not in self._problems:
                 row = self._account.table.index[np.argmax(codes == position)]
                 self._problems[problem] = Counter(), f"row {row}, column {header!r}"

@@ -34,6 +34,7 @@ def warn_of_unread(account: Account) -> None:
             (derived if column.kind == "derived" else named).append(name)
         elif _looks_like_results(cells, bool(column.kind) or _has_a_drug(name, account)):
             (others if "antibiotic" in account.roles or not column.drug else unknown).append(name)
+    account.names |= {drug_column(name, account.drug).written: None for name in unknown}
     if unknown:
         shown = ", ".join(map(_with_hint, unknown[:_MOST_NAMED]))
         more = f" and {len(unknown) - _MOST_NAMED} more" * (len(unknown) > _MOST_NAMED)

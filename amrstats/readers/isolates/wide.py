@@ -268,6 +268,8 @@ def _lines(account: Account, tests: list[_Test], results: Results) -> list[_Line
         is_call = not test.has_numbers and (kind == "call" or test.found["call"] > 0)
         meaning = f"{column.drug} {_MEANINGS.get('call' if is_call else kind, kind)}"
         numbers = results.add(column.header, meaning, test.codes, test.texts, cells)
+        if column.written:
+            account.names[column.written] = column.drug if column.known else None
         if not test.found.total():
             continue
         free = [
