@@ -88,6 +88,8 @@ from .risk.model import risk_model as risk_model
 from .risk.policy.treatment import TreatmentPolicy as TreatmentPolicy
 from .risk.policy.treatment import treatment_policy as treatment_policy
 from .risk.ranking import RiskModels as RiskModels
+from .risk.regions import RegionComparison as RegionComparison
+from .risk.regions import compare_regions as compare_regions
 from .risk.report.explanation import Explanation as Explanation
 from .risk.report.explanation import explain as explain
 from .risk.report.exploring import Exploration as Exploration

@@ -7,6 +7,8 @@ from matplotlib.figure import Figure
 from amrstats.plots.forest import forest_plot
 from amrstats.plots.theme import COLOURS, FAINT, INK, MUTED, as_percent, themed
 
+_LEGEND_LETTERS = 105  # that fit across the figure, even if many are capitals
+
 
 def fairness_plot(by_group: pd.DataFrame, gaps: pd.DataFrame, tolerance: float) -> Figure:
     """Draw sensitivity and its largest gap over thresholds; for one threshold, a forest plot."""
@@ -17,7 +19,7 @@ def fairness_plot(by_group: pd.DataFrame, gaps: pd.DataFrame, tolerance: float) 
         )
         title = f"Sensitivity at threshold {gaps['threshold'].iloc[0]:g}"
         return forest_plot(table.join(by_group[["lower", "upper"]]), title=title)
-    with themed(8.5, 4.2) as figure:
+    with themed(8.5, 4.6) as figure:
         left, right = figure.subplots(1, 2, sharex=True)
         _sensitivities(left, by_group)
         x = gaps["threshold"]
@@ -45,5 +47,9 @@ def _sensitivities(axes: Axes, by_group: pd.DataFrame) -> None:
     axes.grid(axis="y")
     as_percent(axes)
     axes.figure.legend(
-        lines, labels, loc="outside lower center", ncols=4, title="Group (resistant isolates)"
+        lines,
+        labels,
+        loc="outside lower center",
+        ncols=max(_LEGEND_LETTERS // (max(map(len, labels)) + 7), 1),
+        title="Group (resistant isolates)",
     )

@@ -8,7 +8,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from scipy import special
 
-from amrstats.plots.theme import COLOURS, INK, MUTED, as_percent, themed
+from amrstats.plots.theme import COLOURS, FAINT, INK, MUTED, as_percent, themed
 
 _LOW_TO_HIGH = LinearSegmentedColormap.from_list("values", [COLOURS[0], "#e8e0c8", COLOURS[1]])
 _MOST_POINTS = 1500
@@ -74,12 +74,46 @@ def frontier_plot(frontier: pd.DataFrame, baselines: pd.DataFrame, caption: str)
     return figure
 
 
+def regions_plot(table: pd.DataFrame, target: float) -> Figure:
+    """Draw each region's sensitivity, specificity and AUC, with a colour for each strategy."""
+    line, regions = pd.factorize(table["region"])
+    with themed(8.5, 1.6 + 0.55 * len(regions)) as figure:
+        panels = figure.subplots(1, 3, sharey=True, width_ratios=[1.4, 1, 1])
+        for k, (strategy, rows) in enumerate(table.groupby("strategy", sort=False).indices.items()):
+            own, y = table.iloc[rows], line[rows] + 0.18 * (k - 1.5)
+            panels[0].hlines(y, own["lower"], own["upper"], color=COLOURS[k], linewidth=1)
+            for axes, name in zip(panels, ("sensitivity", "specificity", "auc"), strict=True):
+                label = str(strategy).capitalize() if name == "auc" else None
+                axes.plot(own[name], y, "osD^"[k], color=COLOURS[k], markersize=4, label=label)
+        panels[0].axvline(target, color=MUTED, linewidth=0.8, linestyle=":")
+        for axes, title in zip(
+            panels, ("Sensitivity (dotted: aim)", "Specificity", "AUC"), strict=True
+        ):
+            axes.set_title(title)
+            axes.hlines(
+                np.arange(1, len(regions)) - 0.5,
+                0,
+                1,
+                FAINT,
+                lw=0.6,
+                transform=axes.get_yaxis_transform(),
+            )
+        for axes in panels[:2]:
+            as_percent(axes, "x")
+            axes.locator_params("x", nbins=4)
+        panels[0].set_yticks(range(len(regions)), [_short(name, 28) for name in regions])
+        panels[0].set_ylim(len(regions) - 0.5, -0.5)
+        figure.legend(loc="outside lower center", ncols=4)
+    return figure
+
+
 def contributions_plot(values: pd.DataFrame, data: pd.DataFrame) -> Figure:
     """Draw a point per patient and column, coloured by the column's value if it is a number."""
     rng = np.random.default_rng(0)
     rows = rng.permutation(len(values))[:_MOST_POINTS]
     lines = np.arange(values.shape[1])
-    with themed(8.5, 1.4 + 0.3 * len(lines)) as figure:
+    longest = max(len(_short(name)) for name in values)
+    with themed(max(8.5, 6 + 0.1 * longest), 1.6 + 0.3 * len(lines)) as figure:
         bars, points = figure.subplots(1, 2, sharey=True, width_ratios=[1, 2.2])
         bars.barh(lines, values.abs().mean(), color=MUTED)
         for line, name in zip(lines, values, strict=True):
@@ -91,7 +125,7 @@ def contributions_plot(values: pd.DataFrame, data: pd.DataFrame) -> Figure:
             height = line + rng.uniform(-0.3, 0.3, len(rows))
             points.scatter(values[name].to_numpy()[rows], height, s=6, c=colours, linewidths=0)
         points.axvline(0, color=MUTED, linewidth=0.8)
-        points.set(title="Each patient (blue: low value; orange: high)", xlabel="Log-odds")
+        points.set(title="Each patient", xlabel="Log-odds\nBlue: a low value. Orange: a high one.")
         bars.set_yticks(lines, [_short(name) for name in values])
         bars.set(title="Mean size", xlabel="Log-odds", ylim=(len(lines) - 0.5, -0.5))
     return figure

@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 
 from amrstats.checks import check_columns, check_whole, listed
-from amrstats.errors import InputError
+from amrstats.errors import InputError, warn
 from amrstats.models.formula import columns_of
 from amrstats.parallel import parallel_map
 from amrstats.risk.data.cohort import Roles, check_enough, cohort_of, with_outcome
 from amrstats.risk.data.columns import as_labels, warn_of_unknown
+from amrstats.risk.data.genes import members
 from amrstats.risk.data.names import is_personal
 from amrstats.risk.data.predictors import Predictors, Raw
 from amrstats.risk.fit.measures import Forecast
@@ -101,7 +102,13 @@ class RiskModel:
     def read(self, new: pd.DataFrame) -> Raw:
         raw = self.predictors.read(new, warn=True)
         for term, known in self.trained.main.encoder.places.items():
-            warn_of_unknown(self.predictors.terms[term].name, raw.labels[term], known)
+            name, labels = self.predictors.terms[term].name, raw.labels[term]
+            if term not in raw.sets:
+                warn_of_unknown(name, labels, known)
+            elif rare := sorted(
+                {gene for cell in labels[1] for gene in members(cell)} - set(known)
+            ):
+                warn(f"In {name!r}, {listed(rare)} count only by family and number: they are rare.")
         return raw
 
     def validate(self, other: pd.DataFrame, *, seed: int = 0) -> RiskValidation:
@@ -249,6 +256,7 @@ def risk_model(
     budget: int = 20,
     metric: str = "log_loss",
     threshold: float | str = 0.5,
+    sensitivity: float | None = None,
     oversample: bool = False,
     winsorise: float = 0.005,
     max_features: int = 1500,
@@ -287,6 +295,8 @@ def risk_model(
     threshold : float or "balanced", default 0.5
         The risk from which an isolate is called resistant. "balanced" evens out sensitivity and
         specificity, at a cost in accuracy.
+    sensitivity : float, optional
+        In place of that, set the threshold that finds this share of resistant isolates.
     oversample : bool, default False
         Repeat training rows of the rarer outcome until the two are even. Risks stay calibrated.
     winsorise : float, default 0.005
@@ -312,7 +322,7 @@ def risk_model(
         **{"groups": groups, "time": time, "allow": allow, "intermediate": intermediate},
         **{"learner": learner, "settings": settings, "tune": tune, "grid": grid, "budget": budget},
         **{"metric": metric, "threshold": threshold, "oversample": oversample, "seed": seed},
-        **{"winsorise": winsorise, "max_features": max_features},
+        **{"winsorise": winsorise, "max_features": max_features, "sensitivity": sensitivity},
     }
     study = Study.of(formula, data, folds=folds, repeats=repeats, **options)
     study.recipe.say_if_unsavable(study.notes)

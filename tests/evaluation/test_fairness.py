@@ -7,6 +7,7 @@ from scipy import stats
 from scipy.special import expit
 
 import amrstats as amr
+from amrstats.numerics.shares.gaps import _anscombe, _widest
 
 pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
 
@@ -193,3 +194,21 @@ def test_bad_input_is_named():
         audit_of([1] * 400, [2] * 400)
     with pytest.raises(amr.InputError, match="no threshold to move"):
         audit_of([1, 1], [2, 2]).equalise()
+
+
+@pytest.mark.parametrize("groups", [2, 7, 80])
+def test_the_most_unequal_pair_is_found_without_trying_all(groups):
+    rng = np.random.default_rng(groups)
+    n = rng.choice([1, 3, 3, 20, 500], groups)
+    tables = rng.binomial(n, rng.random((200, 1)))
+    angles, variance = _anscombe(tables, n)
+    every = np.abs(angles[:, None] - angles[..., None]) / np.sqrt(variance + variance[:, None])
+    assert _widest(n, tables) == pytest.approx(every.max(axis=(1, 2)))
+
+
+def test_long_names_leave_the_legend_on_the_page():
+    rng = np.random.default_rng(0)
+    names = rng.choice([f"{i} LATIN AMERICA AND THE CARIBBEAN" for i in range(8)], 800)
+    figure = amr.fairness_audit(rng.random(800) < 0.5, rng.random(800), names).plot()
+    figure.draw_without_rendering()
+    assert 0 <= figure.get_tightbbox().x0 < figure.get_tightbbox().x1 <= figure.get_figwidth()

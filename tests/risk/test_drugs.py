@@ -82,6 +82,13 @@ def test_exploring_agrees_with_plain_counts(wide, long):
     assert len(found.plot("mic").axes) == 6
     assert len(found.plot("over_time").axes) == 3
     assert all(found.plot(kind).axes for kind in ("missingness", "co_resistance", "by_place"))
+    assert all(found.plot(kind).axes for kind in ("flow", "correlations", "place_network"))
+    flow = found.flow.groupby(["place", "Ciprofloxacin"])["isolates"].sum()
+    assert flow.to_dict() == wide.groupby(["ward", "CIP"]).size().to_dict()
+    pairs = found.correlations.set_index(["column", "other"])["spearman"]
+    assert pairs["age", "noise"] == pytest.approx(wide["age"].corr(wide["noise"], "spearman"))
+    linked = amr.describe_isolates(wide.assign(LVX=wide["CIP"])).plot("network")
+    assert len(linked.axes[0].lines) == 1
     with pytest.raises(amr.InputError, match="no MICs"):
         amr.describe_isolates(wide).plot("mic")
 

@@ -1,6 +1,7 @@
 import itertools
 import math
 import zipfile
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -149,3 +150,21 @@ def test_explanations_are_drawn(model, cohort):
     assert why.plot().axes[0].get_yticklabels()[0].get_text() == why.importance.index[0]
     assert why.plot(3).axes[0].get_title("left").endswith(f"{why.risk[3]:.1%}")
     assert why.patient(3).loc["ward", "value"] == cohort().loc[3, "ward"]
+
+
+def test_xgboost_without_openmp_says_what_to_install(quick, cohort, monkeypatch):
+    def fail(_):
+        raise ValueError("XGBoost Library (libxgboost.dylib) could not be loaded.")
+
+    monkeypatch.setattr("amrstats.risk.learners.trees.import_module", fail)
+    monkeypatch.setattr("amrstats.risk.learners.trees.sys", SimpleNamespace(platform="darwin"))
+    with pytest.raises(amr.InputError, match="brew install libomp"):
+        quick(cohort(), learner="auto")
+    assert quick(cohort()).learner == "logistic"
+
+
+def test_long_names_leave_the_titles_on_the_page(quick, cohort):
+    data = cohort().rename(columns={"age": "W" * 60})
+    figure = amr.explain(quick(data), data.head(20)).plot()
+    figure.draw_without_rendering()
+    assert figure.get_tightbbox().x1 <= figure.get_figwidth()

@@ -104,7 +104,6 @@ def test_untested_drugs_are_counted_and_do_not_bias(specimens):
     assert policy.risks.notna().all(axis=None) and policy.risks.index.equals(data.index)
 
 
-@pytest.mark.filterwarnings("ignore:.* not tested")
 def test_the_policy_does_not_peek_at_the_organism(specimens):
     proteus = np.arange(3000) % 3 == 0
     data = specimens.head(3000).assign(organism=np.where(proteus, "Proteus mirabilis", "E. coli"))

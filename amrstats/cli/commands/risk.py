@@ -25,6 +25,9 @@ def command(
     unitigs: Annotated[
         str | None, typer.Option(help="An Rtab file to join, by the column of sample names.")
     ] = None,
+    annotations: Annotated[
+        Path | None, typer.Option(help="A table of unitigs and their names, for the card.")
+    ] = None,
     learner: Annotated[str, typer.Option(help="auto, logistic, xgboost, mlp and so on.")] = "auto",
     groups: Annotated[Names, typer.Option(help="Column to hold out whole. Repeatable.")] = None,
     time: Annotated[
@@ -37,10 +40,18 @@ def command(
         typer.Option(help="Overrule the guideline on I: susceptible, resistant, drop or separate."),
     ] = None,
     tune: Annotated[str | None, typer.Option(help="grid or bayes.")] = None,
+    metric: Annotated[
+        str, typer.Option(help="To tune for: log_loss, auc, auprc, f1_weighted and so on.")
+    ] = "log_loss",
+    priority: Annotated[
+        bool, typer.Option(help="For all drugs, keep only WHO's priority pathogens.")
+    ] = False,
     budget: Annotated[int, typer.Option(help="Trials per fold when tuning.")] = 20,
     threshold: Annotated[str, typer.Option(help="The risk that is called R, or balanced.")] = "0.5",
     oversample: Annotated[bool, typer.Option(help="Even out the outcomes in training.")] = False,
-    folds: Annotated[int, typer.Option(help="Folds of the validation.")] = 5,
+    folds: Annotated[
+        str, typer.Option(help="Folds of the validation, or each: one group at a time.")
+    ] = "5",
     seed: Annotated[int, typer.Option(help="For the folds and learners.")] = 0,
     jobs: Annotated[int | None, typer.Option(help="Folds to run side by side.")] = None,
 ) -> None:
@@ -54,6 +65,8 @@ def command(
 
     if formula and model:
         raise InputError("Give --formula to train or --model to predict, and not both.")
+    if priority and not (formula or "").lstrip().startswith("~"):
+        raise InputError('--priority is for a model of each drug, as with --formula "~ age".')
     if learner in USUAL:
         raise InputError(f"A model of {learner} cannot be saved. Use one of {listed(OWN, 10)}.")
     cut = float(threshold) if re.fullmatch(r"\d*\.?\d+", threshold) else threshold
@@ -61,21 +74,23 @@ def command(
         names = ["predictions.csv", "ranking.csv"]
     else:
         names = ["model.amr", "metrics.csv", "held_out.csv", "model_card.html", "model_cards/"]
-    output = Output(out, names, input_paths(file, unitigs, model), command="risk")
+    output = Output(out, names, input_paths(file, unitigs, model, annotations), command="risk")
     data = read_data(file)
     if unitigs:
         data = _joined(data, unitigs)
+    card = {"by": _columns(data, by), "source": data.attrs["source"], "annotations": annotations}
     with output.writing() as folder:
         if model:
-            summary = _predict(folder, model, data, _columns(data, by))
+            summary = _predict(folder, model, data, card)
         else:
             options = {
                 **{"learner": learner, "intermediate": intermediate, "threshold": cut},
-                **{"tune": tune, "budget": budget, "oversample": oversample, "folds": folds},
+                **{"tune": tune, "budget": budget, "oversample": oversample, "metric": metric},
+                "folds": int(folds) if folds.isdecimal() else folds,
                 **{"groups": _columns(data, groups), "allow": _columns(data, allow)},
                 **{"time": time and _columns(data, [time])[0], "seed": seed, "n_jobs": jobs},
             }
-            summary = _train(folder, formula or "resistant ~ .", data, _columns(data, by), options)
+            summary = _train(folder, formula or "resistant ~ .", data, card, options, priority)
     typer.echo(f"{summary}\nSee {out}")
 
 
@@ -123,7 +138,9 @@ def _distinct(data: "pd.DataFrame") -> "pd.DataFrame":
     return data.rename_axis(data.index.name or "row")
 
 
-def _train(folder: Path, formula: str, data: "pd.DataFrame", by: list[str], options: Any) -> str:
+def _train(
+    folder: Path, formula: str, data: "pd.DataFrame", card: Any, options: Any, priority: bool
+) -> str:
     from amrstats.reports.csv import write_csv
     from amrstats.reports.names import file_names
     from amrstats.risk.drugs import risk_models
@@ -131,25 +148,23 @@ def _train(folder: Path, formula: str, data: "pd.DataFrame", by: list[str], opti
     from amrstats.risk.report.card import write_card
 
     data = _distinct(_respelled(data, re.findall(r"\b[^\W\d]\w*\b(?!\()", formula)))
-    source = data.attrs["source"]
     if formula.lstrip().startswith("~"):
-        models = risk_models(formula, data, **options)
+        models = risk_models(formula, data, priority=priority, **options)
         models.save(folder / "model.amr")
         write_csv(models.table, folder / "metrics.csv")
         for name, one in zip(file_names(list(models)), models.values(), strict=True):
-            card = folder / "model_cards" / f"{name}.html"
-            write_card(card, one, one.validation, data, by=by, source=source)
+            write_card(folder / "model_cards" / f"{name}.html", one, one.validation, data, **card)
         return f"{models}\n{NOT_A_DEVICE}"
     model = risk_model(formula, data, **options)
     model.save(folder / "model.amr")
     write_csv(model.validation.metrics, folder / "metrics.csv")
     assert model.validation.predictions is not None
     write_csv(model.validation.predictions, folder / "held_out.csv")
-    write_card(folder / "model_card.html", model, model.validation, data, by=by, source=source)
+    write_card(folder / "model_card.html", model, model.validation, data, **card)
     return f"{model}\n{NOT_A_DEVICE}"
 
 
-def _predict(folder: Path, path: Path, data: "pd.DataFrame", by: list[str]) -> str:
+def _predict(folder: Path, path: Path, data: "pd.DataFrame", card: Any) -> str:
     import pandas as pd
 
     from amrstats.errors import InputError
@@ -183,6 +198,5 @@ def _predict(folder: Path, path: Path, data: "pd.DataFrame", by: list[str]) -> s
 
     validation = model.validate(data)
     write_csv(validation.metrics, folder / "outside_metrics.csv")
-    card = folder / "outside_card.html"
-    write_card(card, model, validation, data, by=by, source=data.attrs["source"])
+    write_card(folder / "outside_card.html", model, validation, data, **card)
     return f"{validation}\n{summary}"

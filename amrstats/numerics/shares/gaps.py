@@ -50,13 +50,29 @@ def _anscombe(k: np.ndarray, n: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _widest(n: np.ndarray, tables: np.ndarray) -> np.ndarray:
-    angles, variance = _anscombe(tables, n)
-    angles, widest = angles.T.copy(), np.zeros(len(tables))
-    for g in range(1, len(n)):
-        gaps = np.abs(angles[:g] - angles[g])
-        gaps /= np.sqrt(variance[:g] + variance[g])[:, None]
-        np.maximum(widest, gaps.max(axis=0), out=widest)
+    """Return each table's most unequal pair, without trying every pair.
+
+    A group can be that pair's higher one only if no more precise group is higher still, and
+    likewise for the lower. Few groups set such records.
+    """
+    order = np.argsort(-n, kind="stable")
+    angles, variance = _anscombe(tables[:, order], n[order])
+    (high, of_high), (low, of_low) = _records(angles), _records(-angles)
+    widest = np.zeros(len(tables))
+    for angle, group in zip(high.T, of_high.T, strict=True):
+        gaps = (angle[:, None] + low) / np.sqrt(variance[group, None] + variance[of_low])
+        np.maximum(widest, gaps.max(axis=1), out=widest)
     return widest
+
+
+def _records(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's running maxima and their columns, padded with the row's first."""
+    is_record = np.diff(np.maximum.accumulate(values, axis=1), prepend=-np.inf) > 0
+    row, column = np.nonzero(is_record)
+    place = np.arange(len(row)) - np.flatnonzero(column == 0)[row]
+    columns = np.zeros((len(values), place.max() + 1), np.intp)
+    columns[row, place] = column
+    return np.take_along_axis(values, columns, axis=1), columns
 
 
 def joint_level(level: float, n_groups: int) -> float:

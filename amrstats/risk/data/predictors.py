@@ -19,12 +19,14 @@ from amrstats.risk.data.columns import (
     as_days,
     as_floats,
     as_labels,
+    has_vocabulary,
     kind_of,
     levels_of,
     lower_case,
     respelled,
     warn_of_unknown,
 )
+from amrstats.risk.data.genes import holds_lists, in_order
 from amrstats.risk.data.names import is_age
 from amrstats.tables.labels import spelling, tally
 from amrstats.tables.notes import Notes
@@ -39,10 +41,11 @@ class Raw(NamedTuple):
 
     numbers: np.ndarray
     labels: dict[int, Labels]
+    sets: frozenset[int] = frozenset()  # the terms whose labels are lists of genes
 
     def rows(self, rows: np.ndarray) -> "Raw":
         labels = {term: (codes[rows], names) for term, (codes, names) in self.labels.items()}
-        return Raw(self.numbers[rows], labels)
+        return Raw(self.numbers[rows], labels, self.sets)
 
 
 @dataclass
@@ -72,15 +75,22 @@ class Predictors:
     def learn(cls, terms: Iterable[Term], data: pd.DataFrame) -> "Predictors":
         terms, found = list(terms), cls([])
         named = columns_of(*(factor for factors in terms for factor in factors))
+        check_columns(data, *(name for name in named if name not in data.columns))
         ages = [name for name in named if len(str(name)) < 30 and is_age(name)]
         if ages := [name for name in ages if _years(data[name], None).dtype.kind in "iuf"]:
             found.state["ages"] = ages
-        data = found._in_years(data, None)
+        texts = [name for name, dtype in data.dtypes[named].items() if dtype.kind == "O"]
+        if lists := [
+            name for name in texts if not has_vocabulary(name) and holds_lists(data[name])
+        ]:
+            found.state["sets"] = lists
+        data = found._tidied(data, None)
         numeric = {name for name, dtype in data.dtypes.items() if dtype.kind in "biuf"}
         for factors in terms:
             columns = columns_of(*factors)
             if len(factors) == 1 and _PLAIN.fullmatch(factors[0]):
                 kind = "number" if columns[0] in numeric else kind_of(data[columns[0]])
+                kind = "label" if columns[0] in lists else kind
                 found.terms.append(Predictor(columns, kind, width=int(kind != "label")))
             else:
                 term = Predictor(columns, "number", list(factors))
@@ -113,20 +123,31 @@ class Predictors:
         names = [self.terms[i].columns[0] for i in block]
         return names, self.term_of.searchsorted(block), [i for i in self._needed if i not in plain]
 
-    def _in_years(self, data: pd.DataFrame, notes: Notes | None) -> pd.DataFrame:
+    def _tidied(self, data: pd.DataFrame, notes: Notes | None) -> pd.DataFrame:
+        """Put ages in years, and lists of genes in order."""
         for name in self.state.get("ages", ()):
             if list(data.columns).count(name) == 1 and data[name].dtype.kind == "O":
                 data = data.assign(**{name: _years(data[name], notes)})
+        for name in self.state.get("sets", ()):
+            if list(data.columns).count(name) == 1:
+                data = data.copy(deep=False)
+                data[name] = in_order(data[name])
         return data
+
+    @cached_property
+    def _sets(self) -> frozenset[int]:
+        lists = self.state.get("sets", ())
+        plain = ((i, term) for i, term in enumerate(self.terms) if not term.factors)
+        return frozenset(i for i, term in plain if term.columns[0] in lists)
 
     def blank(self) -> Raw:
         """Return one row that says nothing."""
         labelled = [i for i in self._needed if self.terms[i].kind == "label"]
         numbers = np.zeros((1, len(self.term_of)), np.float32)
-        return Raw(numbers, {term: (np.full(1, -1), []) for term in labelled})
+        return Raw(numbers, {term: (np.full(1, -1), []) for term in labelled}, self._sets)
 
     def read(self, data: pd.DataFrame, warn: bool = False, notes: Notes | None = None) -> Raw:
-        data = self._in_years(data, Notes() if warn else notes)
+        data = self._tidied(data, Notes() if warn else notes)
         if len(data) * len(self.term_of) > MAX_CELLS:
             raise InputError(
                 f"{len(data):,} rows by {len(self.term_of):,} predictors is over the limit of "
@@ -147,7 +168,7 @@ class Predictors:
                 start = self.term_of.searchsorted(i)
                 value = as_days(value)[:, None] if term.kind == "date" else value
                 numbers[:, start : start + term.width] = value
-        return Raw(numbers, labels)
+        return Raw(numbers, labels, self._sets)
 
     def _derive(
         self, term: Predictor, data: pd.DataFrame, learn: bool = False, warn: bool = False

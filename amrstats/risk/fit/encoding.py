@@ -1,16 +1,19 @@
 """Imputing, winsorising, scaling, coding and screening, all learnt from training rows alone."""
 
+from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from amrstats.risk.data.columns import levels_of, respelled
+from amrstats.risk.data.genes import features
 from amrstats.risk.data.predictors import Raw
 from amrstats.tables.labels import spelling
 
 MIN_LEVEL_ROWS = 3
-MAX_LEVELS = 300
+MAX_LEVELS, MAX_GENES = 300, 2000
 _SCREENING_ROUNDS = 5
 
 
@@ -82,6 +85,10 @@ class Encoder:
         np.copyto(values, self.limits[1], where=np.isnan(values))
         design[:, n : n + k] = np.isnan(raw.numbers[:, self.gaps])
         for term, place_of in self.places.items():
+            if term in raw.sets:
+                codes, lists = raw.labels[term]
+                design[:, list(place_of.values())] = _held(lists, place_of)[codes]
+                continue
             level = levels_of(raw.labels[term], place_of)
             rows = np.flatnonzero(level >= 0)
             design[rows, np.array([*place_of.values()])[level[rows]]] = 1
@@ -106,13 +113,26 @@ def varies(raw: Raw) -> bool:
     return bool((differs | (gaps.any(0) & ~gaps.all(0))).any() or _common_levels(raw))
 
 
+def _held(lists: list[str], levels: Collection[str]) -> np.ndarray:
+    """Mark each list's features among the levels. The last row is for a missing cell."""
+    places = {level: place for place, level in enumerate(levels)}
+    held = np.zeros((len(lists) + 1, len(places)), bool)
+    for row, own in zip(held, [*map(features, lists), {""}], strict=True):
+        row[[places[feature] for feature in own if feature in places]] = True
+    return held
+
+
 def _common_levels(raw: Raw) -> list[tuple[int, str]]:
     levels = []
     for term, labels in raw.labels.items():
-        codes, names = respelled(labels, spelling)
-        counts = zip(["", *names], np.bincount(codes + 1).tolist(), strict=False)
-        common = [(-n, level) for level, n in counts if MIN_LEVEL_ROWS <= n < len(codes)]
-        levels += sorted((term, level) for _, level in sorted(common)[:MAX_LEVELS])
+        is_set = term in raw.sets
+        codes, names = labels if is_set else respelled(labels, spelling)
+        counts: Counter[str] = Counter()
+        for name, rows in zip(["", *names], np.bincount(codes + 1).tolist(), strict=False):
+            counts.update(dict.fromkeys(features(name) if is_set and name else [name], rows))
+        common = [(-n, level) for level, n in counts.items() if MIN_LEVEL_ROWS <= n < len(codes)]
+        most = MAX_GENES if is_set else MAX_LEVELS
+        levels += sorted((term, level) for _, level in sorted(common)[:most])
     return levels
 
 

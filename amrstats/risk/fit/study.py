@@ -36,11 +36,7 @@ from amrstats.tables.notes import SIMULATED, Notes, is_simulated
 
 _LEAST_UNITS = 10
 _ROLES = ("groups", "time", "allow", "intermediate")
-OF_RECIPE = [
-    field.name
-    for field in fields(Recipe)
-    if field.init and field.name not in ("start", "sensitivity")
-]
+OF_RECIPE = [field.name for field in fields(Recipe) if field.init and field.name != "start"]
 
 
 class Study(NamedTuple):
@@ -150,7 +146,8 @@ def prepare(
     data = with_outcome(roles, data, notes)
     predictors = Predictors.learn(terms, data)
     for term in predictors.terms:
-        if term.kind == "label" and not term.factors and not has_vocabulary(term.name):
+        plain = not (term.factors or term.columns[0] in predictors.state.get("sets", ()))
+        if term.kind == "label" and plain and not has_vocabulary(term.name):
             label_codes(data[term.columns[0]], notes, sort=False)  # notes the spellings merged
     cohort = cohort_of(roles, predictors.read(data, notes=notes), data, notes, site)
     check_enough(cohort, roles, notes)

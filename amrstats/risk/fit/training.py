@@ -84,6 +84,10 @@ class Recipe:
             raise InputError(
                 f"threshold={self.threshold!r} must be between 0 and 1, or 'balanced'."
             )
+        if self.sensitivity is not None and not (
+            isinstance(self.sensitivity, Real) and 0 < self.sensitivity < 1
+        ):
+            raise InputError(f"sensitivity={self.sensitivity!r} must be between 0 and 1.")
         choices = self.learner if isinstance(self.learner, list | tuple) else [self.learner]
         choices = AUTO if choices == ["auto"] else choices
         self.learners = [self.start.learner] if self.start else list(map(learner_of, choices))
@@ -212,6 +216,7 @@ def train_classes(cohort: Cohort, recipe: Recipe) -> tuple[Pipeline, Pipeline | 
     # A measure of the calls needs both models, so their settings were chosen together.
     recipe = recipe.settled(main) if recipe.metric in OF_CALLS else copy(recipe)
     recipe.threshold = "balanced" if recipe.threshold == "balanced" else 0.5
+    recipe.sensitivity = None
     return main, train(cohort.of_middle(), recipe)
 
 

@@ -61,7 +61,7 @@ class Column(NamedTuple):
     term: Predictor
     values: np.ndarray
     labels: list[str] | None
-    marker: bool = False  # a flag among so many that they are taken for a genotype
+    marker: bool = False  # a list of genes, or a flag among so many that they are a genotype
 
 
 def guard(
@@ -123,7 +123,7 @@ def _suspects(predictors: Predictors, raw: Raw, y: np.ndarray) -> Iterator[Colum
         yield Column(term, x[:, j].astype(float), None, flags[j] and genotype)
     for i, written in raw.labels.items():
         codes, labels = respelled(written, spelling)
-        yield Column(predictors.terms[i], np.where(codes < 0, np.nan, codes), labels)
+        yield Column(predictors.terms[i], np.where(codes < 0, np.nan, codes), labels, i in raw.sets)
 
 
 def _judge(column: Column, y: np.ndarray, outcome: Name) -> tuple[str | None, float]:
@@ -137,7 +137,7 @@ def _judge(column: Column, y: np.ndarray, outcome: Name) -> tuple[str | None, fl
         plainly = name.test and graded and (name.drug or name.stem)
         if plainly or auc >= (0.62 if graded else _LIMITS["named"]):
             return "is this drug's own test result", auc
-    if is_genetic(column.term.name):
+    if is_genetic(column.term.name) or _lists_genes(column):
         return None, auc
     if _strength(known.astype(float), y) >= 0.995:
         return "is filled in for one outcome only", auc
@@ -158,6 +158,11 @@ def _judge(column: Column, y: np.ndarray, outcome: Name) -> tuple[str | None, fl
     if auc < _LIMITS[look] - 1e-9:
         return None, auc
     return f"{_LOOKS['named' if name.test else look]} (AUC {auc:.3f})", auc
+
+
+def _lists_genes(column: Column) -> bool:
+    labels = (column.labels or [])[:200] if column.marker else []
+    return 2 * sum(map(is_genetic, labels)) > len(labels)
 
 
 def _names_the_drug(name: Name, outcome: Name) -> bool:
@@ -273,7 +278,7 @@ def _identifier(column: Column, data: pd.DataFrame) -> str | None:
     words = set(words_of(name))
     if is_personal(name) or (is_identifier(name) and count >= max(20, rows / 20)):
         return "is an identifier"
-    if rows < 30 or is_genetic(name):
+    if rows < 30 or is_genetic(name) or column.marker:
         return None
     if column.labels is not None:
         shapes = {re.sub(r"\d", "0", label) for label in column.labels}

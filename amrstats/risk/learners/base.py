@@ -40,7 +40,8 @@ class Learner(ABC):
     def require(self) -> None:
         if self.extra and not self.installed:
             raise InputError(
-                f"The learner {self.name!r} needs an extra: pip install 'amrstats[{self.extra[1]}]'"
+                f"The learner {self.name!r} needs an extra. In your clone of amrstats, run "
+                f'pip install ".[{self.extra[1]}]".'
             )
 
     def candidates(self, rows: int, columns: int) -> list[Settings]:

@@ -1,18 +1,25 @@
 """Boosted trees and the random forest, kept in their libraries' own JSON."""
 
 import json
+import sys
 import tempfile
 from collections.abc import Mapping
+from importlib import import_module
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 
+from amrstats.errors import InputError
 from amrstats.risk.learners.base import WIDE, Arrays, Learner, Settings, Shares, log_odds
 from amrstats.risk.learners.tree_files import catboost_json, xgboost_json
 
 _MANY_ROWS = 10_000
+_OPENMP = {
+    "darwin": "Run `brew install libomp` or, in conda, `conda install llvm-openmp`.",
+    "win32": "Install the Microsoft Visual C++ Redistributable, which has vcomp140.dll.",
+}
 
 
 class XGBoost(Learner):
@@ -33,6 +40,16 @@ class XGBoost(Learner):
     )
     objective = "binary:logistic"
     booster: Any
+
+    def require(self) -> None:
+        try:
+            import_module("xgboost")
+        except (ValueError, OSError) as error:  # XGBoostError is a ValueError
+            remedy = _OPENMP.get(sys.platform, "Install the package libgomp1 or libgomp.")
+            raise InputError(
+                f"XGBoost cannot load its library, most often for want of OpenMP. {remedy} The "
+                "logistic learner works without it."
+            ) from error
 
     def candidates(self, rows: int, columns: int) -> list[Settings]:
         shallow = {"max_depth": 3, "colsample_bytree": 0.3, "n_estimators": 200}

@@ -202,11 +202,11 @@ def treatment_policy(
     )
 
     enough = _remark(frontier, len(score.rows), len(panel.rows), notes)
-    if bracketed := [
-        d for d in listed_drugs if (models.caveats(panel.rows.head(1000))[d] == NOT_ALONE).any()
-    ]:
+    bracketed = (models.caveats(panel.rows)[listed_drugs] == NOT_ALONE).mean() > 0.5
+    if bracketed.any():
         notes.add(
-            f"By EUCAST, {listed(bracketed)} is not for use alone in some of these infections."
+            f"For most of these specimens, the limits of {listed(bracketed.index[bracketed])} "
+            "are not for a drug used alone."
         )
     if simulated := is_simulated(panel.rows):
         notes.append("The data are simulated.")

@@ -29,6 +29,7 @@ def write_card(
     *,
     by: list[str],
     source: str,
+    annotations: Any = None,
 ) -> None:
     """Write the page. `data` has a distinct index, on which the validation's predictions lie."""
     assert validation.predictions is not None
@@ -68,7 +69,8 @@ def write_card(
         section.paragraph("The data have no column of groups. Name one with --by.")
     sample = data.sample(min(len(data), _EXPLAINED_ROWS), random_state=0)
     report.section("What drives the risks").figure(
-        explain(model, sample).plot(), "SHAP values. They describe the model, and not causes."
+        explain(model, sample, annotations=annotations, genes=True).plot(),
+        "SHAP values. They describe the model, and not causes.",
     )
     if notes := [*notes_of(data), *validation.notes]:
         report.section("Notes").bullets(notes)

@@ -7,10 +7,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
+from amrstats.checks import listed
 from amrstats.errors import InputError
 from amrstats.parallel import one_thread, progress
+from amrstats.risk.data.genes import as_written
 from amrstats.risk.learners import Learner
 from amrstats.risk.model import RiskModel, as_rows
+from amrstats.risk.report.annotations import names_for
 from amrstats.tables.printing import as_text
 
 if TYPE_CHECKING:
@@ -77,7 +80,9 @@ class Explanation:
         return as_text({f"Mean absolute contributions {base}": table})
 
 
-def explain(model: RiskModel, data: Any, *, seed: int = 0) -> Explanation:
+def explain(
+    model: RiskModel, data: Any, *, annotations: Any = None, genes: bool = False, seed: int = 0
+) -> Explanation:
     """Share out each row's risk among the columns that it was predicted from.
 
     Parameters
@@ -85,6 +90,10 @@ def explain(model: RiskModel, data: Any, *, seed: int = 0) -> Explanation:
     model : RiskModel
         Of three classes, the risk of R is explained.
     data : pandas.DataFrame, or a dict for one patient
+    annotations : DataFrame, path or dict, optional
+        Unitigs, or other columns, and the names to show for them. Those of one name are summed.
+    genes : bool, default False
+        Give each member of a list of genes its own contribution, and not only the whole list.
     seed : int
         For learners whose library has no SHAP values, so that they are sampled.
 
@@ -106,9 +115,28 @@ def explain(model: RiskModel, data: Any, *, seed: int = 0) -> Explanation:
     if not len(data):
         raise InputError("There is no row to explain.")
     pipeline, predictors = model.trained.main, model.predictors
-    x = pipeline.encoder(model.read(data))
+    raw = model.read(data)
+    x = pipeline.encoder(raw)
     owners = [predictors.terms[term] for term in pipeline.encoder.terms(predictors.term_of)]
     labels = [term.name if term.columns[1:] else term.columns[0] for term in owners]
+    shown = data[predictors.columns].copy()
+    plain = [term.columns[0] for term in predictors.terms if not term.columns[1:]]
+    for term in raw.sets.intersection(pipeline.encoder.places) if genes else ():
+        plain.remove(column := predictors.terms[term].columns[0])
+        places = pipeline.encoder.places[term]
+        written = as_written(data[column]) | {"": "missing"}
+        flags = {f"{column}: {written.get(gene, gene)}": place for gene, place in places.items()}
+        held = (x[:, list(flags.values())] > 0).astype(int)
+        shown = pd.concat([shown, pd.DataFrame(held, shown.index, list(flags))], axis=1)
+        for label, place in flags.items():
+            labels[place] = label
+    if annotations is not None:
+        if not (named := names_for(plain, annotations)):
+            raise InputError(
+                f"The annotations name none of the model's columns, such as {listed(plain, 3)}."
+            )
+        labels, plain = ([named.get(name, name) for name in each] for each in (labels, plain))
+        shown = _renamed(shown, named)
     owner, names = pd.factorize(np.array(labels, object))
     with one_thread():
         score, shares = pipeline.learner.score(x), pipeline.learner.contributions(x)
@@ -124,16 +152,23 @@ def explain(model: RiskModel, data: Any, *, seed: int = 0) -> Explanation:
     values[rounded, np.abs(values[rounded]).argmax(axis=1)] += gap[rounded]
     values *= pipeline.slope
     table = pd.DataFrame(values, data.index, list(names), copy=False)
-    plain = [term.columns[0] for term in predictors.terms if not term.columns[1:]]
     table = table.reindex(columns=list(dict.fromkeys([*plain, *names])), fill_value=0.0)
     risk = special.expit(pipeline.intercept + pipeline.slope * score)
     return Explanation(
         table,
         float(pipeline.intercept + pipeline.slope * base),
         pd.Series(risk, data.index, name="risk"),
-        data[predictors.columns],
+        shown,
         simulated=model.roles.on(data).simulated,
     )
+
+
+def _renamed(data: pd.DataFrame, names: dict[Any, str]) -> pd.DataFrame:
+    """Rename columns. Where several share a name, it has the greatest of their values."""
+    data = data.rename(columns=names)
+    several = data.columns.duplicated(keep=False)
+    merged = data.loc[:, several].astype(float).T.groupby(level=0).max().T
+    return pd.concat([data.loc[:, ~several], merged], axis=1) if several.any() else data
 
 
 def _sampled(

@@ -26,20 +26,24 @@ from amrstats.risk.data.results import (
     panel_of,
     states_guideline,
 )
-from amrstats.tables.labels import relabelled
+from amrstats.tables.labels import group_codes, relabelled
 from amrstats.tables.notes import inherit, is_simulated
 from amrstats.tables.printing import as_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-KINDS = ("missingness", "co_resistance", "mic", "over_time", "by_place")
+KINDS = ("missingness", "co_resistance", "mic", "over_time", "by_place", "flow", "correlations")
+# These figures draw another's table.
+_TABLE_OF = {"network": "co_resistance", "place_network": "by_place"}
+_REGIONS = ("continent", "who region", "region")
+_MOST_IN_FLOW, _MOST_CORRELATED, _FEWEST_PAIRS = 4, 40, 10
 _PLACES = ("country", "region", "hospital", "site", "ward")
 
 
 @dataclass(frozen=True, repr=False)
 class Exploration:
-    """Five tables, each made when it is asked for. `plot(name)` draws one."""
+    """Tables, each made when it is asked for. `plot(name)` draws one."""
 
     data: pd.DataFrame
     time: Any
@@ -126,6 +130,35 @@ class Exploration:
         """The share resistant to each drug in each `place`, as from `prevalence`."""
         return self._shares("place", self._column("place", self.place, _PLACES))
 
+    @cached_property
+    def flow(self) -> pd.DataFrame:
+        """The `isolates` of each `place` with each pattern of results: "R", "S" or "untested".
+
+        The place is the continent or region, if there is one. The drugs are those named, or
+        the four with the most resistant isolates.
+        """
+        results = self._panel.resistant
+        if self.drugs is None:
+            results = results[results.sum().nlargest(_MOST_IN_FLOW).index]
+        codes, places = group_codes(self._column("place", self.place, (*_REGIONS, *_PLACES)))
+        table = results.map({0: "S", 1: "R"}.get).fillna("untested").astype(str)
+        table.insert(0, "place", places.astype(str)[codes])
+        counts = table[results.notna().any(axis=1)].groupby(list(table)).size()
+        return inherit(counts.reset_index(name="isolates"), self.data)
+
+    @cached_property
+    def correlations(self) -> pd.DataFrame:
+        """Pearson's and Spearman's correlation of each `column` of numbers with each `other`."""
+        rows = self._panel.rows if is_long(self.data) else self.data
+        numbers = rows.select_dtypes(["number", "bool"]).astype(float)
+        numbers = numbers.loc[:, numbers.max() > numbers.min()].iloc[:, :_MOST_CORRELATED]
+        pairs = pd.MultiIndex.from_product([numbers.columns] * 2, names=["column", "other"])
+        methods = {
+            name: numbers.corr(name, _FEWEST_PAIRS).to_numpy().ravel()
+            for name in ("pearson", "spearman")
+        }
+        return inherit(pd.DataFrame(methods, pairs).reset_index(), self.data)
+
     def _column(self, argument: str, given: Any, usual: tuple[str, ...]) -> pd.Series:
         if (name := find_column(self.data, *usual) if given is None else given) is None:
             raise InputError(f"The data have no column {usual[0]!r}. Name one in {argument}=.")
@@ -159,13 +192,20 @@ class Exploration:
         return panel_of(self.data, self.drugs, intermediate, rules=False)
 
     def plot(self, kind: str = "missingness") -> "Figure":
-        """Draw "missingness", "co_resistance", "mic", "over_time" or "by_place"."""
+        """Draw one of the tables, by its name, or a network.
+
+        "network" joins the drugs whose resistances go together, and "place_network" joins each
+        place to the drugs that are resisted there.
+        """
+        from amrstats.lab.mics import draw_counts
         from amrstats.plots import exploring
         from amrstats.plots.theme import marked
 
-        check_choice("kind", kind, KINDS)
-        if (table := getattr(self, kind)).empty:
+        check_choice("kind", kind, (*KINDS, *_TABLE_OF))
+        if (table := getattr(self, _TABLE_OF.get(kind, kind))).empty:
             raise InputError(f"The table {kind!r} is empty, so there is nothing to draw.")
+        if kind == "mic":
+            return draw_counts(table, simulated=is_simulated(self.data))
         return marked(getattr(exploring, f"{kind}_plot")(table), is_simulated(self.data))
 
     def __repr__(self) -> str:
