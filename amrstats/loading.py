@@ -11,6 +11,7 @@ _RESTORERS = {
     "bayesian regression": "amrstats.models.bayes.results:restore",
     "components": "amrstats.estimation.components:restore",
     "mic regression": "amrstats.models.mic.results:restore",
+    "estimates": "amrstats.estimation.results:restore",
     "regression": "amrstats.models.results:restore",
     "risk": "amrstats.risk.model:restore",
     "risk_models": "amrstats.risk.ranking:restore_drugs",

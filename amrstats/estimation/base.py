@@ -19,6 +19,7 @@ from amrstats.estimation.joint import By, Joint
 from amrstats.estimation.priorities import Priorities, overall_priorities, priorities
 from amrstats.estimation.stepwise.method import Stepwise
 from amrstats.estimation.survey import Pair, Survey, as_years, span_text
+from amrstats.estimation.testing import testing_bias
 from amrstats.estimation.trends import Trend, trend
 from amrstats.estimation.validation import CountryValidation, quick_check, scorable, validate
 from amrstats.parallel import one_thread
@@ -39,9 +40,10 @@ class BaseEstimates:
         years: np.ndarray,
         level: float,
         notes: list[str],
+        seed: int = 0,
     ) -> None:
         self.survey, self.fitted = survey, fitted
-        self.years, self.level, self.notes = years, level, notes
+        self.years, self.level, self.notes, self.seed = years, level, notes, seed
         self.simulated = survey.simulated
         self.method = "stepwise" if isinstance(fitted, Stepwise) else "hierarchical"
 
@@ -60,10 +62,10 @@ class BaseEstimates:
     def table(self) -> pd.DataFrame:
         """A row for each pair, country and year.
 
-        `lower` and `upper` bound that year's prevalence. `source` is "measured" where the row has
-        its own count, and `last_measured` is the country's last year with one. `extrapolated`
-        marks a country unlike those measured for the pair, and a year outside their span.
-        `trust` is "measured", "usable", "rough" or "do not use", and `caution` says why.
+        `interval` says what `lower` and `upper` bound, as in `predict`. `source` is "measured"
+        where the row has its own count, `dataset` says whose count that is, and `last_measured` is
+        the country's last year with one. `extrapolated` marks a country unlike those measured for
+        the pair, and a year outside their span.
         """
         return self._tabulate(self.survey.pairs, self.years)
 
@@ -119,6 +121,47 @@ class BaseEstimates:
             return None
         return self.candidates.query("chosen").drop(columns="chosen").reset_index(drop=True)
 
+    @property
+    def reference(self) -> str | None:
+        """The dataset on whose scale the estimates stand, if the counts name theirs."""
+        return next(iter(self.survey.datasets), None)
+
+    @property
+    def converged(self) -> bool:
+        """Whether the fit met its stopping rule. A stepwise fit that does not is refused."""
+        return isinstance(self.fitted, Stepwise) or self.fitted.fit.converged
+
+    @cached_property
+    def effects(self) -> pd.DataFrame:
+        """For each pathogen, the `odds_ratio` of each `term`, with `lower` and `upper`.
+
+        A dataset's is against the reference, a covariate's for one unit more, and that of
+        "testing" for ten times as many isolates per head. They are associations.
+        """
+        if isinstance(self.fitted, Stepwise):
+            return pd.DataFrame(columns=["term", "pathogen", "odds_ratio", "lower", "upper"])
+        with one_thread():
+            return self._marked(self.fitted.effects(self.level))
+
+    @cached_property
+    def outliers(self) -> pd.DataFrame:
+        """The rows of the counts that the rest contradict, and that inform no other estimate.
+
+        `observed` is the row's share, and `expected`, `lower` and `upper` what the rest suggest.
+        The stepwise method sets whole countries aside instead: see `selection`.
+        """
+        if isinstance(self.fitted, Stepwise):
+            return self.survey.counts.head(0)
+        return self._marked(self.fitted.outliers(self.level))
+
+    @cached_property
+    def testing_bias(self) -> pd.DataFrame:
+        """For each pair measured in 10 or more countries, the `odds_ratio` of resistance in a
+        country that tests ten times as many isolates per head, at the same first component.
+        """
+        with one_thread():
+            return self._marked(testing_bias(self.survey, self.level))
+
     def predict(
         self, rows: pd.DataFrame, interval: str | None = None, *, level: float | None = None
     ) -> pd.Series | pd.DataFrame:
@@ -128,6 +171,8 @@ class BaseEstimates:
         ----------
         rows : pandas.DataFrame
             Also `specimen` if the counts have several, and `tested` for the count interval.
+            A column `dataset` asks for that dataset's scale. A covariate's column, or `testing`,
+            asks what would be expected at those values: an association, and not an effect.
         interval : {None, "confidence", "prevalence", "count", "coefficients"}
             Bound the country's underlying course, that year's prevalence, or the share seen in
             `tested` new isolates. "coefficients" is the stepwise paper's, which is too narrow
@@ -329,12 +374,15 @@ class BaseEstimates:
         self,
         *,
         folds: int = 5,
-        repeats: int = 5,
+        repeats: int | None = None,
         selection: str = "inside",
         seed: int = 0,
         n_jobs: int | None = None,
     ) -> CountryValidation:
         """Score the method on countries left out of its fit.
+
+        By default there are 5 repeats, or fewer for over 5,000 rows. The packaged prior is used
+        only as far as it was learnt from other years or countries than these counts'.
 
         Everything is fitted again inside each fold. `selection="outside"` keeps the stepwise
         method's terms as chosen on all the data, as its paper did, which flatters it. The

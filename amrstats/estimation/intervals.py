@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from amrstats.estimation.surface import Surface
+from amrstats.estimation.surface import Scenario, Surface
 from amrstats.estimation.survey import Method, Pair, Survey
 from amrstats.numerics import probit
 from amrstats.numerics.shares.intervals import normal_quantile
@@ -22,22 +22,36 @@ class Grid:
     variance: np.ndarray
     resistant: np.ndarray
     tested: np.ndarray
+    dataset: np.ndarray
+    """The number of the dataset that the count is from."""
 
     @classmethod
-    def of(cls, survey: Survey, method: Method, pair: Pair, years: np.ndarray) -> "Grid":
-        surface = method.surface(pair, years)
+    def of(
+        cls,
+        survey: Survey,
+        method: Method,
+        pair: Pair,
+        years: np.ndarray,
+        scenario: Scenario | None = None,
+    ) -> "Grid":
+        scenario = scenario or Scenario()
+        surface = method.surface(pair, years, scenario)
         variance, estimate = surface.variance(), surface.estimate
         if estimate is None:
             estimate = probit.expected_share(surface.mean, variance)
-        resistant, tested = survey.cells(pair, years)
-        share, pull = resistant / tested, _LARGEST_PULL / np.sqrt(tested)
+        resistant, tested, dataset = survey.cells(pair, years, scenario.dataset)
+        anchored = (dataset == scenario.dataset) & method.is_anchored(scenario)
+        if scenario.values is not None:
+            anchored &= np.isnan(scenario.values).all(axis=2)
+        share, pull = (
+            np.where(anchored, resistant / tested, np.nan),
+            _LARGEST_PULL / np.sqrt(tested),
+        )
         estimate = np.fmin(np.fmax(estimate, share - pull), share + pull)
-        return cls(surface, estimate, variance, resistant, tested)
+        return cls(surface, estimate, variance, resistant, tested, dataset)
 
-    def limits(self, level: float, of_mean: bool = False) -> tuple[np.ndarray, np.ndarray]:
-        """Bound the year's own prevalence or, `of_mean`, the country's course."""
-        spread = np.maximum(self.variance - of_mean * self.surface.noise, 0)
-        half = normal_quantile(level) * np.sqrt(spread)
+    def limits(self, level: float) -> tuple[np.ndarray, np.ndarray]:
+        half = normal_quantile(level) * np.sqrt(self.variance)
         lower, upper = special.ndtr([self.surface.mean - half, self.surface.mean + half])
         return np.minimum(lower, self.estimate), np.maximum(upper, self.estimate)
 

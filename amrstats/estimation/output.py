@@ -24,7 +24,7 @@ def write_estimates(
     estimates: Estimates,
     folder: Path,
     *,
-    repeats: int,
+    repeats: int | None,
     seed: int,
     map_format: str,
     map_options: dict[str, Any],

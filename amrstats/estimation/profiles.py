@@ -32,7 +32,12 @@ class Profiles:
         gap = np.abs(self._span[:, None] - self._span) + np.where(row < 0, np.inf, 0)[:, None, :]
         self._nearest = np.take_along_axis(row, gap.argmin(axis=2), axis=1)
         self._values = np.vstack([values[whole], np.full(len(self.names), np.nan)])
-        self._year_of_row = years
+        self._place_of_row, self._year_of_row = place, years
+
+    def table(self) -> pd.DataFrame:
+        """The scores from which these profiles can be made again."""
+        keys = pd.DataFrame({"iso3": self.countries[self._place_of_row], "year": self._year_of_row})
+        return keys.join(pd.DataFrame(self._values[:-1], columns=self.names))
 
     def _rows(self, countries: pd.Index | pd.Series, years: np.ndarray) -> np.ndarray:
         place, distinct = pd.factorize(countries)

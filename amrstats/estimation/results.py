@@ -1,8 +1,11 @@
 """The result of `estimate_prevalence`."""
 
+import numpy as np
+
 from amrstats.estimation.base import BaseEstimates
+from amrstats.estimation.saving import as_saved, restored_fit
 from amrstats.estimation.validation import CountryValidation, scorable
-from amrstats.storage import PathLike
+from amrstats.storage import PathLike, Saved
 
 
 class Estimates(BaseEstimates):
@@ -36,3 +39,13 @@ class Estimates(BaseEstimates):
         if validation is None and scorable(self.survey).any():
             validation = self.validate(n_jobs=n_jobs)
         build_report(self, validation).write(path)
+
+    def save(self, path: PathLike) -> None:
+        """Write a file that `amrstats.load` opens. It holds the counts and any covariates."""
+        as_saved(self).write(path)
+
+
+def restore(saved: Saved) -> Estimates:
+    about = saved.settings
+    years = np.array(about["years"])
+    return Estimates(*restored_fit(saved), years, about["level"], about["notes"], about["seed"])

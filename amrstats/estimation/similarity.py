@@ -1,6 +1,7 @@
 """How alike countries are, and which lie beyond the experience of a survey."""
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from amrstats.estimation.survey import Survey
 from amrstats.numerics.association import great_circle_km
@@ -8,6 +9,7 @@ from amrstats.reference.countries import country_table
 from amrstats.reference.geography import centroids
 
 _REACH_KM = 3000
+_NUGGET = 0.05
 # Poorer countries report from fewer hospitals, and stray further from what is expected of them.
 _OWN_VARIANCE = {"High income": 0.5, "Upper middle income": 1.5, "Low income": 4.5}
 _OTHER_VARIANCE = 3.0  # lower-middle income, and the unclassified, such as Ethiopia
@@ -27,7 +29,7 @@ def mean_profiles(survey: Survey) -> np.ndarray:
 
 
 def _distances(profiles: np.ndarray) -> np.ndarray:
-    return np.sqrt(((profiles[:, None] - profiles) ** 2).sum(axis=2))
+    return cdist(profiles, profiles)
 
 
 def kernels(survey: Survey) -> dict[str, np.ndarray]:
@@ -51,6 +53,17 @@ def kernels(survey: Survey) -> dict[str, np.ndarray]:
         "region": (region[:, None] == region).astype(float),
         "own": np.diag(own),
     }
+
+
+def novelty(survey: Survey, measured: np.ndarray) -> np.ndarray:
+    """The covariance between places that is left of a smooth function of the profile, once it is
+    known at the positions `measured`. Its diagonal runs from 0, among them, to 1, far from them.
+    """
+    smooth = np.exp(-(_distances(np.nan_to_num(mean_profiles(survey))) ** 2) / 2)
+    known = smooth[np.ix_(measured, measured)] + _NUGGET * np.eye(len(measured))
+    left = smooth - smooth[:, measured] @ np.linalg.solve(known, smooth[measured])
+    left[measured], left[:, measured] = 0, 0
+    return left
 
 
 class Experience:

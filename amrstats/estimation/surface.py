@@ -1,9 +1,21 @@
 """What is known of one pathogen-drug pair in every country and year."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """What to estimate, where it is not what the table has."""
+
+    dataset: int = 0
+    """On whose scale; the reference is 0."""
+    course: bool | None = None
+    """Whether to leave out the single year's noise."""
+    values: np.ndarray | None = None
+    """Of the covariates, by place and year; NaN for those that the place has."""
 
 
 @dataclass(frozen=True)
@@ -18,7 +30,7 @@ class Surface:
     own: np.ndarray
     """For each country, the covariance between years of the error that is its own."""
     noise: np.ndarray
-    """The variance, within `own`, of a single year's departure from the country's course."""
+    """The variance of a new year's departure from the country's course."""
     weights: np.ndarray
     positions: np.ndarray
     """For each country, which coefficients its weights apply to."""
@@ -26,6 +38,18 @@ class Surface:
     """Of the coefficients."""
     estimate: np.ndarray | None = None
     """The point estimate, where it is not the expected prevalence."""
+
+    def plus(self, covariance: np.ndarray) -> "Surface":
+        """Add an error for each country, the same in all years, with this covariance."""
+        some = covariance.diagonal() > 0
+        weights = np.broadcast_to(some[:, None, None], (*self.mean.shape, 1))
+        positions = len(self.covariance) + np.maximum(some.cumsum() - 1, 0)
+        return replace(
+            self,
+            weights=np.concatenate([self.weights, weights], axis=2),
+            positions=np.column_stack([self.positions, positions]),
+            covariance=linalg.block_diag(self.covariance, covariance[np.ix_(some, some)]),
+        )
 
     def variance(self) -> np.ndarray:
         blocks = self.covariance[self.positions[:, :, None], self.positions[:, None, :]]

@@ -1,6 +1,7 @@
 """The counts that an estimate starts from, arranged by pathogen-drug pair."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -9,9 +10,11 @@ import pandas as pd
 from amrstats.checks import listed, suggestion
 from amrstats.errors import InputError
 from amrstats.estimation.profiles import Profiles
-from amrstats.estimation.surface import Surface
+from amrstats.estimation.surface import Scenario, Surface
+from amrstats.readers.counts.datasets import repeated_rows
+from amrstats.readers.counts.indicators import BLOOD, indicator, pathogen_key, specimen_key
+from amrstats.readers.counts.labels import UNSPECIFIED
 from amrstats.readers.keys import parse_years
-from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.organisms import organism_name
 from amrstats.tables.labels import spelling
 
@@ -32,21 +35,42 @@ class Pair(NamedTuple):
 
 
 class Survey:
-    """Tidy counts, and the places to estimate: those measured, and `others` with a profile."""
+    """Tidy counts, and the places to estimate: those measured, and `others` with a profile.
+
+    With a column `dataset`, a pair may have several rows for a country and year. `datasets` then
+    names them, the reference first.
+    """
 
     def __init__(
-        self, counts: pd.DataFrame, profiles: Profiles, others: pd.Index, simulated: bool = False
+        self,
+        counts: pd.DataFrame,
+        profiles: Profiles,
+        others: pd.Index,
+        simulated: bool = False,
+        datasets: Sequence[str] = (),
     ) -> None:
-        self.simulated = simulated
+        self.simulated, self.datasets = simulated, list(datasets)
         self.keys = [name for name in Pair._fields if name in counts]
-        self.counts = counts.sort_values([*self.keys, "iso3", "year"], ignore_index=True)
+        order = [*self.keys, "iso3", "year", *["dataset"] * bool(datasets)]
+        self.counts = counts.sort_values(order, ignore_index=True)
         self.counts.attrs = {}
         self.profiles = profiles
         self.rows = {pair: self.counts.iloc[at] for pair, at in self.grouped(self.counts).items()}
         self.pairs = list(self.rows)
+        self.indicators = [indicator(pair.pathogen, pair.antibiotic) for pair in self.pairs]
+        self.pair_of_row = np.repeat(np.arange(len(self.pairs)), list(map(len, self.rows.values())))
+        self.dataset_of_row = np.zeros(len(counts), int)
+        if datasets:
+            self.dataset_of_row = pd.Index(datasets).get_indexer(self.counts["dataset"])
         self.places = pd.Index(self.counts["iso3"].unique()).union(others).sort_values()
         self.profiled = self.places.isin(profiles.countries)
         self.years = np.arange(self.counts["year"].min(), self.counts["year"].max() + 1)
+
+    @cached_property
+    def repeats(self) -> np.ndarray:
+        """For each row, the position of the row whose isolates it repeats, or -1."""
+        present = [self.datasets[self.dataset_of_row.min()]] if self.datasets else []
+        return repeated_rows(self.counts, *present)
 
     def grouped(self, rows: pd.DataFrame) -> dict[Pair, np.ndarray]:
         """The positions of each pair's rows."""
@@ -70,14 +94,22 @@ class Survey:
         """Mark the places that get an estimate for this pair."""
         return self.measured(pair) | (self.profiled & self.is_extended(pair))
 
-    def cells(self, pair: Pair, years: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Resistant and tested isolates by place and year, with NaN where there are none."""
+    def cells(self, pair: Pair, years: np.ndarray, dataset: int = 0) -> np.ndarray:
+        """Resistant isolates, tested isolates and their dataset's number, by place and year.
+
+        The count is this dataset's or, failing that, the largest. NaN stands where there is none.
+        """
         rows = self.rows[pair]
-        rows = rows[rows["year"].isin(years)]
-        grids = np.full((2, len(self.places), len(years)), np.nan)
-        where = self.places.get_indexer(rows["iso3"]), np.searchsorted(years, rows["year"])
-        grids[0][where], grids[1][where] = rows["resistant"], rows["tested"]
-        return grids[0], grids[1]
+        origin = self.dataset_of_row[rows.index]
+        values = np.array([rows["resistant"], rows["tested"], origin], float)
+        place, year = self.places.get_indexer(rows["iso3"]), rows["year"].to_numpy()
+        order = np.lexsort((-values[1], origin != dataset))
+        order = order[np.isin(year[order], years)]
+        cell = place[order] * len(years) + np.searchsorted(years, year[order])
+        cell, best = np.unique(cell, return_index=True)
+        grids = np.full((3, len(self.places) * len(years)), np.nan)
+        grids[:, cell] = values[:, order[best]]
+        return grids.reshape(3, len(self.places), len(years))
 
     def years_from_data(self, pair: Pair, years: np.ndarray) -> np.ndarray:
         """By place and year, the years to the place's nearest count; infinite if it has none."""
@@ -87,11 +119,14 @@ class Survey:
         return gaps
 
     def find(self, pathogen: str, antibiotic: str, specimen: str | None = None) -> Pair:
-        """Return the pair so named, in any case or by a standard abbreviation."""
-        pairs = _matching(self.pairs, "pathogen", pathogen, organism_name)
-        pairs = _matching(pairs, "antibiotic", antibiotic, antibiotic_name)
+        """Return the pair so named: in any spelling, or by any label of its indicator."""
+        pairs = _matching(self.pairs, "pathogen", pathogen, pathogen_key, organism_name)
+        organism = pairs[0].pathogen
+        pairs = _matching(pairs, "antibiotic", antibiotic, lambda x: indicator(organism, x)[1])
         if specimen is not None and "specimen" in self.keys:
-            pairs = _matching(pairs, "specimen", specimen, spelling)
+            if specimen == UNSPECIFIED and all(pair.specimen != UNSPECIFIED for pair in pairs):
+                specimen = BLOOD if self.datasets else specimen
+            pairs = _matching(pairs, "specimen", specimen, specimen_key)
         elif specimen is not None:
             raise InputError(
                 "The counts do not name their specimens.", "Leave out specimen=.", code="specimen"
@@ -125,10 +160,10 @@ def span_text(years: np.ndarray) -> str:
 
 
 def _matching(
-    pairs: list[Pair], field: str, name: str, standard: Callable[[str], str | None]
+    pairs: list[Pair], field: str, name: str, *standards: Callable[[str], str | None]
 ) -> list[Pair]:
     known = list(dict.fromkeys(getattr(pair, field) for pair in pairs))
-    for meaning in str, spelling, standard:
+    for meaning in str, spelling, *standards:
         wanted = meaning(str(name))
         found = [label for label in known if wanted and meaning(label) == wanted]
         if len(found) == 1:
@@ -143,7 +178,10 @@ def _matching(
 class Method(Protocol):
     """A way from a survey to estimates. Its arrays run over the survey's places."""
 
-    def surface(self, pair: Pair, years: np.ndarray) -> Surface: ...
+    def surface(self, pair: Pair, years: np.ndarray, scenario: Scenario) -> Surface: ...
+
+    def is_anchored(self, scenario: Scenario) -> bool:
+        """Whether an estimate is of the same thing as its own count, and must stay near it."""
 
     def errors(self, pair: Pair, year: int) -> tuple[np.ndarray, np.ndarray]:
         """The covariance of the linear predictors, and the variance of a new sample of each."""

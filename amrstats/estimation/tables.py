@@ -1,16 +1,24 @@
 """Estimates as tables: for every country, for any rows, and how much of the world they cover."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
 import numpy as np
 import pandas as pd
 
-from amrstats.checks import as_counts, check_columns
-from amrstats.errors import warn
+from amrstats.checks import as_counts, as_numbers, check_choice, check_columns
+from amrstats.errors import InputError
+from amrstats.estimation.hierarchical.method import TESTING, Hierarchical
 from amrstats.estimation.intervals import Grid
 from amrstats.estimation.similarity import Experience
 from amrstats.estimation.stepwise.method import Stepwise
+from amrstats.estimation.surface import Scenario
 from amrstats.estimation.survey import LEAST_COUNTRIES, Method, Pair, Survey
+from amrstats.readers.counts.labels import UNSPECIFIED
 from amrstats.readers.keys import parse_years
 from amrstats.reference.countries import country_codes, country_table, population
+from amrstats.tables.labels import find_labels
+from amrstats.tables.notes import Notes, inherit
 
 
 def tabulate(
@@ -32,6 +40,8 @@ def tabulate(
             "last_measured": last[:, None],
             "extrapolated": experience.outside(survey.measured(pair))[:, None] | beyond_span,
         }
+        if survey.datasets:
+            columns["dataset"] = np.nan_to_num(grid.dataset, nan=-1).astype(int)
         if isinstance(method, Stepwise):
             limits = method.coefficient_limits(pair, years, level)
             columns |= dict(zip(("coefficient_lower", "coefficient_upper"), limits, strict=True))
@@ -45,6 +55,9 @@ def tabulate(
     table = pd.concat([part.reset_index(drop=True) for part in (*named, table)], axis=1)
     source = pd.Index(["estimated", "measured"]).take(table["tested"].notna().astype(int))
     table.insert(table.columns.get_loc("last_measured"), "source", source)
+    if survey.datasets:
+        table["dataset"] = pd.Index([*survey.datasets, None]).take(table["dataset"])
+    table["interval"] = "confidence" if _is_course(method) else "prevalence"
     return table
 
 
@@ -54,51 +67,119 @@ def predict(
     check_columns(rows, "year", "pathogen", "antibiotic", what="The rows")
     place_key = "country" if "country" in rows and "iso3" not in rows else "iso3"
     check_columns(rows, place_key, *["tested"] * (interval == "count"), what="The rows")
+    if "specimen" in rows and "specimen" in survey.keys and survey.datasets:
+        rows = rows.assign(specimen=rows["specimen"].astype(object).fillna(UNSPECIFIED))
     needed = [place_key, "year", *(key for key in survey.keys if key in rows)]
     whole = np.flatnonzero(rows[needed].notna().all(axis=1))
     known = rows.iloc[whole]
-    place = survey.places.get_indexer(country_codes(known[place_key]))
-    year = parse_years(known["year"])
-    tested = as_counts(known["tested"]) if interval == "count" else None
+    iso3, year = country_codes(known[place_key]), parse_years(known["year"])
+    asked = Asked(
+        survey.places.get_indexer(iso3),
+        year,
+        as_counts(known["tested"]) if interval == "count" else np.zeros(len(known)),
+        _datasets(survey, known),
+        _other_values(method, known, iso3, year),
+    )
+    notes = Notes()
+    if not np.isnan(asked.values).all():
+        notes.add(
+            "These estimates are for other values of the covariates. They rest on associations "
+            "between countries, and do not show what a change would cause."
+        )
 
     found = np.full((len(rows), 3), np.nan)
     for label, at in survey.grouped(known).items():
         pair = survey.find(*label)
-        at = at[(place[at] >= 0) & survey.covered(pair)[place[at]]]
-        if len(at):
-            sizes = None if tested is None else tested[at]
-            found[whole[at]] = predict_pair(
-                survey, method, pair, place[at], year[at], sizes, interval, level
-            )
+        at = at[(asked.place[at] >= 0) & survey.covered(pair)[asked.place[at]]]
+        found[whole[at]] = predict_pair(survey, method, pair, asked[at], interval, level)
     if missing := int(np.isnan(found[whole, 0]).sum()):
-        warn(
+        notes.add(
             f"{missing:,} rows have no estimate: the country has no World Bank profile, or the "
             f"pair is measured in fewer than {LEAST_COUNTRIES} countries."
         )
-    return pd.DataFrame(found, rows.index, ["estimate", "lower", "upper"])
+    return inherit(pd.DataFrame(found, rows.index, ["estimate", "lower", "upper"]), notes=notes)
+
+
+def _datasets(survey: Survey, rows: pd.DataFrame) -> np.ndarray:
+    """The number of the dataset on whose scale each row is wanted: if it names none, the first."""
+    if "dataset" not in rows or not survey.datasets:
+        return np.zeros(len(rows), int)
+    number = find_labels(rows["dataset"], survey.datasets)
+    for name in rows["dataset"][number < 0].dropna().head(1):
+        check_choice("dataset", name, survey.datasets)
+    return number.clip(0)
+
+
+def _other_values(
+    method: Method, rows: pd.DataFrame, iso3: pd.Series, year: np.ndarray
+) -> np.ndarray:
+    """The rows' covariates, with NaN where they give none or the country's own."""
+    if not isinstance(method, Hierarchical):
+        return np.empty((len(rows), 0))
+    values = method.values(iso3, year)
+    for name, own in zip(method.settings.variables, values.T, strict=True):
+        given = as_numbers(rows[name]) if name in rows else np.full(len(rows), np.nan)
+        if name == TESTING and (given <= 0).any():
+            raise InputError(f"{name!r} is in isolates per million people, and must be above 0.")
+        own[:] = np.where(given == own, np.nan, given)
+    return values
+
+
+@dataclass(frozen=True)
+class Asked:
+    """The rows to predict."""
+
+    place: np.ndarray
+    year: np.ndarray
+    tested: np.ndarray
+    dataset: np.ndarray
+    values: np.ndarray
+    """Of the covariates; NaN for the country's own."""
+
+    def __getitem__(self, rows: np.ndarray) -> "Asked":
+        return Asked(*(column[rows] for column in vars(self).values()))
+
+    def scenarios(self) -> Iterable[np.ndarray]:
+        """Split the rows into sets that one grid can hold: one dataset, and one value a cell."""
+        cell = pd.DataFrame({"dataset": self.dataset, "place": self.place, "year": self.year})
+        values = np.unique(np.nan_to_num(self.values, nan=np.inf), axis=0, return_inverse=True)[1]
+        turn = cell.assign(turn=values.ravel()).groupby(list(cell))["turn"].rank(method="dense")
+        return cell.groupby(["dataset", turn]).indices.values()
 
 
 def predict_pair(
-    survey: Survey,
-    method: Method,
-    pair: Pair,
-    place: np.ndarray,
-    year: np.ndarray,
-    tested: np.ndarray | None,
-    interval: str | None,
-    level: float,
+    survey: Survey, method: Method, pair: Pair, asked: Asked, interval: str | None, level: float
 ) -> np.ndarray:
-    """The estimate and its limits for each place and year; the count's if `tested` is given."""
-    years, moment = np.unique(year, return_inverse=True)
-    grid, cells = Grid.of(survey, method, pair, years), (place, moment)
-    if tested is not None:
-        some = tested > 0
-        limits = np.where(some, grid.count_limits(cells, np.where(some, tested, 1), level), np.nan)
-    elif interval == "coefficients" and isinstance(method, Stepwise):
-        limits = method.coefficient_limits(pair, years, level)[:, place, moment]
-    else:
-        limits = np.array(grid.limits(level, of_mean=interval == "confidence"))[:, place, moment]
-    return np.column_stack([grid.estimate[cells], *limits])
+    """The estimate and its limits for each row."""
+    found = np.empty((len(asked.year), 3))
+    for at in asked.scenarios():
+        rows = asked[at]
+        years, moment = np.unique(rows.year, return_inverse=True)
+        cells = rows.place, moment
+        values = np.full((len(survey.places), len(years), rows.values.shape[1]), np.nan)
+        values[cells] = rows.values
+        scenario = Scenario(rows.dataset[0], None, values)
+        grid = Grid.of(survey, method, pair, years, scenario)
+        estimate = grid.estimate[cells]
+        if interval and (interval == "confidence") != _is_course(method):
+            other = replace(scenario, course=interval == "confidence")
+            grid = Grid.of(survey, method, pair, years, other)
+
+        if interval == "count":
+            some = rows.tested > 0
+            limits = grid.count_limits(cells, np.where(some, rows.tested, 1), level)
+            lower, upper = np.where(some, limits, np.nan)
+        elif interval == "coefficients" and isinstance(method, Stepwise):
+            lower, upper = method.coefficient_limits(pair, years, level)[:, rows.place, moment]
+        else:
+            lower, upper = (limit[cells] for limit in grid.limits(level))
+            lower, upper = np.minimum(lower, estimate), np.maximum(upper, estimate)
+        found[at] = np.column_stack([estimate, lower, upper])
+    return found
+
+
+def _is_course(method: Method) -> bool:
+    return isinstance(method, Hierarchical) and method.settings.course
 
 
 def coverage(survey: Survey, year: int) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """How well a method estimates countries that it has not seen."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
@@ -13,7 +14,8 @@ from amrstats.estimation import scoring
 from amrstats.estimation.hierarchical.method import Hierarchical
 from amrstats.estimation.stepwise.method import Stepwise
 from amrstats.estimation.survey import LEAST_COUNTRIES, SAMPLE, Survey
-from amrstats.estimation.tables import predict_pair
+from amrstats.estimation.tables import Asked, predict_pair
+from amrstats.estimation.testing import testing_rates
 from amrstats.numerics import probit
 from amrstats.numerics.folds import make_folds
 from amrstats.parallel import one_thread, parallel_map
@@ -21,6 +23,9 @@ from amrstats.reference.countries import INCOME_ORDER, country_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+# Scores of many rows are steady after one repeat, and each repeat takes long.
+_ROWS_IN_ALL_REPEATS = 25_000
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -71,20 +76,23 @@ def scorable(survey: Survey) -> np.ndarray:
     counts = survey.counts
     extended = counts.groupby(survey.keys)["iso3"].transform("nunique") >= LEAST_COUNTRIES
     big = counts["tested"] >= SAMPLE
-    return (extended & big & counts["iso3"].isin(survey.profiles.countries)).to_numpy()
+    profiled = counts["iso3"].isin(survey.profiles.countries)
+    return (extended & big & profiled).to_numpy() & (survey.repeats < 0)
 
 
 def validate(
     survey: Survey,
     fitted: Hierarchical | Stepwise,
     folds: int,
-    repeats: int,
+    repeats: int | None,
     selection: str,
     level: float,
     seed: int,
     n_jobs: int | None,
 ) -> CountryValidation:
     check_whole("folds", folds, 2)
+    if repeats is None:
+        repeats = int(np.clip(_ROWS_IN_ALL_REPEATS // len(survey.counts), 1, 5))
     check_whole("repeats", repeats)
     check_choice("selection", selection, ("inside", "outside"))
     if not scorable(survey).any():
@@ -96,9 +104,7 @@ def validate(
     splits = [(repeat, k) for repeat in range(repeats) for k in range(folds)]
     left_out = [fold[repeat] == k for repeat, k in splits]
 
-    stepwise = fitted if isinstance(fitted, Stepwise) else None
-    like = stepwise if selection == "outside" else None
-    task = partial(_held_out, survey, stepwise is not None, like, level, seed)
+    task = partial(_held_out, survey, _refitter(survey, fitted, selection, seed), level)
     *parts, poorer = parallel_map(
         task, [*left_out, _poorer(survey)], n_jobs=n_jobs, label="Leaving countries out"
     )
@@ -119,9 +125,10 @@ def quick_check(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Predict five folds of countries, and the poorer ones, with the fit's variances or terms."""
     fold, parts = _folds(survey, 5, 1, 0)[0], []
+    fitted = fitted.blind() if isinstance(fitted, Hierarchical) else fitted
     for out in [*(fold == k for k in np.unique(fold)), _poorer(survey)]:
         if isinstance(fitted, Stepwise):
-            parts.append(_held_out(survey, True, fitted, level, 0, out))
+            parts.append(_held_out(survey, _refitter(survey, fitted, "outside", 0), level, out))
         else:
             scored, cavity = out & scorable(survey), fitted.without(out)
             mean, variance = cavity.mean[scored], cavity.variance[scored]
@@ -158,22 +165,42 @@ def _poorer(survey: Survey) -> np.ndarray:
     return ~income.isin(richer).to_numpy() & bool(richer)
 
 
+def _refitter(
+    survey: Survey, fitted: Hierarchical | Stepwise, selection: str, seed: int
+) -> Callable[[Survey], Hierarchical | Stepwise]:
+    if isinstance(fitted, Stepwise):
+        return partial(Stepwise, seed=seed, like=fitted if selection == "outside" else None)
+    return partial(Hierarchical, settings=fitted.settings.blind_to(survey))
+
+
 def _held_out(
-    survey: Survey, stepwise: bool, like: Stepwise | None, level: float, seed: int, out: np.ndarray
+    survey: Survey,
+    refit: Callable[[Survey], Hierarchical | Stepwise],
+    level: float,
+    out: np.ndarray,
 ) -> pd.DataFrame:
     """Fit to the other rows, and predict the scorable ones among those left `out`."""
-    test = survey.counts[out & scorable(survey)]
-    found = np.full((len(test), 3), np.nan)
+    scored = out & scorable(survey)
+    test, found = survey.counts[scored], np.full((scored.sum(), 3), np.nan)
     if len(test):
-        train = Survey(survey.counts[~out], survey.profiles, pd.Index(test["iso3"].unique()))
-        method = Stepwise(train, seed, like=like) if stepwise else Hierarchical(train)
-        place = train.places.get_indexer(test["iso3"])
-        year, tested = test["year"].to_numpy(), test["tested"].to_numpy(float)
+        others = pd.Index(test["iso3"].unique())
+        train = Survey(survey.counts[~out], survey.profiles, others, datasets=survey.datasets)
+        method, values = refit(train), np.empty((len(test), 0))
+        if isinstance(method, Hierarchical):
+            # A count is predicted as its own dataset, at its own rate of testing, would report it.
+            values = np.full((len(test), len(method.settings.variables)), np.nan)
+            if method.settings.testing is not None:
+                values[:, -1] = testing_rates(survey.counts)[scored]
+        asked = Asked(
+            train.places.get_indexer(test["iso3"]),
+            test["year"].to_numpy(),
+            test["tested"].to_numpy(float),
+            survey.dataset_of_row[scored],
+            values,
+        )
         for pair, at in train.grouped(test).items():
             if pair in train.rows:
-                found[at] = predict_pair(
-                    train, method, pair, place[at], year[at], tested[at], "count", level
-                )
+                found[at] = predict_pair(train, method, pair, asked[at], "count", level)
     return _beside_guess(survey, out, found)
 
 

@@ -25,6 +25,11 @@ def _probit_of(share: np.ndarray, size: np.ndarray | float) -> tuple[np.ndarray,
     return probit, share * (1 - share) * 2 * np.pi * np.exp(probit**2) / size
 
 
+def per_logit(probit: np.ndarray) -> np.ndarray:
+    """How far the probit moves, near this value, for each unit that the logit does."""
+    return special.ndtr(-probit) / _mills(probit)
+
+
 def site(
     mean: np.ndarray, variance: np.ndarray, events: np.ndarray, trials: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:

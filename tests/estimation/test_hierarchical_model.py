@@ -15,7 +15,7 @@ TIERS = {"all": [0, 0, 0, 0], "pathogen": [0, 0, 0, 1], "class": [0, 0, 1, 2], "
 TERMS = [
     Term("intercept", lambda x: 1 + 0 * x.time, {"common": (0.5, 0.1, 0.2, 0.4)}),
     Term("level", lambda x: 1, {"a": (0.05, 0.01, 0.02, 0), "b": (0.1, 0, 0.03, 0.1)}, scale="c"),
-    Term("trend", lambda x: x.time * x.country, {"common": (0.2, 0.1, 0, 0)}),
+    Term("trend", lambda x: x.time * x.country, {"common": (0.2, 0.1, 0, 0)}, mean=2),
     Term("late", lambda x: (x.time > 0) & (x.pair != 1), {"b": (0.1, 0.1, 0, 0)}, scale="c"),
 ]
 DEPARTURES = [
@@ -37,9 +37,13 @@ def case():
     tiers = {name: np.array(groups) for name, groups in TIERS.items()}
     kernels = dict(zip("ab", roots @ roots.mT, strict=True))
     structure = Structure(TERMS, DEPARTURES, SCALES, tiers, kernels)
-    model = Model(structure, Cells(pair, country, (year - 2) / 10))
+    model = Model(structure, Cells(pair, country, (year - 2) / 10, 0 * pair))
     sites = Sites(rng.normal(size=len(pair)), rng.uniform(0.01, 0.1, len(pair)))
     return model, rng.normal(0, 0.5, model.prior.size), sites
+
+
+def prior_mean(cells):
+    return 2 * cells.time * cells.country
 
 
 def dense_covariance(model, parameters, cells):
@@ -72,11 +76,11 @@ def test_evidence_and_cavities_equal_the_dense_gaussian(case):
     found = model.evidence(parameters, sites)
 
     constant = len(total) * np.log(2 * np.pi) / 2
-    expected = stats.multivariate_normal(cov=total).logpdf(sites.mean)
+    expected = stats.multivariate_normal(prior_mean(model.cells), total).logpdf(sites.mean)
     assert found.log_evidence - constant == pytest.approx(expected)
     inverse = np.linalg.inv(total)
     np.testing.assert_allclose(found.cavity.variance, 1 / inverse.diagonal() - sites.variance)
-    errors = inverse @ sites.mean / inverse.diagonal()
+    errors = inverse @ (sites.mean - prior_mean(model.cells)) / inverse.diagonal()
     np.testing.assert_allclose(found.cavity.mean, sites.mean - errors)
 
 
@@ -95,18 +99,22 @@ def test_gradient_matches_finite_differences(case):
 def test_surface_equals_dense_conditioning(case, pair):
     model, parameters, sites = case
     n = len(sites.mean)
-    grid = Cells(np.array([[pair]]), np.arange(COUNTRIES)[:, None], np.array([[-0.1, 0.05, 0.2]]))
+    times = np.array([[-0.1, 0.05, 0.2]])
+    grid = Cells(np.array([[pair]]), np.arange(COUNTRIES)[:, None], times, np.array([[0]]))
     both = {
-        name: np.append(values, np.broadcast_to(getattr(grid, name), grid.shape))
-        for name, values in vars(model.cells).items()
+        name: np.append(
+            getattr(model.cells, name), np.broadcast_to(getattr(grid, name), grid.shape)
+        )
+        for name in ("pair", "country", "time", "dataset")
     }
     joint = dense_covariance(model, parameters, Cells(**both))
     gain = np.linalg.solve(joint[:n, :n] + np.diag(sites.variance), joint[:n, n:]).T
     covariance = joint[n:, n:] - gain @ joint[:n, n:]
 
-    surface = Posterior(model, parameters, sites).surface(pair, grid)
+    surface = Posterior(model, parameters, sites, sites).surface(pair, grid)
 
-    np.testing.assert_allclose(surface.mean.ravel(), gain @ sites.mean, atol=1e-9)
+    mean = prior_mean(grid).ravel() + gain @ (sites.mean - prior_mean(model.cells))
+    np.testing.assert_allclose(surface.mean.ravel(), mean, atol=1e-9)
     np.testing.assert_allclose(surface.variance().ravel(), covariance.diagonal(), atol=1e-9)
     np.testing.assert_allclose(surface.between_countries(1), covariance[1::3, 1::3], atol=1e-9)
     drawn = surface.draws(40_000, np.random.default_rng(0)).reshape(40_000, -1)

@@ -21,7 +21,9 @@ def test_a_fold_is_what_a_fit_without_its_countries_predicts(estimates, validati
 
     for rows in predictions.query("repeat == 1 and fold == 2"), validation.poorer:
         others = counts[~counts["iso3"].isin(rows["iso3"])]
-        expected = amr.estimate_prevalence(others, method=estimates.method).predict(rows, "count")
+        # These countries and years are among those that the packaged prior was learnt from.
+        refitted = amr.estimate_prevalence(others, method=estimates.method, prior=False)
+        expected = refitted.predict(rows, "count")
         pd.testing.assert_frame_equal(rows[LIMITS], expected, atol=1e-6)
     income = amr.datasets.countries().set_index("iso3")["income"]
     assert set(income[others["iso3"]]) == {"High income"}

@@ -9,6 +9,9 @@ import typer
 from amrstats.cli.options import input_paths, pairs
 from amrstats.errors import InputError
 
+_WRITTEN = ["report.html", "estimates.csv", "estimates.amr", "validation.csv", "maps/"]
+_TABLES = ["effects", "outliers", "testing_bias"]
+
 
 def command(
     out: Annotated[Path, typer.Option(help="Folder for estimates.csv, maps/ and report.html.")],
@@ -16,9 +19,25 @@ def command(
         list[str] | None,
         typer.Argument(
             help="Surveillance files: a tidy table, ResistanceMap, GLASS or the ECDC Atlas. "
-            "Without any, a simulated example."
+            "NAME=FILE names a file's dataset. Without any, a simulated example."
         ),
     ] = None,
+    reference: Annotated[
+        str | None,
+        typer.Option(help="The dataset whose scale is used. By default, that of most countries."),
+    ] = None,
+    covariates: Annotated[
+        str | None, typer.Option(help="A table of country, perhaps year, and a column for each.")
+    ] = None,
+    adjust: Annotated[
+        str | None, typer.Option(help="testing: as if every country tested as much per head.")
+    ] = None,
+    prior: Annotated[
+        bool, typer.Option(help="Use what other surveys showed of resistance and development.")
+    ] = True,
+    interval: Annotated[
+        str, typer.Option(help="prevalence, or confidence to allow for a sample's yearly noise.")
+    ] = "prevalence",
     worldbank: Annotated[
         list[str] | None,
         typer.Option(help="World Bank indicators, in place of the packaged ones; repeatable."),
@@ -32,7 +51,10 @@ def command(
     ] = None,
     map_format: Annotated[str, typer.Option(help="png, svg or pdf.")] = "png",
     boundaries: Annotated[str | None, typer.Option(help="Your own polygons for maps/.")] = None,
-    repeats: Annotated[int, typer.Option(min=1, help="Of the five-fold validation.")] = 5,
+    repeats: Annotated[
+        int | None,
+        typer.Option(min=1, help="Of the five-fold validation: 5, or fewer for over 5,000 rows."),
+    ] = None,
     level: Annotated[float, typer.Option(help="Of the intervals.")] = 0.95,
     seed: Annotated[int, typer.Option(min=0, help="For the folds and draws.")] = 0,
     jobs: Annotated[int, typer.Option(min=1, help="Processes to use.")] = 2,
@@ -41,15 +63,17 @@ def command(
     import amrstats as amr
     from amrstats.checks import check_choice
     from amrstats.estimation.output import MAP_FORMATS, write_estimates
+    from amrstats.readers.table import read_data
+    from amrstats.reports.csv import write_csv
     from amrstats.storage import Output
 
     check_choice("--map-format", map_format, MAP_FORMATS)
-    span, inputs = _span(years), input_paths(*counts or [], *worldbank or [], boundaries)
-    output = Output(
-        out, ["report.html", "estimates.csv", "validation.csv", "maps/"], inputs, command="estimate"
-    )
+    named = _datasets(counts or [])
+    files = [file for some in named.values() for file in some] or counts or []
+    span, inputs = _span(years), input_paths(*files, *worldbank or [], boundaries, covariates)
+    output = Output(out, [*_WRITTEN, *(f"{n}.csv" for n in _TABLES)], inputs, command="estimate")
     if counts:
-        table = amr.read_counts(counts, columns=pairs("--column", column))
+        table = amr.read_counts(named or counts, columns=pairs("--column", column))
     else:
         typer.echo("No file was given, so this is the simulated example.", err=True)
         table = amr.datasets.example_counts()
@@ -60,11 +84,26 @@ def command(
         notes = [*panel.attrs["notes"], *components.notes, f"The profiles are {components}."]
 
     with output.writing() as folder:
-        estimates = amr.estimate_prevalence(table, components, method, span, level=level, seed=seed)
+        estimates = amr.estimate_prevalence(
+            table,
+            components,
+            method,
+            span,
+            reference=reference,
+            covariates=read_data(covariates) if covariates else None,
+            adjust=adjust,
+            prior=prior,
+            interval=interval,
+            level=level,
+            seed=seed,
+        )
         estimates.notes += notes
         typer.echo(f"{estimates}.")
         # A fault in the polygons, or a place without one, should show before the validation.
         amr.choropleth(estimates.table.drop_duplicates("iso3"), "estimate", boundaries=boundaries)
+        estimates.save(folder / "estimates.amr")
+        for name in _TABLES:
+            write_csv(getattr(estimates, name), folder / f"{name}.csv")
         write_estimates(
             estimates,
             folder,
@@ -75,6 +114,19 @@ def command(
             n_jobs=jobs,
         )
     typer.echo(f"Wrote {out / 'report.html'}, with estimates.csv and maps/ beside it.")
+
+
+def _datasets(counts: list[str]) -> dict[str, list[str]]:
+    """Each dataset's files, if they are given as NAME=FILE. A file's own name may hold a =."""
+    named = [text for text in counts if "=" in text and not input_paths(text)[0].exists()]
+    if named and len(named) < len(counts):
+        bare = next(text for text in counts if text not in named)
+        raise InputError(f"Name every file's dataset or none, as in 'Ours={bare}'.")
+    datasets: dict[str, list[str]] = {}
+    for text in named:
+        [(name, file)] = pairs("A dataset", [text]).items()
+        datasets.setdefault(name, []).append(file)
+    return datasets
 
 
 def _span(text: str | None) -> range | None:

@@ -18,6 +18,11 @@ from amrstats.estimation.hierarchical.tree import Message, Tree, TreeFit
 class Evidence:
     log_evidence: float
     gradient: np.ndarray
+    """In the prior's parameters."""
+    slopes: np.ndarray
+    """The gradient in each log variance."""
+    freedom: np.ndarray
+    """The effective degrees of freedom that each variance gives."""
     tree: TreeFit
     cavity: Sites
     """Each row's probit, as predicted from all the other rows."""
@@ -53,10 +58,12 @@ class Layout:
         return covariance
 
     def pull_back(self, gradient: np.ndarray, out: np.ndarray) -> None:
-        """Turn a gradient in the covariance into one in the variances."""
-        out[self.common_columns] = gradient[self.common, self.common]
+        """Turn gradients in the covariance, on the first axis, into gradients in the variances."""
+        out[:, self.common_columns] = gradient[:, self.common, self.common]
         for block in self.blocks:
-            out[block.columns] = block.kernels @ gradient[block.span, block.span].ravel()
+            out[:, block.columns] = (
+                gradient[:, block.span, block.span].reshape(2, -1) @ block.kernels.T
+            )
 
 
 class Model:
@@ -80,6 +87,7 @@ class Model:
         leaves = [np.unique(positions[mine][touched[mine]]) for mine in series_of_pair]
         coordinates = [np.unique(np.concatenate([leaves[j] for j in js])) for js in pairs_of_node]
         self.tree = Tree(parents, coordinates)
+        self._prior_mean = structure.means[coordinates[0]]
         used = self.by_node(self.prior.at(np.zeros(self.prior.size)).effects) > 0
         self._layouts = list(map(self.layout, coordinates, used))
 
@@ -149,21 +157,23 @@ class Model:
         observed = self.series.observe(sites, variances.departures)
         of_nodes = self.by_node(variances.effects)
         covariances = list(map(Layout.covariance, self._layouts, of_nodes))
-        tree = self.tree.infer(covariances, self.leaves(observed))
+        tree = self.tree.infer(self._prior_mean, covariances, self.leaves(observed))
         posteriors = tree.posteriors[self.first_leaf :]
         in_departures, errors, error_variances = observed.given(
             np.concatenate([p.mean for p in posteriors])[self._slots],
             np.concatenate([p.covariance.ravel() for p in posteriors])[self._square_slots],
         )
-        in_nodes = np.zeros_like(of_nodes)
+        in_nodes = np.zeros((len(of_nodes), 2, of_nodes.shape[1]))
         for layout, gradient, out in zip(self._layouts, tree.gradients, in_nodes, strict=True):
             layout.pull_back(gradient, out)
-        in_logs = Variances(
-            in_nodes[self.node_of_group] * variances.effects, in_departures * variances.departures
+        of_groups = in_nodes[self.node_of_group]
+        slopes, freedom = (
+            Variances(of_groups[:, k], in_departures[:, k]).flat() * variances.flat()
+            for k in (0, 1)
         )
         cavity = Sites(sites.mean - errors, np.maximum(error_variances - sites.variance, 1e-9))
         total = observed.log_scale + tree.log_evidence
-        return Evidence(total, self.prior.pull_back(in_logs), tree, cavity)
+        return Evidence(total, self.prior.pull_back(slopes), slopes, freedom, tree, cavity)
 
 
 def _nodes(tiers: list[np.ndarray]) -> tuple[np.ndarray, list[int], list[tuple[int, ...]]]:

@@ -5,11 +5,13 @@
 The design has a column for each variance that `terms.py` lists, and for each group of each scale.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
+from scipy.sparse import linalg
 
 from amrstats.estimation.hierarchical.structure import Structure
 
@@ -81,10 +83,17 @@ class Prior:
         """The parameters, without what they have learnt of single countries and series."""
         return np.where(self._local, 0, parameters)
 
-    def pull_back(self, in_logs: Variances) -> np.ndarray:
+    def pull_back(self, in_logs: np.ndarray) -> np.ndarray:
         """Turn a gradient in the log variances into one in the parameters."""
-        return in_logs.flat() @ self._design
+        return in_logs @ self._design
 
-    def posterior_sd(self, information: Variances) -> np.ndarray:
-        """Roughly, for each parameter, given the information on each log variance."""
-        return 1 / np.sqrt(1 + (information.flat() * (self._medians > 0)) @ self._design**2)
+    def largest_change(self, step: np.ndarray) -> float:
+        """In any log variance, for this step of the parameters."""
+        return float(abs(self._design @ step).max())
+
+    def solver(self, information: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """Divide by the parameters' curvature, given the information on each log variance."""
+        curvature = self._design.T @ sparse.diags_array(information) @ self._design
+        curvature = (curvature + sparse.eye_array(self.size)).tocsc()
+        # It is positive definite, and pivoting would only fill it in.
+        return linalg.splu(curvature, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0).solve

@@ -10,6 +10,8 @@ import numpy as np
 
 from amrstats.estimation.hierarchical.structure import Cells, Structure
 
+_SILENT = 1e6  # the variance of a site that is to tell nothing
+
 
 @dataclass(frozen=True)
 class Sites:
@@ -17,6 +19,13 @@ class Sites:
 
     mean: np.ndarray
     variance: np.ndarray
+
+    def silencing(self, rows: np.ndarray) -> "Sites":
+        return Sites(self.mean, np.where(rows, _SILENT, self.variance))
+
+    def times(self, other: "Sites") -> "Sites":
+        variance = 1 / (1 / self.variance + 1 / other.variance)
+        return Sites(variance * (self.mean / self.variance + other.mean / other.variance), variance)
 
 
 @dataclass(frozen=True)
@@ -83,16 +92,19 @@ class Observed:
     def given(
         self, mean: np.ndarray, covariance: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """From the coefficients' posterior, return the gradient in each series' variances, and
-        each site's error and its variance when predicted from all the others.
+        """From the coefficients' posterior, return three arrays.
+
+        The first has, for each series' variances, the gradient and then the trace of the marginal
+        precision times the kernel. The others have each site's error and its variance when it is
+        predicted from all the rest.
         """
-        gradient = np.empty((len(mean), self._n_departures))
+        gradient = np.empty((len(mean), 2, self._n_departures))
         errors, variances = np.empty(self._n_rows), np.empty(self._n_rows)
         for batch, inverse, on_basis, on_values in self._solved:
             residual = on_values - on_basis @ mean[batch.series][..., None]
             precision = inverse - on_basis @ covariance[batch.series] @ on_basis.mT
-            slope = (residual * residual.mT - precision).reshape(len(residual), -1, 1)
-            gradient[batch.series] = (batch.kernels @ slope)[..., 0] / 2
+            both = np.stack([(residual * residual.mT - precision) / 2, precision], axis=1)
+            gradient[batch.series] = both.reshape(len(both), 2, -1) @ batch.kernels.mT
             variances[batch.rows] = 1 / np.diagonal(precision, axis1=1, axis2=2)
             errors[batch.rows] = residual[..., 0] * variances[batch.rows]
         return gradient, errors, variances

@@ -17,17 +17,27 @@ class Cells:
     pair: np.ndarray
     country: np.ndarray
     time: np.ndarray
+    dataset: np.ndarray
+    covariates: tuple[np.ndarray, ...] = ()
+
+    @property
+    def _arrays(self) -> list[np.ndarray]:
+        return [self.pair, self.country, self.time, self.dataset, *self.covariates]
+
+    def _map(self, change: Callable[[np.ndarray], np.ndarray]) -> "Cells":
+        pair, country, time, dataset, *covariates = map(change, self._arrays)
+        return Cells(pair, country, time, dataset, tuple(covariates))
 
     def __getitem__(self, index: Any) -> "Cells":
-        return Cells(**{name: values[index] for name, values in vars(self).items()})
+        return self._map(lambda values: values[index])
 
     def of_countries(self, countries: np.ndarray) -> "Cells":
         """Some rows of a grid, whose first axis runs over all countries."""
-        return Cells(**{k: v[countries] if len(v) > 1 else v for k, v in vars(self).items()})
+        return self._map(lambda values: values[countries] if len(values) > 1 else values)
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return np.broadcast_shapes(*(values.shape for values in vars(self).values()))
+        return np.broadcast_shapes(*(values.shape for values in self._arrays))
 
 
 @dataclass(frozen=True)
@@ -35,12 +45,14 @@ class Term:
     """A basis times a coefficient, which is the sum of a Gaussian effect from each tier."""
 
     name: str
-    basis: Callable[[Cells], np.ndarray]
+    basis: Callable[[Cells], np.ndarray | float]
     medians: Mapping[str, Sequence[float]]
     """For `COMMON`, or for each kernel between countries: the prior's median variance by tier."""
     log_sd: float = 1.5
     """The prior's standard deviation of each log variance."""
     scale: str | None = None
+    mean: float = 0
+    """Of the coefficient, under the prior."""
 
     @property
     def by_country(self) -> bool:
@@ -98,10 +110,21 @@ class Structure:
         sizes = [self.n_countries if term.by_country else 1 for term in self.terms]
         return np.cumsum([0, *sizes])
 
+    @property
+    def means(self) -> np.ndarray:
+        """That vector's mean under the prior."""
+        return np.repeat([float(term.mean) for term in self.terms], np.diff(self.starts))
+
+    def span(self, name: str) -> slice:
+        """Where the term of this name lies in that vector."""
+        k = [term.name for term in self.terms].index(name)
+        return slice(*self.starts[k : k + 2])
+
     def positions(self, country: np.ndarray) -> np.ndarray:
         """For each of these countries, where its coefficient of each term lies in that vector."""
         return self.starts[:-1] + np.outer(country, [term.by_country for term in self.terms])
 
     def basis(self, cells: Cells) -> np.ndarray:
         """The terms' bases, along a new last axis."""
-        return np.stack([np.broadcast_to(t.basis(cells), cells.shape) for t in self.terms], axis=-1)
+        each = [np.broadcast_to(term.basis(cells), cells.shape) for term in self.terms]
+        return np.stack(each, axis=-1, dtype=float)

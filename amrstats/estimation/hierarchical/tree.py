@@ -32,7 +32,8 @@ class TreeFit:
     """What each node tells its parent."""
     posteriors: list[Gaussian]
     gradients: list[np.ndarray]
-    """Of the log evidence, in each node's own covariance."""
+    """For each node, the log evidence's gradient in its own covariance, stacked on the marginal
+    precision of its own effects' data."""
 
 
 class Tree:
@@ -49,8 +50,10 @@ class Tree:
             for parent, own in zip(parents, coordinates, strict=True)
         ]
 
-    def infer(self, covariances: list[np.ndarray], leaves: list[Message]) -> TreeFit:
-        """A node's own covariance may cover just its leading coordinates."""
+    def infer(
+        self, prior_mean: np.ndarray, covariances: list[np.ndarray], leaves: list[Message]
+    ) -> TreeFit:
+        """The mean is the root's. A node's covariance may cover just its leading coordinates."""
         inner = self.coordinates[: len(self.parents) - len(leaves)]
         messages = [Message(np.zeros((len(c), len(c))), np.zeros(len(c))) for c in inner] + leaves
         log_evidence = 0.0
@@ -61,6 +64,7 @@ class Tree:
                 parent = messages[self.parents[node]]
                 parent.precision.ravel()[self._cells(node)] += messages[node].precision
                 parent.shift[self._in_parent[node]] += messages[node].shift
+        log_evidence += (messages[0].shift - messages[0].precision @ prior_mean / 2) @ prior_mean
 
         posteriors: list[Gaussian] = []
         gradients = []
@@ -70,7 +74,7 @@ class Tree:
                 mean = above.mean[self._in_parent[node]]
                 covariance = above.covariance.take(self._cells(node))
             else:
-                mean, covariance = np.zeros_like(message.shift), np.zeros_like(message.precision)
+                mean, covariance = prior_mean.copy(), np.zeros_like(message.precision)
             gradients.append(_add_own(mean, covariance, covariances[node], message))
             posteriors.append(Gaussian(mean, covariance))
         return TreeFit(log_evidence, messages, posteriors, gradients)
@@ -102,7 +106,7 @@ def _absorb(message: Message, own: np.ndarray) -> tuple[Message, float]:
 def _add_own(
     mean: np.ndarray, covariance: np.ndarray, own: np.ndarray, message: Message
 ) -> np.ndarray:
-    """Turn the parent's moments into the node's, in place, and return the gradient."""
+    """Turn the parent's moments into the node's, in place, and return its `gradients`."""
     size = len(own)
     rows = message.precision[:size]
     residual = message.shift[:size] - rows @ mean
@@ -113,4 +117,4 @@ def _add_own(
     covariance[:size] -= pulled
     covariance[:, :size] -= pulled.T
     covariance[:size, :size] += own + own @ curvature @ own
-    return (curvature + np.outer(residual, residual)) / 2
+    return np.stack([(curvature + np.outer(residual, residual)) / 2, -curvature])

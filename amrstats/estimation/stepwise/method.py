@@ -8,7 +8,7 @@ from scipy import special
 
 from amrstats.errors import InputError
 from amrstats.estimation.stepwise.candidates import Candidate, Layout, bhattacharyya, search
-from amrstats.estimation.surface import Surface
+from amrstats.estimation.surface import Scenario, Surface
 from amrstats.estimation.survey import SAMPLE, Pair, Survey
 from amrstats.numerics import probit
 from amrstats.numerics.folds import make_folds
@@ -164,7 +164,7 @@ class Stepwise:
         fits = parallel_map(task, groups, n_jobs=n_jobs, label="Selecting each pathogen's model")
         self.regressions = dict(zip(groups, fits, strict=True))
 
-    def surface(self, pair: Pair, years: np.ndarray) -> Surface:
+    def surface(self, pair: Pair, years: np.ndarray, scenario: Scenario) -> Surface:
         regression = self.regressions[_group(pair)]
         estimate = regression.chosen.estimate
         mean = _as_probit(regression.logits(self._survey, pair, years, estimate.coef))
@@ -182,17 +182,22 @@ class Stepwise:
         own += (mean - np.clip(mean, *np.quantile(seen, [0.05, 0.95]))) ** 2
 
         # As in the paper, a measurement stands where there is one.
-        resistant, tested = self._survey.cells(pair, years)
+        resistant, tested, _ = self._survey.cells(pair, years)
         at = tested > 0
         mean[at], own[at] = probit.empirical_probit(resistant[at], tested[at])
         shares[at], weights[at], noise[at] = resistant[at] / tested[at], 0, 0
         # What is not a single year's noise lasts from year to year, unless it is a count's error.
         lasting = np.sqrt(np.maximum(own - noise, 0)) * ~at
-        passing = (own - lasting**2)[..., None] * np.eye(len(years))
+        passing = (own - lasting**2 - bool(scenario.course) * noise).clip(0)[..., None] * np.eye(
+            len(years)
+        )
         own = lasting[:, :, None] * lasting[:, None, :] + passing
         width = weights.shape[2]
         positions = np.tile(np.arange(width), (len(mean), 1))
         return Surface(mean, own, noise, weights, positions, np.eye(width), shares)
+
+    def is_anchored(self, scenario: Scenario) -> bool:
+        return True
 
     def coefficient_limits(self, pair: Pair, years: np.ndarray, level: float) -> np.ndarray:
         """The paper's interval, from the draws of the coefficients alone."""
