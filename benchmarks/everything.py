@@ -22,6 +22,7 @@ TOPICS = {
     "trends": "Trends",
     "evaluation": "Prevalence, evaluation and fairness",
     "laboratory": "The laboratory",
+    "hospital": "A laboratory's report",
     "risk": "Risk models",
     "maps": "Maps and reports",
 }

@@ -191,6 +191,7 @@ CASES = [
             "pandas": lambda path: as_factors(pandas_csv(path)).melt(ABOUT).dropna(),
         },
     ),
+    Case("`inspect_file`", 1_000_000, "results", saved(long), amr.inspect_file),
     Case(
         "`read_isolates`, Parquet",
         1_000_000,

@@ -45,6 +45,8 @@ class LaboratoryReport:
     left_out : dict
         For each table that is missing, the reason.
     notes : list of str
+    mic_counts : pandas.DataFrame
+        The distributions that are drawn, with the limits of `guideline`.
 
     Examples
     --------
@@ -60,6 +62,7 @@ class LaboratoryReport:
     left_out: dict[str, str]
     notes: list[str]
     mic_counts: pd.DataFrame
+    guideline: str | None
     suppress: int = 5
     simulated: bool = False
 
@@ -165,6 +168,7 @@ def laboratory_report(
         },
         list(dict.fromkeys(filter(None, (_discreet(note, data) for note in data.notes)))),
         mics,
+        data.guideline(),
         suppress,
         is_simulated(isolates, stays),
     )
@@ -246,7 +250,9 @@ def _page(report: LaboratoryReport) -> "Report":
             continue
         _add_figure(section, report, part.name, table)
         percent, formats = _formats(table)
-        section.table(table, percent=percent, formats=formats, labels=_LABELS)
+        labels = {name: name.replace("_", " ").capitalize() for name in table if name.islower()}
+        labels |= _LABELS
+        section.table(table, percent=percent, formats=formats, labels=labels)
     page.section("Notes").bullets(report.notes)
     return page
 
@@ -265,7 +271,7 @@ def _add_figure(
         caption = "The share resistant, with its 95% interval, for the pairs tested most."
         section.figure(marked(phenotype_shares(table), report.simulated), caption)
     elif name == "MICs" and len(report.mic_counts):
-        figure = draw_counts(report.mic_counts, simulated=report.simulated)
+        figure = draw_counts(report.mic_counts, report.guideline, simulated=report.simulated)
         section.figure(figure, "The MICs of the pairs tested most.")
 
 

@@ -56,8 +56,8 @@ PARTS = [
         "Bloodstream infections",
         "Incidence",
         Year.incidence,
-        "Patients with each organism, per 100,000 patients who had a blood culture. Contaminants "
-        "are not taken out.",
+        "Patients with each organism, per 100,000 patients who had a blood culture. A patient "
+        "counts as resistant if any of their isolates was. Contaminants are not taken out.",
     ),
     Part(
         "Bloodstream infections",

@@ -16,10 +16,12 @@ from amrstats.lab.first import select
 from amrstats.lab.glass import specimens_of
 from amrstats.lab.incidence import diagnostic, incidence, mortality, without_growth
 from amrstats.lab.mics import mic_counts, mic_summary
-from amrstats.lab.origins import UNKNOWN, origins
+from amrstats.lab.origins import HOSPITAL, origins
 from amrstats.lab.phenotypes import phenotypes, priority_pathogens
 from amrstats.numerics.shares.intervals import exact_interval, share
 from amrstats.reference.antibiotics import antibiotic_order
+from amrstats.reference.breakpoints import DEFAULT_GUIDELINE, packaged_breakpoints
+from amrstats.reference.organisms import lineage
 from amrstats.reference.sites import specimen_name
 from amrstats.tables.labels import label_codes, relabelled
 from amrstats.tables.notes import notes_of
@@ -53,7 +55,7 @@ class Year:
         self.each = pd.DataFrame(
             {
                 "organism": coded.organism,
-                "specimen": relabelled(codes, [name[:1].upper() + name[1:] for name in names]),
+                "specimen": relabelled(codes, list(map(_capitalised, names))),
                 "kind": specimens_of(coded),
                 "person": np.where(coded.patient < 0, -1 - np.arange(coded.size), coded.patient),
                 "origin": origins(coded),
@@ -176,15 +178,19 @@ class Year:
         if "Blood" not in self._firsts:
             raise InputError("No isolate from blood has a result.")
         table = self._resistant(self._firsts["Blood"], ["origin"]).reset_index(drop=True)
+        table = self._with_origin_shown(table[table["origin"] != "unknown"])
         table = self._whole_groups(table, ["organism", "resistant_to"], "patients")
         return self._shown(table, "patients").drop(columns="patients")
 
     def priorities(self) -> pd.DataFrame:
         table = self._noted(priority_pathogens(self.rows()))
-        # A patient may have an isolate in each year, and of each species in an entry.
-        years = max(pd.Series(self.coded.year).nunique(), 1)
-        table["patients"] = table["tested"] // np.where(table["tested"] < self.minimum, years, 1)
-        return self._shown(table, "patients").drop(columns="patients")
+        # A patient may have several first isolates in one entry, so its patients are counted too.
+        first = self._firsts["All specimens"]
+        lines = first["organism"].map(lineage)
+        within = [lines.map(lambda own, name=name: name in own) for name in table["pathogen"]]
+        named = np.array([first["person"][own].nunique() for own in within], int)
+        table["patients"] = np.where(named > 0, named, table["tested"])
+        return self._shown(table, "patients", "tested").drop(columns="patients")
 
     def multidrug(self) -> pd.DataFrame:
         first = self._firsts["All specimens"].dropna(subset="mdr")
@@ -217,7 +223,8 @@ class Year:
         return self._shown(_per(table, 100_000, ["organism", "resistant_to"]), "cases")
 
     def _need_origins(self) -> None:
-        if (self.each["origin"] == UNKNOWN).all():
+        # Outpatients alone would show no infection as the hospital's.
+        if np.isnat(self.coded.days("admitted")).all() and HOSPITAL not in set(self.each["origin"]):
             raise InputError("No admissions were given, and the files have no dates of admission.")
 
     def _whole_groups(self, table: pd.DataFrame, keys: list[str], size: str) -> pd.DataFrame:
@@ -227,6 +234,7 @@ class Year:
         hidden = (ordered[size] < self.least) | ((before > 0) & (before < self.least))
         return table[~hidden.sort_index()]
 
+    @cached_property
     def _origin_cases(self) -> pd.DataFrame:
         """Count patients as `incidence` does, by the origin of their first isolate from blood."""
         self._need_origins()
@@ -237,8 +245,15 @@ class Year:
         first = first.drop_duplicates(["person", "organism"])
         return first.groupby(["organism", "origin"], observed=True).size().reset_index(name="n")
 
+    def _with_origin_shown(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Keep the rows whose organism and origin have a number in `origins`."""
+        keys = ["organism", "origin"]
+        shown = self._whole_groups(self._origin_cases, ["organism"], "n")[keys].astype(str)
+        pairs = pd.MultiIndex.from_frame(table[keys].astype(str))
+        return table[pairs.isin(pd.MultiIndex.from_frame(shown))]
+
     def origins(self) -> pd.DataFrame:
-        cases = self._origin_cases()
+        cases = self._origin_cases.copy()
         total = cases.groupby("organism")["n"].sum().sort_values(ascending=False)
         hidden = cases.index.difference(self._whole_groups(cases, ["organism"], "n").index)
         cases.loc[hidden, "n"] = -1
@@ -252,13 +267,13 @@ class Year:
         if self.stays is None:
             raise InputError("No admissions were given.")
         table = self._noted(incidence(self.rows("BLOOD"), per, self.stays, by="origin"))
-        table = self._whole_groups(table, ["organism"], "cases")
+        table = self._with_origin_shown(table)
         return self._shown(_per(table[table["origin"] == origin], unit, ["organism"]), "cases")
 
     def deaths(self) -> pd.DataFrame:
         if "died" not in self.cultures:
             raise InputError("No admissions were given.")
-        table = self._noted(mortality(self.rows("BLOOD"), by="origin"))
+        table = self._with_origin_shown(self._noted(mortality(self.rows("BLOOD"), by="origin")))
         size = table.groupby("organism")["patients"].transform("sum")
         table = table.assign(size=-size).sort_values(["size", "organism", "origin"])
         return self._shown(table[["organism", "origin", *table.columns[2:-1]]], "patients")
@@ -283,6 +298,14 @@ class Year:
         keys = pd.MultiIndex.from_frame(counts[["organism", "antibiotic"]])
         return counts.loc[keys.isin(drawn), ["organism", "antibiotic", "mic", "isolates"]]
 
+    def guideline(self) -> str | None:
+        """Return the packaged guideline whose limits fit the calls, or None if it is another."""
+        stated = {str(name) for name in self.coded.labels("guideline")[1]}
+        packaged = stated.intersection(packaged_breakpoints()["guideline"].unique())
+        if any("EUCAST" not in name.upper() for name in stated):
+            return None
+        return max(packaged, default=DEFAULT_GUIDELINE)
+
     def alerts(self) -> pd.DataFrame:
         found = alerts(self.rows()).astype({"organism": str})
         if found.empty:
@@ -295,6 +318,10 @@ class Year:
         few = table["isolates"] < self.least
         counts = table["isolates"].map("{:,}".format).mask(few, f"fewer than {self.least}")
         return table.assign(isolates=counts).astype({"kind": str})
+
+
+def _capitalised(name: str) -> str:
+    return name.upper() if name in ("csf", "bal") else name[:1].upper() + name[1:]
 
 
 def _or_none(make: Callable[..., pd.DataFrame], given: object) -> pd.DataFrame | None:

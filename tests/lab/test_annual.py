@@ -79,6 +79,9 @@ def test_a_small_group_cannot_be_worked_out():
     report = amr.laboratory_report(rows.assign(organism="sau", antibiotic="FOX", sir="S"))
     assert report.tables["Origin"].iloc[0, 1:].fillna(-1).tolist() == [30, -1, 20, -1]
     assert report.tables["Resistance by origin"]["origin"].tolist() == ["hospital"]
+    rows = rows.assign(organism="sau", antibiotic="FOX", sir="S", died=False)
+    rows.loc[2:, "origin"] = "hospital"
+    assert "Deaths" in amr.laboratory_report(rows).left_out
 
 
 def test_what_the_file_cannot_support_is_left_out_with_a_reason(tmp_path):
