@@ -134,6 +134,12 @@ def pandas_antibiogram(data):
     return proportion_confint(counts["S"], counts.sum(axis=1), method="beta")
 
 
+def pandas_quantiles(data):
+    value = data["mic"].cat.categories.str.extract(r"([\d.]+)")[0].to_numpy(float)
+    mics = pd.Series(value[data["mic"].cat.codes])
+    return mics.groupby([data[name] for name in PAIR], observed=True).quantile([0.5, 0.9], "higher")
+
+
 def pandas_report(found):
     grid = found.table.pivot(index="organism", columns="antibiotic", values="estimate")
     figure = Figure((11, 8), layout="constrained")
@@ -221,6 +227,16 @@ CASES = [
          {"pandas, statsmodels": lambda d: pandas_antibiogram(d[d["organism"] == "eco"])}),
     Case("`wisca`, 3 regimens", 20_000, "isolates", simulate,
          lambda d: amr.wisca(d, ["CRO", "AMP + GEN", "MEM + AMK"])),
+    Case("`apply_rules`", 20_000, "isolates", simulate, amr.apply_rules),
+    Case("`phenotypes`", 20_000, "isolates", simulate, amr.phenotypes),
+    Case("`priority_pathogens`", 20_000, "isolates", simulate, amr.priority_pathogens),
+    Case("`alerts`", 20_000, "isolates", simulate, amr.alerts),
+    Case("`mic_summary`", 20_000, "isolates", simulate, amr.mic_summary,
+         {"pandas": pandas_quantiles}),
+    Case("`mic_plot`, 6 drugs", 20_000, "isolates", simulate,
+         lambda d: amr.mic_plot(d, "E. coli", DRUGS[:6]).savefig("a.png"), scales=(1,)),
+    Case("`compare_guidelines`", 400_000, "results", results,
+         lambda d: amr.compare_guidelines(d, "EUCAST 2018")),
     Case("`amrstats antibiogram`", 1_000_000, "results", export,
          command("antibiogram {} --out out"),
          {"Arrow, pandas, statsmodels": Command(("-c", ANTIBIOGRAM_SCRIPT))}),

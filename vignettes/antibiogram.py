@@ -36,7 +36,7 @@ isolates[["isolate", "organism", "antibiotic", "mic"]].head()
 # from looking like a change in resistance.
 
 # %%
-isolates = amr.interpret_isolates(isolates, "EUCAST 2025")
+isolates = amr.interpret_isolates(isolates, "EUCAST 2026")
 isolates["sir"].value_counts().to_frame()
 
 # %% [markdown]
@@ -120,6 +120,7 @@ assert by_ward.loc[by_ward["estimate"].idxmin(), "ward"] == "ICU"
 # Ceftriaxone does worst in intensive care. Cover here means activity in the laboratory: toxicity,
 # the site of infection and the need to spare a drug are for the prescriber to weigh.
 #
+# [Phenotypes, alerts and MICs](../laboratory-phenotypes.md) come from the same table.
 # [The laboratory pages](../laboratory.md) give the other rules for first isolates, the
 # [layouts that are read](../laboratory-files.md), and how to use
 # [CLSI's breakpoints](../laboratory-breakpoints.md).
@@ -129,11 +130,11 @@ assert by_ward.loc[by_ward["estimate"].idxmin(), "ward"] == "ICU"
 # ```python
 # isolates = amr.read_isolates("export.xlsx")
 # isolates.attrs["notes"]  # what was left out or not understood
-# isolates = amr.interpret_isolates(isolates, "EUCAST 2025")  # skip it to keep your own calls
+# isolates = amr.interpret_isolates(isolates, "EUCAST 2026")  # skip it to keep your own calls
 # amr.antibiogram(isolates).write("antibiogram.xlsx")
 # ```
 #
-# Or, with no Python (your own calls are kept unless you add `--guideline "EUCAST 2025"`):
+# Or, with no Python (your own calls are kept unless you add `--guideline "EUCAST 2026"`):
 #
 # ```sh
 # amrstats antibiogram export.xlsx --by ward --out results

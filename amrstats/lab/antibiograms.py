@@ -216,7 +216,9 @@ def count_shares(
     group, labels = coded.groups(by, COLUMNS)
     kept = select(coded, rule, group, tested=results.has_results, period=period)
     # Each set of isolates is one row, and that without a name is a row for each species.
-    sets: dict[str | None, np.ndarray] = {**organism_sets(coded, organisms)} or {None: kept}
+    sets: dict[str | None, np.ndarray] = dict(organism_sets(coded, organisms).items()) or {
+        None: kept
+    }
     kept = kept & np.any(list(sets.values()), axis=0)
     aureus = kept & np.asarray(coded.organism == AUREUS)
     if mrsa:

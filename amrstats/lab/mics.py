@@ -6,7 +6,7 @@ are that interval for k = ceil(0.5 n) and ceil(0.9 n), so a sign is never droppe
 """
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from amrstats.checks import check_choice, check_columns, first_rows, listed, sug
 from amrstats.errors import InputError
 from amrstats.lab.coded import AS_READ, By, Coded, as_written
 from amrstats.lab.first import select
-from amrstats.lab.results import too_many_open
+from amrstats.lab.results import highest, too_many_open
 from amrstats.lab.rules import drug_names
 from amrstats.numerics.shares.intervals import share
 from amrstats.readers.breakpoints.read import read_breakpoints
@@ -31,7 +31,7 @@ from amrstats.reference.names import as_antibiotics
 from amrstats.reference.organisms import lineage, organism_name
 from amrstats.reference.sites import SITES
 from amrstats.storage import PathLike
-from amrstats.tables.labels import combinations, tally
+from amrstats.tables.labels import combinations
 from amrstats.tables.notes import inherit, is_simulated
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 
 COLUMNS = ("organism", "antibiotic", "tested", "mic50", "mic90", "wild_type", "ecoff", "range")
 MOST_PANELS = 24
-Ecoffs = pd.DataFrame | PathLike | None
+Ecoffs: TypeAlias = pd.DataFrame | PathLike | None
 
 
 def mic_summary(
@@ -186,36 +186,39 @@ def mic_counts(coded: Coded, kept: np.ndarray, group: np.ndarray) -> pd.DataFram
     coded.note_names(notes)
     cell, values = as_written(table["mic"])
     readings = [read_mic(value, summed=summed) for summed in (False, True) for value in values]
-    cell = np.where(cell < 0, -1, cell + len(values) * np.asarray(drugs == SUMMED_DRUG, np.intp))
     known = pd.DataFrame(readings, columns=list(Reading._fields)).rename(columns={"text": "mic"})
-    if (unread := np.append(known["problem"] != "", False)[cell]).any():
+    faulty = np.flatnonzero(known["problem"][: len(values)] != "")
+    if len(faulty) and (unread := np.isin(cell, faulty)).any():
         shown = first_rows(table["mic"][unread])
         coded.notes.add(f"Left out {unread.sum():,} cells that are no MIC: {shown}.")
-    # From here a reading is its place among those sorted, so that the greater is the higher MIC.
-    known = known.dropna(subset="mic").sort_values(["low", "high"])
-    place = np.full(len(readings) + 1, -1, np.int32)
-    place[known.index] = np.arange(len(known))
-    place = place[cell]
-    rows = np.flatnonzero((place >= 0) & (drugs.codes >= 0) & kept[coded.isolate])
-    key = coded.isolate[rows] * len(drugs.categories) + drugs.codes[rows]
-    key = np.sort(key * len(known) + place[rows])
-    pair, place = np.divmod(key, max(len(known), 1))
-    highest = np.diff(pair, append=-1) != 0
-    isolate, drug = np.divmod(pair[highest], max(len(drugs.categories), 1))
-    columns = [group[isolate], coded.organism.codes[isolate], drug, place[highest]]
-    kind, first = combinations(columns)
-    counts = known.iloc[columns[3][first]].drop(columns="problem").reset_index(drop=True)
-    return counts.assign(
-        group=columns[0][first],
-        organism=coded.organism.categories[columns[1][first]],
-        antibiotic=drugs.categories[drug[first]],
-        isolates=tally(kind, len(first)),
-    )
+    # A reading is now its place among those sorted, from 1: the greater is the higher MIC.
+    known = known.dropna(subset="mic").sort_values(["low", "high"]).drop(columns="problem")
+    places = np.zeros(len(readings), np.min_scalar_type(len(known)))
+    places[known.index] = np.arange(1, len(known) + 1)
+    plain, summed = (np.append(half, half.dtype.type(0)) for half in np.split(places, 2))
+    place = plain.take(cell)
+    if (rows := np.asarray(drugs == SUMMED_DRUG)).any():
+        place[rows] = summed.take(cell[rows])
+    grid = highest(coded, drugs.codes, len(drugs.categories), place)
+    unit, first = combinations([group, coded.organism.codes, kept])
+    base, parts = unit * (len(known) + 1), []
+    for drug, row in zip(drugs.categories, grid, strict=True):
+        keys, counts = np.unique((base + row)[kept & (row > 0)], return_counts=True)
+        units, place = np.divmod(keys, len(known) + 1)
+        parts.append(
+            known.iloc[place - 1].assign(
+                group=group[first[units]],
+                organism=np.asarray(coded.organism[first[units]], object),
+                antibiotic=drug,
+                isolates=counts,
+            )
+        )
+    return pd.concat(parts, ignore_index=True)
 
 
 def _coded(isolates: pd.DataFrame) -> Coded:
     check_columns(isolates, "organism", "antibiotic", "mic", what=AS_READ)
-    if isolates["mic"].isna().all():
+    if isolates["mic"].isna().all() or isolates["antibiotic"].isna().all():
         raise InputError("The table has no MICs.")
     return Coded(isolates)
 

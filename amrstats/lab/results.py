@@ -162,21 +162,9 @@ class Results:
         coded.note_names(notes)
         self.coded, self.row_drug = coded, names.codes
         self.drugs: list[str] = list(dict.fromkeys([*names.categories, *more_drugs]))
-        if len(self.drugs) * coded.size > MOST_CELLS:
-            raise InputError(
-                f"{coded.size:,} isolates and {len(self.drugs):,} drugs are too many to count at "
-                f"once (at most {MOST_CELLS:,} pairs). Keep the drugs or years that you need."
-            )
         self.row_state = _states(coded) * (names.codes >= 0)
-        # A last row takes in the rows that name no drug.
-        grid = np.zeros((len(self.drugs) + 1, coded.size), np.uint8)
-        place = np.multiply(self.row_drug, coded.size, dtype=np.int64)
-        place += coded.isolate
-        grid.put(place, self.row_state)
+        self.grid = highest(coded, self.row_drug, len(self.drugs), self.row_state)
         called = np.count_nonzero(self.row_state)
-        if np.count_nonzero(grid) < called:
-            np.maximum.at(grid.reshape(-1), place, self.row_state)
-        self.grid = grid[:-1]
         self.has_results = np.asarray(self.grid.any(axis=0))
         self.expected = self._expected()
         self.asked = more_drugs
@@ -310,6 +298,21 @@ class Results:
             "example": example,
         }
         return Tally(pd.DataFrame(cells), cell, state, np.concatenate(copies))
+
+
+def highest(coded: Coded, drug: np.ndarray, drugs: int, values: np.ndarray) -> np.ndarray:
+    """Return a matrix of drugs by isolates with the highest of their rows' values; 0 for none."""
+    if drugs * coded.size > MOST_CELLS:
+        raise InputError(
+            f"{coded.size:,} isolates and {drugs:,} drugs are too many to count at once (at most "
+            f"{MOST_CELLS:,} pairs). Keep the drugs or years that you need."
+        )
+    # A last row takes in the rows that name no drug.
+    grid = np.zeros((drugs + 1, coded.size), values.dtype)
+    place = np.multiply(drug, coded.size, dtype=np.int64)
+    place += coded.isolate
+    np.maximum.at(grid.reshape(-1), place, values)
+    return grid[:-1]
 
 
 def _marks(caveat: object) -> int:

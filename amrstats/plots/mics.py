@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -16,7 +16,7 @@ from amrstats.reference.mic import exact_step, read_mic
 from amrstats.reference.sir import CALLS
 
 _COLOUR = {"S": COLOURS[0], "SDD": COLOURS[5], "I": COLOURS[4], "R": COLOURS[1], "no call": "#aaa"}
-_HATCH = {"hatch": "////", "edgecolor": "white", "linewidth": 0}
+_HATCH: dict[str, Any] = {"hatch": "////", "edgecolor": "white", "linewidth": 0}
 _COLUMNS, _WIDTH, _HEIGHT = 3, 3.1, 2.2
 
 

@@ -54,7 +54,7 @@ NOT_ALONE = "acquired resistance only, not for use alone"
 # An S limit this low is off every scale, and means that no result is S.
 NEVER_S, NEVER_S_ZONE = 0.001, 50
 # Tables give the first part of a combined disk, and makers often the sum: AMC 30 is 20 + 10.
-_SUMMED_DISKS = {
+_SUMMED_DISKS: dict[str, dict[float, float]] = {
     "Amoxicillin/clavulanic acid": {30: 20, 3: 2},
     "Ampicillin/sulbactam": {20: 10},
     "Piperacillin/tazobactam": {36: 30, 110: 100},
@@ -195,7 +195,7 @@ class Rulebook:
         clinical = [(depth, row) for depth, row in found if row.kind == "clinical"]
         if not clinical:
             return Ruling(None, reason="only an ECOFF exists" if found else "no breakpoint")
-        dose = _SUMMED_DISKS.get(drug, {}).get(dose, dose)  # type: ignore[call-overload]
+        dose = _SUMMED_DISKS.get(drug, {}).get(dose, dose)
         dosed = [(d, row) for d, row in clinical if not abs(row.dose - dose) > 0.1 * dose]
         if not dosed:
             return Ruling(None, reason="no breakpoint for this disk's content")
