@@ -31,17 +31,6 @@ def is_increased_exposure(guideline: str, recent: bool = True) -> bool | None:
     return int(version[0]) >= _FIRST_VERSION_OF_NEW_I if version else recent
 
 
-def usual_intermediate(guideline: str | None) -> str:
-    """Return how I counts in an antibiogram: as susceptible only under EUCAST since 2019.
-
-    Examples
-    --------
-    >>> usual_intermediate("EUCAST 2019"), usual_intermediate("CLSI 2024")
-    ('susceptible', 'resistant')
-    """
-    return "susceptible" if is_increased_exposure(guideline or "") else "resistant"
-
-
 def check_zone_limits(interpreted: pd.DataFrame, limits: pd.DataFrame) -> None:
     """Refuse to count a file whose results are mostly zones that `limits` could not call."""
     if "zone" not in interpreted or (limits["method"] == "disk").any():

@@ -148,7 +148,9 @@ def _read_limits(
     text, lower, ecoff = text[keep], lower[keep], ecoff[keep]
     whonet = "code_type" in found
     disk = lower["method"].str.contains("dis[ck]|zone")
-    s, r = (_limits(text[name].rename(found[name]), whonet) for name in ("s", "r"))
+    s, r = (
+        _limits(text[name].rename(found[name] or found["ecoff"]), whonet) for name in ("s", "r")
+    )
     inclusive = _inclusive(text, found["r"], r_inclusive, whonet, needed=r.notna() & ~ecoff)
     # Where only S is defined, what lies beyond it must not be counted as untested.
     s_only = r.isna() & s.notna()
