@@ -10,11 +10,13 @@ import pandas as pd
 from amrstats.checks import check_whole
 from amrstats.errors import InputError, warn
 from amrstats.models.fits import Fit, check_fit
+from amrstats.models.mic.validation import as_read, recalibration
 from amrstats.models.results import Regression, predict_rows
 from amrstats.models.selection import droppable
 from amrstats.numerics.folds import make_folds
 from amrstats.numerics.glm import regression
 from amrstats.numerics.glm.calibration import recalibrate
+from amrstats.numerics.glm.dilutions import Dilutions
 from amrstats.numerics.glm.regression import Problem
 from amrstats.numerics.glm.stepwise import backward
 from amrstats.parallel import one_thread, parallel_map
@@ -106,7 +108,9 @@ def cross_validate(
     groups = groups or fit.spec.cluster or fit.spec.group
     group, label = (None if name is None else sample.labels(name)[0] for name in (groups, balance))
     # Isolates of a rare outcome are spread over the folds, unless something else is to be.
-    strata = problem.events if label is None and problem.trials.max() == 1 else label
+    mics = problem.family if isinstance(problem.family, Dilutions) else None
+    observed = problem.events / problem.trials if mics is None else mics.middle
+    strata = observed if label is None and problem.trials.max() == 1 else label
     fold = make_folds(rows, groups=group, balance=strata, folds=folds, repeats=repeats, seed=seed)
     tests = [assigned == k for assigned in fold for k in range(folds)]
     predict: Callable[[Problem, np.ndarray], np.ndarray] = fit.held_out
@@ -131,11 +135,18 @@ def cross_validate(
 
     def score(repeat: int) -> dict[str, float]:
         kept = known[repeat]
-        y, n, w = problem.events[kept], problem.trials[kept], problem.weights[kept]
-        model, plain = estimates[:, repeat, kept]
-        plain = np.nan_to_num(plain, nan=np.average(y / n, weights=w))
-        scores = held_out_metrics(model, y, n, w, None if group is None else group[kept])
-        return scores | {"q2_baseline": _q2(plain, y / n, w)}
+        seen, w, (model, plain) = observed[kept], problem.weights[kept], estimates[:, repeat, kept]
+        plain = np.nan_to_num(plain, nan=np.average(seen, weights=w))
+        cluster = None if group is None else group[kept]
+        if mics is None:
+            scores = held_out_metrics(model, problem.events[kept], problem.trials[kept], w, cluster)
+        else:
+            own = mics.rows(kept)
+            scores = _agreement(as_read(model, own), seen, w) | recalibration(
+                model, own, w, cluster
+            )
+            plain = as_read(plain, own)
+        return scores | {"q2_baseline": _q2(plain, seen, w)}
 
     table = pd.DataFrame(
         {"repeat": np.repeat(np.arange(repeats), rows) + 1, "fold": fold.ravel() + 1},
@@ -143,9 +154,10 @@ def cross_validate(
     )
     for name in (name for name in (groups, balance) if name is not None):
         table[name] = np.tile(sample.data[name].to_numpy()[sample.used], repeats)
-    table["resistant"] = np.tile(problem.events.astype(np.int64), repeats)
-    table["tested"] = np.tile(problem.trials.astype(np.int64), repeats)
-    table["observed"] = np.tile(problem.events / problem.trials, repeats)
+    if mics is None:
+        table["resistant"] = np.tile(problem.events.astype(np.int64), repeats)
+        table["tested"] = np.tile(problem.trials.astype(np.int64), repeats)
+    table["observed"] = np.tile(observed, repeats)
     table["estimate"] = estimates[0].ravel()
     index = pd.RangeIndex(1, repeats + 1, name="repeat")
     with one_thread():
@@ -154,12 +166,13 @@ def cross_validate(
 
 def _baseline(problem: Problem, label: np.ndarray | None) -> tuple[Problem, np.ndarray]:
     """Pose the model with only the label on its distinct rows, and say which each row is."""
-    label = np.zeros(len(problem.events), int) if label is None else label
-    rows = pd.DataFrame({"label": label, "events": problem.events, "trials": problem.trials})
+    label = np.zeros(len(problem.design), int) if label is None else label
+    rows = pd.DataFrame({"label": label, **vars(problem.family)})
     kind = rows.groupby(list(rows)).ngroup().to_numpy()
     first = np.unique(kind, return_index=True)[1]
-    arrays = label[first, None] == np.unique(label), problem.events[first], problem.trials[first]
-    return Problem.of(*arrays, overdispersed=bool(problem.dispersion.size)), kind
+    design, ones = 1.0 * (label[first, None] == np.unique(label)), np.ones(len(first))
+    dispersion = np.ones((len(first), int(bool(problem.dispersion.size))))
+    return Problem(design, problem.family.rows(first), ones, 0 * ones, dispersion), kind
 
 
 def _predict_both(
@@ -198,19 +211,24 @@ def held_out_metrics(
     `q2` is 1 - MSE / variance, and can be negative; `r2` is the squared correlation.
     `intercept`, `slope` and `bias` are those of `recalibrate`, each with a `_se`.
     """
-    observed = events / trials
     weights = np.ones(len(events)) if weights is None else weights
+    scores = _agreement(predicted, events / trials, weights)
+    calibration = recalibrate(predicted, events, trials, weights=weights, cluster=cluster)
+    for name in ("intercept", "slope", "bias"):
+        scores[name], scores[f"{name}_se"] = getattr(calibration, name)
+    return {name: float(value) for name, value in scores.items()}
+
+
+def _agreement(
+    predicted: np.ndarray, observed: np.ndarray, weights: np.ndarray
+) -> dict[str, float]:
     (a, ab), (_, b) = np.cov(observed, predicted, ddof=0, aweights=weights)
-    scores = {
+    return {
         "q2": _q2(predicted, observed, weights),
         "r2": ab * ab / (a * b) if min(a, b) > 1e-24 else np.nan,
         "mse": np.average((observed - predicted) ** 2, weights=weights),
         "mae": np.average(np.abs(observed - predicted), weights=weights),
     }
-    calibration = recalibrate(predicted, events, trials, weights=weights, cluster=cluster)
-    for name in ("intercept", "slope", "bias"):
-        scores[name], scores[f"{name}_se"] = getattr(calibration, name)
-    return {name: float(value) for name, value in scores.items()}
 
 
 def _q2(predicted: np.ndarray, observed: np.ndarray, weights: np.ndarray) -> float:
