@@ -40,6 +40,19 @@ def simulate(rows, rng, *, isolates=False, country_sd=0.0):
 isolates = partial(simulate, isolates=True)
 
 
+def in_hospitals(rows, rng):
+    data = isolates(rows, rng).assign(hospital=rng.integers(rows // 20, size=rows))
+    return data.assign(resistant=data["resistant"] | (rng.random(rows) < data["hospital"] % 3 / 6))
+
+
+def mics(rows, rng):
+    data = isolates(rows, rng)[["pc1", "pc2", "pc3", "year"]]
+    step = np.ceil(rng.normal(0.5 * data["pc1"] + 0.05 * (data["year"] - 2008), 1.5))
+    low, high = np.where(step > -2, np.minimum(step - 1, 2), np.nan), np.maximum(step, -2)
+    mic = np.where(step <= -2, "<=0.25", np.where(step > 2, ">4", (2**step).astype(str)))
+    return data.assign(mic=mic, low=low, high=np.where(step > 2, np.nan, high))
+
+
 def bbglm(data, formula=FORMULA):
     return amr.bbglm(formula, data, trials="tested")
 
@@ -214,6 +227,30 @@ CASES = [
         "`marginal_means`", 10_000, "rows", isolates,
         Prepared(logistic, lambda fit: amr.marginal_means(fit, "antibiotic")),
         {"statsmodels": with_rows(statsmodels_logit, statsmodels_margins)},
+    ),
+    Case(
+        "`marginal_means`, a hospital for each 20 rows", 10_000, "rows", in_hospitals,
+        Prepared(
+            partial(logistic, formula=f"{SMALL} + (1 | hospital)"),
+            lambda fit: amr.marginal_means(fit, "hospital"),
+        ),
+    ),
+    Case(
+        "`contrast`", 10_000, "rows", isolates,
+        Prepared(logistic, lambda fit: amr.contrast(fit, {"antibiotic": ("drug0", "drug1")})),
+        {"statsmodels": with_rows(statsmodels_logit, lambda fit, _: fit.get_margeff(dummy=True))},
+    ),
+    Case(
+        "`mic_model`", 10_000, "rows", mics, partial(amr.mic_model, "mic ~ pc1 + pc2 + pc3 + year"),
+        {"survreg": in_r(
+            "survreg(Surv(low, high, type = 'interval2') ~ pc1 + pc2 + pc3 + year, d, "
+            "dist = 'gaussian')", packages="survival",
+        )},
+    ),
+    Case(
+        "`regression_table`, to Word", 3000, "rows", simulate,
+        Prepared(bbglm, lambda fit: amr.regression_table({"a": fit, "b": fit}).write("t.docx")),
+        scales=(1,),
     ),
     Case(
         "`step`", 300, "rows", simulate, Prepared(bbglm, amr.step),

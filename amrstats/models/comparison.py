@@ -41,7 +41,8 @@ def anova(*fits: Regression, data: pd.DataFrame | None = None) -> pd.DataFrame:
     ----------
     *fits : Regression
         Fits to the same rows, in any order. Given one, each term that no other contains is
-        dropped in turn, as by R's drop1; then rho, then each random term and smooth.
+        dropped in turn, as by R's drop1; then rho, then each random term, and each smooth:
+        its curve alone, and as a whole.
     data : pandas.DataFrame, optional
         The fitted rows, for loaded fits.
 
@@ -143,7 +144,13 @@ def _drop_each(whole: Regression, problem: Problem) -> pd.DataFrame:
     random = problem.random.terms
     for i, term in enumerate(whole.spec.random):
         others = RandomEffects(random[:i] + random[i + 1 :])
-        smaller.append((term.label, everything, {"random": others}))
+        smaller.append((term.label + ", its curve" * term.smooth, everything, {"random": others}))
+    lines = [frozenset(term.bar.line) if term.smooth else None for term in whole.spec.random]
+    for i, line in enumerate(terms):
+        if frozenset(line) in lines and held_by[i] == [i]:  # does the predictor matter at all?
+            rest = (term for term, own in zip(random, lines, strict=True) if own != frozenset(line))
+            changes = {"random": RandomEffects(tuple(rest))}
+            smaller.append((":".join(line), np.delete(everything, columns[i]), changes))
     rows = [{"dropped": "<none>", **_describe(whole.estimate)}]
     for name, kept, changes in smaller:
         reduced = replace(problem.columns(kept), **changes)

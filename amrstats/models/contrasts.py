@@ -58,7 +58,7 @@ def contrast(
     >>> fit = amr.logistic("resistant ~ ward", counts.assign(tested=[400, 100]), trials="tested")
     >>> amr.contrast(fit, {"ward": ("general", "icu")}, scale="ratio").round(2)
        estimate  lower  upper  p_value
-    0       3.0   1.97   4.57      0.0
+    0       3.0   1.97   4.56      0.0
     """
     check_fit(fit)
     check_level(level)

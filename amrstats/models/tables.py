@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from textwrap import wrap
 from typing import Any
 
 import pandas as pd
@@ -77,8 +78,9 @@ class RegressionTable:
             from amrstats.reports.excel import Sheet, write_excel
 
             formats = dict.fromkeys(("estimate", "lower", "upper", "p_value"), "g")
-            numbers = Sheet(self.estimates, formats=formats, notes=self.notes)
-            write_excel({"Table": Sheet(self.table, notes=self.notes), "Numbers": numbers}, path)
+            notes = [line for note in self.notes for line in wrap(note, 130)]
+            numbers = Sheet(self.estimates, formats=formats, notes=notes)
+            write_excel({"Table": Sheet(self.table, notes=notes), "Numbers": numbers}, path)
             return
         with atomic_path(path) as draft:
             if kind == ".docx":
@@ -142,7 +144,8 @@ def regression_table(
         )
         facts.append({label: [text, ""] for label, text in _facts(fit).items()})
     order = ["model", "term", "measure", "estimate", "lower", "upper", "p_value"]
-    paper = PaperTable(list(map(str, fits)), head, _aligned(cells), _aligned(facts), _notes(fits))
+    foot = sorted(_aligned(facts), key=lambda row: row[0] == "AIC")
+    paper = PaperTable(list(map(str, fits)), head, _aligned(cells), foot, _notes(fits))
     return RegressionTable(pd.concat(parts, ignore_index=True)[order], paper)
 
 
@@ -203,11 +206,12 @@ def _facts(fit: Any) -> dict[str, str]:
         if fit.spec.dispersion.terms and pd.notna(glance.get(name)):
             facts[label] = f"{glance[name]:.3g}"
     for term in fit.spec.random:
-        if term.by and len(term.levels) > 1:
+        if not term.smooth:
             facts[f"Groups: {term.group}"] = f"{len(term.levels):,}"
     if fit.spec.random:
         for row in fit.tidy(component="random").itertuples():
-            facts[f"{row.group}: {row.term}"] = f"{row.estimate:.3g}".replace("-", "−")
+            shown = "not estimable" if math.isnan(row.estimate) else f"{row.estimate:.3g}"
+            facts[f"{row.group}: {row.term}"] = shown.replace("-", "−")
     if isinstance(fit, Regression):
         facts["AIC"] = f"{fit.aic:.1f}".replace("-", "−")
     return facts

@@ -91,7 +91,7 @@ class PaperTable:
         from docx.enum.text import WD_ALIGN_PARAGRAPH
         from docx.oxml import parse_xml
         from docx.oxml.ns import nsdecls
-        from docx.shared import Cm, Emu, Pt
+        from docx.shared import Cm, Pt
 
         document = Document()
         document.core_properties.author = document.core_properties.comments = ""
@@ -101,13 +101,17 @@ class PaperTable:
             page.orientation, short, long = WD_ORIENT.LANDSCAPE, long, short
         page.page_width, page.page_height = short, long
         page.left_margin = page.right_margin = Cm(2)
-        normal.font.size, normal.paragraph_format.space_after = Pt(9), Pt(2)
+        normal.font.name, normal.font.size = "Arial", Pt(9)
+        normal.paragraph_format.space_before = normal.paragraph_format.space_after = Pt(2)
         names = [text for name in self.groups for text in [name, *[""] * (self.span - 1)]]
         texts = [["", *names], self.head, *self.body, *self.foot]
         table = document.add_table(len(texts), len(self.head))
         table.autofit = False
-        needs = [min(max(map(len, column)), 40) + 4 for column in zip(*texts[1:], strict=True)]
-        widths = [Emu(int((short - Cm(4)) * need / sum(needs))) for need in needs]
+        # Numbers get the centimetres that they need, and labels the rest, since they may wrap.
+        needs = [0.5 + 0.17 * max(map(len, column)) for column in zip(*texts[1:], strict=True)]
+        room = short.cm - 4
+        needs[0] = min(needs[0], max(room - sum(needs[1:]), 4))
+        widths = [Cm(need * min(room / sum(needs), 1)) for need in needs]
         for column, width in zip(table.columns, widths, strict=True):
             column.width = width
         rules = {0: "top", 1: "bottom", len(self.body) + 1: "bottom", len(texts) - 1: "bottom"}

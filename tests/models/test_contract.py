@@ -120,6 +120,13 @@ def test_verbs(fit):
     means = amr.marginal_means(fit, by="year")
     assert list(means) == ["year", "estimate", "lower", "upper"]
     assert means["estimate"].between(means["lower"], means["upper"], "neither").all()
+    ends, values = amr.marginal_means(fit, at={"pc1": [-1, 1]})["estimate"], {"pc1": (-1, 1)}
+    for scale, expected in (("difference", ends[1] - ends[0]), ("ratio", ends[1] / ends[0])):
+        estimate, lower, upper, p_value = amr.contrast(fit, values, scale=scale).iloc[0]
+        assert lower < estimate < upper
+        assert estimate == pytest.approx(expected, rel=0.05, abs=0.003)
+        assert (p_value > 0.05) == (lower < (scale == "ratio") < upper)
+    assert amr.regression_table({"fit": fit}).estimates["term"].tolist() == list(fit.params.index)
     validation = amr.cross_validate(fit, groups="country", folds=3, repeats=1)
     assert validation.predictions["estimate"].between(0, 1).all()
     assert np.isfinite(validation.metrics[["q2", "mse"]]).all()

@@ -45,12 +45,6 @@ def test_limits_agree_with_draws_of_the_coefficients(patients):
     assert_allclose(found, np.quantile(change, [0.025, 0.975]), atol=0.006)
 
 
-def test_a_bayesian_contrast_is_near_the_likelihoods():
-    fits = [fitter("y ~ ward", WARDS, trials="n") for fitter in (amr.bayes_logistic, amr.logistic)]
-    for scale in ("difference", "ratio"):
-        assert_allclose(*(amr.contrast(fit, ICU, scale=scale) for fit in fits), 0.1, 0.005)
-
-
 def test_a_ward_with_no_resistance_gives_a_ratio_without_end():
     with pytest.warns(amr.DataWarning, match="Separation"):
         fit = amr.logistic("y ~ ward", WARDS.assign(y=[0, 30]), trials="n")

@@ -42,8 +42,7 @@ def test_it_matches_survreg(case, options, mics):
     fit = amr.mic_model("mic ~ ward + year", mics, inference="asymptotic", **options)
     found = {
         "params": fit.params,
-        # survreg's sandwich lacks the factor G / (G - 1).
-        "bse": fit.bse * (np.sqrt(11 / 12) if case == "clustered" else 1),
+        "bse": fit.bse,
         "sigma": fit.predict_sigma().groupby(mics["ward"]).first().unique(),
         "llf": fit.llf,
         "predicted": fit.predict(mics[:5]),

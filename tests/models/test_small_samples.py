@@ -11,6 +11,7 @@ from scipy import linalg, special, stats
 
 import amrstats as amr
 from amrstats.numerics.glm import profile
+from amrstats.numerics.glm.smallsample import components
 
 ASYMPTOTIC = {"inference": "asymptotic"}
 YEARS = pd.DataFrame({"year": range(2015, 2020), "y": [380, 450, 370, 470, 440], "n": 4000})
@@ -192,3 +193,44 @@ def test_many_separated_hospitals_are_profiled_as_by_refits(seed, flip, monkeypa
 def test_an_unknown_kind_of_inference_is_refused():
     with pytest.raises(amr.InputError, match="asymptotic"):
         amr.bbglm("y ~ year", YEARS, "n", inference="wald")
+
+
+def test_balanced_random_slopes_are_a_t_test_of_the_groups_slopes():
+    rng, (h, x) = np.random.default_rng(0), np.divmod(np.arange(40), 5)
+    level, slope = rng.normal(0, [[0.3], [0.1]], (2, 8))
+    data = pd.DataFrame({"h": h, "year": 2015 + x, "n": 10**6})
+    data["y"] = rng.binomial(data["n"], special.expit(level[h] + slope[h] * (x - 2)))
+    fit = amr.logistic("y ~ year + (1 + year | h)", data, trials="n")
+    own = np.polyfit(range(5), special.logit(data.y / data.n).to_numpy().reshape(8, 5).T, 1)[0]
+    found = fit.tvalues["year"], fit.df["year"]
+    assert found == pytest.approx((stats.ttest_1samp(own, 0).statistic, 7), rel=5e-3)
+
+
+def test_a_term_of_many_groups_is_integrated_out_exactly(monkeypatch):
+    data = hospitals([12] * 60, sd=1).assign(country=lambda d: d["h"] // 10)
+    data["y"] |= (data["country"] == 0) & (data["age"] > 0)
+    fits = []
+    for most in (100, 10):
+        monkeypatch.setattr(components, "MANY_LEVELS", most)
+        fits.append(amr.logistic("y ~ age + (1 | country/h)", data))
+    assert [len(fit.correction.step) for fit in fits] == [2, 1]
+    assert_allclose(fits[0].conf_int(), fits[1].conf_int(), atol=0.03)
+
+
+def test_a_smooths_interval_is_hardly_widened(panel):
+    fits = [amr.bbglm("resistant ~ s(pc1)", panel, "tested", **more) for more in ({}, ASYMPTOTIC)]
+    widths = [fit.predict(panel, "confidence").eval("upper - lower") for fit in fits]
+    assert (widths[0] / widths[1]).between(1, 1.05).all()
+    tests = amr.anova(fits[0]).set_index("dropped")["llf"]
+    for name, terms in (("s(pc1)", "1"), ("s(pc1), its curve", "pc1")):
+        assert tests[name] == pytest.approx(amr.bbglm(f"resistant ~ {terms}", panel, "tested").llf)
+
+
+def test_anova_of_random_terms_uses_the_boundarys_null(panel):
+    small, large, other = (
+        amr.bbglm(f"resistant ~ pc1 + {terms}", panel, "tested")
+        for terms in ("(1 | country)", "(1 + pc1 | country)", "(1 | antibiotic)")
+    )
+    assert amr.anova(small, large)["null"][1] == "0.5 chi2(1) + 0.5 chi2(2)"
+    with pytest.raises(amr.InputError, match="not a special case"):
+        amr.anova(other, large)

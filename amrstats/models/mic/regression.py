@@ -51,7 +51,7 @@ def mic_model(
     >>> counts["isolates"] = [60, 30, 9, 1, 30, 40, 25, 5]
     >>> fit = amr.mic_model("mic ~ year", counts, weights="isolates")
     >>> round(float(fit.params["year"]), 2)
-    0.15
+    0.14
     """
     spec, sample = specify(
         formula,

@@ -14,9 +14,19 @@ exact <- survreg.control(rel.tolerance = 1e-13)
 fits <- list(
   plain = survreg(y ~ ward + year, d, dist = "gaussian", control = exact),
   weighted = survreg(y ~ ward + year, d, weights = w, dist = "gaussian", control = exact),
-  scales = survreg(y ~ ward + year + strata(ward), d, dist = "gaussian", control = exact),
-  clustered = survreg(y ~ ward + year, d, cluster = hospital, dist = "gaussian", control = exact)
+  scales = survreg(y ~ ward + year + strata(ward), d, dist = "gaussian", control = exact)
 )
+# The sandwich, from numerical scores. survreg's own cluster= differs from it by up to 4%.
+ends <- cbind(ifelse(step <= -2, -Inf, pmin(step - 1, 1)), ifelse(step > 1, Inf, pmax(step, -2)))
+each <- function(p) {
+  z <- (ends - drop(model.matrix(fits$plain) %*% p[1:4])) / exp(p[5])
+  log(pnorm(z[, 2]) - pnorm(z[, 1]))
+}
+at <- c(coef(fits$plain), log(fits$plain$scale))
+h <- diag(c(1e-5, 1e-5, 1e-5, 1e-8, 1e-5))
+scores <- sapply(1:5, function(j) (each(at + h[j, ]) - each(at - h[j, ])) / (2 * h[j, j]))
+fits$clustered <- fits$plain
+fits$clustered$var <- crossprod(rowsum(scores, d$hospital) %*% fits$plain$var) * 12 / 11
 answers <- do.call(rbind, lapply(names(fits), function(case) {
   fit <- fits[[case]]
   found <- list(params = coef(fit), bse = sqrt(diag(vcov(fit)))[1:4], sigma = fit$scale,
