@@ -28,7 +28,9 @@ def command(
     from importlib.util import find_spec
 
     if find_spec("shiny") is None:
-        raise InputError("The dashboard needs an extra: pip install 'amrstats[dashboard]'")
+        raise InputError(
+            'The dashboard needs an extra. In your clone of amrstats, run pip install ".[dashboard]"'
+        )
     from amrstats.dashboard.app import serve
     from amrstats.dashboard.data import Data
 
