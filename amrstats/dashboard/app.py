@@ -2,11 +2,10 @@
 
 import asyncio
 import logging
-import shutil
 import socket
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PureWindowsPath
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -21,8 +20,9 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Mount, Route
 from starlette.types import ASGIApp
 
-from amrstats.dashboard import explore, interpret, maps, predict, sources
+from amrstats.dashboard import explore, interpret, maps, predict, reading, sources
 from amrstats.dashboard.data import Data
+from amrstats.dashboard.files import File
 from amrstats.dashboard.guard import MAX_UPLOAD, TOO_LARGE, guarded
 from amrstats.dashboard.remedies import for_visitors
 from amrstats.dashboard.view import View, Writer, rendered
@@ -31,6 +31,7 @@ from amrstats.parallel import one_thread
 
 PANELS: dict[str, Callable[[View, Data], None]] = {
     "sources": sources.sources,
+    "reading": reading.reading,
     "explore": explore.explore,
     "atlas": maps.atlas,
     "mapped": maps.mapped,
@@ -40,6 +41,8 @@ PANELS: dict[str, Callable[[View, Data], None]] = {
 }
 MAX_FILES = 100
 _LONGEST_MESSAGE = 100_000
+_MOST_FIELDS = 2_000
+_SECONDS_TO_RELOAD = 5
 _FAULT = "amrstats has a fault here. The terminal that runs the dashboard has the details."
 _log = logging.getLogger(__name__)
 
@@ -66,26 +69,33 @@ class Visit:
         self.files[panel] = view.files
         return view.message() | {"serial": asked.get("serial")}
 
-    def take(self, uploads: list[UploadFile], breakpoints: bool, dayfirst: bool | None) -> None:
-        """Read the files, which are on disk only for that long. A bad one changes nothing."""
+    def take(self, uploads: list[UploadFile], breakpoints: bool) -> None:
+        """Read the files. A bad one leaves the open data as they were."""
         if not uploads:
             raise InputError("Choose a file.")
-        with TemporaryDirectory(prefix="amrstats-") as folder:
-            paths = [_save(file, Path(folder, str(i))) for i, file in enumerate(uploads)]
-            if breakpoints:
-                self.data = self.data.with_breakpoints(paths[0])
-            else:
-                self.data = self.data.with_files(paths, dayfirst)
+        files = [File(_plain_name(upload), upload.file.read()) for upload in uploads]
+        if breakpoints:
+            with files[0].path() as path:
+                self.data = self.data.with_breakpoints(path)
+        else:
+            self.data = replace(self.data, refused=())
+            self._open(self.data.recognised(files))
+
+    def mend(self, form: Mapping[str, str]) -> None:
+        self._open(reading.corrected(self.data.refused or self.data.files, form))
+
+    def _open(self, files: list[File]) -> None:
+        try:
+            self.data = self.data.opened(files)
+        except InputError:
+            self.data = replace(self.data, refused=files)
+            raise
 
 
-def _save(upload: UploadFile, folder: Path) -> Path:
+def _plain_name(upload: UploadFile) -> str:
     # The readers' messages give the file's name, so it is kept, but not as a path.
     name = PureWindowsPath(upload.filename or "").name[-60:]
-    name = "".join(c if c.isalnum() or c in " .-()" else "_" for c in name).strip(". ")
-    folder.mkdir()
-    with (path := folder / (name or "upload")).open("wb") as file:
-        shutil.copyfileobj(upload.file, file)
-    return path
+    return "".join(c if c.isalnum() or c in " .-()" else "_" for c in name).strip(". ") or "upload"
 
 
 def _written(name: str, write: Writer) -> bytes:
@@ -116,6 +126,7 @@ def _follow(panel: str, visit: Visit, inputs: Inputs, session: Session) -> None:
 def build_app(start: Data) -> ASGIApp:
     """Return the dashboard, which every visitor finds open on `start`."""
     visits: dict[str, Visit] = {}
+    left: dict[str, Data] = {}
 
     def server(inputs: Inputs, _: Outputs, session: Session) -> None:
         visit = visits[session.id] = Visit(start)
@@ -123,6 +134,9 @@ def build_app(start: Data) -> ASGIApp:
         @session.on_ended
         def forget() -> None:
             del visits[session.id]
+            # A reload looks like a closed tab, so its data wait a moment to be claimed.
+            left[session.id] = visit.data
+            asyncio.get_running_loop().call_later(_SECONDS_TO_RELOAD, left.pop, session.id, None)
             visit.data, visit.files = start, {}
 
         for panel in PANELS:
@@ -135,11 +149,16 @@ def build_app(start: Data) -> ASGIApp:
 
     # Shiny's own upload has no limit on size, and takes the path to read from the browser.
     async def upload(request: Request) -> Response:
-        visit, asked = visit_of(request), request.query_params
-        dayfirst = {"day": True, "month": False}.get(asked.get("dates", ""))
-        async with request.form(max_files=MAX_FILES) as form:
+        visit, kind = visit_of(request), request.query_params.get("kind")
+        async with request.form(max_files=MAX_FILES, max_fields=_MOST_FIELDS) as form:
             files = [file for file in form.values() if isinstance(file, UploadFile)]
-            await asyncio.to_thread(visit.take, files, asked.get("kind") == "breakpoints", dayfirst)
+            fields = {name: text for name, text in form.items() if isinstance(text, str)}
+            if kind == "reload":
+                visit.data = left.pop(fields.get("earlier", ""), visit.data)
+            elif kind == "mend":
+                await asyncio.to_thread(visit.mend, fields)
+            else:
+                await asyncio.to_thread(visit.take, files, kind == "breakpoints")
         return Response(status_code=204)
 
     async def download(request: Request) -> Response:

@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 import pandas as pd
 
 import amrstats as amr
+from amrstats.dashboard.files import COUNTS, ISOLATES, KINDS, File, read_together
 from amrstats.errors import InputError
 from amrstats.lab.coded import has_measurements
 from amrstats.lab.guidelines import check_zone_limits
 from amrstats.lab.interpretation import with_calls
-from amrstats.readers.files import split_path
 from amrstats.reference.breakpoints import DEFAULT_GUIDELINE, one_guideline, packaged_breakpoints
 from amrstats.storage import PathLike
 from amrstats.tables.labels import one_spelling
@@ -61,6 +61,9 @@ class Data:
     simulated: bool = False
     columns: Mapping[str, str] = field(default_factory=dict)
     codes: Mapping[str, str] = field(default_factory=dict)
+    files: Sequence[File] = ()
+    # The last upload, if it could not be read. It waits to be mended, and nothing else uses it.
+    refused: Sequence[File] = ()
     # Made anew by each upload: calls rest on two files, of which other visitors may share one.
     calls: Memory = field(default_factory=Memory)
 
@@ -73,45 +76,34 @@ class Data:
         )
 
     def with_files(self, paths: Sequence[PathLike], dayfirst: bool | None = None) -> "Data":
+        return self.opened(self.recognised([File.at(path, dayfirst) for path in paths]))
+
+    def recognised(self, files: Sequence[File]) -> list[File]:
+        return [file.recognised(self.columns, self.codes) for file in files]
+
+    def opened(self, files: Sequence[File]) -> "Data":
         """Read counts and laboratory results. Each replaces its own kind.
 
         Simulated and real tables are not left open together, since one notice covers all pages.
         """
-        counts: list[tuple[PathLike, Source]] = []
-        isolates: list[tuple[PathLike, Source]] = []
-        for path in paths:
-            source = Source(split_path(path)[0].name, self._read(path, dayfirst))
-            (isolates if "sir" in source.table else counts).append((path, source))
-        if len(isolates) > 1:
-            raise InputError(
-                "Give one file of laboratory results at a time: two files may use the same "
-                "number for different patients."
-            )
-        simulated = is_simulated(*(source.table for _, source in counts + isolates))
-        data = replace(self, simulated=simulated, calls=Memory())
-        if self.simulated or simulated:
-            data = replace(data, counts=None, isolates=None)
-        if len(counts) > 1:
-            joined = amr.read_counts([path for path, _ in counts], columns=self.columns)
-            data = replace(data, counts=Source(", ".join(s.name for _, s in counts), joined))
-        elif counts:
-            data = replace(data, counts=counts[0][1])
-        return replace(data, isolates=isolates[0][1]) if isolates else data
-
-    def _read(self, path: PathLike, dayfirst: bool | None) -> pd.DataFrame:
-        """Read a file as the kind that its columns suggest, and fail with that kind's cause."""
-        try:
-            return amr.read_counts(path, columns=self.columns)
-        except InputError as error:
-            if error.code not in ("column", "no_counts"):
-                raise
-            as_counts = error
-        try:
-            return amr.read_isolates(
-                path, columns=self.columns, dayfirst=dayfirst, codes=self.codes
-            )
-        except InputError as error:
-            raise (as_counts if error.code == "counts" else error) from None
+        found = {}
+        for kind in KINDS:
+            if own := [file for file in files if file.kind == kind]:
+                found[kind] = Source(", ".join(file.name for file in own), read_together(own))
+        simulated = is_simulated(*(source.table for source in found.values()))
+        # A correction may have moved a file from one kind to the other.
+        again = {id(file.content) for file in files}
+        stale = found.keys() | {file.kind for file in self.files if id(file.content) in again}
+        stale = KINDS.keys() if self.simulated or simulated else stale
+        return replace(
+            self,
+            counts=found.get(COUNTS, None if COUNTS in stale else self.counts),
+            isolates=found.get(ISOLATES, None if ISOLATES in stale else self.isolates),
+            files=[*(file for file in self.files if file.kind not in stale), *files],
+            refused=(),
+            simulated=simulated,
+            calls=Memory(),
+        )
 
     def with_breakpoints(self, path: PathLike) -> "Data":
         table = amr.read_breakpoints(path, codes=self.codes)

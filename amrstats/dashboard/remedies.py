@@ -2,25 +2,26 @@
 
 from amrstats.errors import Message
 
-_AGAIN = "and upload it again."
+_FORM = "in the file's form at the top of the page"
 REMEDIES = {
     "allow": "",
     "breakpoints": "Give your own limits under “Upload breakpoints”.",
-    "calls": f"Write them as S, I or R in the file, {_AGAIN}",
-    "codes": f"Write their full names in the file, {_AGAIN}",
-    "column": f"Give the file a column headed {{role!r}}, {_AGAIN}",
+    "calls": f"Say which of S, I and R each stands for, {_FORM}.",
+    "codes": f"Give their full names {_FORM}.",
+    "column": f"Mark the column of {{role}} {_FORM}.",
     "country": "Write each country's name or ISO code in the file.",
-    "counts": "If it is not, rename that column.",
-    "date_order": "Choose the order under “Dates in an upload”, and upload the file again.",
-    "denominator": f"Give the file a column headed 'tested', {_AGAIN}",
+    "counts": f"Say that it holds surveillance counts, {_FORM}.",
+    "date_order": f"Choose the order {_FORM}.",
+    "denominator": f"Mark the column of isolates tested {_FORM}, or add one to the file.",
     "encoding": "Save it as CSV in UTF-8.",
     "guideline": "Choose one under “Guideline for MICs and zones”.",
     "intermediate": "Under EUCAST since 2019, choose above that I is susceptible.",
-    "laboratories": "If they are from different laboratories, give each a column 'laboratory'.",
+    "laboratories": f"If they are from different laboratories, name each {_FORM}.",
     "member": "Upload a file with just one of them.",
-    "percent": "For percentages, write them with a % sign.",
-    "r_inclusive": f"Head it 'R >=' (as in CLSI) or 'R >' (as in EUCAST), {_AGAIN}",
-    "stratum": f"If they are different isolates, head that column 'site', {_AGAIN}",
+    "organism_given": f"Empty the organism {_FORM}.",
+    "percent": f"For percentages, write them with a % sign, or mark the column {_FORM}.",
+    "r_inclusive": "Head it 'R >=' (as in CLSI) or 'R >' (as in EUCAST), and upload it again.",
+    "stratum": f"If they are different isolates, mark it as groups to be summed, {_FORM}.",
 }
 
 

@@ -29,7 +29,7 @@ def command(
 
     if find_spec("shiny") is None:
         raise InputError(
-            'The dashboard needs an extra. In your clone of amrstats, run pip install ".[dashboard]"'
+            'The dashboard is an extra. In your clone of amrstats, run pip install ".[dashboard]"'
         )
     from amrstats.dashboard.app import serve
     from amrstats.dashboard.data import Data

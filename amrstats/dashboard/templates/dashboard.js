@@ -6,6 +6,9 @@ const valuesOf = (root) => Object.fromEntries(all("[name]", root).map((field) =>
 const partsOf = (panel) => ["form", ".working", ".result"].map((part) => panel.querySelector(part));
 const serials = new Map();
 const shownControls = new Map();
+// Choices outlive a reload in this tab's own storage. The address would put them in the history.
+const kept = JSON.parse(sessionStorage.amrstats ?? "{}");
+const keep = (changes) => (sessionStorage.amrstats = JSON.stringify(Object.assign(kept, changes)));
 let serial = 0;
 let session;
 
@@ -25,7 +28,9 @@ const ask = (panel) => {
   const map = panels.atlas.querySelector(".explorer");
   if (!session || (panel === panels.mapped && !map)) return;
   const [form, working] = partsOf(panel);
-  const values = { ...valuesOf(panels.sources), ...valuesOf(panel === panels.mapped ? map : form) };
+  const chosen = (one) => ({ ...kept[one.id], ...valuesOf(partsOf(one)[0]) });
+  const values = { ...chosen(panels.sources), ...chosen(panels.atlas), ...chosen(panel) };
+  if (panel === panels.mapped) Object.assign(values, valuesOf(map));
   serials.set(panel, ++serial);
   if (panel.ariaBusy !== "true") showWork(working, panel.dataset.working);
   panel.ariaBusy = true;
@@ -38,9 +43,9 @@ const askVisible = () => {
 
 // What was shown no longer holds. With new data, neither do the choices.
 const forget = (newData) => {
-  history.replaceState(null, "", "/");
+  if (newData === "data") history.replaceState(null, "", `/${location.search}`);
   for (const panel of Object.values(panels)) {
-    if (!newData && panel === panels.sources) continue;
+    if (!newData && (panel === panels.sources || panel === panels.reading)) continue;
     const [form, working, result] = partsOf(panel);
     serials.delete(panel);
     panel.ariaBusy = false;
@@ -49,6 +54,7 @@ const forget = (newData) => {
     if (newData && panel !== panels.call && (panel !== panels.sources || newData === "breakpoints")) {
       form.replaceChildren();
       shownControls.delete(panel);
+      keep({ [panel.id]: {} });
     }
   }
   askVisible();
@@ -65,6 +71,7 @@ const show = ({ panel: name, serial, controls, values, html, simulated }) => {
     if (focused) form.elements[focused]?.focus();
   }
   for (const field of form.elements) if (field.value !== values[field.name]) field.value = values[field.name];
+  keep({ [name]: values });
   // Unlike innerHTML, a fragment runs the map's script.
   result.replaceChildren(document.createRange().createContextualFragment(html));
   startTables(result);
@@ -92,16 +99,30 @@ const request = async (doing, address, options) => {
 };
 
 let uploads = Promise.resolve();
-const upload = async (files, kind) => {
+const send = (doing, kind, body) => {
+  uploads = uploads.then(async () => {
+    if (await request(doing, `upload/${session}?kind=${kind}`, { method: "POST", body })) {
+      forget(kind === "mend" ? "data" : kind);
+    } else ask(panels.reading);
+  });
+};
+
+const upload = (files, kind) => {
   if (files.reduce((sum, file) => sum + file.size, 0) > MAX_UPLOAD) {
     problem.textContent = TOO_LARGE;
     return;
   }
   const body = new FormData();
   files.forEach((file, i) => body.append(i, file));
-  const query = new URLSearchParams({ kind, dates: document.querySelector("[name=dates]").value });
-  const doing = `Reading ${files.map((file) => file.name).join(", ")}`;
-  if (await request(doing, `upload/${session}?${query}`, { method: "POST", body })) forget(kind);
+  send(`Reading ${files.map((file) => file.name).join(", ")}`, kind, body);
+};
+
+const turnPage = () => {
+  const asked = new URLSearchParams(location.search).get("page");
+  const name = all("nav button").some((button) => button.value === asked) ? asked : "explore";
+  for (const button of all("nav button")) button.ariaCurrent = button.value === name ? "page" : "false";
+  for (const page of all("[data-page]")) page.hidden = page.dataset.page !== name;
+  askVisible();
 };
 
 const download = async (panel, name) => {
@@ -128,21 +149,30 @@ for (const input of all("[type=file]")) {
   input.addEventListener("change", () => {
     const files = [...input.files];
     input.value = "";
-    if (files.length) uploads = uploads.then(() => upload(files, input.dataset.kind));
+    if (files.length) upload(files, input.dataset.kind);
   });
 }
 for (const button of all("nav button")) {
   button.addEventListener("click", () => {
-    for (const other of all("nav button")) other.ariaCurrent = other === button ? "page" : "false";
-    for (const page of all("[data-page]")) page.hidden = page.dataset.page !== button.value;
+    if (button.ariaCurrent !== "page") history.pushState(null, "", `?page=${button.value}${location.hash}`);
     if (session) problem.textContent = "";
-    askVisible();
+    turnPage();
   });
 }
+panels.reading.addEventListener("submit", (event) => {
+  event.preventDefault();
+  send("Reading the file again", "mend", new FormData(event.target));
+});
+addEventListener("popstate", turnPage);
+turnPage();
 
 Shiny.addCustomMessageHandler("view", show);
-jQuery(document).on("shiny:sessioninitialized", () => {
-  session = Shiny.shinyapp.config.sessionId;
+jQuery(document).on("shiny:sessioninitialized", async () => {
+  const own = Shiny.shinyapp.config.sessionId;
+  if (kept.session) {
+    await fetch(`upload/${own}?kind=reload`, { method: "POST", body: new URLSearchParams({ earlier: kept.session }) });
+  }
+  keep({ session: (session = own) });
   askVisible();
 }).on("shiny:disconnected", () => {
   session = undefined;

@@ -101,8 +101,7 @@ def _widened(layout: Layout, name: str, outcome: pd.Series) -> Layout:
         raise InputError(
             f"Column {name!r} gives each outcome a row, but "
             + (f"{total!r} differs between them. " if varies else "no column counts them. ")
-            + "Head each row's isolates 'count', or their share of those tested 'percent'.",
-            code="outcomes" if total else "no_counts",
+            + "Head each row's isolates 'count', or their share of those tested 'percent'."
         )
     if not count and tested is None:
         return replace(layout, columns=found)  # refused later, as having no denominator

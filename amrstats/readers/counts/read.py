@@ -19,13 +19,14 @@ from amrstats.tables.notes import SIMULATED, Notes, inherit, is_simulated, notes
 
 _COLUMNS = ["iso3", "country", "year", "pathogen", "antibiotic", "tested", "resistant"]
 
+Columns = Mapping[str, str | Sequence[str]]
 Files = PathLike | pd.DataFrame | Iterable[PathLike | pd.DataFrame]
 
 
 def read_counts(
     path: Files | Mapping[str, Files],
     *,
-    columns: Mapping[str, str | Sequence[str]] | None = None,
+    columns: Columns | Sequence[Columns] | None = None,
 ) -> pd.DataFrame:
     """Read counts of tested and resistant isolates by country and year.
 
@@ -46,7 +47,7 @@ def read_counts(
         Maps our names to the file's where the reader cannot tell, as in `{"tested": "N"}`. Ours
         are those returned; `susceptible`, `intermediate` and `nonsusceptible`; `percent` or
         `proportion` (resistant) and `percent_susceptible`; and `stratum`, for one column or a
-        list whose labels part different isolates.
+        list whose labels part different isolates. A list of dicts gives each file its own.
 
     Returns
     -------
@@ -65,30 +66,34 @@ def read_counts(
       iso3  country  year pathogen     antibiotic  tested  resistant
     0  VNM  Vietnam  2020  E. coli  Ciprofloxacin     200        120
     """
-    tables: list[tuple[str | None, str, pd.DataFrame]] = []
-    notes = Notes()
-    for name, files in path.items() if isinstance(path, Mapping) else [(None, path)]:
-        dataset = None if name is None else str(name)
-        for item in each(files):
-            if isinstance(item, pd.DataFrame):
-                tables.append((dataset, dataset or f"Table {len(tables) + 1}", item))
-                notes += notes_of(item)
-            else:
-                found = read_tables(item, header=partial(is_header, columns=columns))
-                tables += [(dataset, table.attrs["source"], table) for table in found]
-                for note in notes_of(*found):
-                    notes.add(note)
-    if not tables:
+    groups = path.items() if isinstance(path, Mapping) else [(None, path)]
+    given = [
+        (None if name is None else str(name), x) for name, group in groups for x in each(group)
+    ]
+    if not given:
         raise InputError("No file was given.")
-    parts = []
-    for dataset, source, table in tables:
-        with naming(source):
-            parts.append(read_part(source, table, columns, dataset))
-        notes.append(parts[-1].summary())
+    mappings = list(columns) if isinstance(columns, list | tuple) else [columns] * len(given)
+    if len(mappings) != len(given):
+        raise InputError(f"columns= lists {len(mappings)} mappings for {len(given)} files.")
+    notes, parts, tables = Notes(), [], []
+    for (dataset, item), own in zip(given, mappings, strict=True):
+        if isinstance(item, pd.DataFrame):
+            found = {dataset or f"Table {len(tables) + 1}": item}
+            notes += notes_of(item)
+        else:
+            sheets = read_tables(item, header=partial(is_header, columns=own))
+            found = {table.attrs["source"]: table for table in sheets}
+            for note in notes_of(*sheets):
+                notes.add(note)
+        for source, table in found.items():
+            with naming(source):
+                parts.append(read_part(source, table, own, dataset))
+            notes.append(parts[-1].summary())
+            tables.append(table)
     counts, changes = pooled(parts)
     for change in changes:
         notes.add(change)
-    return _finished(counts, notes, parts, [table for *_, table in tables])
+    return _finished(counts, notes, parts, tables)
 
 
 def tidy_counts(counts: pd.DataFrame) -> pd.DataFrame:

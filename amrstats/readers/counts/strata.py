@@ -25,7 +25,7 @@ _KINDS = {
     r"cent(re|er|ro)|clinic|trust",
     "area": r"(sub)?region|province|provincia|state|district|county|city|governorate|prefecture|"
     r"oblast|canton|municipality|zone",
-    "ward": r"ward|department|unit|service|special(i?ty)|setting|patient|inpatient|icu",
+    "ward": r"ward|department|unit|service|special(i?ty)|setting|patient(type|class)|inpatient|icu",
     "origin": r"origin|onset|acquisition",
     "age": r"ages?|alter|altersgruppe|edad|idade",
     "sex": r"sex[eo]?|gender|geschlecht",
