@@ -20,12 +20,12 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Mount, Route
 from starlette.types import ASGIApp
 
-from amrstats.dashboard import explore, interpret, maps, predict, reading, sources
+from amrstats.dashboard import explore, interpret, maps, predict, reading, report, sources
 from amrstats.dashboard.data import Data
 from amrstats.dashboard.files import File
 from amrstats.dashboard.guard import MAX_UPLOAD, TOO_LARGE, guarded
 from amrstats.dashboard.remedies import for_visitors
-from amrstats.dashboard.view import View, Writer, rendered
+from amrstats.dashboard.view import DRAWING, View, Writer, rendered
 from amrstats.errors import DataWarning, InputError
 from amrstats.parallel import one_thread
 
@@ -38,6 +38,7 @@ PANELS: dict[str, Callable[[View, Data], None]] = {
     "call": interpret.call,
     "calls": interpret.calls,
     "predict": predict.predict,
+    "report": report.report,
 }
 MAX_FILES = 100
 _LONGEST_MESSAGE = 100_000
@@ -69,14 +70,15 @@ class Visit:
         self.files[panel] = view.files
         return view.message() | {"serial": asked.get("serial")}
 
-    def take(self, uploads: list[UploadFile], breakpoints: bool) -> None:
+    def take(self, uploads: list[UploadFile], kind: str | None) -> None:
         """Read the files. A bad one leaves the open data as they were."""
         if not uploads:
             raise InputError("Choose a file.")
         files = [File(_plain_name(upload), upload.file.read()) for upload in uploads]
-        if breakpoints:
+        if kind in ("breakpoints", "stays"):
+            read = self.data.with_stays if kind == "stays" else self.data.with_breakpoints
             with files[0].path() as path:
-                self.data = self.data.with_breakpoints(path)
+                self.data = read(path)
         else:
             self.data = replace(self.data, refused=())
             self._open(self.data.recognised(files))
@@ -99,7 +101,7 @@ def _plain_name(upload: UploadFile) -> str:
 
 
 def _written(name: str, write: Writer) -> bytes:
-    with TemporaryDirectory(prefix="amrstats-") as folder:
+    with TemporaryDirectory(prefix="amrstats-") as folder, DRAWING:
         write(path := Path(folder, name))
         return path.read_bytes()
 
@@ -158,7 +160,7 @@ def build_app(start: Data) -> ASGIApp:
             elif kind == "mend":
                 await asyncio.to_thread(visit.mend, fields)
             else:
-                await asyncio.to_thread(visit.take, files, kind == "breakpoints")
+                await asyncio.to_thread(visit.take, files, kind)
         return Response(status_code=204)
 
     async def download(request: Request) -> Response:

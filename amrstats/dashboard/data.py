@@ -14,6 +14,7 @@ from amrstats.errors import InputError
 from amrstats.lab.coded import has_measurements
 from amrstats.lab.guidelines import check_zone_limits
 from amrstats.lab.interpretation import with_calls
+from amrstats.readers.stays import read_stays
 from amrstats.reference.breakpoints import DEFAULT_GUIDELINE, one_guideline, packaged_breakpoints
 from amrstats.storage import PathLike
 from amrstats.tables.labels import one_spelling
@@ -57,6 +58,7 @@ class Data:
     counts: Source | None = None
     isolates: Source | None = None
     breakpoints: Source | None = None
+    stays: Source | None = None
     guideline: str | None = DEFAULT_GUIDELINE
     simulated: bool = False
     columns: Mapping[str, str] = field(default_factory=dict)
@@ -93,12 +95,15 @@ class Data:
         simulated = is_simulated(*(source.table for source in found.values()))
         # A correction may have moved a file from one kind to the other.
         again = {id(file.content) for file in files}
-        stale = found.keys() | {file.kind for file in self.files if id(file.content) in again}
+        mended = {file.kind for file in self.files if id(file.content) in again}
+        stale = found.keys() | mended
         stale = KINDS.keys() if self.simulated or simulated else stale
         return replace(
             self,
             counts=found.get(COUNTS, None if COUNTS in stale else self.counts),
             isolates=found.get(ISOLATES, None if ISOLATES in stale else self.isolates),
+            # Admissions belong to the laboratory's file that they were given for.
+            stays=None if ISOLATES in stale and not mended else self.stays,
             files=[*(file for file in self.files if file.kind not in stale), *files],
             refused=(),
             simulated=simulated,
@@ -112,6 +117,9 @@ class Data:
             return data
         # Among several, a guess would give calls that look right.
         return replace(data, guideline=data.guidelines[0] if len(data.guidelines) == 1 else None)
+
+    def with_stays(self, path: PathLike) -> "Data":
+        return replace(self, stays=Source(Path(path).name, read_stays(path)), calls=Memory())
 
     def under(self, guideline: str) -> "Data":
         return replace(self, guideline=guideline)

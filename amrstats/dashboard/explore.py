@@ -1,19 +1,20 @@
 """The Explore page: measured trends, and the antibiogram."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import amrstats as amr
-from amrstats.dashboard.data import Data
+from amrstats.dashboard.data import Data, Source
 from amrstats.dashboard.remedies import for_visitors
-from amrstats.dashboard.view import DRAWING, SHARES, View
+from amrstats.dashboard.view import SHARES, View
 from amrstats.errors import InputError, Message
 from amrstats.lab import display
-from amrstats.plots.heatmaps import share_colours
 from amrstats.plots.yearly import yearly_plot
+from amrstats.reports.csv import write_csv
 from amrstats.reports.names import alphabetical
 
 _LABELS = {
@@ -26,6 +27,12 @@ _LABELS = {
     "lower": "Lower limit",
     "upper": "Upper limit",
     "few": "Under 30 tested",
+}
+_SERIES = {
+    "dataset": "Dataset",
+    "pathogen": "Organism",
+    "antibiotic": "Drug",
+    "specimen": "Specimen",
 }
 _NEGLIGIBLE = 0.05
 _NOTHING = "No result matches these choices. Widen them."
@@ -43,7 +50,7 @@ def explore(view: View, data: Data) -> None:
     kinds |= {"counts": "Surveillance counts"} if data.counts else {}
     kind = view.select("kind", "Data", kinds) if len(kinds) > 1 else next(iter(kinds))
     if data.counts and kind == "counts":
-        _counts(view, data.counts.table)
+        _counts(view, data.counts)
     else:
         _isolates(view, data)
 
@@ -71,16 +78,30 @@ def warn_of_gaps(view: View, isolates: pd.DataFrame, repeats: str) -> None:
         )
 
 
-def _counts(view: View, counts: pd.DataFrame) -> None:
-    rows, names = counts, []
-    # Specimens are never pooled: two files may count the same isolates under different ones.
-    for name, label in ("pathogen", "Organism"), ("antibiotic", "Drug"), ("specimen", "Specimen"):
+def _counts(view: View, source: Source) -> None:
+    rows = counts = source.table
+    # Neither datasets nor specimens are pooled: two of them may count the same isolates.
+    for name, label in _SERIES.items():
         if name in rows:
-            names.append(choose(view, label.lower(), label, rows[name]))
-            rows = rows[rows[name] == names[-1]]
-    kept, scope = _filter(view, counts, counts["year"], ["country"])
+            view.about[name] = choose(view, label.lower(), label, rows[name])
+            rows = rows[rows[name] == view.about[name]]
+    kept = _filter(view, counts, counts["year"], ["country"])
     basis = "Resistant as the file counts it: some sources, such as ResistanceMap, include I. "
-    _trend(view, rows[kept[rows.index]], ", ".join(names + scope), basis)
+    _trend(view, rows[kept[rows.index]], basis)
+    if "dataset" in counts and counts["dataset"].nunique() > 1:
+        view.about.clear()
+        _agreement(view, source.keep("agreement", lambda: amr.compare_datasets(counts)))
+
+
+def _agreement(view: View, found: amr.Agreement) -> None:
+    view.heading("Where the datasets agree")
+    if found.rows.empty:
+        view.paragraph(found.notes[-1])
+        return
+    view.show_figure("agreement", found.plot, "Each point is one country, year and pair.")
+    ratios = dict.fromkeys(["odds_ratio", "lower", "upper"], ".2f")
+    caption = "Each dataset against its reference, without the isolates that both hold"
+    view.show_table("agreement", found.table, caption, percent=["difference"], formats=ratios)
 
 
 def _isolates(view: View, data: Data) -> None:
@@ -89,59 +110,66 @@ def _isolates(view: View, data: Data) -> None:
     organism = choose(view, "organism", "Organism", isolates["organism"][called])
     own = isolates["organism"] == organism
     drug = choose(view, "drug", "Drug", isolates["antibiotic"][called & own])
-    kept, scope = _filter(view, isolates, _years(isolates), ["country", "specimen"])
+    kept = _filter(view, isolates, years_of(isolates), ["laboratory", "country", "specimen"])
     counted = view.select("intermediate", "I counts as", _COUNTED, blank="Its guideline says")
     if not (kept & called).any():
         raise InputError(_NOTHING)
 
-    basis = ""
-    if isolates.filter(["patient"]).notna().any(axis=None):
-        basis += "Each patient's first isolate of a year is counted. "
     warn_of_gaps(view, isolates[kept], "All are counted, so repeats may inflate resistance.")
-    title = ", ".join([organism, drug, *scope])
+    filters, view.about = view.about, {"organism": organism, "antibiotic": drug} | view.about
+    counts, basis = pd.DataFrame(), ""
     if (kept & own & called & (isolates["antibiotic"] == drug)).any():
         # Under another name, so that a country that is not known keeps its isolates.
         rows = isolates[kept & own].drop(columns=["iso3", "place"], errors="ignore")
         rows = rows.rename(columns={"country": "place"})
-        counts = amr.to_counts(
-            rows, "place" if "place" in rows else None, intermediate=counted or None
-        )
-        basis = f"{_READINGS[counts.attrs['intermediate']]} {basis}"
+        by = "place" if "place" in rows else None
+        counts = amr.to_counts(rows, by, intermediate=counted or None)
+        basis = f"{_READINGS[counts.attrs['intermediate']]} {_first_isolates(view, rows)}"
         counts = counts[counts["antibiotic"] == drug].rename(columns={"place": "country"})
-    else:
-        counts = pd.DataFrame()
-    _trend(view, counts, title, basis)
-    _antibiogram(view, isolates[kept], counted or None, scope)
+    _trend(view, counts, basis)
+    view.about = filters
+    _antibiogram(view, isolates[kept], counted or None)
 
 
-def _years(isolates: pd.DataFrame) -> pd.Series:
+def _first_isolates(view: View, isolates: pd.DataFrame) -> str:
+    """Say which isolates were counted."""
+    if not isolates.filter(["patient"]).notna().any(axis=None):
+        return ""
+    if years_of(isolates).notna().any():
+        return "Each patient's first isolate of a year is counted. "
+    view.warning(
+        "No column was read as the date, so each patient counts once, however many years the "
+        "file covers. If it has dates, mark their column in its form at the top of the page."
+    )
+    return "Each patient's first isolate in the file is counted. "
+
+
+def years_of(isolates: pd.DataFrame) -> pd.Series:
     dated = isolates["date"].dt.year if "date" in isolates else pd.Series(np.nan, isolates.index)
     return isolates["year"].astype(float).fillna(dated) if "year" in isolates else dated
 
 
-def _filter(
-    view: View, table: pd.DataFrame, years: pd.Series, columns: Iterable[str]
-) -> tuple[pd.Series, list[str]]:
-    """Mark the rows chosen, and say in words which they are."""
-    kept, scope = pd.Series(True, table.index), []
+def _filter(view: View, table: pd.DataFrame, years: pd.Series, columns: Iterable[str]) -> pd.Series:
+    """Mark the rows chosen, and record the choices."""
+    kept = pd.Series(True, table.index)
     for name in columns:
         if name in table and (
             value := view.select(name, name.title(), levels(table[name]), blank="All")
         ):
             kept &= table[name] == value
-            scope.append(value)
+            view.about[name] = value
     if span := sorted(map(int, years.dropna().unique())):
         first = view.select("first", "From", span, blank="First")
         last = view.select("last", "To", span, blank="Last")
         if first or last:
             ends = int(first or span[0]), int(last or span[-1])
             kept &= years.between(*ends)
-            scope.append(" to ".join(map(str, dict.fromkeys(ends))))
-    return kept, scope
+            view.about["years"] = " to ".join(map(str, dict.fromkeys(ends)))
+    return kept
 
 
-def _trend(view: View, counts: pd.DataFrame, title: str, basis: str) -> None:
-    view.heading(title)
+def _trend(view: View, counts: pd.DataFrame, basis: str) -> None:
+    view.heading(title := ", ".join(map(str, view.about.values())))
     if counts.empty:
         view.warning(_NOTHING)
         return
@@ -179,27 +207,23 @@ def _warn_of_thin_years(view: View, trend: pd.DataFrame) -> None:
         )
 
 
-def _antibiogram(
-    view: View, isolates: pd.DataFrame, intermediate: str | None, scope: list[str]
-) -> None:
-    view.heading(", ".join(["Antibiogram", *scope]))
+def _antibiogram(view: View, isolates: pd.DataFrame, intermediate: str | None) -> None:
     result = amr.antibiogram(isolates, intermediate=intermediate)
-    view.paragraph(
-        f"{display.title(result)}, and under it the number tested. {display.key(result)} The "
-        "downloads also hold the intervals and the rarer organisms."
-    )
+    # Its title names the laboratory and the period already.
+    chosen = [str(view.about[name]) for name in ("country", "specimen") if name in view.about]
+    result = replace(result, laboratory=", ".join(filter(None, [result.laboratory, *chosen])))
+    view.heading(result.title)
     for note in result.notes:
         if Message.of(note).code == "intermediate":
             view.warning(for_visitors(note))
-    if result.shared().empty:
-        view.warning(display.nothing_shown(result))
-        return
-    grid = display.Grid(result, display.common_rows(result))
-    colours = share_colours(np.where(grid.few, np.nan, grid.estimate))
-    view.template("amrstats.lab", "antibiogram.html", grid=grid, colours=colours)
+    display.add_grids(view, result)
+    view.paragraph(f"{result.counted:,} of {result.read:,} isolates are counted.")
+    table = view.described(result.shared(), view.about)
 
     def write(path: Path) -> None:
-        with DRAWING:
+        if path.suffix == ".csv":
+            write_csv(table, path)
+        else:
             result.write(path)
 
     view.offer("The antibiogram", "antibiogram", ["csv", "xlsx", "html", "png", "pdf"], write)

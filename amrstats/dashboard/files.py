@@ -79,7 +79,7 @@ class File:
             )
 
 
-def read_together(files: Sequence[File]) -> pd.DataFrame:
+def read_together(files: Sequence[File], *, negatives: bool = False) -> pd.DataFrame:
     """Read files of one kind. If any has a label, those without one go by their names."""
     groups: dict[str, list[File]] = {}
     labelled = any(file.label for file in files)
@@ -97,4 +97,5 @@ def read_together(files: Sequence[File]) -> pd.DataFrame:
             dayfirst=next((file.dayfirst for file in files if file.dayfirst is not None), None),
             codes={code: name for file in files for code, name in file.codes.items()},
             organism=files[0].organism if len(files) == 1 else None,
+            negatives=negatives,
         )

@@ -10,6 +10,7 @@ def sources(view: View, data: Data) -> None:
     kinds = {
         "Surveillance counts": data.counts,
         "Laboratory results": data.isolates,
+        "Admissions": data.stays,
         "Breakpoints": data.breakpoints,
     }
     found = {kind: source for kind, source in kinds.items() if source}

@@ -12,6 +12,7 @@ from amrstats.dashboard.remedies import for_visitors
 from amrstats.reports.csv import write_csv
 from amrstats.reports.excel import Sheet, write_excel
 from amrstats.reports.page import Section
+from amrstats.tables.notes import SIMULATED
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -40,6 +41,8 @@ class View(Section):
         self.controls: list[dict[str, Any]] = []
         self.values: dict[str, str] = {}
         self.files: dict[str, Writer] = {}
+        #: The choices behind what follows, which each download repeats.
+        self.about: dict[str, object] = {}
 
     def select(
         self,
@@ -77,20 +80,26 @@ class View(Section):
         self.files |= dict.fromkeys(names, write)
         self.blocks.append(rendered("downloads.html", label=label, names=names))
 
+    def described(self, table: pd.DataFrame, about: Mapping[str, object]) -> pd.DataFrame:
+        """Add a column for each choice that the table does not show, so that it stands alone."""
+        marks = {**about, SIMULATED: True} if self.simulated else about
+        return table.assign(**{name: value for name, value in marks.items() if name not in table})
+
     def offer_table(
         self, label: str, stem: str, table: pd.DataFrame, percent: Iterable[str] = ()
     ) -> None:
+        about = dict(self.about)
+
         def write(path: Path) -> None:
-            marked = table.assign(simulated=True) if self.simulated else table
             if path.suffix == ".csv":
-                write_csv(marked, path)
+                write_csv(self.described(table, about), path)
             else:
-                write_excel({stem: Sheet(marked, percent=list(percent))}, path)
+                write_excel({stem: Sheet(self.described(table, about), list(percent))}, path)
 
         self.offer(label, stem, ["csv", "xlsx"][: 1 + (len(table) <= _MOST_EXCEL_ROWS)], write)
 
     def offer_figure(self, label: str, stem: str, draw: Callable[[], "Figure"]) -> None:
-        self.offer(label, stem, ["png", "svg", "pdf"], lambda path: _save(draw, path))
+        self.offer(label, stem, ["png", "svg", "pdf"], lambda path: draw().savefig(path))
 
     def show_table(self, stem: str, table: pd.DataFrame, caption: str, **look: Any) -> None:
         self.table(table, caption, **look)
@@ -109,8 +118,3 @@ class View(Section):
             "html": "\n".join(self.blocks),
             "simulated": self.simulated,
         }
-
-
-def _save(draw: Callable[[], "Figure"], path: Path) -> None:
-    with DRAWING:
-        draw().savefig(path)

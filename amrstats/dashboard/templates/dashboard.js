@@ -51,7 +51,7 @@ const forget = (newData) => {
     panel.ariaBusy = false;
     showWork(working);
     result.replaceChildren();
-    if (newData && panel !== panels.call && (panel !== panels.sources || newData === "breakpoints")) {
+    if (newData && newData !== "stays" && panel !== panels.call && (panel !== panels.sources || newData === "breakpoints")) {
       form.replaceChildren();
       shownControls.delete(panel);
       keep({ [panel.id]: {} });
