@@ -187,6 +187,11 @@ def build_app(start: Data) -> ASGIApp:
     return guarded(Starlette(routes=routes, exception_handlers=handlers))
 
 
+def quietly() -> warnings.catch_warnings:
+    """Notes may quote a visitor's file, so they go on that visitor's page and not the terminal."""
+    return warnings.catch_warnings(action="ignore", category=DataWarning)
+
+
 def serve(start: Data, port: int, ready: Callable[[str], None]) -> None:
     """Serve on loopback until interrupted. `ready` gets the address; port 0 is any free one."""
     config = uvicorn.Config(
@@ -205,7 +210,6 @@ def serve(start: Data, port: int, ready: Callable[[str], None]) -> None:
         raise InputError(
             f"Port {port} cannot be used: {error.strerror}. Choose another with --port."
         ) from None
-    # Notes may quote a visitor's file, so they go on that visitor's page and not to the terminal.
-    with listener, one_thread(), warnings.catch_warnings(action="ignore", category=DataWarning):
+    with listener, one_thread(), quietly():
         ready("http://{}:{}/".format(*listener.getsockname()))
         uvicorn.Server(config).run([listener])

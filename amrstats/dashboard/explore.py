@@ -137,10 +137,11 @@ def _first_isolates(view: View, isolates: pd.DataFrame) -> str:
         return ""
     if years_of(isolates).notna().any():
         return "Each patient's first isolate of a year is counted. "
-    view.warning(
-        "No column was read as the date, so each patient counts once, however many years the "
-        "file covers. If it has dates, mark their column in its form at the top of the page."
-    )
+    if isolates.groupby("patient", observed=True)["isolate"].nunique().max() > 1:
+        view.warning(
+            "No column was read as the date, so each patient counts once, however many years the "
+            "file covers. If it has dates, mark their column in its form at the top of the page."
+        )
     return "Each patient's first isolate in the file is counted. "
 
 

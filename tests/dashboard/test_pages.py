@@ -10,7 +10,8 @@ import pytest
 
 import amrstats as amr
 
-pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
+# The library's notes are its own tests' business: here it only gives the expected numbers.
+real_files = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
 
 RESISTANCE_MAP = "data/country/resistancemap/resist_data.csv"
 MARKUP = "<img src=x onerror=window.ran=1></script><b>$x$"
@@ -85,6 +86,7 @@ def test_the_example_is_marked_as_simulated_and_filters_as_the_library_does(page
     assert "No result matches" in choose(page, "explore", first="2024").inner_text()
 
 
+@real_files
 def test_resistancemap_is_explored_and_mapped(page, shared):
     upload(page, shared / RESISTANCE_MAP)
     assert not page.locator(".simulated").is_visible()
@@ -120,19 +122,21 @@ def test_resistancemap_is_explored_and_mapped(page, shared):
     assert "needs laboratory results" in go(page, "Predict", "predict").inner_text()
 
 
+@real_files
 def test_a_whonet_file_gives_the_antibiogram_and_the_drugs_in_order(page, shared):
     path = shared / "data/isolates/lab/amr_whonet.csv"
     upload(page, path)
     isolates = amr.read_isolates(path)
-    expected = amr.antibiogram(isolates).table
-    grid = settled(page, "explore").locator("table").last
-    drugs = grid.locator("thead th").all_inner_texts()
-    coli = next(row for row in cells(grid) if row[0] == "Escherichia coli")
+    expected = amr.antibiogram(isolates).shared()
+    coli = {}
+    for grid in settled(page, "explore").locator("table:has-text('Escherichia coli')").all():
+        row = next(row for row in cells(grid) if row[0] == "Escherichia coli")
+        coli |= zip(grid.locator("thead th").all_inner_texts(), row, strict=True)
     shown = expected.query("organism == 'Escherichia coli' and not expected")
     assert len(shown) > 5
     for row in shown.itertuples():
-        percent, tested = coli[drugs.index(row.antibiotic)].split()
-        assert int(percent.strip("*†")) == pytest.approx(100 * row.estimate, abs=0.51)
+        percent, tested = coli[row.antibiotic].split()
+        assert int(percent.strip("*†‡°")) == pytest.approx(100 * row.estimate, abs=0.51)
         assert int(tested) == row.tested
     saved = pd.read_csv(download(page, "explore", "antibiogram.csv"))
     np.testing.assert_allclose(saved[SHARES], expected[SHARES])
@@ -178,17 +182,22 @@ def test_an_mic_gives_its_call_and_a_file_gives_a_file(page, tmp_path):
     assert found[0] != found[1]
 
 
-def test_zones_wait_for_breakpoints_and_for_a_choice_among_them(page, shared):
+@real_files
+def test_zones_take_the_packaged_limits_or_wait_for_a_choice_among_the_users(page, shared):
     path = shared / "data/isolates/lab/whonet_sample_input.txt"
     limits = shared / "data/isolates/breakpoints/whonet_breakpoints_2024.txt.gz"
     upload(page, path)
-    assert "Upload breakpoints" in settled(page, "explore").inner_text()
+    settled(page, "explore")
+    own = pd.read_csv(download(page, "explore", "antibiogram.csv"))
+    np.testing.assert_allclose(
+        own[SHARES], amr.antibiogram(amr.read_isolates(path)).shared()[SHARES]
+    )
     upload(page, limits, "breakpoints")
     assert "several guidelines" in settled(page, "explore").inner_text()
     page.select_option("[name=guideline]", "CLSI 2024")
     settled(page, "explore")
     table = amr.read_breakpoints(limits, guideline="CLSI 2024")
-    expected = amr.antibiogram(amr.interpret_isolates(amr.read_isolates(path), table)).table
+    expected = amr.antibiogram(amr.interpret_isolates(amr.read_isolates(path), table)).shared()
     saved = pd.read_csv(download(page, "explore", "antibiogram.csv"))
     np.testing.assert_allclose(saved[SHARES], expected[SHARES])
 
@@ -199,11 +208,67 @@ def test_a_bad_file_gives_the_librarys_message_and_changes_nothing(page, tmp_pat
     with pytest.raises(amr.InputError) as refusal:
         amr.read_counts(path)
     page.set_input_files("header [data-kind=data]", path)
-    assert str(refusal.value) in page.wait_for_selector("#problem:not(:empty)").text_content()
+    assert str(refusal.value) == page.wait_for_selector("#problem:not(:empty)").text_content()
     assert "Ciprofloxacin" in choose(page, "explore", drug="Ciprofloxacin").inner_text()
     assert page.locator(".simulated").is_visible()
     upload(page, counts_file(tmp_path / "good.csv"))
     assert page.inner_text("#problem") == ""
+
+
+def mend(page, **fields):
+    for name, value in fields.items():
+        field = page.locator(f'#reading [name="{name}"]')
+        typed = field.get_attribute("type") == "text"
+        field.fill(value) if typed else field.select_option(value)
+    page.get_by_role("button", name="Read it again").click()
+
+
+def test_an_upload_is_mended_on_the_page(page, tmp_path):
+    rows = [
+        f"{700 + i % 20};{1 + i % 9:02}/03/{2022 + i // 20};zzq;{'SR'[i % 4 < 1]};S"
+        for i in range(40)
+    ]
+    (path := tmp_path / "lab.csv").write_text("\n".join(["Fall;Tag;Keim;GNT;CIP", *rows]))
+    upload(page, path)
+    form = settled(page, "reading")
+    assert "unknown codes: 2" in form.inner_text() and form.locator("details[open]").count()
+    mend(page, **{"column:Fall": "patient", "column:Tag": "date", "code:zzq": "E. coli"})
+    assert "Choose the order" in page.wait_for_selector("#problem:not(:empty)").inner_text()
+    page.wait_for_selector("#reading[aria-busy=false] :text('which is not open')")
+    mend(page, dates="day", **{"code:GNT": "gentamicin"})
+    page.wait_for_selector("#explore[aria-busy=false] h3:has-text('Escherichia coli')")
+    shown = cells(choose(page, "explore", drug="Gentamicin").locator(".table").first)
+    assert [row[:3] for row in shown] == [["2022", "20", "5"], ["2023", "20", "5"]]
+
+
+def test_counts_in_another_language_are_mended_on_the_page(page, tmp_path):
+    (path := tmp_path / "z.csv").write_text("Land,Jahr,Keim,Mittel,Alle,Fest\nPeru,2020,a,b,50,7\n")
+    page.set_input_files("header [data-kind=data]", path)
+    page.wait_for_selector("#reading[aria-busy=false] :text('which is not open')")
+    mend(page, kind="counts")
+    page.wait_for_selector("#reading[aria-busy=false] option[value=tested]", state="attached")
+    assert page.locator(".simulated").is_visible()
+    roles = ["country", "year", "pathogen", "antibiotic", "tested", "resistant"]
+    headers = path.read_text().split()[0].split(",")
+    mend(page, **{f"column:{name}": role for name, role in zip(headers, roles, strict=True)})
+    page.wait_for_selector("#explore[aria-busy=false] h3:text-is('a, b')")
+    assert cells(page.locator("#explore .table").first)[0][:3] == ["2020", "50", "7"]
+
+
+def test_back_reload_and_a_new_guideline_keep_the_view(page, tmp_path):
+    path = counts_file(tmp_path / "own.csv")
+    upload(page, path)
+    choose(page, "explore", first="2021")
+    go(page, "Map", "mapped")
+    page.select_option("#atlas [name=year]", "2020")
+    settled(page, "mapped")
+    for change in page.reload, lambda: page.select_option("[name=guideline]", "EUCAST 2020"):
+        change()
+        settled(page, "mapped")
+        assert page.inner_text(".atlas h3") == "E. coli, Ciprofloxacin, 2020"
+    assert "own.csv" in settled(page, "sources").inner_text()
+    page.go_back()
+    assert settled(page, "explore").locator("h3").inner_text().endswith("2021")
 
 
 def test_text_from_a_file_stays_text(page, tmp_path):
@@ -292,7 +357,13 @@ def test_files_given_open_on_pages_that_the_keyboard_reaches_and_a_phone_fits(
         page = visit(running.address)
         assert "counts.csv, 2 rows" in settled(page, "sources").inner_text()
         assert page.locator(".simulated").is_visible()
-        pages = {"Explore": "explore", "Map": "mapped", "Interpret": "calls", "Predict": "predict"}
+        pages = {
+            "Explore": "explore",
+            "Map": "mapped",
+            "Interpret": "calls",
+            "Predict": "predict",
+            "Report": "report",
+        }
         for name, panel in pages.items():
             page.get_by_role("button", name=name, exact=True).press("Enter")
             assert settled(page, panel).locator("[data-file]").count()

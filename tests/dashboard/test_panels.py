@@ -8,7 +8,13 @@ import pytest
 import amrstats as amr
 
 app = pytest.importorskip("amrstats.dashboard.app", exc_type=ImportError)
-pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
+
+
+@pytest.fixture(autouse=True)
+def _as_when_served():
+    """The server shows notes on the page, and keeps them from the terminal."""
+    with app.quietly():
+        yield
 
 
 def opened(tmp_path, table):
@@ -25,7 +31,7 @@ def visit(tmp_path):
 def test_every_download_on_offer_is_written(visit, tmp_path):
     asked = {"mic": "1", "layer": "Escherichia coli, Ciprofloxacin", "year": 2022, "place": "KEN"}
     starts = {".png": b"\x89PNG", ".svg": b"<?xml", ".pdf": b"%PDF", ".xlsx": b"PK"}
-    for panel in "explore", "mapped", "call", "calls", "predict":
+    for panel in "explore", "mapped", "call", "calls", "predict", "report":
         assert "has a fault" not in visit.answer(panel, asked)["html"]
         assert visit.files[panel]
         for name, write in visit.files[panel].items():
@@ -121,11 +127,11 @@ LONG = {"organism": ["eco"] * 2, "antibiotic": "CIP"}
 @pytest.mark.parametrize(
     ("table", "advice"),
     [
-        ({"bug": ["eco"], "CIP": "R"}, "a column headed 'organism'"),
-        ({"organism": ["eco"], "x": "note"}, "a column headed 'antibiotic'"),
-        (LONG | {"x": "?"}, "a column headed 'sir'"),
-        (LONG | {"sir": "R", "date": ["01/02/2024", "03/04/2024"]}, "Dates in an upload"),
-        (COUNTS | {"percent resistant": [20, 30]}, "a column headed 'tested'"),
+        ({"bug": ["eco"], "CIP": "R"}, "Mark the column of organism"),
+        ({"organism": ["eco"], "x": "note"}, "Mark the column of antibiotic"),
+        (LONG | {"x": "?"}, "Mark the column of sir"),
+        (LONG | {"sir": "R", "date": ["01/02/2024", "03/04/2024"]}, "Choose the order"),
+        (COUNTS | {"percent resistant": [20, 30]}, "Mark the column of isolates tested"),
         (COUNTS | {"tested": 50, "percent resistant": [0.2, 0.3]}, "with a % sign"),
     ],
 )
@@ -149,5 +155,59 @@ def test_notes_and_warnings_hold_no_python(tmp_path):
     visit = opened(tmp_path, pd.DataFrame(table).assign(ward="a", country="Atlantis"))
     said = " ".join(visit.answer(panel, {"mic": "1"})["html"] for panel in app.PANELS)
     said = re.sub(r"<[^>]*>", "", said)
-    assert "Write their full names" in said
+    assert "Give their full names" in said
     assert not PYTHON.findall(said)
+
+
+def test_a_column_named_in_the_command_is_asked_only_of_files_that_have_it(tmp_path):
+    pd.DataFrame(COUNTS | {"Getestet": 50, "R": 5}).to_csv(own := tmp_path / "a.csv", index=False)
+    usual = pd.DataFrame(COUNTS | {"country": "Peru", "tested": 9, "resistant": 1})
+    usual.to_csv(tmp_path / "b.csv", index=False)
+    pd.DataFrame(LONG | {"sir": "R", "Fall": ["x7", "y8"]}).to_csv(tmp_path / "c.csv", index=False)
+    start = app.Data(columns={"tested": "Getestet", "patient": "Fall"})
+    data = start.with_files([own, tmp_path / "b.csv", tmp_path / "c.csv"])
+    assert data.counts.table["tested"].tolist() == [50, 50, 9, 9]
+    assert data.isolates.table["patient"].tolist() == ["x7", "y8"]
+
+
+def test_datasets_are_never_pooled_and_are_compared(tmp_path):
+    rows = [
+        COUNTS | {"dataset": name, "tested": n, "resistant": 5}
+        for name, n in (("A", 50), ("B", 20))
+    ]
+    visit = opened(tmp_path, pd.concat(map(pd.DataFrame, rows)))
+    assert "Where the datasets agree" in visit.answer("explore", {"dataset": "B"})["html"]
+    visit.files["explore"]["trend.csv"](tmp_path / "trend.csv")
+    table = pd.read_csv(tmp_path / "trend.csv")
+    assert table[["dataset", "antibiotic", "tested"]].to_numpy().tolist() == [["B", "CIP", 20]] * 2
+
+
+def test_a_download_names_the_filters_behind_it(visit, tmp_path):
+    visit.answer("explore", {"country": "India", "specimen": "Urine", "first": "2021"})
+    for name, write in visit.files["explore"].items():
+        if name.endswith((".csv", ".xlsx", ".html", ".svg")):
+            write(path := tmp_path / name)
+            text = pd.read_excel(path).to_csv() if name.endswith(".xlsx") else path.read_text()
+            assert all(word in text for word in ("India", "Urine", "2021")), name
+
+
+def test_spellings_of_a_filters_label_are_one_choice(tmp_path):
+    table = pd.DataFrame(
+        {"organism": "eco", "ward": ["ICU", "icu ", "ICU.", "Day"] * 10, "CIP": "S"}
+    )
+    assert opened(tmp_path, table).answer("predict", {})["controls"].lower().count(">icu") == 1
+
+
+def test_a_file_with_no_dates_says_how_patients_are_counted(tmp_path):
+    table = pd.DataFrame(
+        {"patient": [*range(1, 31)] * 2, "id": range(60), "organism": "eco", "CIP": "S"}
+    )
+    said = opened(tmp_path, table).answer("explore", {})["html"]
+    assert "each patient counts once" in said and "isolate of a year" not in said
+
+
+def test_the_report_is_the_commands(visit, tmp_path):
+    visit.answer("report", {"year": "2022"})
+    visit.files["report"]["report-simulated.html"](tmp_path / "page.html")
+    isolates = amr.read_isolates(tmp_path / "laboratory.csv", negatives=True)
+    assert (tmp_path / "page.html").read_text() == amr.laboratory_report(isolates, year=2022).html()
