@@ -1,6 +1,8 @@
-"""The risk models' timed cases and, when run, their accuracy on the gonorrhoea unitigs.
+"""The risk models' timed cases and, when run, their accuracy.
 
-python benchmarks/risk.py FOLDER
+python benchmarks/risk.py gonorrhoea FOLDER
+python benchmarks/risk.py klebsiella FOLDER
+python benchmarks/risk.py policy
 """
 
 import pickle
@@ -219,6 +221,21 @@ CASES = [
         *(2000, "rows", panel, partial(amr.risk_models, "~ ."), {BOTH: each_drug}, (1,)),
     ),
     Case(
+        "`treatment_policy`, 3 drugs",
+        *(5000, "rows", panel),
+        Prepared(
+            partial(amr.risk_models, "~ .", learner="logistic", folds=2),
+            lambda models: amr.treatment_policy(models, PANEL[:2], PANEL[2]),
+        ),
+        {SKLEARN: lambda data: peers.policy(data, PANEL)},
+    ),
+    Case(
+        "`compare_regions`, 4 regions",
+        *(5000, "rows", patients),
+        partial(amr.compare_regions, "resistant ~ .", by="specimen", learner="logistic"),
+        {SKLEARN: partial(peers.regions, by="specimen")},
+    ),
+    Case(
         "`compare_learners`, the 13 that need no extra",
         *(1000, "rows", patients),
         partial(amr.compare_learners, "resistant ~ .", learners=list(LEARNERS)),
@@ -255,9 +272,9 @@ CASES = [
         {"pandas": lambda tables: peers.history(**tables)},
     ),
     Case(
-        "`describe_isolates`, all five tables",
+        "`describe_isolates`, five tables",
         *(500_000, "results", results),
-        lambda rows: list(map(partial(getattr, amr.describe_isolates(rows)), KINDS)),
+        lambda rows: list(map(partial(getattr, amr.describe_isolates(rows)), KINDS[:5])),
         {"pandas": peers.describe},
     ),
     Case(
@@ -295,6 +312,54 @@ def gonorrhoea(folder: Path) -> None:
             )
 
 
+def klebsiella(folder: Path) -> None:
+    names = "TableS5_genotypes_validation.tsv", "TableS6_phenotype_metadata_validation.tsv"
+    genes, results = (pd.read_csv(folder / name, sep="\t", encoding="latin1") for name in names)
+    data = genes.merge(results, on="strain")
+    lists = data[["Flq_mutations", "Flq_acquired", "AGly_acquired"]]
+    counts = lists.apply(lambda cells: cells.str.count(";") + (cells != "-"))
+    counts["AGly_acquired"] = lists["AGly_acquired"].str.contains("Ib-cr")
+    for groups in ([], ["Dataset"]):
+        for name, columns in (("lists", lists), ("counts", counts)):
+            rows = columns.join(data[groups]).assign(resistant=data["Resistance.phenotype"])
+            auc = fit(rows, groups=groups).validation.metrics.loc["auc"]
+            print(name, groups, auc.round(3).tolist(), flush=True)
+
+
+def infections(n, rng):
+    """Return simulated specimens with two first-line drugs and a reserve, and their true risks."""
+    a, b, c = rng.normal(size=(3, n))
+    risks = expit(np.c_[a + 0.5 * c - 1, b + 0.5 * c - 0.7, 0.7 * c - 0.5 * a - 2.2])
+    results = pd.DataFrame(rng.binomial(1, risks), columns=["NIT", "SXT", "CIP"])
+    return results.assign(a=a, b=b, c=c), risks
+
+
+def policy(runs=40, n=5000) -> None:
+    rng = np.random.default_rng(0)
+    risks = infections(1_000_000, rng)[1]
+    first = risks[:, :2].min(axis=1)
+    best = first.mean() - np.r_[0, np.sort(first - risks[:, 2])[::-1].cumsum()] / len(first)
+    for name in ("complete", "untested", "shuffled"):
+        found = []
+        for _ in range(runs):
+            data = infections(n, rng)[0]
+            if name == "untested":
+                data["CIP"] = data["CIP"].where(rng.random(n) < expit(2 * data["c"]))
+            if name == "shuffled":
+                data[["a", "b", "c"]] = rng.permutation(data[["a", "b", "c"]])
+            models = amr.risk_models("~ a + b + c", data, learner="logistic", folds=2)
+            table = amr.treatment_policy(models, ["NIT", "SXT"], "CIP").frontier
+            share = table["reserve_share"].to_numpy()
+            truth = best[(share * len(first)).astype(int)]
+            if name == "shuffled":  # the better fixed drug, and the reserve at random
+                truth = np.interp(share, [0, 1], [risks[:, :2].mean(0).min(), risks[:, 2].mean()])
+            error = table["mismatch"] - truth
+            covered = (table["lower"] <= truth) & (truth <= table["upper"])
+            found.append([error.mean(), error.abs().mean(), covered.mean()])
+        print(name, "bias, error, coverage:", np.mean(found, axis=0).round(4), flush=True)
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", amr.DataWarning)
-    gonorrhoea(Path(sys.argv[1]))
+    studies = {"gonorrhoea": gonorrhoea, "klebsiella": klebsiella, "policy": policy}
+    studies[sys.argv[1]](*map(Path, sys.argv[2:]))

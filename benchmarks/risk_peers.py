@@ -98,6 +98,27 @@ def risk_model(data, candidates=auto):
     return trained(*parts(data), candidates), held_out(*parts(data), candidates)
 
 
+def policy(data, drugs):
+    """Return the mismatch at each share of the last drug, with thresholds from other rows."""
+    x, y = data.drop(columns=drugs), data[drugs].to_numpy()
+    shares, failed = np.linspace(0, 1, 21), np.zeros((21, len(y)))
+    for train, test in splits(y[:, 0], 5):
+        models = [trained(x.iloc[train], own[train], lambda n: ridges(n)[1:2]) for own in y.T]
+        risks = np.column_stack([predict(model, x) for model in models])
+        gain, first = risks[:, :-1].min(axis=1) - risks[:, -1], risks[test, :-1].argmin(axis=1)
+        spent = gain[test] > np.quantile(gain[train], 1 - shares)[:, None]
+        failed[:, test] = y[test, np.where(spent, -1, first)]
+    return failed.mean(axis=1), failed.std(axis=1) / np.sqrt(len(y))
+
+
+def regions(data, by):
+    x, y = parts(data.drop(columns=by))
+    own = [(data[by] == name).to_numpy() for name in data[by].unique()]
+    each = [risk_model(data[rows].drop(columns=by), ridges) for rows in own]
+    left_out = [predict(trained(x[~rows], y[~rows], ridges), x[rows]) for rows in own]
+    return risk_model(data.drop(columns=by), ridges), each, left_out
+
+
 def describe(rows):
     rows = rows.assign(r=rows["sir"] == "R", year=rows["date"].dt.year)
     wide = rows.pivot(index="isolate", columns="antibiotic", values="r").astype(float)
