@@ -11,24 +11,17 @@ import pandas as pd
 from amrstats.checks import as_numbers, as_resistant_of_tested, check_columns, first_rows
 from amrstats.errors import InputError
 from amrstats.plots import map_figure
-from amrstats.plots.atlas import Box, world
+from amrstats.plots.atlas import VIEWS, Box, world
 from amrstats.plots.maps import WIDTH_LABEL, WORLD_CREDIT, interval_widths, kinds_of
 from amrstats.plots.scales import NO_DATA, PROPORTIONS, WIDTHS, Scale
 from amrstats.reference.countries import country_codes, country_table
+from amrstats.reference.vocabulary import packaged_rows
 from amrstats.reports.names import alphabetical, file_names
 from amrstats.reports.page import Section
+from amrstats.tables.notes import is_simulated
 
 _KM_PER_UNIT = 4
-# Each view is the smallest that holds these countries.
-_VIEWS = {
-    "Africa": ["CPV", "TUN", "ZAF", "MUS"],
-    "Asia": ["TUR", "KAZ", "JPN", "IDN"],
-    "Europe": ["ISL", "PRT", "NOR", "CYP", "GEO"],
-    "Middle East": ["EGY", "TUR", "AFG", "YEM"],
-    "Caribbean": ["GTM", "BHS", "BRB", "PAN"],
-    "South America": ["ECU", "VEN", "BRA", "CHL"],
-    "Oceania": ["AUS", "NZL", "WSM", "MNP"],
-}
+_CHOOSER = "Pathogen and antibiotic"
 
 
 def add_explorer(
@@ -37,9 +30,10 @@ def add_explorer(
     *,
     cautions: Mapping[str, str] | None = None,
     years: Mapping[str, int] | None = None,
+    aliases: Mapping[str, list[str]] | None = None,
     first: str | None = None,
     label: str = "Resistant isolates",
-    chooser: str = "Pathogen and antibiotic",
+    chooser: str = _CHOOSER,
     simulated: bool = False,
 ) -> None:
     """Add a world map that the reader recolours, and under it a page for each country.
@@ -52,11 +46,13 @@ def add_explorer(
     frame : pandas.DataFrame
         A row for each `layer` (a title, listed in order of first appearance), `iso3` and `year`,
         with the proportions `estimate`, `lower` and `upper`. It may also have `source`,
-        `extrapolated`, `tested` and `resistant`.
+        `extrapolated`, `trust`, `caution`, `tested` and `resistant`.
     cautions : dict, optional
         A line to show above some layers.
     years : dict, optional
         The year at which each layer opens. By default, its last measured one.
+    aliases : dict, optional
+        Other names by which the table's search finds each layer.
     first : str, optional
         The layer to open with.
     label, chooser : str, optional
@@ -65,7 +61,7 @@ def add_explorer(
         Write "simulated data" across the map. So does a true `frame.attrs["simulated"]`.
     """
     check_columns(frame, "layer", "iso3", "year", "estimate", "lower", "upper")
-    simulated = simulated or bool(frame.attrs.get("simulated"))
+    simulated = simulated or is_simulated(frame)
     frame = frame[frame["estimate"].notna()]
     if frame.empty:
         section.paragraph("There are no estimates to map.")
@@ -74,13 +70,19 @@ def add_explorer(
     codes = country_codes(frame["iso3"])
     names = country_table()["country"]
     places = sorted(codes.unique(), key=lambda code: alphabetical(names[code]))
-    rows = _rows(frame, layer, pd.Index(places).get_indexer(codes))
+    caution, reasons = pd.factorize(frame.reindex(columns=["caution"])["caution"])
+    rows = _rows(frame, layer, pd.Index(places).get_indexer(codes), caution)
+    other_names = {code: [code, names[code]] for code in places}
+    for row in packaged_rows("country_names.csv"):
+        # Of two letters, most codes would be the beginning of another country's name.
+        if row["iso3"] in other_names and (len(row["name"]) > 2 or row["name"] in ("UK", "US")):
+            other_names[row["iso3"]].append(row["name"])
 
     atlas = world()
     per_point = (atlas.box[2] - atlas.box[0]) / map_figure.MAP_POINTS
     drawn = [code for code in places if code in atlas.rings]
     markers = atlas.markers(drawn, map_figure.MARKER_POINTS * per_point)
-    views = {"World": atlas.box} | {name: atlas.around(keys) for name, keys in _VIEWS.items()}
+    views = {name: atlas.around(keys) if keys else atlas.box for name, keys in VIEWS.items()}
     data = {
         "columns": list(rows),
         "packed": _packed(rows),
@@ -90,10 +92,13 @@ def add_explorer(
                 "slug": slug,
                 "caution": (cautions or {}).get(title, ""),
                 "opening": (years or {}).get(title),
+                "aliases": (aliases or {}).get(title, []),
             }
             for title, slug in zip(layers, file_names(layers), strict=True)
         ],
         "places": places,
+        "aliases": list(other_names.values()),
+        "cautions": list(map(str, reasons)),
         "names": {code: names.get(code, code) for code in [*atlas.centres, *places]},
         "scales": {
             "level": _legend(PROPORTIONS, f"{label} (%)"),
@@ -116,7 +121,17 @@ def add_explorer(
     )
 
 
-def _rows(frame: pd.DataFrame, layer: np.ndarray, place: np.ndarray) -> pd.DataFrame:
+def add_explorer_table(section: Section, total: int, chooser: str = _CHOOSER) -> None:
+    """Add a table of the `total` rows that the report's map holds, without storing them again."""
+    titles = {"Country": 0, chooser: 0, "Year": 1, "Resistant (interval)": 1, "Trust": 0}
+    columns = [{"title": title, "number": number} for title, number in titles.items()]
+    context = {"caption": "", "columns": columns, "rows": [], "total": total, "from_map": True}
+    section.template("amrstats.reports", "table.html", **context)
+
+
+def _rows(
+    frame: pd.DataFrame, layer: np.ndarray, place: np.ndarray, caution: np.ndarray
+) -> pd.DataFrame:
     """Return whole numbers in order of layer, place and year, with -1 for missing."""
     rows = pd.DataFrame({"layer": layer, "place": place, "year": as_numbers(frame["year"])})
     bad = (rows.duplicated() | rows["year"].isna()).to_numpy()
@@ -136,7 +151,8 @@ def _rows(frame: pd.DataFrame, layer: np.ndarray, place: np.ndarray) -> pd.DataF
         rows[name] = np.floor(shares * 10_000 + 1e-8)
     rows["level"] = PROPORTIONS.classes(as_numbers(frame["estimate"]))
     rows["width"] = WIDTHS.classes(interval_widths(frame))
-    rows["kind"] = kinds_of(frame)
+    rows["kind"], rows["caution"] = kinds_of(frame), caution
+    rows["beyond"] = kinds_of(frame.filter(["source", "extrapolated"])) == map_figure.EXTRAPOLATED
     counts = frame.reindex(columns=["resistant", "tested"])
     rows["resistant"], rows["tested"] = as_resistant_of_tested(
         counts["resistant"], counts["tested"]

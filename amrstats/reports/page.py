@@ -1,11 +1,12 @@
 """A report as one HTML file that needs no network."""
 
 from base64 import b64encode
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import version
 from io import BytesIO
+from textwrap import fill
 from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
@@ -17,6 +18,7 @@ from amrstats.reports.tables import table_context
 from amrstats.storage import PathLike, atomic_path
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 _HERE = "amrstats.reports"
@@ -34,6 +36,15 @@ def _templates(package: str) -> Environment:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment
+
+
+def _as_address(figure: "Figure") -> str:
+    kind, image = "svg+xml", BytesIO()
+    figure.savefig(image, format="svg", metadata={"Date": None})
+    if image.tell() > _LARGEST_SVG:
+        kind, image = "png", BytesIO()
+        figure.savefig(image, format="png")
+    return f"data:image/{kind};base64,{b64encode(image.getvalue()).decode()}"
 
 
 @dataclass
@@ -69,18 +80,28 @@ class Section:
 
     def figure(self, figure: "Figure", caption: str) -> Self:
         """Add a matplotlib figure. The caption also stands for it with screen readers."""
-        kind, image = "svg+xml", BytesIO()
-        figure.savefig(image, format="svg", metadata={"Date": None})
-        if image.tell() > _LARGEST_SVG:
-            kind, image = "png", BytesIO()
-            figure.savefig(image, format="png")
         return self._add(
-            '<figure><img src="data:image/{0};base64,{1}" alt="{2}" width="{3}">'
-            '<figcaption aria-hidden="true">{2}</figcaption></figure>',
-            kind,
-            b64encode(image.getvalue()).decode(),
+            '<figure><img src="{0}" alt="{1}" width="{2}">'
+            '<figcaption aria-hidden="true">{1}</figcaption></figure>',
+            _as_address(figure),
             caption,
             round(figure.get_figwidth() * 110),
+        )
+
+    def panels(self, drawings: Mapping[str, Callable[["Axes"], None]], caption: str) -> Self:
+        """Add small titled figures, which stand side by side or, on a phone, one under another."""
+        from amrstats.plots.theme import themed
+
+        images = Markup()
+        for title, draw in drawings.items():
+            with themed(3, 2.1) as figure:
+                draw(axes := figure.subplots())
+                axes.set_title(fill(title, 40), fontsize=9)
+            images += Markup('<img src="{}" alt="{}">').format(_as_address(figure), title)
+        return self._add(
+            '<figure><div class="panels">{}</div><figcaption>{}</figcaption></figure>',
+            images,
+            caption,
         )
 
     def table(

@@ -30,7 +30,7 @@ def table_context(
         columns.append({"title": title, "number": bool(spec), "texts": texts, "ranks": ranks})
     shown = len(frame) if len(frame) <= WHOLE else PAGE
     rows = [[_text(column, row) for column in columns] for row in range(shown)]
-    return {"columns": columns, "rows": rows, "total": len(frame)}
+    return {"columns": columns, "rows": rows, "total": len(frame), "from_map": False}
 
 
 def _text(column: dict[str, Any], row: int) -> str:

@@ -1,4 +1,4 @@
-// A country's page, and the address that links to it: #KEN, or #KEN/layer.
+// A country's page, and the address that links to it: #KEN, or #KEN/layer?year=2020&view=Africa.
 const drawHistory = (series) => {
   const chart = $(".history svg");
   const [left, right, top, bottom] = [40, 384, 12, 224];
@@ -24,12 +24,13 @@ const drawHistory = (series) => {
   for (let year = Math.ceil(first / gap) * gap; year <= last; year += gap) {
     chart.append(svg("text", { x: x(year), y: bottom + 18, "text-anchor": "middle" }, `${year}`));
   }
+  chart.append(svg("path", { class: "now", d: `M${x(+choice.year.value)} ${top}V${bottom}` }));
   const bounded = series.filter(hasInterval);
   const edge = [...bounded.map((row) => at(row, "upper")), ...bounded.map((row) => at(row, "lower")).reverse()];
   if (edge.length) chart.append(svg("path", { class: bounded.length > 1 ? "band" : "band lone", d: `M${edge.join("L")}z` }));
   if (series.length === 1) chart.append(svg("path", { class: "line", d: `M${at(series[0], "estimate")}m-9 0h18` }));
   series.slice(1).forEach((row, i) => {
-    const beyond = [series[i], row].some((end) => rows.kind[end] === EXTRAPOLATED);
+    const beyond = [series[i], row].some((end) => rows.beyond[end]);
     chart.append(svg("path", { class: beyond ? "line beyond" : "line", d: `M${at(series[i], "estimate")}L${at(row, "estimate")}` }));
   });
   for (const row of seen) {
@@ -49,6 +50,8 @@ const showHistory = () => {
   $(".history .caption").textContent = layer.title;
   $(".history .caution").textContent = series ? layer.caution : "No estimate for this country. Choose from the table.";
   for (const part of [$(".history svg"), $(".history .note")]) part.style.display = series ? "" : "none";
+  const row = rowOf(choice.place.value);
+  $(".chosen").replaceChildren(...(row === undefined ? [] : [`${rows.year[row]}: `, ...figures(row), " ", ...verdict(row)]));
   if (series) drawHistory(series);
   for (const button of root.querySelectorAll(".latest button")) {
     button.setAttribute("aria-pressed", +button.value === choice.layer.selectedIndex);
@@ -61,18 +64,22 @@ const intervalBar = (row) => {
   return svg("svg", { "aria-hidden": true }, ...span, svg("circle", { cx: at("estimate"), cy: 7, r: 3 }));
 };
 
-const latestRow = (layer, index) => {
+// The year is the one that the map shows, or would show, for this layer.
+const layerRow = (layer, index) => {
   const series = layer.series.get(choice.place.value);
   if (!series) return [];
-  const row = series.at(-1);
+  const row = series.find((each) => rows.year[each] === yearOf(layer)) ?? series.at(-1);
   const seen = series.findLast(hasCounts);
-  const detail = seen === undefined ? "" : seen === row ? isolates(row) : `measured in ${rows.year[seen]}`;
+  const last = seen === undefined ? ["Never"] : [
+    `${rows.year[seen]}: ${percent((1e4 * rows.resistant[seen]) / rows.tested[seen])}%`, " ", html("small", {}, isolates(seen)),
+  ];
   return html("tr", {},
-    html("td", {}, html("button", { type: "button", value: index }, layer.title), html("small", { class: "caution" }, layer.caution)),
+    html("td", {}, html("button", { type: "button", value: index }, layer.title)),
     html("td", { class: "number" }, `${rows.year[row]}`),
-    html("td", { class: "number" }, html("strong", {}, `${percent(rows.estimate[row])}%`), " ", html("small", {}, interval(row))),
+    html("td", { class: "number" }, ...figures(row)),
     html("td", { class: "bar" }, intervalBar(row)),
-    html("td", {}, source(row), html("small", {}, detail)));
+    html("td", {}, badge(row), " ", html("small", {}, reason(row))),
+    html("td", {}, ...last));
 };
 
 const showCountry = () => {
@@ -81,28 +88,45 @@ const showCountry = () => {
   if (!code) return;
   focused = data.places.indexOf(code);
   $(".profile h3").textContent = data.names[code];
-  $(".latest tbody").replaceChildren(...layers.flatMap(latestRow));
-  $(".latest .caption").textContent = `Latest estimates (${$(".latest tbody").rows.length})`;
+  $(".latest tbody").replaceChildren(...layers.flatMap(layerRow));
+  $(".latest .caption").textContent = `All estimates for ${data.names[code]} (${$(".latest tbody").rows.length})`;
   showHistory();
 };
 
-const showLayer = () => {
+const show = () => {
   listYears();
+  showView();
   drawMap();
-  if (choice.place.value) showHistory();
+  showCountry();
 };
 
-const address = () => (choice.place.value ? `#${choice.place.value}/${chosenLayer().slug}` : "#");
+const firstLayer = choice.layer.selectedIndex;
+const address = () => {
+  const view = choice.view.selectedIndex && choice.view.selectedOptions[0].text;
+  const set = Object.entries({ year: pickedYear, show: choice.scale.selectedIndex && "width", view }).filter(([, value]) => value);
+  return `#${choice.place.value || "map"}/${chosenLayer().slug}${set.length ? `?${new URLSearchParams(set)}` : ""}`;
+};
 const remember = () => history.replaceState(null, "", address());
 
-const followAddress = () => {
-  const [code, slug] = location.hash.slice(1).split("/");
-  if (!data.places.includes(code)) return;
+const followAddress = (event) => {
+  if (!root.isConnected) return;
+  const ours = (hash) => /^#(map\/|[A-Z]{3}(\/|$)|$)|^$/.test(hash);
+  // A link to another section leaves the map as it is, and its place in the history keeps that.
+  if (!ours(location.hash) && !history.state?.map) {
+    if (!event) show();
+    return history.replaceState({ map: address() }, "");
+  }
+  const [path, query] = (ours(location.hash) ? location.hash : history.state.map).slice(1).split("?");
+  const [code, slug] = path.split("/");
+  const asked = new URLSearchParams(query);
   const index = layers.findIndex((layer) => encodeURIComponent(layer.slug) === slug);
-  if (index >= 0) choice.layer.selectedIndex = index;
-  choice.place.value = code;
-  showLayer();
-  showCountry();
+  choice.layer.selectedIndex = index < 0 ? firstLayer : index;
+  choice.place.value = data.places.includes(code) ? code : "";
+  choice.scale.selectedIndex = +(asked.get("show") === "width");
+  choice.view.selectedIndex = Math.max(0, [...choice.view.options].findIndex((option) => option.text === asked.get("view")));
+  pickedYear = +asked.get("year") || undefined;
+  show();
+  if (!choice.place.value || !ours(location.hash)) return;
   $(".profile h3").focus({ preventScroll: true });
   $(".country").scrollIntoView();
 };
@@ -114,23 +138,20 @@ const openCountry = (code) => {
   followAddress();
 };
 
-choice.layer.addEventListener("change", () => {
-  showLayer();
-  if (choice.place.value) remember();
-});
-choice.place.addEventListener("change", () => {
-  showCountry();
-  remember();
+root.addEventListener("change", (event) => {
+  if (event.target === choice.year) pickedYear = +choice.year.value;
+  show();
+  if (event.target === choice.place) history.pushState(null, "", address());
+  else remember();
 });
 $(".latest tbody").addEventListener("click", (event) => {
   const button = event.target.closest("button");
   if (!button) return;
   choice.layer.selectedIndex = +button.value;
-  showLayer();
+  show();
   remember();
+  $(".latest [aria-pressed=true]").focus({ preventScroll: true });
   $(".history").scrollIntoView({ block: "nearest" });
 });
 addEventListener("hashchange", followAddress);
-resize();
-showLayer();
 followAddress();

@@ -6,18 +6,20 @@ const rowOf = (code) => chosenLayer().series.get(code)?.find((row) => rows.year[
 // A tile is 4 points wide, as on the printed maps.
 const texture = (id, scale, level, kind) => {
   const ink = scale.inks[level];
-  const marks = kind === ESTIMATED
-    ? [svg("path", { d: "M-1 1l2-2M0 4l4-4M3 5l2-2", stroke: ink, "stroke-width": look.hatch })]
-    : [[1, 1], [3, 3]].map(([cx, cy]) => svg("circle", { cx, cy, r: 0.46, fill: ink }));
+  const veil = { d: "M-1 -1l6 6M5 -1l-6 6", stroke: "#fff", "stroke-width": 1.2 };
+  const marks = {
+    [LINES]: [svg("path", { d: "M-1 1l2-2M0 4l4-4M3 5l2-2", stroke: ink, "stroke-width": look.hatch })],
+    [DOTS]: [[1, 1], [3, 3]].map(([cx, cy]) => svg("circle", { cx, cy, r: 0.46, fill: ink })),
+  }[look.hatches[kind]] ?? [svg("path", veil)];
   const ground = svg("rect", { x: -1, y: -1, width: 6, height: 6, fill: scale.colours[level] });
   return svg("pattern", { id, width: 4, height: 4, patternUnits: "userSpaceOnUse" }, ground, ...marks);
 };
 const paintOf = (id, scale, level, kind) => {
   if (level < 0) return "var(--no-data)";
-  return kind === ESTIMATED || kind === EXTRAPOLATED ? `url(#${id})` : scale.colours[level];
+  return kind in look.hatches ? `url(#${id})` : scale.colours[level];
 };
 for (const [name, scale] of Object.entries(data.scales)) {
-  for (const kind of [ESTIMATED, EXTRAPOLATED]) {
+  for (const kind of Object.keys(look.hatches)) {
     $("defs").append(...scale.colours.map((_, level) => texture(`fill_${name}_${level}_${kind}`, scale, level, kind)));
   }
 }
@@ -57,20 +59,19 @@ const drawMap = () => {
     const [level, kind] = row === undefined ? [-1, 0] : [rows[name][row], rows.kind[row]];
     shape.style.fill = paintOf(`fill_${name}_${level}_${kind}`, scale, level, kind);
     // On land, a border takes its texture's ink: a dark one is lost between dark fills.
-    const textured = shape.tagName !== "circle" && (kind === ESTIMATED || kind === EXTRAPOLATED);
+    const textured = shape.tagName !== "circle" && kind in look.hatches && kind !== UNUSABLE;
     shape.style.stroke = textured ? scale.inks[level] ?? "" : "";
     shape.classList.toggle("measured", kind === MEASURED);
     if (kind === MEASURED) shape.parentNode.append(shape); // its border goes over its neighbours'
   }
   const found = data.places.map(rowOf).filter((row) => row !== undefined);
   const count = (kind) => found.filter((row) => rows.kind[row] === kind).length;
-  const [measured, estimated, extrapolated] = [MEASURED, ESTIMATED, EXTRAPOLATED].map(count);
+  const kinds = Object.keys(look.kinds).map(Number).filter(count);
   $(".atlas h3").textContent = `${chosenLayer().title}, ${choice.year.value}`;
-  $(".tally").textContent = measured + estimated + extrapolated === 0 ? "" :
-    `Countries and areas: ${measured} measured, ${estimated + extrapolated} estimated` +
-    (extrapolated ? `, of which ${extrapolated} extrapolated.` : ".");
+  const tally = kinds.map((kind) => `${count(kind)} ${look.kinds[kind].toLowerCase()}`);
+  $(".tally").textContent = kinds.length ? `Countries and areas: ${tally.join(", ")}.` : "";
   $(".atlas .caution").textContent = chosenLayer().caution;
-  drawLegend(scale, [MEASURED, ESTIMATED, EXTRAPOLATED].filter(count));
+  drawLegend(scale, kinds);
   point();
 };
 
@@ -93,14 +94,23 @@ const point = (code, event) => {
 
 // Until the reader picks a year, each layer opens at its own, or its last measured one.
 let pickedYear;
+const yearOf = ({ years, opening, measured }) => [pickedYear, opening, measured, Math.max(...years)].find((year) => years.has(year));
 const listYears = () => {
-  const { years, opening, measured } = chosenLayer();
-  const sorted = [...years].sort((a, b) => b - a);
-  choice.year.replaceChildren(...sorted.map((year) => new Option(year)));
-  choice.year.value = [pickedYear, opening, measured, sorted[0]].find((year) => years.has(year));
+  choice.year.replaceChildren(...[...chosenLayer().years].sort((a, b) => b - a).map((year) => new Option(year)));
+  choice.year.value = yearOf(chosenLayer());
 };
 
-let focused = 0;
+// As in a list: letters typed quickly spell a name, and one letter again goes on to the next.
+let [focused, typed, typedAt] = [0, "", 0];
+const bare = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
+const spelt = (letter) => {
+  typed = (performance.now() - typedAt < 1000 ? typed : "") + bare(letter);
+  typedAt = performance.now();
+  const again = [...typed].every((each) => each === typed[0]);
+  const onward = data.places.map((_, i) => (focused + again + i) % data.places.length);
+  const starting = (text) => onward.find((i) => bare(data.names[data.places[i]]).startsWith(text));
+  return starting(again ? typed[0] : typed) ?? starting((typed = bare(letter)));
+};
 map.addEventListener("pointermove", (event) => point(event.target.dataset.code, event));
 map.addEventListener("pointerleave", () => point());
 map.addEventListener("click", (event) => openCountry(event.target.dataset.code));
@@ -111,20 +121,15 @@ map.addEventListener("keydown", (event) => {
   if (event.key === "Escape") return point();
   if (event.key === "Enter") return openCountry(data.places[focused]);
   const step = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1 }[event.key];
-  const lettered = data.places.findIndex((code) => data.names[code][0].toLowerCase() === event.key.toLowerCase());
-  if (!step && lettered < 0) return;
+  const lettered = event.key.length === 1 ? spelt(event.key) : undefined;
+  if (!step && lettered === undefined) return;
   event.preventDefault();
   focused = step ? (focused + step + data.places.length) % data.places.length : lettered;
   point(data.places[focused]);
 });
-choice.year.addEventListener("change", () => {
-  pickedYear = +choice.year.value;
-  drawMap();
-});
-choice.scale.addEventListener("change", drawMap);
-choice.view.addEventListener("change", () => {
+const showView = () => {
   map.setAttribute("viewBox", choice.view.value);
   map.classList.toggle("zoomed", choice.view.selectedIndex > 0);
   resize();
-});
+};
 new ResizeObserver(resize).observe($(".frame"));

@@ -1,42 +1,60 @@
-// Each column holds its distinct texts in order, and each row's rank among them (-1: missing).
-for (const data of document.querySelectorAll(".table > script.columns")) {
+// Each column holds its distinct `texts` in order, and each row's `ranks` among them (-1: missing).
+// It may have `aliases`, the other names of each text, and `show`, which gives a row's cell.
+// `printed` picks the rows for paper, where those found are too many.
+function showTable(box, columns, { size = box.querySelector("tbody").rows.length, printed = (rows) => rows } = {}) {
   const LONGEST_PRINTED = 500;
-  const box = data.parentElement;
-  const columns = JSON.parse(data.textContent);
   const body = box.querySelector("tbody");
   const headings = [...box.querySelectorAll("th")];
   const search = box.querySelector("input");
   const [previous, next] = box.querySelectorAll(".pager button");
-  const size = body.rows.length;
-  const order = columns[0].ranks.map((_, row) => row);
-  const plain = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
+  const order = Array.from(columns[0].ranks, (_, row) => row);
+  const words = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase().match(/[\p{L}\p{N}]+([.,]\d+)*/gu) ?? [];
+  const plain = (text) => words(text).join(" ");
   let found = order;
   let start = 0;
 
-  const draw = (first = start, count = size) => {
-    const rows = found.slice(first, first + count);
+  const draw = (among = found, first = start, count = size) => {
+    const rows = among.slice(first, first + count);
     body.replaceChildren();
     for (const row of rows) {
       const line = body.insertRow();
       for (const column of columns) {
         const cell = line.insertCell();
-        cell.textContent = column.texts[column.ranks[row]] ?? "–";
+        cell.append(...(column.show?.(row) ?? [column.texts[column.ranks[row]] ?? "–"]));
         if (column.number) cell.className = "number";
       }
     }
     if (!search) return;
-    const [from, to, all] = [first + 1, first + rows.length, found.length].map((n) => n.toLocaleString("en"));
+    const [from, to, all] = [first + 1, first + rows.length, among.length].map((n) => n.toLocaleString("en"));
     box.querySelector(".count").textContent = rows.length ? `Rows ${from}–${to} of ${all}` : "No row matches";
     // A disabled button would drop the keyboard's focus.
     previous.setAttribute("aria-disabled", first === 0);
-    next.setAttribute("aria-disabled", first + count >= found.length);
+    next.setAttribute("aria-disabled", first + count >= among.length);
+  };
+
+  // A whole name or code means just that: NGA is not Hungary, nor Niger Nigeria. Any other word
+  // may begin a word or, failing that, lie within one.
+  const nextTerm = (asked) => {
+    const some = (hits) => hits.some((texts) => texts.includes(true)) && hits;
+    for (let length = asked.length; length > 0; length--) {
+      const phrase = asked.slice(0, length).join(" ");
+      const hits = some(columns.map((column) => column.names.map((names) => names.includes(phrase))));
+      if (hits) return [hits, length];
+    }
+    const holding = (part) => columns.map((column) => column.plain.map((text) => text.includes(part)));
+    return [some(holding(` ${asked[0]}`)) || holding(asked[0]), 1];
   };
 
   const filter = () => {
+    for (const column of columns) {
+      column.plain ??= column.texts.map((text) => ` ${plain(text)}`);
+      column.names ??= (column.aliases ?? []).map((names) => names.map(plain));
+    }
     found = order;
-    for (const word of plain(search?.value ?? "").split(/\s+/).filter(Boolean)) {
-      const hits = columns.map((c) => (c.plain ??= c.texts.map(plain)).map((text) => text.includes(word)));
+    for (const asked = words(search?.value ?? ""); asked.length; ) {
+      const [hits, length] = nextTerm(asked);
       found = found.filter((row) => columns.some((column, i) => hits[i][column.ranks[row]]));
+      asked.splice(0, length);
     }
     start = 0;
     draw();
@@ -51,7 +69,7 @@ for (const data of document.querySelectorAll(".table > script.columns")) {
     filter();
   }));
 
-  if (!search) continue;
+  if (!search) return;
   search.addEventListener("input", filter);
   for (const button of [previous, next]) {
     button.addEventListener("click", () => {
@@ -60,7 +78,13 @@ for (const data of document.querySelectorAll(".table > script.columns")) {
       draw();
     });
   }
-  addEventListener("beforeprint", () => found.length <= LONGEST_PRINTED && draw(0, found.length));
+  const forPaper = () => draw(found.length > LONGEST_PRINTED ? printed(found) : found, 0, LONGEST_PRINTED);
+  addEventListener("beforeprint", forPaper);
   addEventListener("afterprint", () => draw());
+  matchMedia("print").addEventListener("change", (event) => (event.matches ? forPaper() : draw()));
   draw();
+}
+
+for (const data of document.querySelectorAll(".table > script.columns")) {
+  showTable(data.parentElement, JSON.parse(data.textContent));
 }
