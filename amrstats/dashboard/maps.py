@@ -51,7 +51,7 @@ def mapped(view: View, data: Data) -> None:
         view.blocks += part.blocks
         view.files |= part.files
     view.heading("How far to trust these estimates")
-    describe_trust(view, estimates.validation, estimates.level, estimates.table)
+    describe_trust(view, estimates, estimates.validation)
     if estimates.validation is not None:
         view.offer_table("The validation", "validation", estimates.validation.metrics)
     view.notes("Notes on the estimates", estimates.notes)

@@ -242,13 +242,17 @@ class BaseEstimates:
         """The warning, if any, that goes with this pair wherever it is shown."""
         return grades.pair_caution(self.survey, self.skill, pair)
 
+    def rows_of(self, pair: Pair, years: np.ndarray) -> pd.DataFrame:
+        """One pair's rows of the table, for any years."""
+        return self._tabulate([pair], years)
+
     def joint(self, pair: Pair, years: Iterable[int] | None, n: int, seed: int) -> Joint:
         """One pair's rows of the table, with joint draws."""
         check_whole("The number of draws", n)
         span = self.years if years is None else as_years(years)
         with one_thread():
             drawn = self.grid(pair, span).draws(n, np.random.default_rng(seed))
-        return Joint(self._tabulate([pair], span), drawn[:, self.survey.covered(pair)], self.level)
+        return Joint(self.rows_of(pair, span), drawn[:, self.survey.covered(pair)], self.level)
 
     def draws(
         self,

@@ -28,10 +28,15 @@ def write_estimates(
     seed: int,
     map_format: str,
     map_options: dict[str, Any],
+    briefs: list[str],
     n_jobs: int | None,
 ) -> None:
-    """Write estimates.csv, validation.csv, maps/ and report.html."""
+    """Write estimates.csv, validation.csv, maps/, report.html and briefs/."""
     survey, table = estimates.survey, estimates.table
+    for iso3 in briefs:
+        brief = estimates.brief(iso3, seed=seed)
+        for suffix in "pdf", "html":
+            brief.write(folder / "briefs" / f"{iso3}.{suffix}")
     validation = None
     if scorable(survey).any():
         validation = estimates.validate(repeats=repeats, seed=seed, n_jobs=n_jobs)

@@ -1,42 +1,52 @@
-"""The report of a set of country estimates."""
+"""The report of a set of country estimates: what to use first, and the statistics after."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from amrstats.estimation import findings, grades
 from amrstats.estimation.base import BaseEstimates
 from amrstats.estimation.survey import LEAST_COUNTRIES, SAMPLE, Pair, span_text
-from amrstats.estimation.trust import describe_trust
+from amrstats.estimation.trust import describe_trust, what_not_to_use
 from amrstats.estimation.validation import CountryValidation
 from amrstats.parallel import progress
-from amrstats.reports.explorer import add_explorer
+from amrstats.reference.antibiotics import antibiotic_name
+from amrstats.reference.organisms import organism_name
+from amrstats.reference.vocabulary import packaged_rows
+from amrstats.reference.who_regions import REGION_NAMES
+from amrstats.reports.explorer import add_explorer, add_explorer_table
 from amrstats.reports.page import Report, Section
 from amrstats.tables.notes import SIMULATED
 
-_TREND_FIGURES, _NEXT_COUNTRIES = 4, 5
-_SHARES = ["estimate", "lower", "upper"]
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_HEADLINES, _NEXT_COUNTRIES, _DRAWS = 2, 8, 1000
 
 
 def build_report(estimates: BaseEstimates, validation: CountryValidation | None) -> Report:
-    survey, years = estimates.survey, estimates.years
-    # The best-measured pairs lead.
-    pairs = sorted(survey.pairs, key=lambda pair: -survey.measured(pair).sum())
-    extended = [pair for pair in pairs if survey.is_extended(pair)]
-
-    mapped = pd.DataFrame(survey.labels(p) | {"year": estimates.map_year(p)} for p in survey.pairs)
-    latest = estimates.table.merge(mapped)
-    subtitle = f"{span_text(years)}, by the {estimates.method} method"
+    survey = estimates.survey
+    extended = list(filter(survey.is_extended, _leading(estimates)))
+    subtitle = (
+        f"{span_text(estimates.years)}, from counts in {survey.counts['iso3'].nunique()} countries"
+    )
     report = Report("Antimicrobial resistance by country", subtitle, estimates.simulated)
     with progress("Writing the report"):
-        describe_trust(
-            report.section("How far to trust these estimates"), validation, estimates.level, latest
-        )
-        add_maps(report.section("Maps and country pages"), estimates)
-        _table(report.section("Table of estimates"), estimates, latest)
-        _data(report.section("Data and coverage"), estimates)
-        if validation is not None:
-            _validation(report.section("Validation"), validation)
+        world = [_world(estimates, pair) for pair in extended]
+        _opening(overview := report.section("Overview"), estimates, world[:_HEADLINES])
+        add_maps(overview, estimates)
         if extended:
-            _trends(report.section("Trends"), estimates, extended)
-            _priorities(report.section("Where to survey next"), estimates, extended)
+            _trends(report.section("Trends"), estimates, world)
+        table = report.section("All estimates").paragraph(
+            "Search by country, pathogen, drug, year or grade, as in “USA E. coli "
+            f"{estimates.map_year()}”. A long table prints the pair and year that the map shows."
+        )
+        add_explorer_table(table, len(estimates.table))
+        _data(report.section("Data"), estimates)
+        describe_trust(tested := report.section("How it was tested"), estimates, validation)
+        if validation is not None:
+            _validation(tested, validation)
         method = report.section("Method and limits")
         method.template(
             "amrstats.estimation",
@@ -44,6 +54,7 @@ def build_report(estimates: BaseEstimates, validation: CountryValidation | None)
             method=estimates.method,
             level=f"{estimates.level * 100:g}%",
             least_countries=LEAST_COUNTRIES,
+            grades=grades,
         )
         if estimates.selection is not None:
             shown = estimates.selection.drop(columns=["aic", "few_countries"])
@@ -56,14 +67,54 @@ def build_report(estimates: BaseEstimates, validation: CountryValidation | None)
     return report
 
 
-def add_maps(section: Section, estimates: BaseEstimates) -> None:
-    """Add the map of every pair and year, open on the best-measured pair."""
-    survey, table = estimates.survey, estimates.table
-    section.paragraph(
-        "A measured country has its own count in that year. An extrapolated estimate is for a "
-        "country unlike those measured, or a year outside theirs: trust it least. Choose a "
-        "country for its own page."
+def _leading(estimates: BaseEstimates) -> list[Pair]:
+    """The pairs of the SDG's indicator, and then the best measured."""
+    survey = estimates.survey
+    sdg = list(filter(survey.is_extended, findings.sdg_pairs(survey)))
+    return list(dict.fromkeys([*sdg, *findings.best_measured(survey)]))
+
+
+def _world(estimates: BaseEstimates, pair: Pair) -> dict[str, Any]:
+    """A pair's level in the world in the year of its map, and its change up to then."""
+    years = findings.change_years(estimates, pair, estimates.map_year(pair))
+    joint = estimates.joint(pair, years, _DRAWS, 0)
+    found = {"pair": pair, "since": years[0], **joint.grouped("world")[0].iloc[-1]}
+    return found | {"change": joint.change("world").iloc[0] if len(years) > 1 else None}
+
+
+def _opening(section: Section, estimates: BaseEstimates, world: list[dict[str, Any]]) -> None:
+    survey, sdg = estimates.survey, findings.sdg_pairs(estimates.survey)
+    mapped = pd.DataFrame(survey.labels(p) | {"year": estimates.map_year(p)} for p in survey.pairs)
+    shares = estimates.table.merge(mapped)["trust"].value_counts(normalize=True)
+    shortlist = {}
+    if world:
+        priorities = estimates.priorities()
+        best = priorities.best(min(_NEXT_COUNTRIES, len(priorities.table)))
+        shortlist = dict(zip(best["iso3"], best["country"], strict=True))
+    section.template(
+        "amrstats.estimation",
+        "opening.html",
+        findings=[
+            found
+            | {"sdg": found["pair"] in sdg, "figure": findings.with_range(found), "course": ""}
+            | (
+                {}
+                if found["change"] is None
+                else {"course": findings.course_sentence(found["change"], found["since"])}
+            )
+            for found in world
+        ],
+        meanings=findings.MEANINGS,
+        shares={g: findings.percent(shares[g]) if g in shares else "none" for g in grades.GRADES},
+        warnings=what_not_to_use(estimates),
+        not_random=findings.NOT_RANDOM,
+        shortlist=shortlist,
     )
+
+
+def add_maps(section: Section, estimates: BaseEstimates) -> None:
+    """Add the map of every pair and year, open on the leading pair."""
+    survey, table = estimates.survey, estimates.table
     layer = pd.Series("", table.index, dtype=object)
     for pair, rows in survey.grouped(table).items():
         layer.iloc[rows] = str(pair)
@@ -72,19 +123,28 @@ def add_maps(section: Section, estimates: BaseEstimates) -> None:
         table.assign(layer=layer),
         cautions={str(pair): estimates.caution(pair) for pair in survey.pairs},
         years={str(pair): estimates.map_year(pair) for pair in survey.pairs},
-        first=str(max(survey.pairs, key=lambda pair: survey.measured(pair).sum())),
+        aliases=_aliases(survey.pairs),
+        first=str(_leading(estimates)[0]),
         simulated=estimates.simulated,
     )
 
 
-def _table(section: Section, estimates: BaseEstimates, latest: pd.DataFrame) -> None:
-    survey = estimates.survey
-    rows = latest.astype({"tested": "Int64"}).sort_values("country", kind="stable")
-    section.table(
-        rows[["country", *survey.keys, "year", *_SHARES, "source", "tested", "extrapolated"]],
-        f"One year for each pair, with {estimates.level * 100:g}% intervals",
-        percent=_SHARES,
-    )
+def _aliases(pairs: list[Pair]) -> dict[str, list[str]]:
+    """The short names and codes by which a reader may search for each pair."""
+    codes = {row["name"]: row["code"] for row in packaged_rows("antibiotics.csv")}
+    found = {}
+    for pair in pairs:
+        organism, drug = (
+            organism_name(pair.pathogen) or pair.pathogen,
+            antibiotic_name(pair.antibiotic),
+        )
+        genus, _, species = organism.partition(" ")
+        names = [f"{genus[:1]}. {species}" if species else "", codes.get(drug or "")]
+        names += [organism] * (organism not in pair.pathogen) + [drug] * (
+            str(drug) not in pair.antibiotic
+        )
+        found[str(pair)] = list(filter(None, names))
+    return found
 
 
 def _data(section: Section, estimates: BaseEstimates) -> None:
@@ -159,64 +219,51 @@ def _validation(section: Section, validation: CountryValidation) -> None:
     )
 
 
-def _trends(section: Section, estimates: BaseEstimates, pairs: list[Pair]) -> None:
-    survey, rows = estimates.survey, []
-    for pair in pairs:
-        first = max(estimates.years[0], survey.rows[pair]["year"].min())
-        ends = [min(first, estimates.map_year(pair)), estimates.map_year(pair)]
-        world = estimates.trend(*pair[:2], specimen=pair.specimen, years=ends, draws=1000).table
-        start, end = world.iloc[0], world.iloc[-1]
-        rows.append(
-            survey.labels(pair)
-            | {"From": ends[0], "Then": start["estimate"], "Interval then": _interval(start)}
-            | {"To": ends[1], "Latest": end["estimate"], "Latest interval": _interval(end)}
-            | {"People measured": end["population_measured"]}
-        )
-    section.paragraph(
-        "Each country counts by its population in that year. Where few people live in measured "
-        "countries, the world's figure is mostly the model's."
-    )
-    table = pd.DataFrame(rows)
-    if (table["From"] == table["To"]).all():
-        section.paragraph("With one year for each pair, this is a level and no trend.")
-        table = table.drop(columns=["From", "Then", "Interval then"]).rename(columns={"To": "year"})
-    section.table(
-        table,
-        "Resistance in the world",
-        percent=["Then", "Latest", "People measured"],
-        formats={"From": "d", "To": "d"},
-    )
-    for pair in pairs[:_TREND_FIGURES]:
-        if len(estimates.years) > 1 and survey.rows[pair]["year"].nunique() > 1:
-            trend = estimates.trend(*pair[:2], "income", specimen=pair.specimen)
-            section.figure(trend.plot(), f"{pair}, by income class. {estimates.caution(pair)}")
-
-
-def _interval(row: pd.Series) -> str:
-    return f"{row['lower']:.1%} to {row['upper']:.1%}"
-
-
-def _priorities(section: Section, estimates: BaseEstimates, pairs: list[Pair]) -> None:
+def _trends(section: Section, estimates: BaseEstimates, world: list[dict[str, Any]]) -> None:
     rows = []
-    for pair in pairs:
-        row: dict[str, object] = dict(estimates.survey.labels(pair))
-        for unit, by_population in ("people", True), ("countries", False):
-            found = estimates.priorities(
-                *pair[:2], specimen=pair.specimen, by_population=by_population
-            )
-            best = found.best(min(_NEXT_COUNTRIES, len(found.table)))
-            row[f"Best for the world's {unit}"] = "; ".join(best["country"])
-            row[f"Error removed, {unit}"] = best["gain"].sum()
+    for found in world:
+        row = {
+            "Pathogen and antibiotic": str(found["pair"]),
+            "Year": found["year"],
+            "Resistant": found["estimate"],
+            "Range": f"{found['lower']:.1%} to {found['upper']:.1%}",
+            "Trust": found["trust"],
+            "People measured": found["population_measured"],
+        }
+        if (change := found["change"]) is not None:
+            row |= {"Since": found["since"], "Course": findings.direction(change)}
+            row["Change"] = findings.in_points(change)
         rows.append(row)
     section.paragraph(
-        f"A sample of {SAMPLE} isolates improves the estimate for its own country, and for similar "
-        "ones. Errors can be summed over people, or over countries whatever their size. The gains "
-        "assume that each sample is typical of its country, so read them as a ranking."
+        "Each country counts by its population. Where few people live in measured countries, a "
+        "figure is mostly the model's. Resistance “rose” or “fell” only if the whole range of the "
+        "change says so."
     )
-    section.table(
-        pd.DataFrame(rows),
-        f"The {_NEXT_COUNTRIES} countries that would help most together, in {estimates.years[-1]}.",
-        percent=["Error removed, people", "Error removed, countries"],
-    )
-    leading = estimates.priorities(*pairs[0][:2], specimen=pairs[0].specimen)
-    section.figure(leading.plot(), "The value of one sample in each country, among its like.")
+    for found in world[:_HEADLINES]:
+        pair = found["pair"]
+        regions = estimates.trend(
+            *pair[:2], "who_region", specimen=pair.specimen, draws=_DRAWS
+        ).table
+        drawings = {}
+        for region, part in regions.groupby("group"):
+            now = part[part["year"] == found["year"]].iloc[0]
+            title = (
+                f"{REGION_NAMES[region]}\n{now['year']}: {findings.with_range(now)}, {now['trust']}"
+            )
+            drawings[title] = partial(_draw_region, rows=part, top=regions["upper"].max())
+        section.heading(f"{pair}, by WHO region").panels(
+            drawings,
+            "Dots mark the years in which a country of the region has a count. Years outside those "
+            f"measured are dashed, on grey. {estimates.caution(pair)}",
+        )
+    section.heading("Every pair, in the world")
+    if all(found["change"] is None for found in world):
+        section.paragraph("With one year for each pair, this is a level and no trend.")
+    section.table(pd.DataFrame(rows), percent=["Resistant", "People measured"])
+
+
+def _draw_region(axes: "Axes", rows: pd.DataFrame, top: float) -> None:
+    from amrstats.plots.estimates import draw_group, draw_scale
+
+    draw_group(axes, rows)
+    draw_scale(axes, 1.05 * top)

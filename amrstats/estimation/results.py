@@ -1,11 +1,16 @@
 """The result of `estimate_prevalence`."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from amrstats.estimation.base import BaseEstimates
 from amrstats.estimation.saving import as_saved, restored_fit
 from amrstats.estimation.validation import CountryValidation, scorable
 from amrstats.storage import PathLike, Saved
+
+if TYPE_CHECKING:
+    from amrstats.estimation.brief import Brief
 
 
 class Estimates(BaseEstimates):
@@ -22,6 +27,12 @@ class Estimates(BaseEstimates):
     simulated : bool
         Whether the counts were.
     """
+
+    def brief(self, country: str, *, seed: int = 0) -> "Brief":
+        """Make two pages on one country, by its name or code, to `.write()` as PDF or HTML."""
+        from amrstats.estimation.brief import brief
+
+        return brief(self, country, seed)
 
     def report(
         self,

@@ -1,7 +1,7 @@
-"""How far a set of estimates can be trusted, in plain words, from its own validation."""
+"""How far a set of estimates can be trusted, in plain words."""
 
-import pandas as pd
-
+from amrstats.estimation.base import BaseEstimates
+from amrstats.estimation.grades import FAILED, UNTESTED, verdicts
 from amrstats.estimation.scoring import named
 from amrstats.estimation.survey import LEAST_COUNTRIES, SAMPLE
 from amrstats.estimation.validation import CountryValidation
@@ -9,6 +9,37 @@ from amrstats.reports.page import Section
 
 _LEAST_FOR_A_VERDICT = 10
 _SHORTFALL = 0.05
+_UNTESTED = (
+    f"These estimates could not be tested: that needs a pair measured in {LEAST_COUNTRIES} or "
+    f"more countries, and rows of {SAMPLE} or more isolates. Rely only on the measured countries."
+)
+
+
+def what_not_to_use(estimates: BaseEstimates) -> list[str]:
+    """Name the pathogens whose test lowers their grades, by the test that the grades use."""
+    if estimates.skill.empty:
+        return [_UNTESTED]
+    survey, found = estimates.survey, dict[tuple[str, str], dict[str, None]]()
+    several = len({pair.specimen for pair in survey.pairs}) > 1
+    for pair in filter(survey.is_extended, survey.pairs):
+        name = f"{pair.pathogen} ({pair.specimen})" if several else pair.pathogen
+        found.setdefault(verdicts(estimates.skill, pair), {})[name] = None
+    advice = {
+        (FAILED, FAILED): "Do not compare countries that have no data of their own for {}.",
+        ("", FAILED): "Nor poorer countries, for {}."
+        if (FAILED, FAILED) in found
+        else "Do not compare poorer countries that have no data of their own for {}.",
+    }
+    failed = [text.format("; ".join(found[kind])) for kind, text in advice.items() if kind in found]
+    said = [" ".join([*failed, "There the model did no better than an average."])] if failed else []
+    if estimates.skill["error_ratio_poorer"].isna().all():
+        said.append(
+            "Too few poorer countries were measured to test the estimates for them. "
+            "Do not rely on these where a country has no data of its own."
+        )
+    elif untested := [name for kind in found if UNTESTED in kind for name in found[kind]]:
+        said.append(f"Not tested in poorer countries: {'; '.join(untested)}.")
+    return said
 
 
 def _against_guess(ratio: float) -> str:
@@ -17,29 +48,14 @@ def _against_guess(ratio: float) -> str:
     return f"{ratio - 1:.0%} more than" if ratio > 1.005 else "no less than"
 
 
-def _describe_reach(section: Section, table: pd.DataFrame) -> None:
-    """The test is of measured countries, and would flatter the estimates for unlike ones."""
-    unmeasured = table[table["last_measured"].isna()]
-    if len(far := unmeasured[unmeasured["extrapolated"]]):
-        section.paragraph(
-            "That holds for countries and years like those measured. Of the estimates for "
-            f"countries without counts, {len(far):,} of {len(unmeasured):,} are extrapolated "
-            f"beyond these, with intervals {100 * (far['upper'] - far['lower']).mean():.0f} "
-            "points wide on average."
-        )
-
-
 def describe_trust(
-    section: Section, validation: CountryValidation | None, level: float, table: pd.DataFrame
+    section: Section, estimates: BaseEstimates, validation: CountryValidation | None
 ) -> None:
-    """`table` has the estimates that the reader is shown."""
+    """Say how the estimates did in countries left out, and where that test does not reach."""
     if validation is None:
-        section.warning(
-            f"These estimates could not be tested: that needs a pair measured in {LEAST_COUNTRIES} "
-            f"or more countries, and rows of {SAMPLE} or more isolates. Rely only on the "
-            "measured countries."
-        )
+        section.warning(_UNTESTED)
         return
+    level, table = estimates.level, estimates.table
     overall, metrics = validation.overall, named(validation.metrics)
     section.paragraph(
         f"We hid {overall['countries']:.0f} measured countries, a few at a time, and estimated "
@@ -49,7 +65,12 @@ def describe_trust(
         f"pathogen and drug. The {level * 100:g}% intervals held {overall['coverage']:.0%} of the "
         f"measurements, and were {100 * overall['width']:.0f} points wide on average."
     )
-    _describe_reach(section, table)
+    unmeasured = table[table["last_measured"].isna()]
+    section.paragraph(
+        "That holds only for countries and years like those measured. Of the estimates for "
+        f"countries without counts, {unmeasured['extrapolated'].sum():,} of {len(unmeasured):,} "
+        "are extrapolated beyond these, and none of those is graded usable."
+    )
     if poorer := int(overall["countries_poorer"]):
         section.paragraph(
             "Countries without surveillance are mostly poorer than those with it, so a harder "
@@ -59,33 +80,15 @@ def describe_trust(
             f"{_against_guess(overall['error_ratio_poorer'])} that of the mean. The intervals "
             f"held {overall['coverage_poorer']:.0%} of their measurements."
         )
-        if failed := list(metrics["name"][metrics["error_ratio_poorer"] >= 1]):
-            section.warning(
-                f"In that harder test, the mean did better for {'; '.join(failed)}. For these, "
-                "look at an extrapolated country's interval, not at its estimate."
-            )
         if narrow := list(metrics["name"][metrics["coverage_poorer"] < level - _SHORTFALL]):
             section.warning(
                 f"In that harder test, the intervals were too narrow for {'; '.join(narrow)}."
             )
-    else:
-        section.warning(
-            "These data do not have enough of both richer and poorer countries to show how "
-            "well estimates carry from one to the other. Treat countries marked as extrapolated "
-            "as little more than guesses."
-        )
-    if weak := list(metrics["name"][~metrics["beats_mean"]]):
-        section.warning(
-            f"Predicted no better than by the mean: {'; '.join(weak)}. Do not use those maps to "
-            "rank or compare countries without surveillance."
-        )
+    for text in what_not_to_use(estimates):
+        section.warning(text)
     if narrow := list(metrics["name"][metrics["coverage"] < level - _SHORTFALL]):
         section.warning(f"The intervals were too narrow for {'; '.join(narrow)}.")
     if overall["countries"] < _LEAST_FOR_A_VERDICT:
         section.warning(
             f"With only {overall['countries']:.0f} countries, this test is itself rough."
         )
-    section.paragraph(
-        "Surveillance samples are not random samples. These are estimates of what surveillance "
-        "would report, which can be well above resistance among all infections."
-    )

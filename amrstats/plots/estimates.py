@@ -53,6 +53,21 @@ def draw_group(axes: Axes, rows: pd.DataFrame) -> None:
     axes.plot(seen["year"], seen["estimate"], "o", color=COLOURS[0], markersize=3)
 
 
+def draw_country(axes: Axes, rows: pd.DataFrame) -> None:
+    """A country's course, with its own measurements and its `peers`."""
+    axes.plot(rows["year"], rows["peers"], color=COLOURS[1], linewidth=1)
+    draw_course(axes, rows)
+    shares = rows["resistant"] / rows["tested"]
+    axes.plot(rows["year"], shares, "o", color=INK, markersize=3, clip_on=False)
+    draw_scale(axes, axes.get_ylim()[1])
+
+
+def draw_scale(axes: Axes, top: float) -> None:
+    axes.set_ylim(0, min(max(top, 0.05), 1))
+    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    as_percent(axes)
+
+
 def trend_plot(table: pd.DataFrame, title: str, caution: str, names: Mapping[str, str]) -> Figure:
     """A panel for each `group`, if there is one, under its name and its last grade."""
     groups = list(table.groupby("group", sort=False)) if "group" in table else [("World", table)]
@@ -64,8 +79,7 @@ def trend_plot(table: pd.DataFrame, title: str, caution: str, names: Mapping[str
             heading = fill(str(names.get(name, name)), 90 // columns)
             last = part.iloc[-1]
             axes.set_title(f"{heading}\n{last['year']}: {last['trust']}", fontsize=9)
-        axes.set_ylim(0, min(1.0, 1.08 * table["upper"].max()))
-        as_percent(axes)
+        draw_scale(axes, 1.08 * table["upper"].max())
         figure.supylabel("Resistant isolates, weighted by population", fontsize=9)
         key = "Dots: years with a count." + " Dashed, on grey: outside the years measured." * bool(
             table["extrapolated"].any()

@@ -90,7 +90,7 @@ class ThemedFigure(Figure):
 @contextmanager
 def themed(width: float = 6.5, height: float = 4.0) -> Iterator[Figure]:
     """Yield a new figure, in inches. What is drawn inside the block takes the theme."""
-    with mpl.rc_context(_style()):
+    with mpl.rc_context(_style() | _SAVING):
         yield ThemedFigure(figsize=(width, height), layout="constrained")
 
 

@@ -96,7 +96,7 @@ class Section:
         for title, draw in drawings.items():
             with themed(3, 2.1) as figure:
                 draw(axes := figure.subplots())
-                axes.set_title(fill(title, 40), fontsize=9)
+                axes.set_title("\n".join(fill(line, 40) for line in title.splitlines()), fontsize=9)
             images += Markup('<img src="{}" alt="{}">').format(_as_address(figure), title)
         return self._add(
             '<figure><div class="panels">{}</div><figcaption>{}</figcaption></figure>',
@@ -130,6 +130,10 @@ class Section:
         context = table_context(frame, percent, formats or {}, labels or {})
         return self.template(_HERE, "table.html", caption=caption, **context)
 
+    def plain_table(self, frame: pd.DataFrame) -> Self:
+        """Add a short table of text. A cell's second line is small, and `Trust` holds grades."""
+        return self.template(_HERE, "plain_table.html", frame=frame)
+
     def template(self, package: str, name: str, /, **context: Any) -> Self:
         """Add the Jinja template `templates/<name>` of a package, rendered with autoescaping.
 
@@ -159,6 +163,8 @@ class Report:
     title: str
     subtitle: str = ""
     simulated: bool = False
+    kind: str = ""
+    """A class for the style sheet: a "brief" prints each section on one page."""
     sections: list[Section] = field(default_factory=list)
 
     def section(self, title: str) -> Section:

@@ -7,6 +7,7 @@ from contextlib import closing
 
 import pandas as pd
 import pyarrow as pa
+import pyreadstat
 import pytest
 
 import amrstats as amr
@@ -25,7 +26,7 @@ TABLE = pd.DataFrame(
 
 def by_readstat(writer, **options):
     def write(table, path):
-        getattr(pytest.importorskip("pyreadstat"), writer)(table, path, **options)
+        getattr(pyreadstat, writer)(table, path, **options)
 
     return write
 

@@ -9,7 +9,7 @@ import typer
 from amrstats.cli.options import input_paths, pairs
 from amrstats.errors import InputError
 
-_WRITTEN = ["report.html", "estimates.csv", "estimates.amr", "validation.csv", "maps/"]
+_WRITTEN = ["report.html", "estimates.csv", "estimates.amr", "validation.csv", "maps/", "briefs/"]
 _TABLES = ["effects", "outliers", "testing_bias"]
 
 
@@ -49,6 +49,10 @@ def command(
     column: Annotated[
         list[str] | None, typer.Option(help="OURS=THEIRS, such as tested=N; repeatable.")
     ] = None,
+    brief: Annotated[
+        list[str] | None,
+        typer.Option(help="A country, such as IND, for two pages in briefs/; repeatable."),
+    ] = None,
     map_format: Annotated[str, typer.Option(help="png, svg or pdf.")] = "png",
     boundaries: Annotated[str | None, typer.Option(help="Your own polygons for maps/.")] = None,
     repeats: Annotated[
@@ -68,6 +72,7 @@ def command(
     from amrstats.storage import Output
 
     check_choice("--map-format", map_format, MAP_FORMATS)
+    briefs = list(amr.country_codes(brief).unique()) if brief else []
     named = _datasets(counts or [])
     files = [file for some in named.values() for file in some] or counts or []
     span, inputs = _span(years), input_paths(*files, *worldbank or [], boundaries, covariates)
@@ -111,6 +116,7 @@ def command(
             seed=seed,
             map_format=map_format,
             map_options={"boundaries": boundaries} if boundaries else {},
+            briefs=briefs,
             n_jobs=jobs,
         )
     typer.echo(f"Wrote {out / 'report.html'}, with estimates.csv and maps/ beside it.")

@@ -5,7 +5,6 @@ import sqlite3
 from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import partial
-from importlib.util import find_spec
 
 import numpy as np
 import pandas as pd
@@ -27,7 +26,7 @@ _CONVERSIONS = {
     "Access": "Export its table as CSV or Excel.",
     "dBase": "Open it in Excel and save it as .xlsx, or export it from WHONET as text.",
     "7-Zip, RAR, bzip2 or xz": "Unpack it first. (An .rds file must be converted in R.)",
-} | dict.fromkeys(_READSTAT, "Run `pip install pyreadstat`, or export it as CSV.")
+}
 
 
 class Typed:
@@ -52,7 +51,7 @@ def typed_tables(source: Source, kind: str, part: str | None) -> list[Typed]:
         table = feather.read_table(pa.BufferReader(source.content()))
     elif kind == "Stata":
         table = _from_frame(pd.read_stata(io.BytesIO(source.content())))
-    elif kind in _READSTAT and find_spec("pyreadstat"):
+    elif kind in _READSTAT:
         import pyreadstat
 
         frame, about = getattr(pyreadstat, _READSTAT[kind])(io.BytesIO(source.content()))

@@ -1,0 +1,276 @@
+"""Two pages on one country."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from amrstats.checks import check_choice
+from amrstats.errors import InputError
+from amrstats.estimation import findings
+from amrstats.estimation.base import BaseEstimates
+from amrstats.estimation.findings import percent, with_range
+from amrstats.estimation.grades import GRADES, UNUSABLE, probit_moments, width_95
+from amrstats.estimation.survey import Pair
+from amrstats.numerics.probit import empirical_probit
+from amrstats.reference.countries import country_codes, country_table
+from amrstats.reference.who_regions import REGION_NAMES, WHO_REGION
+from amrstats.reports.page import Report, Section
+from amrstats.storage import PathLike
+from amrstats.tables.notes import inherit
+
+if TYPE_CHECKING:
+    from amrstats.reports.pdf import Page
+
+MOST_PAIRS, _PANELS, _PANEL_YEARS = 10, 3, 12
+FORECAST_YEARS = 3
+SURVEY_ISOLATES = 100
+_FEWEST_PEERS, _PEERS_NAMED = 4, 12
+_DRAWS = 2000
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Brief:
+    """One country's measurements, estimates, peers, change, forecast, and the worth of a survey.
+
+    Attributes
+    ----------
+    table : pandas.DataFrame
+        A row for each pair shown; docs/decisions.md defines its columns.
+    peers : list of str
+        The countries with which it is compared.
+    """
+
+    country: str
+    table: pd.DataFrame
+    peers: list[str]
+    _peer_group: str
+    _histories: dict[str, pd.DataFrame]
+    _pairs_in_all: int
+    _level: float
+
+    def __repr__(self) -> str:
+        return f"{self._title}\n{self.table.filter(['pair', 'year', 'estimate', 'trust']).round(2)}"
+
+    @property
+    def _title(self) -> str:
+        marked = " (simulated data)" if self.table.attrs.get("simulated") else ""
+        return f"Antimicrobial resistance: {self.country}{marked}"
+
+    def write(self, path: PathLike) -> None:
+        """Write the brief as .pdf or .html, by the path's suffix."""
+        suffix = Path(path).suffix.lower()
+        check_choice("The brief's suffix", suffix, [".pdf", ".html"])
+        subtitle = (
+            f"Shares of isolates that are resistant, with {self._level * 100:g}% ranges. "
+            f"{len(self.table)} of {self._pairs_in_all} pathogen-drug pairs."
+        )
+        if suffix == ".html":
+            report = Report(self._title, subtitle, bool(self.table.attrs.get("simulated")), "brief")
+            self._standing(report.section("Where it stands"))
+            self._outlook(report.section("Change and outlook"))
+            report.write(path)
+            return
+        from amrstats.reports.pdf import pdf_pages
+
+        with pdf_pages(path, self._title, 2, f"{self._title}. Made with amrstats.") as pages:
+            self._standing(pages[0].title(self._title, subtitle))
+            self._outlook(pages[1])
+
+    def _standing(self, page: "Section | Page") -> None:
+        rows = self.table.to_dict("records")
+        tally = self.table["trust"].value_counts()
+        graded = ", ".join(f"{tally[grade]} {grade}" for grade in GRADES if grade in tally)
+        page.heading("Main findings").bullets(
+            [*map(_finding, rows[:2]), f"The {len(rows)} figure(s) below are graded: {graded}."]
+        )
+        page.heading("Estimates and measurements").plain_table(pd.DataFrame(map(_now, rows)))
+        if self.peers:
+            others = len(self.peers) - _PEERS_NAMED
+            page.paragraph(
+                f"Peers are {self._peer_group}, each counted once: "
+                f"{', '.join(self.peers[:_PEERS_NAMED])}{f' and {others} more' * (others > 0)}."
+            )
+        page.heading("What the grades mean").bullets(
+            f"{grade.capitalize()}: {meaning}" for grade, meaning in findings.MEANINGS.items()
+        )
+        page.paragraph(findings.NOT_RANDOM)
+
+    def _outlook(self, page: "Section | Page") -> None:
+        from amrstats.plots.estimates import draw_country
+
+        page.heading("Over the years").panels(
+            {title: partial(draw_country, rows=rows) for title, rows in self._histories.items()},
+            "Blue: the estimate and its range, dashed on grey where it is a forecast. Black dots: "
+            "the country's own measurements. Orange: the mean of its peers.",
+        )
+        later = pd.DataFrame(map(_later, self.table.to_dict("records")))
+        page.heading("Change, forecast, and what a survey would add").plain_table(later)
+        most = self.table.loc[(self.table["width"] - self.table["width_after_survey"]).idxmax()]
+        page.paragraph(
+            f"A survey of {SURVEY_ISOLATES} isolates of each pathogen would add most for "
+            f"{most['pair']}, whose range would narrow from {100 * most['width']:.0f} points to "
+            f"about {100 * most['width_after_survey']:.0f}. That holds if the isolates represent "
+            "the whole country, and not one hospital."
+        )
+        page.paragraph(
+            "A forecast continues past trends, and knows of no outbreak or new policy. Where the "
+            "country has no measurement, its level and its change are borrowed from similar "
+            "countries. None of these figures is a basis for treating a patient."
+        )
+
+
+def _finding(row: dict[str, Any]) -> str:
+    name = f"{row['pair']}{' (SDG indicator 3.d.2)' * row['sdg']}"
+    if row["trust"] == UNUSABLE:
+        return f"{name}: too uncertain to use ({row['caution']}). Only a survey can tell."
+    said = f"{name}: {with_range(row)} in {row['year']}, graded {row['trust']}."
+    if row["against_peers"] in ("higher", "lower"):
+        said += f" That is {row['against_peers']} than its peers' {percent(row['peers'])}."
+    if pd.notna(row["since"]):
+        said += f" {findings.course_sentence(_part(row, 'change'), int(row['since']))}"
+    return said
+
+
+def _part(row: dict[str, Any], name: str) -> dict[str, Any]:
+    limits = {end: row[f"{name}_{end}"] for end in ("lower", "upper", "trust")}
+    return {"estimate": row[name], **limits}
+
+
+def _name(row: dict[str, Any]) -> str:
+    specimen = f" ({row['specimen']})" if "specimen" in row else ""
+    return f"{row['pathogen']}\n{row['antibiotic']}{specimen}{', SDG 3.d.2' * row['sdg']}"
+
+
+def _now(row: dict[str, Any]) -> dict[str, str]:
+    measured = "Never"
+    if pd.notna(row["last_measured"]):
+        share = percent(row["resistant"] / row["tested"])
+        counts = f"{row['resistant']:,.0f} of {row['tested']:,.0f} isolates"
+        measured = f"{share} in {row['last_measured']:.0f}\n{counts}"
+    peers = f"{percent(row['peers'])}\nAgainst them: {row['against_peers']}"
+    return {
+        "Pathogen and drug": _name(row),
+        "Estimate": f"{with_range(row)}\nin {row['year']}",
+        "Trust": f"{row['trust'].capitalize()}\n{row['caution']}",
+        "Last measured": measured,
+        "Peers": peers if pd.notna(row["peers"]) else "–",
+    }
+
+
+def _later(row: dict[str, Any]) -> dict[str, str]:
+    change = "–\nmeasured in one year only"
+    if pd.notna(row["since"]):
+        part = _part(row, "change")
+        years = f"{row['since']:.0f} to {row['year']}"
+        change = f"{findings.in_points(part)}\n{years}: {findings.direction(part)}"
+    after = f"{100 * row['width']:.0f} → {100 * row['width_after_survey']:.0f} points"
+    return {
+        "Pathogen and drug": _name(row),
+        "Change": change,
+        "Forecast": f"{with_range(_part(row, 'forecast'))}\nfor {row['forecast_year']}",
+        "Trust": f"{row['forecast_trust'].capitalize()}\nof the forecast",
+        "With a survey": f"{after}\nwidth of the estimate's range",
+    }
+
+
+def brief(estimates: BaseEstimates, country: str, seed: int) -> Brief:
+    survey, iso3 = estimates.survey, country_codes([country]).iloc[0]
+    name = country_table().loc[iso3, "country"]
+    covered = [
+        p for p in findings.best_measured(survey) if iso3 in survey.places[survey.covered(p)]
+    ]
+    if not covered:
+        raise InputError(f"{name} has no estimates: it has no counts and no World Bank profile.")
+    sdg, pathogens = findings.sdg_pairs(survey), [pair.pathogen for pair in covered]
+
+    def importance(pair: Pair) -> tuple[bool, bool, int]:
+        """The SDG's first, then the country's own, taking the pathogens in turn."""
+        turn = pathogens[: covered.index(pair)].count(pair.pathogen)
+        return pair not in sdg, iso3 not in set(survey.rows[pair]["iso3"]), turn
+
+    pairs = sorted(covered, key=importance)[:MOST_PAIRS]
+    peers, peer_group = _peers(iso3)
+    rows, histories = [], {}
+    for pair in pairs:
+        row, history = _figures(estimates, pair, iso3, peers, seed)
+        rows.append({"pair": str(pair), **survey.labels(pair), "sdg": pair in sdg, **row})
+        if len(histories) < _PANELS:
+            histories[str(pair)] = history
+    table = inherit(pd.DataFrame(rows), history)
+    names = sorted(country_table().loc[peers, "country"])
+    return Brief(name, table, names, peer_group, histories, len(covered), estimates.level)
+
+
+def _peers(iso3: str) -> tuple[pd.Index, str]:
+    """Countries of its WHO region and income class or, where those are few, of one of the two."""
+    facts = country_table()
+    income, region = facts.loc[iso3, "income"], WHO_REGION.get(iso3)
+    members = facts[facts["economy"] & facts.index.isin(WHO_REGION) & (facts.index != iso3)]
+    near, alike = members.index.map(WHO_REGION) == region, members["income"] == income
+    within, classed = f"in WHO's region {REGION_NAMES.get(region or '')}", income.lower()
+    for chosen, words in [
+        (near & alike, f"the {classed} countries {within}"),
+        (alike, f"the {classed} countries"),
+        (near, f"the countries {within}"),
+    ]:
+        if chosen.sum() >= _FEWEST_PEERS:
+            return members.index[chosen], words
+    return members.index[:0], ""
+
+
+def _figures(
+    estimates: BaseEstimates, pair: Pair, iso3: str, peers: pd.Index, seed: int
+) -> tuple[dict[str, Any], pd.DataFrame]:
+    """Return one pair's row of the brief, and the country's course up to the forecast."""
+    survey, seen = estimates.survey, estimates.survey.rows[pair]
+    own = seen["year"][seen["iso3"] == iso3].tolist()
+    year = max([estimates.map_year(pair), *own])
+    horizon = max(year, survey.years[-1]) + FORECAST_YEARS
+    first = max(seen["year"].min(), year - _PANEL_YEARS)
+    rows = estimates.rows_of(
+        pair, np.union1d(own[-1:], np.arange(min(first, year), horizon + 1)).astype(int)
+    )
+    course = rows[rows["iso3"] == iso3].set_index("year", drop=False)
+    course = course.assign(
+        peers=rows[rows["iso3"].isin(peers)].groupby("year")["estimate"].mean(),
+        extrapolated=course["year"] > seen["year"].max(),
+    )
+    now, ahead = course.loc[year], course.loc[horizon]
+    row = {
+        **now[["year", "estimate", "lower", "upper", "trust", "last_measured", "peers"]],
+        "caution": now["caution"] if pd.notna(now["caution"]) else "",
+        **course.reindex([max(own, default=year)]).iloc[0][["resistant", "tested"]],
+        "forecast_year": horizon,
+        "forecast": ahead["estimate"],
+        **{f"forecast_{name}": ahead[name] for name in ("lower", "upper", "trust")},
+        "since": np.nan,
+        "against_peers": "cannot say",
+    }
+
+    years = findings.change_years(estimates, pair, year)
+    joint = estimates.joint(pair, years, _DRAWS, seed)
+    here, among = (joint.countries["iso3"].isin(codes).to_numpy() for codes in ([iso3], peers))
+    if len(years) > 1:
+        change = joint.change(None)[here].iloc[0]
+        row |= {"since": years[0], "change": change["estimate"]}
+        row |= {f"change_{name}": change[name] for name in ("lower", "upper", "trust")}
+    if among.any() and now["trust"] != UNUSABLE:
+        gap = joint.drawn[:, here, -1][:, 0] - joint.drawn[:, among, -1].mean(axis=1)
+        above, tail = (gap > 0).mean(), (1 - estimates.level) / 2
+        clear = "higher" if above > 1 - tail else "lower" if above < tail else "no clear gap"
+        row["against_peers"] = clear
+
+    # The survey's probit is one more normal observation, taken to fall on the estimate.
+    mean, deviation = probit_moments(course.loc[[year]], estimates.level)
+    share = np.array([now["estimate"]])
+    sampling = empirical_probit(SURVEY_ISOLATES * share, SURVEY_ISOLATES)[1]
+    weight = deviation**2 / (deviation**2 + sampling)
+    after = mean + weight * (special.ndtri(share.clip(1e-9, 1 - 1e-9)) - mean)
+    row["width"] = width_95(mean, deviation)[0]
+    row["width_after_survey"] = min(row["width"], width_95(after, np.sqrt(weight * sampling))[0])
+    return row, course.loc[min(first, year) :]
