@@ -65,7 +65,8 @@ class BaseEstimates:
         `interval` says what `lower` and `upper` bound, as in `predict`. `source` is "measured"
         where the row has its own count, `dataset` says whose count that is, and `last_measured` is
         the country's last year with one. `extrapolated` marks a country unlike those measured for
-        the pair, and a year outside their span.
+        the pair, and a year outside their span. `trust` is "measured", "usable", "rough" or "do not
+        use", and `caution` says why.
         """
         return self._tabulate(self.survey.pairs, self.years)
 
@@ -252,7 +253,9 @@ class BaseEstimates:
         span = self.years if years is None else as_years(years)
         with one_thread():
             drawn = self.grid(pair, span).draws(n, np.random.default_rng(seed))
-        return Joint(self.rows_of(pair, span), drawn[:, self.survey.covered(pair)], self.level)
+        rows = self.rows_of(pair, span)
+        rows.attrs = {}  # pandas would copy the notes at every step
+        return Joint(rows, drawn[:, self.survey.covered(pair)], self.level)
 
     def draws(
         self,
@@ -275,10 +278,13 @@ class BaseEstimates:
         """The probability that prevalence is above a proportion, for any rows as in `predict`."""
         if not isinstance(threshold, Real) or not 0 <= threshold <= 1:
             raise InputError(f"The threshold {threshold!r} must lie from 0 to 1: 50% is 0.5.")
-        found = self.predict(rows, "prevalence", level=0.95)
+        with one_thread():
+            found = tables.predict(self.survey, self.fitted, rows, None, 0.95)
         mean, deviation = grades.probit_moments(found, 0.95)
         above = special.ndtr((mean - special.ndtri(threshold)) / np.maximum(deviation, 1e-12))
-        return inherit(pd.Series(above, rows.index, name="prob_exceeds"), found)
+        chance = pd.Series(above, rows.index, name="prob_exceeds")
+        chance.attrs[SIMULATED] = self.simulated
+        return chance
 
     def trend(
         self,

@@ -14,7 +14,7 @@ from amrstats.errors import InputError
 from amrstats.estimation import findings
 from amrstats.estimation.base import BaseEstimates
 from amrstats.estimation.findings import percent, with_range
-from amrstats.estimation.grades import GRADES, UNUSABLE, probit_moments, width_95
+from amrstats.estimation.grades import GRADES, MEASURED, UNUSABLE, probit_moments, width_95
 from amrstats.estimation.survey import Pair
 from amrstats.numerics.probit import empirical_probit
 from amrstats.reference.countries import country_codes, country_table
@@ -31,6 +31,12 @@ FORECAST_YEARS = 3
 SURVEY_ISOLATES = 100
 _FEWEST_PEERS, _PEERS_NAMED = 4, 12
 _DRAWS = 2000
+_AGAINST_PEERS = {
+    "higher": "this country is higher",
+    "lower": "this country is lower",
+    "no clear gap": "no clear gap",
+    "cannot say": "cannot be compared",
+}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -75,18 +81,20 @@ class Brief:
             self._outlook(report.section("Change and outlook"))
             report.write(path)
             return
-        from amrstats.reports.pdf import pdf_pages
+        from amrstats.reports.pdf import write_pdf
 
-        with pdf_pages(path, self._title, 2, f"{self._title}. Made with amrstats.") as pages:
-            self._standing(pages[0].title(self._title, subtitle))
-            self._outlook(pages[1])
+        write_pdf(
+            path,
+            self._title,
+            [lambda page: self._standing(page.title(self._title, subtitle)), self._outlook],
+        )
 
     def _standing(self, page: "Section | Page") -> None:
         rows = self.table.to_dict("records")
         tally = self.table["trust"].value_counts()
         graded = ", ".join(f"{tally[grade]} {grade}" for grade in GRADES if grade in tally)
         page.heading("Main findings").bullets(
-            [*map(_finding, rows[:2]), f"The {len(rows)} figure(s) below are graded: {graded}."]
+            [*map(_finding, rows[:2]), f"Grades of the figures below: {graded}."]
         )
         page.heading("Estimates and measurements").plain_table(pd.DataFrame(map(_now, rows)))
         if self.peers:
@@ -112,13 +120,13 @@ class Brief:
         page.heading("Change, forecast, and what a survey would add").plain_table(later)
         most = self.table.loc[(self.table["width"] - self.table["width_after_survey"]).idxmax()]
         page.paragraph(
-            f"A survey of {SURVEY_ISOLATES} isolates of each pathogen would add most for "
-            f"{most['pair']}, whose range would narrow from {100 * most['width']:.0f} points to "
-            f"about {100 * most['width_after_survey']:.0f}. That holds if the isolates represent "
-            "the whole country, and not one hospital."
+            "The grade is the forecast's. The last column shows how a survey of "
+            f"{SURVEY_ISOLATES} isolates, in that year, would narrow its range. It would add most "
+            f"for {most['pair']}. That holds if the isolates represent the whole country, and not "
+            "one hospital."
         )
         page.paragraph(
-            "A forecast continues past trends, and knows of no outbreak or new policy. Where the "
+            "A forecast rests on past trends, and knows of no outbreak or new policy. Where the "
             "country has no measurement, its level and its change are borrowed from similar "
             "countries. None of these figures is a basis for treating a patient."
         )
@@ -128,7 +136,8 @@ def _finding(row: dict[str, Any]) -> str:
     name = f"{row['pair']}{' (SDG indicator 3.d.2)' * row['sdg']}"
     if row["trust"] == UNUSABLE:
         return f"{name}: too uncertain to use ({row['caution']}). Only a survey can tell."
-    said = f"{name}: {with_range(row)} in {row['year']}, graded {row['trust']}."
+    known = "as measured" if row["trust"] == MEASURED else f"a {row['trust']} estimate"
+    said = f"{name}: {with_range(row)} in {row['year']}, {known}."
     if row["against_peers"] in ("higher", "lower"):
         said += f" That is {row['against_peers']} than its peers' {percent(row['peers'])}."
     if pd.notna(row["since"]):
@@ -152,7 +161,7 @@ def _now(row: dict[str, Any]) -> dict[str, str]:
         share = percent(row["resistant"] / row["tested"])
         counts = f"{row['resistant']:,.0f} of {row['tested']:,.0f} isolates"
         measured = f"{share} in {row['last_measured']:.0f}\n{counts}"
-    peers = f"{percent(row['peers'])}\nAgainst them: {row['against_peers']}"
+    peers = f"{percent(row['peers'])}\n{_AGAINST_PEERS[row['against_peers']]}"
     return {
         "Pathogen and drug": _name(row),
         "Estimate": f"{with_range(row)}\nin {row['year']}",
@@ -166,15 +175,15 @@ def _later(row: dict[str, Any]) -> dict[str, str]:
     change = "–\nmeasured in one year only"
     if pd.notna(row["since"]):
         part = _part(row, "change")
-        years = f"{row['since']:.0f} to {row['year']}"
-        change = f"{findings.in_points(part)}\n{years}: {findings.direction(part)}"
+        since = f"{findings.in_points(part)} from {row['since']:.0f}"
+        change = f"{findings.direction(part).capitalize()}\n{since}"
     after = f"{100 * row['width']:.0f} → {100 * row['width_after_survey']:.0f} points"
     return {
         "Pathogen and drug": _name(row),
         "Change": change,
         "Forecast": f"{with_range(_part(row, 'forecast'))}\nfor {row['forecast_year']}",
-        "Trust": f"{row['forecast_trust'].capitalize()}\nof the forecast",
-        "With a survey": f"{after}\nwidth of the estimate's range",
+        "Trust": row["forecast_trust"].capitalize(),
+        "Range, if surveyed": after,
     }
 
 
@@ -266,8 +275,8 @@ def _figures(
         row["against_peers"] = clear
 
     # The survey's probit is one more normal observation, taken to fall on the estimate.
-    mean, deviation = probit_moments(course.loc[[year]], estimates.level)
-    share = np.array([now["estimate"]])
+    mean, deviation = probit_moments(course.loc[[horizon]], estimates.level)
+    share = np.array([ahead["estimate"]])
     sampling = empirical_probit(SURVEY_ISOLATES * share, SURVEY_ISOLATES)[1]
     weight = deviation**2 / (deviation**2 + sampling)
     after = mean + weight * (special.ndtri(share.clip(1e-9, 1 - 1e-9)) - mean)

@@ -15,8 +15,8 @@ MEANINGS = {
     UNUSABLE: "Little more than a guess. Do not quote or compare it.",
 }
 NOT_RANDOM = (
-    "These figures estimate what surveillance would report. Cultures are taken more often from "
-    "very ill patients, so resistance among all infections can be much lower."
+    "Surveillance samples the very ill more often, so resistance among all infections can be "
+    "much lower than these figures."
 )
 CHANGE_YEARS = 5
 # Each pathogen's labels for SDG indicator 3.d.2, the closest first. ResistanceMap calls the
@@ -67,7 +67,11 @@ def with_range(row: Any) -> str:
 
 def in_points(change: Any) -> str:
     points = [round(100 * change[name]) for name in ("estimate", "lower", "upper")]
-    return "{:+d} points ({:+d} to {:+d})".format(*points).replace("+0", "0").replace("-", "−")
+    return (
+        "{:+d}\xa0points ({:+d}\xa0to\xa0{:+d})".format(*points)
+        .replace("+0", "0")
+        .replace("-", "−")
+    )
 
 
 def direction(change: Any) -> str:

@@ -68,7 +68,7 @@ class Joint:
         """Average over each group's people: a row for each group and year, and their draws."""
         iso3 = self.countries["iso3"]
         group = groups_of(iso3, by).to_numpy()
-        people = np.column_stack([population(year)[iso3] for year in self.years])
+        people = np.column_stack([population(year).reindex(iso3) for year in self.years])
         present = set(group[people.all(axis=1) & pd.notna(group)])
         if not present:
             raise InputError("None of the countries in these groups has an estimate and people.")

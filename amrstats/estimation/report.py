@@ -43,7 +43,8 @@ def build_report(estimates: BaseEstimates, validation: CountryValidation | None)
             f"{estimates.map_year()}”. A long table prints the pair and year that the map shows."
         )
         add_explorer_table(table, len(estimates.table))
-        _data(report.section("Data"), estimates)
+        _data(data := report.section("Data"), estimates)
+        _sources(data, estimates)
         describe_trust(tested := report.section("How it was tested"), estimates, validation)
         if validation is not None:
             _validation(tested, validation)
@@ -94,22 +95,19 @@ def _opening(section: Section, estimates: BaseEstimates, world: list[dict[str, A
     section.template(
         "amrstats.estimation",
         "opening.html",
-        findings=[
-            found
-            | {"sdg": found["pair"] in sdg, "figure": findings.with_range(found), "course": ""}
-            | (
-                {}
-                if found["change"] is None
-                else {"course": findings.course_sentence(found["change"], found["since"])}
-            )
-            for found in world
-        ],
+        findings=[_finding(found) | {"sdg": found["pair"] in sdg} for found in world],
         meanings=findings.MEANINGS,
         shares={g: findings.percent(shares[g]) if g in shares else "none" for g in grades.GRADES},
         warnings=what_not_to_use(estimates),
         not_random=findings.NOT_RANDOM,
         shortlist=shortlist,
     )
+
+
+def _finding(found: dict[str, Any]) -> dict[str, Any]:
+    change = found["change"]
+    course = "" if change is None else findings.course_sentence(change, found["since"])
+    return found | {"figure": findings.with_range(found), "course": course}
 
 
 def add_maps(section: Section, estimates: BaseEstimates) -> None:
@@ -139,11 +137,10 @@ def _aliases(pairs: list[Pair]) -> dict[str, list[str]]:
             antibiotic_name(pair.antibiotic),
         )
         genus, _, species = organism.partition(" ")
-        names = [f"{genus[:1]}. {species}" if species else "", codes.get(drug or "")]
-        names += [organism] * (organism not in pair.pathogen) + [drug] * (
-            str(drug) not in pair.antibiotic
-        )
-        found[str(pair)] = list(filter(None, names))
+        short = [f"{genus[:1]}. {species}" if species else "", codes.get(drug or "", "")]
+        # A name that the title holds is found there, and in the longer titles that hold it too.
+        others = [name for name in (organism, drug or "") if name not in str(pair)]
+        found[str(pair)] = list(filter(None, short + others))
     return found
 
 
@@ -181,6 +178,47 @@ def _data(section: Section, estimates: BaseEstimates) -> None:
         percent=list(labels)[2:],
         labels=labels,
     )
+
+
+def _sources(section: Section, estimates: BaseEstimates) -> None:
+    """Add what the fit found in the counts: how sources differ, and which rows are odd."""
+    odds = dict.fromkeys(["odds_ratio", "lower", "upper"], ".2f")
+    if len(estimates.survey.datasets) > 1:
+        sources = estimates.survey.counts.groupby("dataset", observed=True).agg(
+            rows=("iso3", "size"),
+            countries=("iso3", "nunique"),
+            first=("year", "min"),
+            last=("year", "max"),
+        )
+        section.heading("Sources").paragraph(
+            f"Sources differ in whom they sample. All estimates are what {estimates.reference} "
+            "would report, so they can differ from another source's own count."
+        ).table(sources)
+    for heading, table, meaning in [
+        (
+            "Sources and covariates",
+            estimates.effects,
+            "An odds ratio above 1 means more resistance: in a source than in the reference, or "
+            "with one unit more of a covariate. These are associations, and not causes.",
+        ),
+        (
+            "Testing and resistance",
+            estimates.testing_bias,
+            "The odds of resistance in a country that tests ten times as many isolates per head. "
+            "Below 1, countries that test little report more resistance.",
+        ),
+    ]:
+        if len(table):
+            shown = table.drop(columns=SIMULATED, errors="ignore")
+            section.heading(heading).paragraph(meaning)
+            section.table(shown, formats=odds, labels={"odds_ratio": "odds ratio"})
+    if len(odd := estimates.outliers):
+        shares = ["observed", "expected", "lower", "upper"]
+        keys = ["iso3", "year", *estimates.survey.keys, "dataset", "resistant", "tested"]
+        section.heading("Counts to check").paragraph(
+            "The other counts contradict these, which therefore inform no other estimate. Look "
+            "for a typing error, swapped columns or an outbreak."
+        ).table(odd.filter(keys + shares), percent=shares, labels={"iso3": "country"})
 
 
 def _validation(section: Section, validation: CountryValidation) -> None:
@@ -226,7 +264,7 @@ def _trends(section: Section, estimates: BaseEstimates, world: list[dict[str, An
             "Pathogen and antibiotic": str(found["pair"]),
             "Year": found["year"],
             "Resistant": found["estimate"],
-            "Range": f"{found['lower']:.1%} to {found['upper']:.1%}",
+            "Range": f"{found['lower']:.1%}\xa0to\xa0{found['upper']:.1%}",
             "Trust": found["trust"],
             "People measured": found["population_measured"],
         }

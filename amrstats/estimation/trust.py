@@ -39,6 +39,8 @@ def what_not_to_use(estimates: BaseEstimates) -> list[str]:
         )
     elif untested := [name for kind in found if UNTESTED in kind for name in found[kind]]:
         said.append(f"Not tested in poorer countries: {'; '.join(untested)}.")
+    if not estimates.converged:
+        said.append("The fit did not converge, so treat every estimate with more caution.")
     return said
 
 

@@ -1,14 +1,12 @@
 """A short report as A4 pages, from the same calls that fill an HTML `Section`."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from textwrap import wrap
 from typing import Any, Self
 
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_pdf import PdfPages
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from amrstats.plots.theme import FAINT, INK, MUTED, ThemedFigure, themed
@@ -17,7 +15,8 @@ from amrstats.storage import PathLike, atomic_path
 # In inches.
 _WIDTH, _HEIGHT, _MARGIN = 8.27, 11.69, 0.6
 _ROOM = _WIDTH - 2 * _MARGIN
-_LETTER, _LEADING = 0.54, 1.3  # of the font's size
+_LETTER, _LEADING = 0.52, 1.3  # of the font's size
+_SCALES = (1.15, 1, 0.85, 0.7)
 # As in page.css.
 _BADGES = {
     "Measured": ("#1d4f7a", "white"),
@@ -28,10 +27,15 @@ _BADGES = {
 
 
 class Page:
-    """One page, filled from the top. What it is given must fit."""
+    """One page, filled from the top, with its print at some multiple of the usual size."""
 
-    def __init__(self, figure: Figure) -> None:
-        self._figure, self._top = figure, _MARGIN
+    def __init__(self, scale: float) -> None:
+        self.figure = ThemedFigure(figsize=(_WIDTH, _HEIGHT))
+        self._scale, self._top = scale, _MARGIN
+
+    @property
+    def fits(self) -> bool:
+        return self._top <= _HEIGHT - _MARGIN
 
     def _write(
         self,
@@ -43,9 +47,10 @@ class Page:
         **style: Any,
     ) -> float:
         """Set up to five lines, `down` from the current height, and return their own height."""
+        size *= self._scale
         lines = wrap(text, int(room * 72 / (_LETTER * size)), max_lines=5, placeholder="…")
         place = (_MARGIN + x) / _WIDTH, 1 - (self._top + down) / _HEIGHT
-        self._figure.text(
+        self.figure.text(
             *place, "\n".join(lines), size=size, va="top", linespacing=_LEADING, **style
         )
         return len(lines) * size * _LEADING / 72
@@ -89,7 +94,7 @@ class Page:
             x, height = x + room, max(height, down)
         y = 1 - (self._top + height + 0.02) / _HEIGHT
         ends = [_MARGIN / _WIDTH, 1 - _MARGIN / _WIDTH]
-        self._figure.add_artist(Line2D(ends, [y, y], color=rule, linewidth=0.6))
+        self.figure.add_artist(Line2D(ends, [y, y], color=rule, linewidth=0.6))
         self._top += height + 0.075
 
     def panels(self, drawings: Mapping[str, Callable[[Axes], None]], caption: str) -> Self:
@@ -98,7 +103,7 @@ class Page:
         self._top += 0.32 + down
         for i, (title, draw) in enumerate(drawings.items()):
             left, bottom = (_MARGIN + i * across + 0.36) / _WIDTH, 1 - self._top / _HEIGHT
-            axes = self._figure.add_axes((left, bottom, (across - 0.5) / _WIDTH, down / _HEIGHT))
+            axes = self.figure.add_axes((left, bottom, (across - 0.5) / _WIDTH, down / _HEIGHT))
             draw(axes)
             axes.tick_params(labelsize=7)
             axes.set_title("\n".join(wrap(title, 36, max_lines=2, placeholder="…")), fontsize=7.5)
@@ -107,16 +112,18 @@ class Page:
         return self
 
 
-@contextmanager
-def pdf_pages(path: PathLike, title: str, count: int, footer: str) -> Iterator[list[Page]]:
-    """Yield empty pages, and write them once they are filled. Their text stays text."""
+def write_pdf(path: PathLike, title: str, fills: list[Callable[[Page], object]]) -> None:
+    """Write a page for each function, in the largest print that fits. Text stays text."""
     about = {"Title": title, "CreationDate": None}
     # Fonts are embedded as the file closes, which must be within the theme.
     with themed(), atomic_path(path) as draft, PdfPages(draft, metadata=about) as file:
-        figures = [ThemedFigure(figsize=(_WIDTH, _HEIGHT)) for _ in range(count)]
-        yield [Page(figure) for figure in figures]
-        for number, figure in enumerate(figures, 1):
-            figure.text(
-                _MARGIN / _WIDTH, 0.03, f"{footer} Page {number} of {count}.", size=7, color=MUTED
-            )
-            file.savefig(figure)
+        for scale in _SCALES:
+            pages = [Page(scale) for _ in fills]
+            for fill, page in zip(fills, pages, strict=True):
+                fill(page)
+            if all(page.fits for page in pages):
+                break
+        for number, page in enumerate(pages, 1):
+            footer = f"{title}. Made with amrstats. Page {number} of {len(pages)}."
+            page.figure.text(_MARGIN / _WIDTH, 0.03, footer, size=7, color=MUTED)
+            file.savefig(page.figure)

@@ -70,7 +70,7 @@ def test_a_pathogen_without_signal_is_named_in_the_report_and_on_its_map(world, 
     fitted.report(tmp_path / "report.html", validation=fitted.validate(repeats=1))
 
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert "Predicted no better than by the mean: &lt;b&gt;$B$." in page
+    assert "no data of their own for &lt;b&gt;$B$." in page
     assert "<b>$B$" not in page
     for pathogen, warned in ("A", False), ("<b>$B$", True):
         texts = fitted.map(pathogen, "x").findobj(lambda artist: hasattr(artist, "get_text"))
@@ -98,7 +98,7 @@ def test_the_report_says_how_much_lies_beyond_its_test(world, tmp_path):
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     far = fitted.table.query("extrapolated")
     assert f"{len(far)} of {217 - len(rows)} are extrapolated" in page
-    assert f"intervals {far.eval('100 * (upper - lower)').mean():.0f} points wide" in page
+    assert "usable" not in set(far["trust"])
     assert "a level and no trend" in page
 
 

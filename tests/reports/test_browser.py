@@ -111,7 +111,14 @@ def test_hover_and_keyboard_show_the_same_figures(page):
 def test_a_country_has_a_page_that_its_address_reopens(page):
     page.click(".land [data-code=KEN]")
     latest = page.locator(".latest tbody tr").first.locator("td")
-    texts = ["E. coli", "2020", "31.0% (5.0–90.0)", "", "Extrapolatedmeasured in 2019"]
+    texts = [
+        "E. coli",
+        "2019",
+        "12.3% (10.0–14.0)",
+        "",
+        "Measured",
+        "2019: 12.3% 308,725 of 2,500,000",
+    ]
     expect(latest).to_have_text(texts)
     expect(page.locator(".history circle")).to_have_count(1)
     page.get_by_role("button", name=MARKUP).click()

@@ -73,7 +73,7 @@ const layerRow = (layer, index) => {
   const last = seen === undefined ? ["Never"] : [
     `${rows.year[seen]}: ${percent((1e4 * rows.resistant[seen]) / rows.tested[seen])}%`, " ", html("small", {}, isolates(seen)),
   ];
-  return html("tr", {},
+  return html("tr", { "data-kind": rows.kind[row] },
     html("td", {}, html("button", { type: "button", value: index }, layer.title)),
     html("td", { class: "number" }, `${rows.year[row]}`),
     html("td", { class: "number" }, ...figures(row)),
@@ -88,7 +88,8 @@ const showCountry = () => {
   if (!code) return;
   focused = data.places.indexOf(code);
   $(".profile h3").textContent = data.names[code];
-  $(".latest tbody").replaceChildren(...layers.flatMap(layerRow));
+  // What is best known comes first.
+  $(".latest tbody").replaceChildren(...layers.flatMap(layerRow).sort((a, b) => a.dataset.kind - b.dataset.kind));
   $(".latest .caption").textContent = `All estimates for ${data.names[code]} (${$(".latest tbody").rows.length})`;
   showHistory();
 };

@@ -51,7 +51,9 @@ const drawLegend = (scale, kinds) => {
   $(".key").replaceChildren(...kinds.map((kind) => entry(look.kinds[kind], look.keyFill, kind)), entry("No data", -1, 0));
 };
 
+let drawn;
 const drawMap = () => {
+  drawn = { layer: choice.layer.selectedIndex, year: +choice.year.value };
   const name = choice.scale.value;
   const scale = data.scales[name];
   for (const shape of shapes) {

@@ -1,13 +1,13 @@
 // Each column holds its distinct `texts` in order, and each row's `ranks` among them (-1: missing).
 // It may have `aliases`, the other names of each text, and `show`, which gives a row's cell.
-// `printed` picks the rows for paper, where those found are too many.
-function showTable(box, columns, { size = box.querySelector("tbody").rows.length, printed = (rows) => rows } = {}) {
+// The `leading` rows come first, and are those printed where the rows found are too many.
+function showTable(box, columns, { size = box.querySelector("tbody").rows.length, leading = () => false } = {}) {
   const LONGEST_PRINTED = 500;
   const body = box.querySelector("tbody");
   const headings = [...box.querySelectorAll("th")];
   const search = box.querySelector("input");
   const [previous, next] = box.querySelectorAll(".pager button");
-  const order = Array.from(columns[0].ranks, (_, row) => row);
+  const order = Array.from(columns[0].ranks, (_, row) => row).sort((a, b) => leading(b) - leading(a));
   const words = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase().match(/[\p{L}\p{N}]+([.,]\d+)*/gu) ?? [];
   const plain = (text) => words(text).join(" ");
   let found = order;
@@ -78,7 +78,7 @@ function showTable(box, columns, { size = box.querySelector("tbody").rows.length
       draw();
     });
   }
-  const forPaper = () => draw(found.length > LONGEST_PRINTED ? printed(found) : found, 0, LONGEST_PRINTED);
+  const forPaper = () => draw(found.length > LONGEST_PRINTED && found.some(leading) ? found.filter(leading) : found, 0, LONGEST_PRINTED);
   addEventListener("beforeprint", forPaper);
   addEventListener("afterprint", () => draw());
   matchMedia("print").addEventListener("change", (event) => (event.matches ? forPaper() : draw()));
