@@ -225,7 +225,7 @@ def mend(page, **fields):
 
 def test_an_upload_is_mended_on_the_page(page, tmp_path):
     rows = [
-        f"{700 + i % 20};{1 + i % 9:02}/03/{2022 + i // 20};zzq;{'SR'[i % 4 < 1]};S"
+        f"K-{700 + i % 20};{1 + i % 9:02}/03/{2022 + i // 20};zzq;{'SR'[i % 4 < 1]};S"
         for i in range(40)
     ]
     (path := tmp_path / "lab.csv").write_text("\n".join(["Fall;Tag;Keim;GNT;CIP", *rows]))
