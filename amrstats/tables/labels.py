@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from math import prod
 from numbers import Real
 from unicodedata import normalize
 
@@ -189,9 +190,10 @@ def combinations(
     >>> combinations([np.array([1, 0, 1, 0]), np.array([5, 7, 5, -1])])
     (array([2, 1, 2, 0]), array([3, 1, 0]))
     """
-    key, span = np.zeros(len(columns[0]), np.int64), 1
-    for codes in columns:
-        size = int(codes.max(initial=0)) + 2
+    sizes = [int(codes.max(initial=0)) + 2 for codes in columns]
+    # Hashing is most of the time on millions of rows, and narrow keys hash faster.
+    key, span = np.zeros(len(columns[0]), np.int32 if prod(sizes) < 2**31 else np.int64), 1
+    for codes, size in zip(columns, sizes, strict=True):
         if span * size >= 2**63:
             key, found = pd.factorize(key, sort=True)
             span = len(found)
