@@ -67,11 +67,13 @@ spread
 #
 # ## Compare each country with itself
 #
-# `(1 | country)` gives each country a lasting level. The trend then comes from change within
-# countries, and a country that joins late no longer bends it.
+# `(1 + year | country)` gives each country a lasting level and a trend of its own. The overall
+# trend then comes from change within countries, and a country that joins late no longer bends it.
+# With `(1 | country)` alone, countries that drift apart would make the model too sure of it.
 
 # %%
-fit = amr.bbglm("resistant ~ I(year - 2018) + (1 | country)", rows, trials="tested")
+formula = "resistant ~ I(year - 2018) + (1 + I(year - 2018) | country)"
+fit = amr.bbglm(formula, rows, trials="tested")
 amr.anova(binomial, spread, fit)[["model", "n_params", "aic"]].round()
 
 # %%
@@ -80,14 +82,13 @@ fit.plot()
 # %% [markdown]
 # AIC falls by hundreds or more at each step, and the residuals now follow the band.
 #
-# One doubt remains. If countries drift apart over the years, even this model is too sure of the
-# trend. As a check, give each country a fixed level, and ask for standard errors that allow any
-# pattern within a country.
+# As a check, give each country a fixed level, and ask for standard errors that allow any pattern
+# within a country.
 
 # %%
 robust = amr.bbglm("resistant ~ I(year - 2018) + country", rows, trials="tested", cluster="country")
 
-fits = {"Binomial": binomial, "Beta-binomial": spread, "(1 | country)": fit, "Clustered": robust}
+fits = {"Binomial": binomial, "Beta-binomial": spread, "Own trends": fit, "Clustered": robust}
 trends = pd.concat({name: each.tidy(exponentiate=True) for name, each in fits.items()})
 trends = trends.query("term == 'I(year - 2018)'").droplevel(1).reset_index(names="model")
 trends = trends.rename(columns={"estimate": "odds_ratio"})
@@ -97,7 +98,7 @@ trends[["model", "odds_ratio", "lower", "upper"]].round(3)
 # ## The answer
 #
 # **Within a country, the odds of resistance rise by about 11% a year.** The last two models agree
-# on that, and both intervals hold the true 1.105. Report the clustered one, which is wider.
+# on that, and both intervals hold the true 1.105.
 #
 # Few readers think in odds. Here is the mean prevalence in these countries, had all of them
 # reported in every year. It doubles, from 10% to 20%.
@@ -118,7 +119,6 @@ new.join(fit.predict(new, interval="prevalence")).round(3)
 ratio = trends.set_index("model")
 assert ratio["odds_ratio"].round(2).tolist()[::2] == [1.05, 1.11]
 assert (ratio["lower"].iloc[2:] < 1.105).all() and (ratio["upper"].iloc[2:] > 1.105).all()
-assert ratio.loc["Clustered", "lower"] < ratio.loc["(1 | country)", "lower"]
 assert round(spread.rho, 2) == 0.12 and spread.bse.iloc[1] > 5 * binomial.bse.iloc[1]
 
 # %% [markdown]

@@ -350,7 +350,13 @@ class Fit(ABC):
 
         table = self.table(data)
         grid = Grid.of(self.spec, table, by, {})
-        return plots.effect_plot(self.means(grid), observed(self.spec, table, grid), self.spec.link)
+        seen = None
+        if all(column in table for column in self.spec.required):
+            sample = self.sample(data, same=False)
+            # For an MIC, this is its mean within the interval that was read.
+            values = self._fitted(sample)[0] + self._residuals(sample, "response", 0)
+            seen = observed(sample, values, grid)
+        return plots.effect_plot(self.means(grid), seen, self.spec.link)
 
     def _diagnostics(self, sample: Sample) -> "Figure":
         from amrstats.plots import regression as plots

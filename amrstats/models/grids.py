@@ -14,8 +14,7 @@ from amrstats.checks import as_numbers, check_columns
 from amrstats.errors import InputError, warn
 from amrstats.models.formula import columns_of, complete_rows
 from amrstats.models.formula.design import levels_of, positions
-from amrstats.models.specification import Rows, Specification
-from amrstats.numerics.glm.dilutions import Dilutions
+from amrstats.models.specification import Rows, Sample, Specification
 from amrstats.tables.labels import combinations, distinct
 from amrstats.tables.notes import Notes, inherit
 
@@ -125,15 +124,12 @@ class Grid:
         return inherit(pd.concat([labels, pd.DataFrame(found, columns=names)], axis=1), self.table)
 
 
-def observed(spec: Specification, data: pd.DataFrame, grid: Grid) -> pd.DataFrame | None:
-    """Return the `observed` share or mean log2 MIC, and its `isolates`, at each of a grid's points.
+def observed(sample: Sample, values: np.ndarray, grid: Grid) -> pd.DataFrame:
+    """Return the rows' mean `observed` value, and their `isolates`, at each of a grid's points.
 
-    A number that the grid takes in steps goes to the nearest. Without a response, return None.
+    Rows count as they do in the predicted means. A number goes to the grid's nearest step.
     """
-    if any(column not in data for column in spec.required):
-        return None
-    sample = spec.sample(data)
-    problem, rows = sample.problem, data[sample.used]
+    problem, rows = sample.problem, sample.data[sample.used]
     codes, levels = {}, {}
     for name in grid.names:
         levels[name] = grid.values.get(name) or grid.groups[name].unique().tolist()
@@ -141,15 +137,14 @@ def observed(spec: Specification, data: pd.DataFrame, grid: Grid) -> pd.DataFram
         if (codes[name] < 0).any() and name in grid.values and rows[name].dtype.kind in "iuf":
             edges = np.convolve(levels[name], [0.5, 0.5], "valid")
             codes[name] = np.searchsorted(edges, rows[name].to_numpy(float))
-    family, size = problem.family, problem.weights * problem.trials
-    value = family.middle if isinstance(family, Dilutions) else problem.events / problem.trials
-    sums = pd.DataFrame({"observed": size * value, "isolates": size})
+    w = problem.weights
+    sums = pd.DataFrame({"observed": w * values, "rows": w, "isolates": w * problem.trials})
     known = np.min(list(codes.values()), axis=0) >= 0
     sums = sums[known].groupby([code[known] for code in codes.values()]).sum()
     places = sums.index.to_frame().to_numpy().T
     labels = {n: [levels[n][i] for i in at] for n, at in zip(grid.names, places, strict=True)}
-    shown = sums.assign(observed=sums["observed"] / sums["isolates"]).reset_index(drop=True)
-    return pd.concat([pd.DataFrame(labels), shown], axis=1)
+    sums["observed"] /= sums.pop("rows")
+    return pd.concat([pd.DataFrame(labels), sums.reset_index(drop=True)], axis=1)
 
 
 def warn_if_ungrouped(spec: Specification, columns: Container[Any]) -> None:

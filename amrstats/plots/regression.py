@@ -152,7 +152,8 @@ def effect_plot(means: pd.DataFrame, observed: pd.DataFrame | None, link: str) -
         )
     continuous = means[x].dtype.kind in "iuf" and means[x].nunique() > 2
     levels = pd.Index(means[x].unique())
-    with themed(6.5, 4 if continuous else max(2.5, 1.2 + 0.2 * min(len(means), 300))) as figure:
+    width = 6.5 + 0.07 * max(len(str(name)) for name, _ in series)
+    with themed(width, 4 if continuous else max(2.5, 1.2 + 0.2 * min(len(means), 300))) as figure:
         axes, handles = figure.subplots(), []
         for i, (name, rows) in enumerate(series):
             colour, (line, marker) = COLOURS[i % len(COLOURS)], _STYLES[i // len(COLOURS)]
@@ -172,7 +173,7 @@ def effect_plot(means: pd.DataFrame, observed: pd.DataFrame | None, link: str) -
                 xy = (where, seen["observed"])[:: 1 if continuous else -1]
                 axes.scatter(*xy, area, facecolors="none", edgecolors=colour, linewidths=0.9)
         if observed is not None:
-            caption = "Circles: as observed, without adjustment; larger with more isolates"
+            caption = "Circles: means of the observed rows, unadjusted; larger with more isolates"
             figure.supxlabel(caption, color=MUTED, fontsize=8)
         shares = link != "identity"
         label = f"{'Predicted resistance' if shares else 'Typical MIC (mg/L)'}, with 95% interval"

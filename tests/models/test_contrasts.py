@@ -80,9 +80,9 @@ def test_means_by_many_groups_equal_those_taken_one_by_one(terms, panel, monkeyp
 
 def test_an_effect_plot_shows_the_observed_shares(panel):
     fit = amr.bbglm("resistant ~ year + pc1", panel, "tested")
-    sums = panel.groupby("year", as_index=False)[["resistant", "tested"]].sum()
+    shares = panel.eval("resistant / tested").groupby(panel["year"]).mean()
     circles = fit.plot("effect", "year").axes[0].collections[-1].get_offsets()
-    assert_allclose(circles.T, [sums["year"], sums["resistant"] / sums["tested"]])
+    assert_allclose(circles.T, [shares.index, shares])
     assert len(fit.plot("effect", "pc1", data=panel[["year", "pc1"]]).axes[0].collections) == 1
 
 

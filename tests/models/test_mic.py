@@ -126,11 +126,17 @@ def test_a_table_of_isolates_needs_one_drug_and_no_year():
     isolates = amr.datasets.example_isolates()
     with pytest.raises(amr.InputError, match="antibiotics"):
         amr.mic_model("mic ~ year", isolates)
-    rows = isolates[isolates["antibiotic"] == "Gentamicin"]
+    rows = isolates[isolates["antibiotic"] == "Vancomycin"]
     with pytest.warns(amr.DataWarning, match="organisms"):
         amr.mic_model("mic ~ year", rows)
     fit = amr.mic_model("mic ~ year + organism", rows)
     assert_allclose(fit.predict(rows), fit.fittedvalues)
+
+
+def test_two_populations_bring_a_warning(mics):
+    mics["mic"] = np.resize(["<=0.06", "<=0.06", "0.125", "0.25", "16", ">32"], len(mics))
+    with pytest.warns(amr.DataWarning, match="a wild type and a resistant group"):
+        amr.mic_model("mic ~ year", mics)
 
 
 def test_a_ward_below_the_panel_has_only_an_upper_limit(mics):

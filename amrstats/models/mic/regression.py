@@ -3,12 +3,15 @@
 import pandas as pd
 
 from amrstats.checks import listed
-from amrstats.errors import InputError
+from amrstats.errors import InputError, warn
 from amrstats.models.mic.results import MicRegression, with_year
 from amrstats.models.regression import estimate_model
 from amrstats.models.specification import Sample, Specification, specify
 from amrstats.numerics.glm.dilutions import Dilutions
 from amrstats.tables.labels import label_codes
+
+# A wild type spans three to five dilutions, which is an SD of about 1.
+_WIDE = 3.0
 
 
 def mic_model(
@@ -73,6 +76,13 @@ def mic_model(
         )
     fit = estimate_model(spec, _unmixed(spec, sample), inference=inference)
     assert isinstance(fit, MicRegression)
+    if (widest := fit.predict_sigma().max()) > _WIDE:
+        fit.notes.append(
+            f"These MICs spread by {widest:.1f} dilutions, which is more than one population does. "
+            "They are probably a wild type and a resistant group, and the coefficients then show "
+            "a change in their mix, not creep. See plot(), and model that share with logistic."
+        )
+        warn(fit.notes[-1])
     return fit
 
 
