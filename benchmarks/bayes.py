@@ -2,6 +2,7 @@
 
 python benchmarks/bayes.py speed COUNTS.csv BAMBI_PYTHON
 python benchmarks/bayes.py pathogens COUNTS.csv
+python benchmarks/bayes.py mixed
 python benchmarks/bayes.py calibration [SIMULATIONS]
 
 BAMBI_PYTHON is an interpreter that has bambi and nutpie, in an environment of its own.
@@ -165,6 +166,31 @@ def pathogens(path):
     print(pd.DataFrame(rows).T.round(4).to_string())
 
 
+def mixed():
+    """Sample four designs and a smooth with the defaults, beside their likelihood fits."""
+    rng, (country, hospital, year) = np.random.default_rng(0), np.indices((20, 4, 8)).reshape(3, -1)
+    level, slope = rng.multivariate_normal([0, 0], [[0.5, 0.02], [0.02, 0.004]], 20)[country].T
+    eta = -1.5 + level + (0.06 + slope) * (year - 3.5) + rng.normal(0, 0.1, 8)[year]
+    mu = special.expit(eta + rng.normal(0, 0.3, (20, 4))[country, hospital])
+    data = pd.DataFrame({"country": country, "hospital": hospital, "year": 2015 + year})
+    data["tested"] = np.ceil(rng.lognormal(4.5, 1, len(data))).astype(int)
+    data["resistant"] = rng.binomial(data["tested"], rng.beta(200 * mu, 200 * (1 - mu)))
+    data, rows = data.sample(frac=0.7, random_state=0), {}
+    for terms in (
+        "year + (1 + year | country)",
+        "year + (1 | country/hospital)",
+        "year + (1 | country:hospital) + (1 | year)",
+        "year + (1 + year | country) + (1 | country:hospital) + (1 | year)",
+        "s(year) + (1 | country:hospital)",
+    ):
+        start = time.process_time()
+        fit = amr.bayes_bbglm(f"resistant ~ {terms}", data, "tested")
+        cost = {"cpu": time.process_time() - start, "steps": fit.draws.statistics["n_steps"].mean()}
+        gap = fit.predict() - amr.bbglm(fit.formula, data, "tested").predict()
+        rows[terms] = fit.diagnostics | cost | {"gap": gap.abs().mean()}
+    print(pd.DataFrame(rows).T.round(4).to_string())
+
+
 def calibration(simulations="1000"):
     test = runpy.run_path(Path(__file__).parents[1] / "tests/models/bayes/test_calibration.py")
     # Seeds that the test does not use.
@@ -174,7 +200,7 @@ def calibration(simulations="1000"):
 
 
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (speed, pathogens, calibration)}
+    jobs = {job.__name__: job for job in (speed, pathogens, mixed, calibration)}
     if len(sys.argv) < 2 or sys.argv[1] not in jobs:
         sys.exit(__doc__)
     jobs[sys.argv[1]](*sys.argv[2:])

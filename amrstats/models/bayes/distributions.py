@@ -54,7 +54,7 @@ class StudentT(Distribution):
 
 @dataclass(frozen=True, repr=False)
 class HalfNormal(Distribution):
-    """A prior for the standard deviation of a random intercept.
+    """A prior for the standard deviations of a random term, or of a smooth.
 
     Examples
     --------

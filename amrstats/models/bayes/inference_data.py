@@ -9,6 +9,7 @@ from scipy import special
 
 from amrstats.models.bayes.pointwise import log_likelihoods
 from amrstats.models.bayes.predictions import PosteriorFit
+from amrstats.models.random_terms import effect_index, has_one_intercept, spreads
 from amrstats.models.specification import Sample
 
 _MOST_CELLS = 25_000_000
@@ -16,12 +17,11 @@ _MOST_CELLS = 25_000_000
 
 def to_arviz(fit: PosteriorFit, sample: Sample | None) -> Any:
     spec, draws, chains = fit.spec, fit.draws, fit.settings.chains
-    labels = {
+    labels: dict[str, Any] = {
         "chain": np.arange(chains),
         "draw": np.arange(fit.settings.draws),
         "term": spec.mean.names,
         "dispersion_term": spec.dispersion.names,
-        "group": [str(level) for level in spec.group_levels],
     }
 
     def dataset(**variables: tuple[np.ndarray, list[str]]) -> xr.Dataset:
@@ -33,9 +33,15 @@ def to_arviz(fit: PosteriorFit, sample: Sample | None) -> Any:
         variables["dispersion_coef"] = draws.dispersion.copy(), ["dispersion_term"]
     else:
         variables["rho"] = special.expit(draws.dispersion.ravel()), []
-    variables["sd"] = draws.sd.flatten(), []
-    if not any(term.forgotten for term in spec.random):
-        variables["effect"] = draws.effects.copy(), ["group"]
+    (names, values), (index, matrix) = spreads(spec, draws.theta), effect_index(spec)
+    effects = (matrix @ draws.effects.T).T
+    if len(spec.random) == 1 and has_one_intercept(spec.random):
+        labels["group"] = [str(level) for level in index["level"]]
+        variables |= {"sd": (values[:, 0], []), "effect": (effects, ["group"])}
+    else:
+        labels["group"] = [f"{group}[{level}]: {term}" for group, level, term in index.to_numpy()]
+        labels["spread"] = [f"{group}: {term}" for group, term in names.to_numpy()]
+        variables |= {"random": (values, ["spread"]), "effect": (effects, ["group"])}
     kind = "prior" if fit.settings.prior_only else "posterior"
     groups: dict[str, Any] = {kind: dataset(**variables)}
     if draws.statistics:

@@ -38,7 +38,10 @@ class Expansion(NamedTuple):
 
 
 def expand(problem: Problem, priors: Priors, sd: np.ndarray) -> Expansion:
-    """Climb by damped Newton steps, with EM for the SDs. `sd` says which each effect has."""
+    """Climb by damped Newton steps, with EM for the SDs. `sd` says which each effect has.
+
+    Correlations are taken to be 0.
+    """
     effects = (
         problem.random.matrix if problem.random else sparse.csr_array((len(problem.design), 0))
     )
@@ -46,7 +49,7 @@ def expand(problem: Problem, priors: Priors, sd: np.ndarray) -> Expansion:
     prior = joined(priors.mean, priors.dispersion)
     p, k, counts = x.shape[1], len(prior.df), np.bincount(sd)
     scale = np.where(prior.shrunk, _FIRST_SCALE, prior.scale)
-    w, sds = np.zeros(k + len(sd)), np.full(len(counts), min(priors.group_scale, _FIRST_SCALE))
+    w, sds = np.zeros(k + len(sd)), np.minimum(priors.sd_scales, _FIRST_SCALE)
 
     def predictors(w: np.ndarray) -> np.ndarray:
         return np.array([x @ w[:p] + effects @ w[k:], z @ w[p:k]])
@@ -83,7 +86,7 @@ def expand(problem: Problem, priors: Priors, sd: np.ndarray) -> Expansion:
                 break
         squares = np.bincount(sd, w[k:] ** 2 + _variances(solve, k, len(sd)))
         # The mode of log(SD) under its half-normal prior solves a quadratic in SD squared.
-        radical = np.hypot(counts - 1, 2 * np.sqrt(np.abs(squares)) / priors.group_scale)
+        radical = np.hypot(counts - 1, 2 * np.sqrt(np.abs(squares)) / priors.sd_scales)
         sds = np.sqrt(2 * np.abs(squares) / (counts - 1 + radical))
         if max(reach, np.abs(sds / before - 1).max(initial=0)) < _TOLERANCE:
             break

@@ -1,11 +1,11 @@
 """The Bayesian regression as an ordinary PyMC model.
 
     resistant ~ BetaBinomial(tested, mu phi, (1 - mu) phi),   or Binomial(tested, mu)
-    link(mu)  = design @ coef + offset + effect[group]
+    link(mu)  = design @ coef + offset + sum(effect_design * effect[effect_places])
     logit(rho) = dispersion_design @ dispersion_coef,          phi = 1 / rho - 1
 
     coef      = to_coef @ (coef_scaled, shrunk_z * shrunk_scale)
-    effect    = sd * effect_z,   effect_z ~ Normal(0, 1),   sd ~ HalfNormal
+    effect    = L effect_z,   effect_z ~ Normal(0, 1),   with L as in `covariance.py`
 
 `coef_scaled` has independent normal or t priors, on the scales that `priors.py` chooses. The shrunk
 coefficients have the regularised horseshoe of Piironen and Vehtari (2017).
@@ -23,6 +23,7 @@ import pytensor
 import pytensor.tensor as pt
 
 from amrstats.errors import InputError
+from amrstats.models.bayes.covariance import layout, theta_of
 from amrstats.models.bayes.posterior import LEAST_ODDS
 from amrstats.models.bayes.priors import NORMAL_DF, Priors
 from amrstats.models.specification import Specification
@@ -40,7 +41,8 @@ _MOST_TESTED = 2**31 - 1  # PyMC keeps counts in 32 bits
 _DIMS = {
     "design": ("row", "term"),
     "dispersion_design": ("row", "dispersion_term"),
-    **dict.fromkeys(("offset", "tested", "observed", "weights", "group"), ("row",)),
+    **dict.fromkeys(("offset", "tested", "observed", "weights"), ("row",)),
+    **dict.fromkeys(("effect_design", "effect_places"), ("row", "slot")),
 }
 
 
@@ -51,11 +53,12 @@ class Form(NamedTuple):
     heavy_tails: bool
     horseshoe: bool
     grouped: bool
+    correlated: bool
 
 
 def describe(problem: Problem, priors: Priors) -> tuple[Form, Arrays]:
     """Return a model's form and its numbers."""
-    dispersed = bool(problem.dispersion.shape[1])
+    dispersed, random = bool(problem.dispersion.shape[1]), problem.random
     # A binomial row that occurs w times is one row with w times the isolates.
     copies = 1 if dispersed else problem.weights
     if (copies * problem.trials).max() > _MOST_TESTED:
@@ -80,16 +83,18 @@ def describe(problem: Problem, priors: Priors) -> tuple[Form, Arrays]:
         weighted=dispersed and bool((problem.weights != 1).any()),
         heavy_tails=bool((np.r_[priors.mean.df, priors.dispersion.df] < NORMAL_DF).any()),
         horseshoe=bool(priors.mean.shrunk.any()),
-        grouped=problem.groups is not None,
+        grouped=bool(random),
+        correlated=any(t.covariance == "full" and t.width > 1 for t in random.terms),
     )
     if form.dispersed:
         arrays |= {"dispersion_design": problem.dispersion, "weights": problem.weights}
     if form.horseshoe:
         arrays["horseshoe"] = np.array([priors.global_scale, priors.slab])
-    if problem.groups is not None:
-        arrays |= {
-            "group": problem.groups.astype(np.int64),
-            "sd_scale": np.array(priors.group_scale),
+    if form.grouped:
+        arrays |= layout(random) | {
+            "effect_design": random.matrix.data.reshape(len(problem.design), -1),
+            "effect_places": random.matrix.indices.reshape(len(problem.design), -1),
+            "sd_scale": priors.sd_scales,
         }
     return form, arrays
 
@@ -103,7 +108,20 @@ def coordinates(spec: Specification, priors: Priors, rows: int) -> Coords:
         "free_term": list(terms[~shrunk]),
         "shrunk_term": list(terms[shrunk]),
         "dispersion_term": spec.dispersion.names,
-        "level": [str(level) for level in spec.group_levels],
+        "spread": [f"{term.group}: {name}" for term in spec.random for name in term.names],
+        "pair": [
+            f"{term.group}: {first}, {second}"
+            for term in spec.random
+            if term.covariance == "full"
+            for i, second in enumerate(term.names)
+            for first in term.names[:i]
+        ],
+        "level": [
+            f"{term.group}[{level}]: {name}"
+            for term in spec.random
+            for level in (range(len(term.levels)) if term.forgotten else term.labels)
+            for name in (range(len(term.back)) if term.smooth else term.names)
+        ],
     }
 
 
@@ -122,9 +140,8 @@ def build_model(form: Form, arrays: Arrays, coords: Coords) -> pm.Model:
         coef = pm.Deterministic("coef", data["to_coef"] @ scaled, dims="term")
         eta = data["design"] @ coef + data["offset"]
         if form.grouped:
-            sd = pm.HalfNormal("sd", data["sd_scale"])
-            effect = sd * pm.Normal("effect_z", dims="level")
-            eta += pm.Deterministic("effect", effect, dims="level")[data["group"]]
+            columns, places = data["effect_design"], data["effect_places"].ravel()
+            eta += (columns * _effects(form, data)[places].reshape(columns.shape)).sum(axis=1)
         _likelihood(eta, form, data)
     return model
 
@@ -134,6 +151,18 @@ def _prior(name: str, dim: str, form: Form, data: dict[str, Any]) -> Any:
     if form.heavy_tails:
         return pm.StudentT(f"{name}_scaled", nu=df, mu=centre, sigma=scale, dims=dim)
     return pm.Normal(f"{name}_scaled", centre, scale, dims=dim)
+
+
+def _effects(form: Form, data: dict[str, Any]) -> Any:
+    theta = pm.HalfNormal("sd", data["sd_scale"], dims="spread")
+    z = pm.Normal("effect_z", dims="level")
+    if not form.correlated:
+        return pm.Deterministic("effect", theta[data["own_theta"]] * z, dims="level")
+    shape, (effect, earlier, entry) = data["partial_shape"], (data["lower"][i] for i in range(3))
+    partial = 2 * pm.Beta("partial_cor_01", shape, shape, dims="pair") - 1
+    theta = pm.Deterministic("cholesky", theta_of(theta, partial, data))
+    effects = (theta[data["own_theta"]] * z)[effect].inc(theta[entry] * z[earlier])
+    return pm.Deterministic("effect", effects, dims="level")
 
 
 def _horseshoe(constants: Any) -> Any:

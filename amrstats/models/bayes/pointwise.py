@@ -29,16 +29,21 @@ def predictors(
     A new group's effect is drawn from its name and the seed, so that all its rows share it, in
     this call and any other. Without a seed it has none.
     """
-    count = len(draws.coef)
-    for run in runs(len(rows.groups), draws, cells):
-        eta, groups = rows.design[run] @ draws.coef.T + rows.offset[run, None], rows.groups[run]
-        if draws.sd.size:
-            new = groups < 0
-            eta[~new] += draws.effects.T[groups[~new]]
-            if seed is not None and new.any():
-                keys, which = np.unique(rows.keys[run][new], return_inverse=True)
-                fresh = [_scores(count, [seed, key, 1]) for key in keys.tolist()]
-                eta[new] += np.array(fresh)[which] * draws.sd.T
+    random, count = rows.random, len(draws.coef)
+    effects = np.ascontiguousarray(draws.effects.T)
+    for run in runs(len(rows.offset), draws, cells):
+        eta = rows.design[run] @ draws.coef.T + rows.offset[run, None]
+        if random:
+            eta += random.matrix[run] @ effects
+        for t, (term, part) in enumerate(zip(random.terms, random.theta_slices, strict=True)):
+            if seed is None or not (new := term.codes[run] < 0).any():
+                continue
+            keys = np.zeros(new.sum(), int) if term.keys is None else term.keys[run][new]
+            keys, which = np.unique(keys, return_inverse=True)
+            root = np.where(term.entries < 0, 0, draws.theta[:, part][:, term.entries])
+            for j in range(term.width):
+                fresh = np.array([_scores(count, [seed, key, 1, t, j]) for key in keys.tolist()])
+                eta[new] += fresh[which] * (term.columns[run][new] @ root[:, :, j].T)
         yield run, eta
 
 
@@ -49,7 +54,7 @@ def _scores(count: int, seed: list[int]) -> np.ndarray:
 
 
 def median_predictor(draws: Draws, rows: Rows) -> np.ndarray:
-    eta = np.empty(len(rows.groups))
+    eta = np.empty(len(rows.offset))
     for run, values in predictors(draws, rows, None):
         eta[run] = quantiles(values, [0.5])[0]
     return eta

@@ -22,13 +22,13 @@ class Draws(NamedTuple):
 
     coef: np.ndarray
     dispersion: np.ndarray  # the coefficients of logit(rho)
-    sd: np.ndarray
-    effects: np.ndarray
+    theta: np.ndarray  # as `RandomEffects` lays them out; for one intercept, its SD
+    effects: np.ndarray  # on the random terms' scaled columns
     statistics: dict[str, np.ndarray]  # the sampler's, by chain and draw
 
     def at(self, places: np.ndarray) -> "Draws":
         return Draws(
-            self.coef[places], self.dispersion[places], self.sd[places], self.effects[places], {}
+            self.coef[places], self.dispersion[places], self.theta[places], self.effects[places], {}
         )
 
 

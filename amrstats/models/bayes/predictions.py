@@ -15,6 +15,7 @@ from amrstats.models.bayes.pointwise import quantiles
 from amrstats.models.bayes.posterior import Draws, Settings
 from amrstats.models.bayes.priors import Priors
 from amrstats.models.fits import INTERVALS, Fit
+from amrstats.models.random_terms import effect_index, spreads
 from amrstats.models.specification import Rows, Sample
 from amrstats.numerics.glm.links import LINKS
 from amrstats.numerics.glm.predictive import draw_counts, draw_prevalence
@@ -38,6 +39,18 @@ class PosteriorFit(Fit):
                 "Fit it again, and save it with groups=True.",
                 code="allow",
             )
+
+    def spread_table(self, level: float = 0.95) -> pd.DataFrame:
+        """Return the medians and limits of the random terms' SDs and correlations."""
+        names, values = spreads(self.spec, self.draws.theta)
+        middle, lower, upper = np.quantile(values, [0.5, (1 - level) / 2, (1 + level) / 2], axis=0)
+        return names.assign(estimate=middle, lower=lower, upper=upper)
+
+    def effect_table(self, level: float = 0.95, *, centred: bool = False) -> pd.DataFrame:
+        names, matrix = effect_index(self.spec, centred)
+        values = matrix @ self.draws.effects.T
+        lower, upper = np.quantile(values, [(1 - level) / 2, (1 + level) / 2], axis=1)
+        return names.assign(estimate=values.mean(axis=1), lower=lower, upper=upper)
 
     def linear(self, rows: Rows) -> np.ndarray:
         return pointwise.median_predictor(self.draws, rows)
@@ -64,7 +77,10 @@ class PosteriorFit(Fit):
     def average_draws(self, rows: Rows, weights: np.ndarray) -> np.ndarray:
         """Return draws of these rows' weighted mean proportion, joint from call to call."""
         # Once a predictor is set to one value, many rows are alike.
-        table = pd.DataFrame(rows.design).assign(o=rows.offset, g=rows.groups, k=rows.keys)
+        arrays = [rows.design, rows.offset]
+        for term in rows.random.terms:
+            arrays += [term.columns, term.codes, term.codes if term.keys is None else term.keys]
+        table = pd.concat(map(pd.DataFrame, arrays), axis=1)
         kind = pd.factorize(pd.util.hash_pandas_object(table, index=False))[0]
         first = np.unique(kind, return_index=True)[1]
         rows, shares = rows.take(first), np.bincount(kind, weights) / weights.sum()
@@ -78,7 +94,7 @@ class PosteriorFit(Fit):
 
         A row that lacks what this `kind` needs is passed over.
         """
-        design, usable = np.zeros((len(rows.groups), 0)), np.ones(len(rows.groups), bool)
+        design, usable = np.zeros((len(rows.offset), 0)), np.ones(len(rows.offset), bool)
         if kind != "confidence":
             known, spread = self.spec.evaluator(new, self.spec.dispersion.columns)
             design = self.spec.dispersion.matrix(spread)[rows.complete[known]]
@@ -97,7 +113,7 @@ class PosteriorFit(Fit):
     def _limits(
         self, new: pd.DataFrame, rows: Rows, interval: str, trials: np.ndarray | None, level: float
     ) -> np.ndarray:
-        limits, tails = np.full((2, len(rows.groups)), np.nan), [(1 - level) / 2, (1 + level) / 2]
+        limits, tails = np.full((2, len(rows.offset)), np.nan), [(1 - level) / 2, (1 + level) / 2]
         for places, mu, rho, n in self._means(new, rows, interval, trials, self.settings.seed):
             found = quantiles(mu, tails)
             # Monte Carlo error must not make an interval narrower than the one that it holds.

@@ -9,6 +9,7 @@ import pandas as pd
 
 from amrstats.checks import listed, suggestion
 from amrstats.errors import InputError
+from amrstats.models.bayes.covariance import LKJ_SHAPE, draw_effects
 from amrstats.models.bayes.distributions import (
     Distribution,
     HalfNormal,
@@ -18,9 +19,10 @@ from amrstats.models.bayes.distributions import (
 )
 from amrstats.models.bayes.posterior import Draws
 from amrstats.models.bayes.scaling import standardise
-from amrstats.models.formula import Design
+from amrstats.models.formula import Design, parse
 from amrstats.models.specification import Specification
 from amrstats.numerics.glm.likelihood import Problem
+from amrstats.numerics.glm.random_effects import RandomEffects
 
 Chosen = Mapping[str | tuple[str, ...], Distribution]
 
@@ -48,7 +50,7 @@ class Block(NamedTuple):
 class Priors(NamedTuple):
     mean: Block
     dispersion: Block
-    group_scale: float  # of the half-normal
+    sd_scales: np.ndarray  # of the half-normals, for each SD of each random term
     global_scale: float  # of the horseshoe's half-Cauchy
     slab: float
 
@@ -58,14 +60,7 @@ def assign_priors(
 ) -> tuple[Priors, pd.DataFrame]:
     """Return the priors, and a table that states them."""
     chosen, weights = _checked("priors", chosen), problem.weights
-    group, lines = _GROUP_SD, []
-    if spec.group is not None:
-        keys = [key for key in chosen if _bare(key) == f"1|{_bare(spec.group)}"]
-        for key in keys:
-            if not isinstance(prior := chosen.pop(key), HalfNormal):
-                raise InputError(f"The prior of {key!r} is for an SD: use amr.HalfNormal(scale).")
-            group = prior
-        lines = [("group", f"(1 | {spec.group})", repr(group), "for its SD", not keys)]
+    sd_scales, lines = _random_priors(spec, chosen)
     level = Normal(0 - float(np.average(problem.offset, weights=weights)), _EFFECT_SD)
     given = _by_column("priors", spec.mean, chosen)
     mean, stated = _block(spec.mean, problem.design, weights, given, (level, Normal(0, _EFFECT_SD)))
@@ -88,7 +83,45 @@ def assign_priors(
         global_scale = shoe.expected / (count - shoe.expected) * 2 / np.sqrt(weights.sum())
         slab = shoe.slab
     table = pd.DataFrame(lines, columns=["component", "term", "prior", "applies", "default"])
-    return Priors(mean, spread, float(group.scale), float(global_scale), float(slab)), table
+    return Priors(mean, spread, sd_scales, float(global_scale), float(slab)), table
+
+
+def _random_priors(
+    spec: Specification, chosen: dict[Any, Distribution]
+) -> tuple[np.ndarray, list[tuple[Any, ...]]]:
+    """Take the random terms' priors out of `chosen`. Return each SD's scale, and lines on them."""
+    given, known = {}, {str(term.bar) for term in spec.random}
+    for key, prior in list(chosen.items()):
+        bars = _bars(spec, key)
+        # s(year) also names the smooth's straight line, which may have a prior of its own.
+        if bars and bars <= known and ("|" in key or isinstance(prior, HalfNormal)):
+            if not isinstance(prior, HalfNormal):
+                raise InputError(f"The prior of {key!r} is for an SD: use amr.HalfNormal(scale).")
+            given |= dict.fromkeys(bars, prior)
+            del chosen[key]
+    scales: list[float] = []
+    lines = []
+    for term in spec.random:
+        prior, label = given.get(str(term.bar), _GROUP_SD), term.label
+        scales += [prior.scale] * len(term.names)
+        plain = term.smooth or term.names == ["Intercept"]
+        applies = "for its SD" if plain else "for each SD, with columns scaled to unit size"
+        lines.append(("group", label, repr(prior), applies, str(term.bar) not in given))
+        if term.covariance == "full" and len(term.names) > 1:
+            lines.append(("group", label, f"LKJ({LKJ_SHAPE})", "for the correlations", True))
+    return np.array(scales, float), lines
+
+
+def _bars(spec: Specification, key: object) -> set[str]:
+    """Return the random terms that a key names, in any spelling that a formula allows."""
+    if not isinstance(key, str):
+        return set()
+    try:
+        return set(
+            map(str, parse(f"~ {key}" if "(" in key else f"~ ({key})", spec.required).random)
+        )
+    except InputError:
+        return set()
 
 
 def _checked(argument: str, chosen: object) -> dict[Any, Distribution]:
@@ -123,7 +156,7 @@ def _by_column(
     for key, prior in chosen.items():
         if isinstance(prior, HalfNormal):
             raise InputError(
-                f"HalfNormal is for the SD of the model's random intercept, not for {key!r}. "
+                f"HalfNormal is for the SD of one of the model's random terms, not for {key!r}. "
                 'Name that as the formula does: priors={"(1 | country)": amr.HalfNormal(1)}.'
             )
         for name in key if isinstance(key, tuple) else (key,):
@@ -189,7 +222,9 @@ def side_effects(spec: Specification, priors: Priors) -> list[str]:
     return notes
 
 
-def draw_priors(priors: Priors, groups: int, count: int, rng: np.random.Generator) -> Draws:
+def draw_priors(
+    priors: Priors, random: RandomEffects, count: int, rng: np.random.Generator
+) -> Draws:
     coefficients = []
     for block in (priors.mean, priors.dispersion):
         values = block.scale * rng.standard_t(block.df, (count, len(block.df)))
@@ -199,7 +234,6 @@ def draw_priors(priors: Priors, groups: int, count: int, rng: np.random.Generato
         coefficients.append(
             (block.back @ np.linalg.solve(block.loadings, (block.centre + values).T)).T
         )
-    sd = priors.group_scale * np.abs(rng.standard_normal((count, min(groups, 1))))
     return Draws(
-        coefficients[0], coefficients[1], sd, sd * rng.standard_normal((count, groups)), {}
+        coefficients[0], coefficients[1], *draw_effects(random, priors.sd_scales, count, rng), {}
     )

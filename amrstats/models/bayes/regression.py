@@ -44,8 +44,8 @@ def bayes_bbglm(
         As for `bbglm`.
     priors : mapping, optional
         `Normal`, `StudentT` or `Horseshoe` by coefficient, by term, by a tuple of these or by a
-        prefix such as "pc*"; `HalfNormal` for "(1 | group)". The rest get weakly informative
-        priors, which do not depend on the predictors' units.
+        prefix such as "pc*"; `HalfNormal` for a random term or a smooth. The rest get weakly
+        informative priors, which do not depend on the predictors' units.
     dispersion_priors : mapping, optional
         The same, for the coefficients of logit(rho).
     prior_only : bool, default False
@@ -144,8 +144,8 @@ def _estimate(
     settings: Settings,
     n_jobs: int | None,
 ) -> BayesianRegression:
-    problem, groups = sample.problem, len(spec.group_levels)
-    settings = _checked(settings, spec.mean.width + spec.dispersion.width + groups)
+    problem = sample.problem
+    settings = _checked(settings, spec.mean.width + spec.dispersion.width + problem.random.size)
     if n_jobs != -1 and n_jobs is not None:
         check_whole("n_jobs", n_jobs)
     with one_thread():
@@ -153,7 +153,7 @@ def _estimate(
     notes = warnings_about_rows(spec, sample) + side_effects(spec, priors)
     if settings.prior_only:
         count, rng = settings.chains * settings.draws, np.random.default_rng(settings.seed)
-        samples: Iterable[Draws] = [draw_priors(priors, groups, count, rng)]
+        samples: Iterable[Draws] = [draw_priors(priors, problem.random, count, rng)]
     else:
         from amrstats.models.bayes.sampling import attempts
 
@@ -219,11 +219,12 @@ def _leaning_on_priors(
                 f"{word} isolate is resistant{where}, so the data bound that prevalence on one "
                 "side only, and the prior on the other."
             )
-    if 0 < (groups := len(spec.group_levels)) < 5:
-        notes.append(
-            f"With {groups} level(s) of {spec.group}, the SD among them rests mostly on its prior, "
-            "and so does the interval for a new one."
-        )
+    notes += dict.fromkeys(
+        f"With {len(term.levels)} level(s) of {term.group}, the SD among them rests mostly on its "
+        "prior, and so does the interval for a new one."
+        for term in spec.random
+        if len(term.levels) < 5 and not term.smooth
+    )
     spread = np.linalg.solve(priors.mean.back, draws.coef.T).std(axis=1)
     default = table.loc[table["component"] == "mean", "default"].to_numpy(bool)
     if (weak := default & (spread > priors.mean.scale / 2)).any():

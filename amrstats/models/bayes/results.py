@@ -15,6 +15,7 @@ from amrstats.models.bayes.predictions import PosteriorFit
 from amrstats.models.bayes.priors import Priors
 from amrstats.models.bayes.summary import summarise
 from amrstats.models.fits import Totals, check_coverage
+from amrstats.models.random_terms import by_group, effect_index, has_one_intercept, spreads
 from amrstats.models.specification import Rows, Sample, Specification
 from amrstats.models.summary import Summary
 from amrstats.numerics.glm.likelihood import Problem
@@ -112,29 +113,33 @@ class BayesianRegression(PosteriorFit):
 
     @property
     def re_sd(self) -> float | None:
-        return float(np.median(self.draws.sd)) if self.draws.sd.size else None
+        alone = has_one_intercept(self.spec.random)
+        return float(np.median(self.draws.theta[:, 0])) if alone else None
 
     @property
-    def random_effects(self) -> pd.Series | None:
-        """Each group's posterior mean departure, on the link scale."""
-        if self.spec.group is None:
-            return None
-        self.check_effects()
-        levels = pd.Index(self.spec.group_levels, name=self.spec.group)
-        return pd.Series(self.draws.effects.mean(axis=0), levels, name="effect")
+    def theta(self) -> np.ndarray:
+        return np.median(self.draws.theta, axis=0)
+
+    @property
+    def random_effects(self) -> pd.Series | dict[str, pd.DataFrame] | None:
+        """Each group's posterior mean departure, on the link scale.
+
+        One random intercept gives a Series. Otherwise each grouping has a table of levels by terms.
+        """
+        return by_group(self.spec, self.draws.effects.mean(axis=0))
 
     @cached_property
     def fit_of_rows(self) -> tuple[float, float]:
         """The log-likelihood at the posterior mean, and its mean over some of the draws."""
         problem, draws, count = self.sample().problem, self.draws, len(self.draws.coef)
-        coef, dispersion, sd, effects = (np.mean(a, axis=0, keepdims=True) for a in draws[:4])
+        coef, dispersion, theta, effects = (np.mean(a, axis=0, keepdims=True) for a in draws[:4])
         some = draws.at(np.random.default_rng(0).permutation(count)[:_DEVIANCE_DRAWS])
 
         def total(draws: Draws) -> float:
             parts = pointwise.log_likelihoods(draws, problem)
             return float(sum(problem.weights[run] @ each.mean(axis=1) for run, each in parts))
 
-        return total(Draws(coef, dispersion, sd, effects, {})), total(some)
+        return total(Draws(coef, dispersion, theta, effects, {})), total(some)
 
     @property
     def llf(self) -> float:
@@ -178,21 +183,29 @@ class BayesianRegression(PosteriorFit):
         """Return `term`, `estimate`, `std_error`, `statistic`, `p_value`, `lower` and `upper`.
 
         `exponentiate=True` turns the estimate and limits into odds ratios (hazard ratios for
-        cloglog). `component="dispersion"` gives the coefficients of logit(rho), and "group"
-        the random intercept's effects.
+        cloglog). `component="dispersion"` gives the coefficients of logit(rho).
+
+        `component="random"` gives `group`, `term`, `estimate`, `lower` and `upper` for the random
+        terms' SDs and correlations, and `component="effects"` for each `level`'s own effects.
+        "group" gives those effects in the form of the coefficients.
         """
         check_level(level)
-        parts = {
-            "mean": (self.spec.mean.names, self.draws.coef),
-            "dispersion": (self.spec.dispersion.names, self.draws.dispersion),
-            "group": ([str(name) for name in self.spec.group_levels], self.draws.effects),
-        }
-        check_choice("component", component, parts)
+        check_choice("component", component, ("mean", "dispersion", "random", "effects", "group"))
+        if component == "random":
+            return self.spread_table(level)
         if exponentiate and self.spec.link == "probit":
             raise InputError('Probit coefficients give no odds ratios. Fit with link="logit".')
+        if component == "effects":
+            table, limits = self.effect_table(level), ["estimate", "lower", "upper"]
+            table[limits] = np.exp(table[limits]) if exponentiate else table[limits]
+            return table
         if component == "group":
-            self.check_effects()
-        names, values = parts[component]
+            effects = self._effect_draws()
+            names, values = list(effects.columns), effects.to_numpy()
+        elif component == "mean":
+            names, values = self.spec.mean.names, self.draws.coef
+        else:
+            names, values = self.spec.dispersion.names, self.draws.dispersion
         mean, sd = values.mean(axis=0), values.std(axis=0, ddof=1)
         rarer = np.minimum((values > 0).sum(axis=0), (values < 0).sum(axis=0))
         shown = np.vstack([mean, np.quantile(values, [(1 - level) / 2, (1 + level) / 2], axis=0)])
@@ -202,6 +215,13 @@ class BayesianRegression(PosteriorFit):
         # One draw is added, since none of a sign does not make its probability 0.
         columns["p_value"] = np.minimum(2 * (rarer + 1) / (len(values) + 1), 1)
         return pd.DataFrame(columns | {"lower": lower, "upper": upper})
+
+    def _effect_draws(self) -> pd.DataFrame:
+        self.check_effects()
+        index, matrix = effect_index(self.spec)
+        name = "{1}" if has_one_intercept(self.spec.random) else "{}[{}]: {}"
+        names = [name.format(*row) for row in index.to_numpy()]
+        return pd.DataFrame((matrix @ self.draws.effects.T).T, columns=names)
 
     def glance(self) -> pd.DataFrame:
         """Return the fit's statistics as one row."""
@@ -237,7 +257,8 @@ class BayesianRegression(PosteriorFit):
         """Draw what any fit draws ("diagnostics", "coefficients", "effect"), or one of these.
 
         "forest" and "groups" show the posterior of the coefficients and of the random effects,
-        and "trace" the chains; `by` chooses among them, as in "pc*". "check" draws `check()`.
+        and "trace" the chains; `by` chooses among them, as in "pc*", or names a grouping. "check"
+        draws `check()`.
         """
         return super().plot(kind, by, data=data)
 
@@ -253,15 +274,13 @@ class BayesianRegression(PosteriorFit):
         spec, draws = self.spec, self.draws
         if kind == "trace":
             names = [*spec.mean.names, *(f"logit(rho): {name}" for name in spec.dispersion.names)]
-            names += [] if spec.group is None else [f"SD of (1 | {spec.group})"]
-            table = pd.DataFrame(np.hstack(draws[:3]), columns=names)
+            index, values = spreads(spec, draws.theta)
+            names += [f"{group}: {term}" for group, term in index.to_numpy()]
+            table = pd.DataFrame(np.hstack([*draws[:2], values]), columns=names)
             shown = names if len(names) <= 8 else names[:3] + names[-5:]
             return plots.trace_plot(_chosen(table, by, shown), self.settings.chains)
-        if kind == "groups":
-            if spec.group is None:
-                raise InputError("The model has no random intercept. Add one, as (1 | country).")
-            self.check_effects()
-            table = pd.DataFrame(draws.effects, columns=[str(name) for name in spec.group_levels])
+        if kind == "groups" and has_one_intercept(spec.random) and by != spec.random[0].group:
+            table = self._effect_draws()
             shown = list(table.mean().sort_values(ascending=False).index)
             return plots.posterior_forest(_chosen(table, by, shown), spec.link)
         if kind == "forest":

@@ -60,9 +60,9 @@ def attempts(
         points = trace["posterior"]["point"].to_numpy().reshape(-1, density.n_dim)
         parts = np.split(points, range(_DRAWS_AT_ONCE, len(points), _DRAWS_AT_ONCE))
         values = np.vstack([compiled.parameters(part, *arrays) for part in parts])
-        coef, dispersion, sd, effects = map(np.array, np.hsplit(values, ends[:-1]))
+        coef, dispersion, theta, effects = map(np.array, np.hsplit(values, ends[:-1]))
         statistics = {name: trace["sample_stats"][name].to_numpy() for name in _STATISTICS}
-        yield Draws(coef, dispersion, sd, effects, statistics)
+        yield Draws(coef, dispersion, theta, effects, statistics)
 
 
 def _prepare(

@@ -11,11 +11,11 @@ from amrstats.models.fits import Totals
 from amrstats.models.specification import Specification
 from amrstats.storage import Saved
 
-_BLOCKS, _PARAMETERS = Priors._fields[:2], Draws._fields[:4]
+_BLOCKS, _PARAMETERS = Priors._fields[:2], ("coef", "dispersion", "sd", "effects")  # "sd" is theta
 
 
 def to_saved(fit: PosteriorFit, log_likelihood: tuple[float, float], groups: bool) -> Saved:
-    arrays = {name: getattr(fit.draws, name) for name in _PARAMETERS}
+    arrays = dict(zip(_PARAMETERS, fit.draws[:4], strict=True))
     spec, kept = fit.spec.for_saving(groups)
     arrays["effects"] = np.where(kept, fit.draws.effects, 0)
     arrays |= {f"sampler_{name}": values for name, values in fit.draws.statistics.items()}
@@ -28,7 +28,7 @@ def to_saved(fit: PosteriorFit, log_likelihood: tuple[float, float], groups: boo
         "notes": fit.notes,
         "sampling": fit.settings._asdict(),
         "diagnostics": fit.diagnostics,
-        "scales": fit.prior_arrays[2:],
+        "scales": [fit.prior_arrays.sd_scales.tolist(), *fit.prior_arrays[3:]],
         "log_likelihood": log_likelihood,
     }
     return Saved("bayesian regression", settings, arrays, {"priors": fit.priors})
@@ -44,12 +44,15 @@ def parts_of(saved: Saved) -> dict[str, Any]:
     )
     coef, dispersion, sd, effects = (arrays[name] for name in _PARAMETERS)
     statistics = {k.removeprefix("sampler_"): v for k, v in arrays.items() if "sampler_" in k}
+    sd_scales, global_scale, slab = settings["scales"]
+    # Format 1 holds one number, even for a model without groups.
+    sd_scales = np.full(sum(len(term.names) for term in spec.random), sd_scales, float)
     return {
         "spec": spec,
         "totals": Totals(**{name: float(total) for name, total in settings["totals"].items()}),
         "draws": Draws(coef, dispersion, sd, effects, statistics),
         "settings": sampling,
-        "prior_arrays": Priors(mean, spread, *map(float, settings["scales"])),
+        "prior_arrays": Priors(mean, spread, sd_scales, float(global_scale), float(slab)),
         "priors": saved.tables["priors"],
         "diagnostics": dict(settings["diagnostics"]),
         "notes": [str(note) for note in settings["notes"]],
@@ -57,7 +60,8 @@ def parts_of(saved: Saved) -> dict[str, Any]:
 
 
 def _check_shapes(spec: Specification, sampling: Settings, arrays: dict[str, np.ndarray]) -> None:
-    widths = spec.mean.width, spec.dispersion.width, spec.group is not None, len(spec.group_levels)
+    theta = sum(int(term.entries.max()) + 1 for term in spec.random)
+    widths = spec.mean.width, spec.dispersion.width, theta, sum(term.size for term in spec.random)
     count = sampling.chains * sampling.draws
     shapes: dict[str, tuple[int, ...]] = {
         name: (count, width) for name, width in zip(_PARAMETERS, widths, strict=True)

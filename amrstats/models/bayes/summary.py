@@ -7,7 +7,7 @@ from scipy import special
 from amrstats.models.bayes.posterior import complaint
 from amrstats.models.bayes.predictions import PosteriorFit
 from amrstats.models.formula import Formula
-from amrstats.models.summary import Part, Summary, heading, number
+from amrstats.models.summary import Part, Summary, heading, number, random_parts
 
 _HEADS = ["", "Mean", "SD", "2.5 %", "97.5 %", "Pr(> 0)"]
 
@@ -41,9 +41,7 @@ def summarise(fit: PosteriorFit) -> Summary:
         ]
     elif spec.dispersion.terms:
         parts.append(f"Intra-class correlation rho: {_median(special.expit(draws.dispersion))}")
-    if spec.group is not None:
-        among = f"among {len(spec.group_levels):,} levels of {spec.group}"
-        parts.append(f"Random intercept: SD {_median(draws.sd)} {among}")
+    parts += random_parts(spec, fit.spread_table())
     parts += [""] * bool(parts[-1]) + ["Priors:", *_priors(fit.priors)]
     if fit.notes:
         parts += ["", *(f"Note: {note}" for note in fit.notes)]

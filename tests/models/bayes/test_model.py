@@ -127,12 +127,49 @@ def test_the_model_is_an_ordinary_one_whose_prior_is_the_fits(counts):
     model = fit.model
     assert not model.potentials
     assert [rv.name for rv in model.observed_RVs] == ["resistant"]
-    drawn = pm.sample_prior_predictive(300, model, random_seed=0)
+    drawn = pm.sample_prior_predictive(200, model, random_seed=0)
     assert list(drawn.prior["term"]) == list(fit.params.index)
     assert (drawn.prior_predictive["resistant"] <= counts["tested"].to_numpy()).all()
     names = "coef", "dispersion_coef", "sd", "effect"
-    theirs = np.hstack([drawn.prior[name].to_numpy().reshape(300, -1) for name in names])
+    theirs = np.hstack([drawn.prior[name].to_numpy().reshape(200, -1) for name in names])
     assert stats.ks_2samp(theirs, np.hstack(fit.draws[:4])).pvalue.min() > 1e-4
+
+
+ALL_KINDS = "(1 + year + pc1 | country) + (1 + pc1 || antibiotic) + s(pc1, k=4, by=antibiotic)"
+
+
+@pytest.mark.parametrize("dense", [10, 600])
+def test_any_random_terms_have_the_density_of_their_covariances(counts, dense, monkeypatch):
+    monkeypatch.setattr(whitening, "_MOST_DENSE", dense)
+    data = counts[counts["country"] < "c04"]
+    fit = amr.bayes_logistic(f"resistant ~ {ALL_KINDS}", data, trials="tested", prior_only=True)
+    problem, evaluate = fit.sample().problem, in_new_coordinates(fit)
+    random, width = problem.random, problem.design.shape[1]
+
+    def by_hand(point):
+        coef, theta, effects = np.split(evaluate(point)[1], [width, width + random.n_theta])
+        mu = special.expit(problem.design @ coef + random.matrix @ effects)
+        total = stats.binom.logpmf(problem.events, problem.trials, mu).sum()
+        total += stats.norm.logpdf(np.linalg.solve(fit.prior_arrays.mean.back, coef), 0, 2.5).sum()
+        spreads = []
+        for (term, own), part in zip(random.split(theta), random.slices, strict=True):
+            covariance = term.factor(own) @ term.factor(own).T
+            sd = np.sqrt(covariance.diagonal())
+            correlation, sd = covariance / np.outer(sd, sd), sd[: 1 if term.smooth else None]
+            levels = effects[part].reshape(term.levels, -1)
+            total += np.sum(stats.multivariate_normal(cov=covariance).logpdf(levels))
+            total += stats.halfnorm.logpdf(sd, scale=1.5).sum() + np.linalg.slogdet(correlation)[1]
+            spreads += [
+                *sd,
+                *correlation[np.triu_indices(term.width * (term.covariance == "full"), 1)],
+            ]
+        return np.r_[total, coef, spreads, effects]
+
+    gaps = []
+    for point in np.random.default_rng(0).normal(0, 0.5, (2, width + random.n_theta + random.size)):
+        jacobian = np.linalg.slogdet(slopes(by_hand, point)[:, 1:])[1]
+        gaps.append(evaluate(point)[0] - by_hand(point)[0] - jacobian)
+    assert np.ptp(gaps) < 1e-4
 
 
 def test_a_user_can_extend_the_model(counts, tmp_path):

@@ -51,7 +51,7 @@ def test_an_unseen_country_gets_one_new_effect(mixed):
     effects = eta - mixed.spec.rows(NEW).design @ mixed.draws.coef.T
     assert_allclose(effects[1], effects[2], atol=1e-9)
     assert abs(np.corrcoef(effects[1], effects[3])[0, 1]) < 0.06
-    assert stats.kstest(effects[1] / mixed.draws.sd[:, 0], "norm").pvalue > 0.01
+    assert stats.kstest(effects[1] / mixed.draws.theta[:, 0], "norm").pvalue > 0.01
     table = mixed.predict(NEW, "confidence")
     widths = special.logit(table["upper"]) - special.logit(table["lower"])
     assert widths[1] > 2 * widths[0]
