@@ -211,7 +211,9 @@ class Year:
         every = self._noted(incidence(blood))
         parts, coded = [every.assign(resistant_to="")], Coded(blood)
         found = _or_none(phenotypes, self.rows("BLOOD"))
-        for column, drugs in PHENOTYPES.items() if found is not None else ():
+        for column, drugs in PHENOTYPES.items():
+            if found is None:
+                break
             marks = np.full(coded.size, -1)
             marks[coded.organism.codes >= 0] = found[column].fillna(False).to_numpy(int) - 1
             marked = blood.assign(resistant_to=relabelled(marks[coded.isolate], [drugs]))

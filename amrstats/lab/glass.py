@@ -287,7 +287,7 @@ def _ris(results: states.Results, first: pd.DataFrame) -> pd.DataFrame:
     rows = results.row_drug >= 0
     uncalled = results.row_drug[rows], results.coded.isolate[rows]
     calls[uncalled] = np.maximum(calls[uncalled], states.NI)
-    of_drug = dict(zip(results.drugs, calls, strict=True))
+    of_drug: dict[str | None, np.ndarray] = dict(zip(results.drugs, calls, strict=True))
     untested, parts = np.zeros(results.coded.size, np.uint8), []
     for (specimen, pathogen), own in first.groupby(["SPECIMEN", "PATHOGEN"]):
         panel = PANELS[specimen, pathogen]

@@ -31,7 +31,9 @@ _NO_ORGANISM = re.compile(
 _UNSPECIFIED = {"sp", "spp", "species", "non", "serogroup", "group", "other"}
 _PREAMBLE = re.compile(
     r"^(positive for |presumptive |probable |esbl (positive |producing )?"
-    r"|(meth?icillin|vancomycin|carbapenem|multidrug) (resistant|susceptible|sensitive) )+"
+    r"|(meth?icillin|vancomycin|carbapenem|multidrug) (resistant|susceptible|sensitive) "
+    r"|(scanty |light |moderate |heavy |pure |significant )?growth (of )?"
+    r"|[cu]f[uc] / ml |\w*\d\w* )+"
 )
 # These words make a name something other than the species that it starts with.
 _HEDGES = {"not", "or", "and", "like", "/"}
@@ -41,7 +43,7 @@ _JOINTS = re.compile(r"[,;&|/\n]|\+(?= *\w)| (?:and|plus|y|et|und|en) ")
 
 
 def _key(text: str) -> str:
-    text = re.sub(r"hemo(?=ly|ph)", "haemo", text.casefold())
+    text = re.sub(r"hemo(?=ly|ph)", "haemo", text.casefold()).replace("cplx", "complex")
     return " ".join(re.findall(r"[^\W_]+|/", text))
 
 
@@ -184,6 +186,8 @@ def _from_words(words: list[str]) -> str | None:
     if len(words) < 2:
         return None
     first, epithet, rest = words[0], words[1], words[2:]
+    if rest and rest[0].startswith(epithet) and rest[0] in tables.by_epithet:
+        epithet = rest.pop(0)  # VITEK's K.pneum.pneumoniae
     genus = tables.names.get(first, "")
     if first == "salmonella":
         return _salmonella(words[1:])

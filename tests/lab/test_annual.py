@@ -77,7 +77,12 @@ def test_a_small_group_cannot_be_worked_out():
     origin = ["community"] * 2 + ["hospital"] * 20 + [None] * 8
     rows = pd.DataFrame({"patient": range(1, 31), "origin": origin, "specimen": "blood"})
     report = amr.laboratory_report(rows.assign(organism="sau", antibiotic="FOX", sir="S"))
-    assert report.tables["Origin"].iloc[0, 1:].fillna(-1).tolist() == [30, -1, 20, -1]
+    assert report.tables["Origin"].iloc[0, 1:].astype("Int64").fillna(-1).tolist() == [
+        30,
+        -1,
+        20,
+        -1,
+    ]
     assert report.tables["Resistance by origin"]["origin"].tolist() == ["hospital"]
     rows = rows.assign(organism="sau", antibiotic="FOX", sir="S", died=False)
     rows.loc[2:, "origin"] = "hospital"

@@ -497,7 +497,7 @@ def test_an_interpreted_file_reads_back_whole(save, tmp_path):
     assert run("interpret", tmp_path / "a/interpreted.csv", "--out", tmp_path / "b") == 0
     first, second = (noted(tmp_path / f"{n}/interpreted.csv", "no susceptibility") for n in "ab")
     assert first["guideline"][0] == "EUCAST 2024"
-    assert first.columns.tolist() == second.columns.tolist()
+    assert set(second) - {"uncertain"} == set(first)
     for table in (first, second):
         assert cells(table, "antibiotic", "sir", "reported", "unread", "Reason")[:3] == [
             *(["Ciprofloxacin", "I", "S", "", "a"], ["Gentamicin", "", "", "4-Aug", "a"]),
@@ -543,3 +543,11 @@ def test_unknown_words_cannot_pass_for_a_fair_sample():
 def test_a_row_that_is_cut_off_is_left_out(save):
     text = "ID,Organism,CIP MIC,GEN MIC\n1,eco,0.25,128\n2,eco,0.25,128\n3,eco,1"
     assert noted(save(text), "row 4.*cut off")["isolate"].nunique() == 2
+
+
+def test_a_name_overrules_its_code_where_all_headers_have_both(save):
+    header = "Age/Sex,Organism,AM-Ampicillin,GM-Gentamicin,CXM-Cefuroxime Axetil,AMP-Sulbactam"
+    table = amr.read_isolates(save(f"{header}\n6m/F,eco,R,S,S,I"))
+    assert cells(table, "antibiotic", "age", "sex")[2:] == [
+        *(["Cefuroxime axetil", 0.5, "F"], ["Ampicillin/sulbactam", 0.5, "F"])
+    ]

@@ -39,6 +39,11 @@ from amrstats.reference.vocabulary import items, packaged_rows
         ("Salmonella Dublin", "Salmonella enterica"),
         ("Salmonella serogroup D", "Salmonella spp."),
         ("Citrobacter europaeus", "Citrobacter europaeus"),
+        ("K.pneum.pneumoniae", "Klebsiella pneumoniae"),
+        ("Aci.baumannii cplx", "Acinetobacter baumannii complex"),
+        (">10^5 CFU/mL E. coli", "Escherichia coli"),
+        ("Heavy growth of Proteus", "Proteus spp."),
+        ("Salmonella not isolated", ""),
         ("No growth", ""),
     ],
 )

@@ -16,7 +16,7 @@ DESCRIPTIVE = _spellings(
     patient="patientid patient patientnumber patientno patientnr patientcode patid subjectid "
     "identificationnumber mrn medicalrecordnumber hn hospitalnumber hospitalno nhsnumber pid "
     "personid anonid patmrnid patientcounter patientennummer patientenid patientnummer ipp nhc "
-    "uhid prontuario paciente paziente",
+    "uhid mrno mrdno ipopno prontuario paciente paziente",
     date="date specdate specimendate collectiondate datecollected dateofcollection sampledate "
     "samplingdate dateofspecimen dateofsample spcdate culturedate specimencollectiondate "
     "collected collectiondatetime collectdate chartdate charttime isolationdate ordertimejittered "
@@ -28,7 +28,8 @@ DESCRIPTIVE = _spellings(
     "isolationsource typeofspecimen typeofsample samplesource culturedescription culturetype "
     "tipodemuestra tipodeamostra typedeprelevement material materiaal materiale prelevement "
     "muestra amostra campione",
-    ward="ward wardname patientlocation station afdeling reparto servicio service setor",
+    ward="ward wardname patientlocation medicalservice station afdeling reparto servicio service "
+    "setor",
     ward_type="wardtype locationtype patienttype patientclass inoutpatient orderingmode "
     "tipodepaciente",
     country="country countrya isolationcountry isocountrycode iso3 countrycode reportingcountry "
@@ -59,7 +60,8 @@ IDENTIFIERS = _spellings(
     isolate_number="isolatenumber isolatenum isolateno isolnum aislamiento",
     specimen_id="specimenid specimennumber specimenno specnum microspecimenid sampleid "
     "samplenumber sampleno accessionnumber accessionno accession labid labnumber labno cultureid "
-    "orderid orderprocid orderprocidcoded suppliername auftragsnummer labornummer monsternummer",
+    "collectionnumber orderid orderprocid orderprocidcoded suppliername auftragsnummer "
+    "labornummer monsternummer",
     row_id="id",
 )
 LONG = _spellings(
@@ -104,11 +106,11 @@ HINTS = {
         ],
         "date": [
             f"(?!.*(birth|adm|disch))(.*({_TAKEN}).*({_DATE}).*|({_DATE}).*({_TAKEN}).*)",
-            f"(order|request|test|testing|result|report)({_DATE})+|dateof(test|testing|request)",
+            f"(order|request|test|testing|result|report)({_DATE}).*|dateof(test|testing|request)",
         ],
         "specimen": [
             f".*({_SAMPLE})(type|name|site|source|desc|description)|natur(e|aleza|eza|a)(of|d).*",
-            r"source|sample|origen|origine?|origem|site|bodysite|sitio|fuente|localisation|herkunft",
+            r".*source|sample|orige[nm]|origine?|site|bodysite|sitio|fuente|localisation|herkunft",
         ],
         "laboratory": [r"labid|site"],
         "ward_type": [r"patient|paciente|paziente|patientstatus|setting"],

@@ -26,6 +26,7 @@ from amrstats.readers.isolates.numbering import name_isolates
 from amrstats.readers.isolates.results import Found
 from amrstats.readers.isolates.roles import assign_roles
 from amrstats.readers.isolates.shapes import (
+    age_and_sex,
     as_cells,
     fill_down,
     one_call_a_column,
@@ -45,7 +46,7 @@ from amrstats.tables.notes import SIMULATED
 Source: TypeAlias = PathLike | pd.DataFrame
 
 # What interpreting adds comes back under its own name, but only from a table that was ours.
-_ADDED = ("reported", "breakpoint", "reason", "between", "caveat", "unread")
+_ADDED = ("reported", "breakpoint", "reason", "between", "caveat", "uncertain", "unread")
 _OURS = {*DESCRIPTIVE, *TESTS, *_ADDED, "zone", "dose"}
 # These are wanted under the file's headers too, as in by="hospital".
 _ALSO_AS_WRITTEN = ("laboratory", "ward_type", "purpose", "serotype", "guideline")
@@ -80,7 +81,7 @@ def open_export(source: Source, options: Options) -> Account:
     # A header may have three rows: classes, drugs, and "MIC" and "SIR".
     for reshaped in (one_header, one_header, one_drug_a_row, one_call_a_column):
         table = reshaped(table, match)
-    return Account(table, options.codes)
+    return Account(age_and_sex(table), options.codes)
 
 
 def read_export(account: Account, options: Options) -> pd.DataFrame:
@@ -228,6 +229,7 @@ def _other_columns(account: Account, ours: set[str], own_names: str | None) -> d
         if name == own_names and header_key(name) == "isolate":
             continue
         is_text = name in identifiers or re.search(r"(?i)(\b|_)id$", name) or name in _ADDED
+        is_text = is_text and name != "uncertain"
         clash = name in ours or (name in _OURS and meaning != name)
         columns[f"{name}_file" if clash else name] = cells.array if is_text else as_it_is(cells)
     return columns

@@ -26,7 +26,7 @@ from amrstats.readers.isolates.results import (
 )
 from amrstats.readers.table import header_key
 from amrstats.reference.antibiotics import antibiotic_name
-from amrstats.reference.mic import SUMMED_DRUG
+from amrstats.reference.mic import MISSING, SUMMED_DRUG
 from amrstats.reference.names import as_antibiotics
 from amrstats.tables.labels import combinations, distinct, tally
 
@@ -148,6 +148,8 @@ def _tests(account: Account, headers: list[str]) -> dict[str, np.ndarray]:
 
 def _drugs(account: Account, rows: np.ndarray | None) -> pd.Categorical:
     cells = account.cells("antibiotic")
+    blanks = [text for text in cells.cat.categories if text.lower() in MISSING]
+    cells = cells.cat.remove_categories(blanks) if blanks else cells
     drugs, notes = as_antibiotics(cells if rows is None else cells.where(rows), None, account.drug)
     account.notes += notes
     account.names |= {t: account.drug(t) for t in cells.cat.categories if not mechanism_named(t)}

@@ -67,7 +67,7 @@ def read_isolates(
     groups = path.items() if isinstance(path, Mapping) and path else [(None, path)]
     given = [(name, source) for name, group in groups for source in each(group)]
     parts, found, unread, headers = [], list[str](), list[str](), dict[str, str]()
-    mappings = columns if isinstance(columns, list | tuple) else [columns] * len(given)
+    mappings: Sequence = columns if isinstance(columns, list | tuple) else [columns] * len(given)
     if len(mappings) != len(given):
         raise InputError(f"There are {len(given)} files, but columns= has {len(mappings)} entries.")
     for (_, source), own in zip(given, mappings, strict=True):

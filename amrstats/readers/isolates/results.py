@@ -43,10 +43,11 @@ _OTHER_CALLS = {
         "I": "intermedio intermedia intermediaire intermediar intermediair intermediario ms "
         "moderatelysusceptible moderatelysensitive intermediatesusceptible "
         "intermediaria ortaduyarli posredni 中介 中间 sensibleaforteposologie "
-        "sensiblecuandoseincrementalaexposicion",
+        "sensiblecuandoseincrementalaexposicion sensivelaumentandoexposicao",
         "R": "synr resistente resistent resistante resistance resisten direncli oporny rezistentni "
         "hlr резистентныи устоичивыи 耐药 耐性",
         "SDD": "sdd",
+        "NI": "inconclusive indeterminate nointerpretation",
     }.items()
     for word in words.split()
 }

@@ -7,7 +7,7 @@ import pandas as pd
 
 from amrstats.checks import listed
 from amrstats.errors import InputError
-from amrstats.readers.column_names import numbered
+from amrstats.readers.column_names import header_key, numbered
 from amrstats.readers.isolates.account import Account, share
 from amrstats.readers.isolates.drug_headers import drug_column
 from amrstats.readers.isolates.results import evidence, split_cell
@@ -74,7 +74,7 @@ def one_header(table: pd.DataFrame, match: Match) -> pd.DataFrame:
         upper, lower, table = above, titles, table.copy(deep=False)
     else:
         return table
-    joined, spanning = [], ""
+    joined, spanning = list[str](), ""
     for top, bottom in zip(upper, lower, strict=True):
         marker = _is_marker(bottom)
         spanning = top or (spanning if marker else "")
@@ -163,6 +163,19 @@ def one_call_a_column(table: pd.DataFrame, match: Match) -> pd.DataFrame:
 def _listed(cell: str) -> list[str]:
     drugs = re.split(r" *(?:[,;\n]|&| and ) *", cell.strip(" ."))
     return [drug for drug in drugs if drug.lower() not in (*MISSING, "nil")]
+
+
+def age_and_sex(table: pd.DataFrame) -> pd.DataFrame:
+    """Part a column such as "Age/Sex", whose cells are like "45/M"."""
+    keys = {header_key(name): name for name in table}
+    name = next(filter(None, map(keys.get, ("agesex", "agegender", "sexage"))), None)
+    if name is None or keys.keys() & {"age", "sex"}:
+        return table
+    codes, texts = distinct(table[name])
+    parts = [[part.strip() or None for part in [*text.split("/"), ""][:2]] for text in texts]
+    order = ("sex", "age") if keys.get("sexage") == name else ("age", "sex")
+    halves = {role: relabelled(codes, [own[i] for own in parts]) for i, role in enumerate(order)}
+    return table.drop(columns=name).assign(**halves)
 
 
 def fill_down(account: Account) -> None:

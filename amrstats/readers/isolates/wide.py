@@ -38,7 +38,8 @@ _NO_DRUG = re.compile(
 _LIKE_A_DRUG = re.compile(
     r"[A-Z][A-Z/]{1,5}[0-9]{0,3}|(?i:ce(f|ph).*|.*(cin|illin|penem|azol)[ae]?)"
 )
-_CODED_NAME = re.compile(r"(\w+)-(.{7,})")
+_CODED_NAME = re.compile(r"(?!HL[CR]?-|MIC-)([A-Z0-9]{1,5})-(.{7,})")
+_FEWEST_CODED = 3
 _MEANINGS = {"mic": "MIC", "zone": "zone", "call": "call"}
 
 
@@ -122,12 +123,19 @@ def _headers(account: Account) -> list[DrugColumn]:
     names = [name for name in account.unread() if not re.fullmatch(own, header_key(name))]
     # VITEK writes FEP-Cefepime, and then only FEP. Its codes need not be ours.
     pairs = filter(None, map(_CODED_NAME.fullmatch, names))
-    local = {pair[1]: drug for pair in pairs if (drug := account.drug(pair[2]))}
-    local = {code: drug for code, drug in local.items() if any(_by_code(code, n) for n in names)}
+    local = {
+        pair[1]: drug for pair in pairs if (drug := account.drug(pair[0]) or account.drug(pair[2]))
+    }
+    if len(local) < _FEWEST_CODED:
+        local = {
+            code: drug for code, drug in local.items() if any(_by_code(code, n) for n in names)
+        }
 
     def match(text: str) -> str | None:
         pair = _CODED_NAME.fullmatch(text)
-        return local.get(pair[1] if pair else text) or account.drug(text)
+        if pair and pair[1] in local:
+            return account.drug(text) or account.drug(pair[2])
+        return local.get(text) or account.drug(text)
 
     def as_written(name: str) -> str:
         first = re.sub(r" \(\d+\)$|\.\d{1,2}$|\.\.\.\d+$", "", name)
