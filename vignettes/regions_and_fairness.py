@@ -127,7 +127,33 @@ assert abs(splits.median() - [0.7, 0.3]).max() < 0.06 and abs(remedy.specificity
 # changes. The price is that two patients with the same risk are now treated differently,
 # according to where they live. The audit can measure that trade; it cannot choose for you.
 #
-# See [prevalence](../prevalence.md) for weights and standardisation, and
+# ## A model for each region
+#
+# A third remedy gives each region its own model. `compare_regions` tries it on the same folds as
+# one global model and as regional thresholds. Each threshold aims at a sensitivity of 80%.
+
+# %%
+formula = "sir ~ organism + age + ward + region"
+strategies = amr.compare_regions(formula, cipro, by="region", learner="logistic")
+strategies.plot()
+
+# %%
+strategies.table[["strategy", "auc", "p_value", "specificity", "gap", "verdict"]].round(3)
+
+# %% tags=["remove-cell"]
+# These check the text against the example's output. Delete this cell if you change the data.
+table = strategies.table
+assert table["gap"][0] > 0.35 and table["gap"][1] < 0.1 and table["difference_upper"][2] < 0
+assert 0.05 < table["specificity"][0] - table["specificity"][1] < 0.13
+
+# %% [markdown]
+# **Here regional thresholds are the better remedy.** They close a gap of 40 points to under 10,
+# and cost about 9 points of specificity. Regional models rank isolates worse: in this simulation
+# the causes are the same everywhere, so each model only has fewer isolates. They pay where the
+# causes differ, as when each region has its own genes.
+#
+# See [models by region](../risk-regions.md),
+# [prevalence](../prevalence.md) for weights and standardisation, and
 # [fairness audits](../fairness.md) for the rules of the verdict and an audit of real predictions.
 #
 # ## With your own file

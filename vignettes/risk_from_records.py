@@ -13,7 +13,9 @@
 # against that. Here is one invented patient, with three specimens and one prescription.
 
 # %%
+import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 import amrstats as amr
 
@@ -125,8 +127,52 @@ assert 0.7 < found.metrics.loc["sensitivity", "estimate"] < 0.8
 # common.** A quarter of the resistant infections would still get it, so the culture is needed as
 # much as ever.
 #
+# ## Which drug, then?
+#
+# A doctor chooses among several drugs, and would rather spare ciprofloxacin. The cohort has only
+# that drug, so we simulate two first-line ones, and a doctor who gives ciprofloxacin to 3 in 10
+# patients at random.
+
+# %%
+rng = np.random.default_rng(0)
+log_odds = {
+    "NIT": -1.8 + 2.2 * patients["prior_nitrofurantoin_180d"] + patients["nursing_home"],
+    "SXT": -1.2 + 1.5 * patients["prior_admission_180d"] + (patients["age"] - 58) / 25,
+}
+panel = patients.rename(columns={"resistant": "CIP"}).assign(
+    **{drug: rng.random(len(patients)) < expit(value) for drug, value in log_odds.items()},
+    given=rng.choice(["NIT", "SXT", "CIP"], len(patients), p=[0.4, 0.3, 0.3]),
+)
+
+models = amr.risk_models("~ . - date - given", panel, learner="logistic")
+policy = amr.treatment_policy(models, prefer=["NIT", "SXT"], reserve=["CIP"], given="given")
+policy.plot()
+
+# %%
+shown = [
+    "strategy",
+    "reserve_share",
+    "mismatch",
+    "difference",
+    "difference_lower",
+    "difference_upper",
+]
+policy.baselines[shown].round(3)
+
+# %% tags=["remove-cell"]
+# These check the text against the example's output. Delete this cell if you change the data.
+mismatch = np.interp([0, 0.1, 0.3], *policy.frontier[["reserve_share", "mismatch"]].to_numpy().T)
+assert mismatch.round(2).tolist() == [0.19, 0.17, 0.16]
+assert policy.baselines["mismatch"].round(2).tolist() == [0.27, 0.27, 0.32, 0.22]
+
+# %% [markdown]
+# **With no ciprofloxacin at all, choosing between the two first-line drugs lowers mismatch from 27%
+# to 19%.** Giving it to 1 patient in 10 brings that to 17%, and three times as much gains only one
+# point more. Our doctor chooses blindly; a real one does better, so give real prescriptions.
+#
 # Before use, [audit the model](regions_and_fairness.py) by ward, age and sex. See also
-# [the features](../risk-history.md), and [validation and leaks](../risk-validation.md).
+# [the features](../risk-history.md), [validation and leaks](../risk-validation.md) and
+# [the policy's rule](../risk-policy.md).
 #
 # ## With your own file
 #

@@ -28,6 +28,7 @@ def fairness_plot(by_group: pd.DataFrame, gaps: pd.DataFrame, tolerance: float) 
         right.axhline(tolerance, color=MUTED, linewidth=0.8, linestyle="--")
         right.set(title="Largest gap (dashed: tolerated)", xlabel="Threshold", ylim=(0, None))
         as_percent(right)
+        right.locator_params("x", nbins=5)
     return figure
 
 

@@ -246,3 +246,16 @@ def test_an_interpreted_table_follows_its_guideline(guideline, resistant):
     results = specimens.assign(date="2024-03-01", antibiotic="CIP", sir="I", reported="S")
     found = amr.history_features(specimens, results=results.assign(guideline=guideline), windows=30)
     assert found["pressure_ciprofloxacin_overall"].item() == resistant
+
+
+def test_other_sites_sampled_on_the_same_day():
+    specimens = pd.DataFrame(
+        {
+            "patient": [1, 1, 1, 2],
+            "date": [9, 9, 10, 9],
+            "specimen": ["Urine", "Blood", "urine", "Urine"],
+        }
+    )
+    found = amr.history_features(specimens, events=specimens, other_sites=True)
+    assert found["also_blood"].tolist() == [1, 0, 0, 0]
+    assert found["also_urine"].tolist() == [0, 1, 0, 0]

@@ -1,4 +1,4 @@
-"""Files of format 1, from simulated rows, and what happens when they are altered."""
+"""Stored files, from simulated rows, and what happens when they are altered."""
 
 import json
 import random
@@ -97,3 +97,10 @@ def test_a_network_larger_than_its_weights_is_never_built(tmp_path):
     saved.write(tmp_path / "altered.amr")
     with pytest.raises(amr.InputError, match="not those of the weights"):
         amr.load(tmp_path / "altered.amr")
+
+
+def test_a_file_of_format_2_ranks_as_its_models_did():
+    """It has trees in JSON, three classes, a list of genes and a mix of organisms."""
+    ranked = amr.load(file_of("drugs_format_2")).rank({"age": "6m", "genes": "qnrS1;gyrA-83L"})
+    found = ranked.sort_values("antibiotic")[["risk", "I"]].to_numpy().ravel()
+    assert found == pytest.approx([0.885347, 0.0, 0.792208, 0.285616], abs=1e-5)

@@ -198,6 +198,19 @@ class _History:
             kinds = np.zeros(len(day), np.intp), ["any"]
         self.add("event", kinds, patient, known, np.fmax(day, events.days("stop")))
 
+    def add_other_sites(self) -> None:
+        """Mark the other types of specimen that were taken from the patient on the same day."""
+        self.specimens.need("specimen")
+        patient, kinds = (
+            self._match(self.specimens, self.patients[0]),
+            self.specimens.labels("specimen", _slug),
+        )
+        visit = combinations([patient, pd.factorize(self.day)[0]], sort=False)[0]
+        for name, rows in _by_label(kinds, np.flatnonzero(patient >= 0)):
+            taken = np.isin(visit, visit[rows])
+            taken[rows] = False
+            self.features[f"also_{name}"] = taken.view(np.int8)
+
     def _add_pressure(
         self,
         results: Records,
@@ -272,6 +285,7 @@ def history_features(
     intermediate: str | None = None,
     columns: Mapping[str, Any] | None = None,
     like: Any = None,
+    other_sites: bool = False,
     shared_numbers: bool = False,
 ) -> pd.DataFrame:
     """Describe each patient's past, as it was known before the day of each specimen.
@@ -300,6 +314,8 @@ def history_features(
         Your name, or names, for any of ours: `{"date": ["taken", "given"]}`.
     like : DataFrame or list of str, optional
         Return just these features, such as those that a model was trained on.
+    other_sites : bool, default False
+        Add `also_TYPE`: whether another type of specimen was taken on the same day.
     shared_numbers : bool, default False
         Whether one number is one patient in every `laboratory` or `hospital`.
 
@@ -344,11 +360,14 @@ def history_features(
         history.add_prescriptions(Records("prescriptions", prescriptions, columns), exposure_lag)
     if events is not None:
         history.add_events(Records("events", events, columns))
+    if other_sites:
+        history.add_other_sites()
     features = history.features
     unseen = (history.day - max(spans) < history.earliest) | (history.patients[0] < 0)
     features["incomplete_history"] = unseen.view(np.int8)
     if like is not None:
         absent: dict[str, Any] = {"prior": np.zeros(len(specimens), np.int8), "pressure": np.nan}
+        absent |= {"also": absent["prior"]} if other_sites else {}
         kinds = {name: str(name).partition("_")[0] for name in like}
         features = {
             name: features[name] if name in features else absent[kind]

@@ -130,7 +130,8 @@ def panel_of(
         for frame in (found.resistant, found.calls, found.measured)
     )
     organisms = np.asarray(names, object)[first]
-    expected = pd.DataFrame({drug: are_expected(organisms, drug) for drug in drugs})
+    species = names.categories.to_numpy(object)
+    expected = pd.DataFrame({d: are_expected(species, d)[names.codes[first]] for d in drugs})
     tested = (calls if separate else resistant).notna() & (measured | ~expected)
     if lacking := [drug for drug in chosen if not (tested[drug] | measured[drug]).any()]:
         held = found.measured.columns[found.measured.any()]
