@@ -6,12 +6,15 @@ import pandas as pd
 
 import amrstats as amr
 from amrstats.dashboard.data import Data, Source
+from amrstats.dashboard.explore import levels
 from amrstats.dashboard.view import SHARES, View
 from amrstats.errors import InputError
 from amrstats.estimation.report import add_maps
 from amrstats.estimation.survey import Pair
-from amrstats.estimation.trust import describe_trust
+from amrstats.estimation.trust import describe_trust, what_not_to_use
+from amrstats.plots.atlas import VIEWS
 from amrstats.plots.yearly import yearly_plot
+from amrstats.readers.counts.datasets import reference_of
 from amrstats.reference.countries import match_countries
 
 if TYPE_CHECKING:
@@ -22,22 +25,28 @@ _WHOLE = dict.fromkeys(["tested", "resistant", "last_measured"], "Int64")
 
 def atlas(view: View, data: Data) -> None:
     """Every pair and year is sent at once, so that the browser recolours the map by itself."""
-    add_maps(view, _estimates(data))
+    estimates = _estimates(view, data)
+    for advice in what_not_to_use(estimates):
+        view.warning(advice)
+    add_maps(view, estimates)
 
 
 def mapped(view: View, data: Data) -> None:
     """Follow the map's own controls."""
-    estimates, asked = _estimates(data), view.asked
+    estimates, asked = _estimates(View("", view.asked, view.simulated), data), view.asked
+    if estimates.reference:
+        view.about["on the scale of"] = estimates.reference
     pairs = {" ".join(str(pair).split()): pair for pair in estimates.survey.pairs}
     years = {str(year): int(year) for year in estimates.years}
     pair, year = pairs.get(asked.get("layer", "")), years.get(asked.get("year", ""))
     if pair is None or year is None:
         raise InputError("Choose a pair and a year on the map.")
     show = "width" if asked.get("scale") == "width" else "value"
+    zoom = asked["view"] if VIEWS.get(asked.get("view", "")) else False
     view.offer_figure(
         f"The map of {year}",
         "map",
-        lambda: estimates.map(*pair[:2], year, specimen=pair.specimen, show=show),
+        lambda: estimates.map(*pair[:2], year, specimen=pair.specimen, show=show, zoom=zoom),
     )
     view.offer_table(
         "Its estimates", "map", estimates.map_layer(pair, year)[0].astype(_WHOLE), SHARES
@@ -47,7 +56,7 @@ def mapped(view: View, data: Data) -> None:
 
     if estimates.survey.is_extended(pair):
         # Drawn once: a change of year or country leaves it as it is.
-        part = _source(data).keep(pair, lambda: _trend(estimates, pair))
+        part = _source(data).keep((estimates.reference, pair), lambda: _trend(estimates, pair))
         view.blocks += part.blocks
         view.files |= part.files
     view.heading("How far to trust these estimates")
@@ -65,8 +74,9 @@ def _trend(estimates: "Estimates", pair: Pair) -> View:
         "income-trend",
         trend.plot,
         "Each country counts by its population. Where few people live in measured countries, "
-        f"a trend is mostly the model's. {estimates.caution(pair)}",
+        "a trend is mostly the model's.",
     )
+    view.about = estimates.survey.labels(pair)
     view.offer_table("Its figures", "income-trend", trend.table, SHARES)
     return view
 
@@ -76,10 +86,16 @@ def _country(view: View, estimates: "Estimates", pair: Pair, iso3: str) -> None:
     if table.empty:
         return
     name = table["country"].iloc[0]
+    view.offer(
+        f"{name}'s brief",
+        f"{iso3}-brief",
+        ["pdf", "html"],
+        lambda path: estimates.brief(iso3).write(path),
+    )
     view.offer_table(f"{name}'s estimates", iso3, table, SHARES)
     if (rows := estimates.survey.grouped(table).get(pair)) is not None:
         history = table.iloc[rows].assign(few=lambda rows: rows["source"] != "measured")
-        title = view.titled(f"{name}: {pair}")
+        title = view.titled(f"{name}: {pair}. {_graded(history)} {estimates.caution(pair)}")
         view.offer_figure(
             f"{name}'s history",
             iso3,
@@ -87,17 +103,26 @@ def _country(view: View, estimates: "Estimates", pair: Pair, iso3: str) -> None:
         )
 
 
+def _graded(history: pd.DataFrame) -> str:
+    last = history.iloc[-1]
+    return f"Grade in {last['year']}: {last['trust']}."
+
+
 def _source(data: Data) -> Source:
     return data.counts or data.called()
 
 
-def _estimates(data: Data) -> "Estimates":
-    source = _source(data)
+def _estimates(view: View, data: Data) -> "Estimates":
+    source, reference = _source(data), None
+    if data.counts and len(datasets := levels(source.table.get("dataset", pd.Series()))) > 1:
+        usual = reference_of(source.table)
+        reference = view.select("reference", "On the scale of", datasets, default=usual)
 
-    return source.keep(
-        "estimates",
-        lambda: amr.estimate_prevalence(source.table if data.counts else _counted(source)),
-    )
+    def fit() -> "Estimates":
+        counts = source.table if data.counts else _counted(source)
+        return amr.estimate_prevalence(counts, reference=reference)
+
+    return source.keep(("estimates", reference), fit)
 
 
 def _counted(isolates: Source) -> pd.DataFrame:

@@ -211,3 +211,27 @@ def test_the_report_is_the_commands(visit, tmp_path):
     visit.files["report"]["report-simulated.html"](tmp_path / "page.html")
     isolates = amr.read_isolates(tmp_path / "laboratory.csv", negatives=True)
     assert (tmp_path / "page.html").read_text() == amr.laboratory_report(isolates, year=2022).html()
+
+
+def test_the_map_follows_its_reference_and_view_and_offers_a_brief(tmp_path):
+    counts = amr.datasets.example_counts().query("antibiotic == 'Fluoroquinolones' and year > 2020")
+    half = counts.assign(
+        dataset="B", resistant=counts["resistant"] // 2, tested=counts["tested"] + 99
+    )
+    both = pd.concat([counts.assign(dataset="A"), half]).query("pathogen == 'Escherichia coli'")
+    visit = opened(tmp_path, both)
+    assert "On the scale of" in visit.answer("atlas", {})["controls"]
+    asked = {"layer": "Escherichia coli, Fluoroquinolones", "year": 2022, "place": "KEN"}
+    drawn = set()
+    for view in "World", "Africa":
+        visit.answer("mapped", asked | {"reference": "B", "view": view})
+        visit.files["mapped"]["map-simulated.png"](tmp_path / "map.png")
+        drawn.add((tmp_path / "map.png").read_bytes())
+    assert len(drawn) == 2
+    for name in "estimates-simulated.csv", "KEN-brief-simulated.html":
+        visit.files["mapped"][name](tmp_path / name)
+    table = pd.read_csv(tmp_path / "estimates-simulated.csv")
+    expected = amr.estimate_prevalence(both, reference="B").table
+    assert table["estimate"].tolist() == pytest.approx(expected["estimate"].tolist())
+    assert table["trust"].tolist() == expected["trust"].tolist()
+    assert "Kenya" in (tmp_path / "KEN-brief-simulated.html").read_text()

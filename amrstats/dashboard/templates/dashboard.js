@@ -30,7 +30,7 @@ const ask = (panel) => {
   const [form, working] = partsOf(panel);
   const chosen = (one) => ({ ...kept[one.id], ...valuesOf(partsOf(one)[0]) });
   const values = { ...chosen(panels.sources), ...chosen(panels.atlas), ...chosen(panel) };
-  if (panel === panels.mapped) Object.assign(values, valuesOf(map));
+  if (panel === panels.mapped) Object.assign(values, valuesOf(map), { view: map.querySelector("[name=view]").selectedOptions[0].text });
   serials.set(panel, ++serial);
   if (panel.ariaBusy !== "true") showWork(working, panel.dataset.working);
   panel.ariaBusy = true;
@@ -81,6 +81,7 @@ const show = ({ panel: name, serial, controls, values, html, simulated }) => {
   // The map rewrites its headings whenever its pair, year or country changes.
   const headings = new MutationObserver(() => ask(panels.mapped));
   for (const heading of all(".explorer h3", result)) headings.observe(heading, { childList: true });
+  result.querySelector("[name=view]")?.addEventListener("change", () => ask(panels.mapped));
 };
 
 // Resolves to the response, or shows why there is none.
