@@ -149,8 +149,8 @@ def _drop_each(whole: Regression, problem: Problem) -> pd.DataFrame:
     for i, line in enumerate(terms):
         if frozenset(line) in lines and held_by[i] == [i]:  # does the predictor matter at all?
             rest = (term for term, own in zip(random, lines, strict=True) if own != frozenset(line))
-            changes = {"random": RandomEffects(tuple(rest))}
-            smaller.append((":".join(line), np.delete(everything, columns[i]), changes))
+            kept, others = np.delete(everything, columns[i]), RandomEffects(tuple(rest))
+            smaller.append((":".join(line), kept, {"random": others}))
     rows = [{"dropped": "<none>", **_describe(whole.estimate)}]
     for name, kept, changes in smaller:
         reduced = replace(problem.columns(kept), **changes)

@@ -5,6 +5,7 @@ from numbers import Real
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from amrstats.checks import check_choice
 from amrstats.errors import InputError, warn
@@ -13,7 +14,9 @@ from amrstats.models.mic.results import MicRegression, check_spread
 from amrstats.models.notes import remarks_about, warnings_about
 from amrstats.models.results import INFERENCE, Regression
 from amrstats.models.specification import Sample, Specification, specify
-from amrstats.numerics.glm.regression import Start, better_by_quadrature, fit, temper
+from amrstats.numerics.glm.links import LINKS
+from amrstats.numerics.glm.predictive import pearson_residuals
+from amrstats.numerics.glm.regression import Estimate, Start, better_by_quadrature, fit, temper
 from amrstats.numerics.glm.smallsample import Clusters, Components, Correction, correct
 from amrstats.parallel import one_thread
 
@@ -185,13 +188,11 @@ def estimate_model(
         if inference == "auto":
             estimate, correction = correct(problem, estimate, sample.cluster)
         tempered = temper(problem, estimate)
-    notes = warnings_about(spec, sample, estimate) + _unmeasured(spec, correction)
+    notes = warnings_about(spec, sample, estimate) + _unmeasured(correction)
     for note in notes:
         warn(note)
     notes += remarks_about(spec, sample, estimate)
-    clusters = np.inf if sample.cluster is None else sample.cluster.max() + 1
-    if inference == "asymptotic" and clusters < _FEW_CLUSTERS:
-        notes.append(f"With only {clusters} clusters, asymptotic standard errors are too small.")
+    notes += _on_dependence(spec, sample, estimate, correction)
     totals = Totals.of(problem)
     return (MicRegression if spec.family == "mic" else Regression)(
         spec,
@@ -205,14 +206,35 @@ def estimate_model(
     )
 
 
-def _unmeasured(spec: Specification, correction: Correction | None) -> list[str]:
-    """Say so if the coefficients leave nothing from which to measure a variation."""
+def _on_dependence(
+    spec: Specification, sample: Sample, estimate: Estimate, correction: Correction | None
+) -> list[str]:
+    """Say what the standard errors leave out of the likeness among isolates."""
+    problem = sample.problem
     if isinstance(correction, Clusters) and correction.alone.size and not correction.borrowed.any():
         return [
             f"Some coefficients rest on a single {spec.cluster!r}, so clusters cannot show their "
             "error. Their standard errors are at least those without clusters, and describe "
             "these clusters only."
         ]
+    if sample.cluster is not None:
+        few = correction is None and (count := sample.cluster.max() + 1) < _FEW_CLUSTERS
+        return [f"With only {count} clusters, asymptotic errors are too small."] if few else []
+    df = problem.weights.sum() - estimate.n_params
+    if spec.dispersion.terms or spec.random or spec.trials is None or df < 1:
+        return []
+    mu = LINKS[spec.link].inverse(problem.design @ estimate.coef + problem.offset)
+    pearson = problem.weights @ pearson_residuals(problem.events, problem.trials, mu, 0 * mu) ** 2
+    if pearson < 1.5 * df or special.chdtrc(df, pearson) > 0.01:
+        return []
+    return [
+        f"The rows vary {pearson / df:.1f} times as much as binomial counts do, so these intervals "
+        "hold only for these very rows. To allow for that, use bbglm with its default dispersion."
+    ]
+
+
+def _unmeasured(correction: Correction | None) -> list[str]:
+    """Say so if the coefficients leave nothing from which to measure a variation."""
     if isinstance(correction, Components) and correction.least_df == np.inf:
         return [
             "The coefficients leave no rows or groups from which to measure variation beyond "

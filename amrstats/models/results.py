@@ -57,7 +57,7 @@ class Regression(Fit):
     """
 
     kind = "regression"  # in a saved file
-    base = np.e  # of the logarithm that a coefficient is
+    base: float = np.e  # of the logarithm that a coefficient is
 
     def __init__(
         self,

@@ -136,8 +136,8 @@ def test_large_data_barely_change(options):
 @pytest.mark.parametrize("terms", ["C(h) + age", "C(h) * age", "0 + C(h)"])
 def test_a_clusters_own_coefficient_is_never_surer_than_without_clusters(terms):
     data = hospitals([30, 50, 80, 200, 528])
-    with pytest.warns(amr.DataWarning, match="rest on a single 'h'"):
-        clustered = amr.logistic(f"y ~ {terms}", data, cluster="h")
+    clustered = amr.logistic(f"y ~ {terms}", data, cluster="h")
+    assert "rest on a single 'h'" in clustered.notes[0]
     means = [amr.marginal_means(f, "h") for f in (clustered, amr.logistic(f"y ~ {terms}", data))]
     ratio = np.divide(*(table.eval("upper - lower") for table in means))
     assert ratio.between(1 - 1e-9, 1.3).all()
@@ -188,6 +188,28 @@ def test_many_separated_hospitals_are_profiled_as_by_refits(seed, flip, monkeypa
             fit = amr.logistic("y ~ C(h) + x", data, trials="n")
         tables.append(fit.tidy().set_index("term").loc[fit.separated, "p_value":])
     assert_allclose(*tables, atol=0.02)
+
+
+def test_a_binomial_fit_says_when_its_rows_vary_too_much():
+    assert (
+        "use bbglm"
+        in amr.logistic(
+            "y ~ year", YEARS.assign(n=4000, y=[300, 500, 320, 520, 400]), trials="n"
+        ).notes[0]
+    )
+    assert not amr.logistic("y ~ year", YEARS.assign(y=[400, 420, 390, 410, 430]), trials="n").notes
+
+
+@pytest.mark.parametrize("kind", ["slopes", "sandwich", "mic"])
+def test_files_of_format_2_keep_their_correction(kind, panel):
+    mics = pd.read_csv(Path(__file__).parent / "r" / "mics.csv")
+    loaded, rows = amr.load(Path(__file__).parent / "saved" / f"{kind}_2.amr"), panel
+    if kind == "mic":
+        rows, fit = mics, amr.mic_model(loaded.formula, mics)
+    else:
+        fit = amr.bbglm(loaded.formula, panel, "tested", cluster=loaded.spec.cluster)
+    assert loaded.correction is not None
+    assert_allclose(loaded.predict(rows, "confidence"), fit.predict(rows, "confidence"), atol=1e-4)
 
 
 def test_an_unknown_kind_of_inference_is_refused():
