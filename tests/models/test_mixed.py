@@ -101,7 +101,7 @@ def test_raw_years_change_nothing_but_the_intercepts():
 
 def test_the_ecdc_trend_allows_for_the_countries_own(shared):
     with pytest.warns(amr.DataWarning, match="none tested"):
-        counts = amr.read_counts(shared / "country/ecdc/atlas_ecoli_fluoroquinolones.csv")
+        counts = amr.read_counts(shared / "data/country/ecdc/atlas_ecoli_fluoroquinolones.csv")
     fit = amr.bbglm("resistant ~ year + (1 + year | iso3)", counts.query("year >= 2013"), "tested")
     assert fit.bse["year"] == pytest.approx(0.0062, abs=2e-4)
 

@@ -18,6 +18,8 @@ from amrstats.numerics.glm.random_effects import ENDLESS_SD, RandomEffects
 NO_DISPERSION = -80.0
 # An entry of theta that is this near 0 is on its way there.
 _NO_SPREAD = 1e-5
+# From so many rows, and so many for each random effect, a pilot fit to a share of them goes first.
+_PILOT_ROWS, _PILOT_DEPTH, _PILOT_SHARE = 50_000, 30, 0.1
 
 
 class Start(NamedTuple):
@@ -59,7 +61,9 @@ def _search(likelihood: Likelihood, start: Start | None) -> Summit:
     plain = Likelihood(replace(likelihood.problem, random=RandomEffects()), likelihood.mean)
     fixed = search(plain)
     guess = _first_guess(likelihood)
-    summit = _search_rho(likelihood, np.append(guess, random.independent(0.5)))
+    summit = _from_pilot(likelihood, guess)
+    if summit is None or not summit.converged:
+        summit = _search_rho(likelihood, np.append(guess, random.independent(0.5)))
     if likelihood.problem.quadrature and not _has_sharp_sd(likelihood, summit):
         # Rows that are all or nothing are explained by a large rho, or as well by a large SD.
         guess[likelihood.beta] *= 3
@@ -75,6 +79,25 @@ def _search(likelihood: Likelihood, start: Start | None) -> Summit:
     return Summit(point, fixed.value, likelihood(point).information, fixed.converged)
 
 
+def _from_pilot(likelihood: Likelihood, guess: np.ndarray) -> Summit | None:
+    """Most steps go on finding the variances, and a sample of very many rows tells them too."""
+    problem, rows = likelihood.problem, len(likelihood.problem.design)
+    if rows < max(_PILOT_ROWS, _PILOT_DEPTH * problem.random.size) or likelihood.q > 1:
+        return None
+    some = np.random.default_rng(0).random(rows) < _PILOT_SHARE
+    pilot = likelihood_of(replace(problem.rows(some), quadrature=False))
+    rough = search(pilot)
+    if not rough.converged or pilot.q != likelihood.q:
+        return None
+    theta = rough.point[pilot.theta]
+    point = np.append(guess, np.where(theta == 0, problem.random.independent(0.05), theta))
+    if _near_binomial(pilot, rough.point):
+        return _highest(likelihood, *_from_binomial(likelihood, point))
+    tau = pilot.spread.back @ rough.point[pilot.gamma]
+    point[likelihood.gamma] = likelihood.spread.forward @ tau
+    return _search_rho(likelihood, point)
+
+
 def _search_rho(likelihood: Likelihood, guess: np.ndarray) -> Summit:
     """Climb from a large rho; unless that ends on a sharp peak, also try rho = 0 and a small rho.
 
@@ -85,6 +108,13 @@ def _search_rho(likelihood: Likelihood, guess: np.ndarray) -> Summit:
         return above
     if likelihood.problem.random and _has_sharp_rho(likelihood, above, 0.1):
         return above  # a vague SD cannot take the place of a rho so well known
+    first, *others = _from_binomial(likelihood, guess)
+    ordered = (first, above) if _has_one_rho(likelihood) else (above, first)
+    return _highest(likelihood, *ordered, *others)
+
+
+def _from_binomial(likelihood: Likelihood, guess: np.ndarray) -> list[Summit]:
+    """Return the summit with rho = 0, if that is one point, and any to be climbed from near it."""
     problem, gamma = likelihood.problem, likelihood.gamma
     binomial = type(likelihood)(
         replace(problem, dispersion=problem.dispersion[:, :0]), likelihood.mean
@@ -96,13 +126,13 @@ def _search_rho(likelihood: Likelihood, guess: np.ndarray) -> Summit:
 
     low = at(np.log(0.1 / problem.trials.max()))
     if not _has_one_rho(likelihood):
-        return _highest(likelihood, above, _climb(likelihood, low))
+        return [_climb(likelihood, low)]
     information = np.insert(np.insert(floor.information, likelihood.p, 0, 0), likelihood.p, 0, 1)
     boundary = Summit(at(NO_DISPERSION), floor.value, information, floor.converged)
     slope = likelihood(at(np.log(1e-9 / problem.trials.max()))).gradient[gamma]
     if problem.trials.max() > 1 and slope @ likelihood.spread.columns[0] > 0:
-        return _highest(likelihood, boundary, above, _climb(likelihood, low))
-    return _highest(likelihood, boundary, above)
+        return [boundary, _climb(likelihood, low)]
+    return [boundary]
 
 
 def _climb(likelihood: Likelihood, point: np.ndarray, *, to_binomial: bool = True) -> Summit:
