@@ -10,6 +10,7 @@ from amrstats.models.specification import Sample, Specification
 from amrstats.numerics.glm.dilutions import Dilutions
 from amrstats.numerics.glm.random_effects import ENDLESS_SD
 from amrstats.numerics.glm.regression import Estimate, moved
+from amrstats.numerics.glm.tiers import finest_intercept
 
 
 def warnings_about(spec: Specification, sample: Sample, estimate: Estimate) -> list[str]:
@@ -67,8 +68,9 @@ def remarks_about(spec: Specification, sample: Sample, estimate: Estimate) -> li
                 f"{theta[0]:.3g}. Write center({slope}) to see them there; the fit is the same."
             )
     if spec.quadrature:
+        finest = spec.random[finest_intercept(problem.random) or 0]
         notes.append(
-            f"{spec.random[0].label} is integrated by quadrature. Its groups hold too little for "
+            f"{finest.label} is integrated by quadrature. Its groups hold too little for "
             "Laplace's approximation, so glmmTMB's and glmer's defaults will differ."
         )
     return notes

@@ -69,7 +69,7 @@ def summarise(
         interval = "" if np.isnan(limits).any() else " (95% CI {:.3g} to {:.3g})".format(*limits)
         line = "Intra-class correlation rho: {rho:.4g}{0}; precision phi: {phi:.4g}"
         parts.append(line.format(interval, **glance))
-    parts += random_parts(spec, random)
+    parts += [""] * bool(spec.random and parts[-1]) + random_parts(spec, random)
     line = "Log-likelihood: {llf:.2f} on {n_params:.4g} df; AIC: {aic:.2f}; BIC: {bic:.2f}"
     parts.append(line.format(**glance))
     if notes:
@@ -86,7 +86,7 @@ def random_parts(spec: Specification, tidy: pd.DataFrame) -> list[Part]:
         rows.append([group, term, *map(number, values)])
     counts = {term.group: len(term.levels) for term in spec.random if not term.smooth}
     levels = "; ".join(f"{count:,} levels of {group}" for group, count in counts.items())
-    return ["", f"Random effects ({levels}):" if levels else "Smooths:", rows, ""]
+    return [f"Random effects ({levels}):" if levels else "Smooths:", rows, ""]
 
 
 def heading(spec: Specification, totals: Totals, kind: str = "regression") -> list[str]:

@@ -28,8 +28,10 @@ def caterpillar_plot(effects: pd.DataFrame, scale: str) -> Figure:
             ranks = np.linspace(0, len(rows) - 1, min(len(rows), _MOST_DRAWN)).round()
             shown, few = ranked.iloc[ranks.astype(int)], len(rows) <= _MOST_NAMED
             axes.axvline(0, color=MUTED, linewidth=0.8)
-            style = {"linewidth": 1.2} if few else {"linewidth": 0.6, "alpha": 0.35}
-            axes.hlines(ranks, shown["lower"], shown["upper"], color=COLOURS[0], **style)
+            width, alpha = (1.2, 1) if few else (0.6, 0.35)
+            axes.hlines(
+                ranks, shown["lower"], shown["upper"], color=COLOURS[0], lw=width, alpha=alpha
+            )
             axes.scatter(shown["estimate"], ranks, 14 if few else 3, zorder=3)
             if few:
                 axes.set_yticks(ranks, [str(level) for level in shown["level"]], fontsize=7.5)

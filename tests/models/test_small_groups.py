@@ -100,3 +100,35 @@ def test_with_one_row_a_place_the_intercept_takes_the_variation(terms, repeated)
         fit = amr.bbglm(f"y ~ {terms} + (1 | place)", data, "n")
     assert fit.rho == 0
     assert abs(fit.predict() - data["y"] / 400).max() < 0.04
+
+
+def test_patients_in_hospitals_maximise_the_double_integral(tmp_path):
+    rng = np.random.default_rng(2)
+    patient = np.repeat(np.arange(400), rng.integers(1, 4, 400))
+    x, hospital = rng.normal(size=len(patient)), patient % 10
+    eta = -2.5 + 0.5 * x + 2 * rng.normal(size=400)[patient] + rng.normal(size=10)[hospital]
+    y = rng.random(len(x)) < special.expit(eta)
+    data = pd.DataFrame({"patient": patient, "hospital": hospital, "x": x, "y": y})
+    fit = amr.logistic("y ~ x + (1 | hospital/patient)", data, inference="asymptotic")
+    grid = np.linspace(-5, 5, 51)
+    mass, first = stats.norm.pdf(grid) * 0.2, np.unique(patient, return_index=True)[1]
+
+    def by_hospital(intercept, slope, upper, lower):
+        eta = (intercept + slope * x)[:, None, None] + upper * grid[:, None] + lower * grid
+        rows = special.log_expit(np.where(y[:, None, None], eta, -eta))
+        return (np.exp(np.add.reduceat(rows, first)) @ mass).reshape(40, 10, -1).prod(axis=0) * mass
+
+    def llf(point):
+        return np.log(by_hospital(*point).sum(axis=1)).sum()
+
+    point = np.append(fit.params, fit.tidy(component="random")["estimate"])
+    assert "(1 | hospital:patient) is integrated by quadrature" in fit.notes[0]
+    assert fit.llf == pytest.approx(llf(point), abs=0.05)
+    assert all(llf(point + step) < llf(point) for step in 0.03 * np.r_[np.eye(4), -np.eye(4)])
+    effects = fit.random_effects["hospital"]["Intercept"]
+    assert abs(effects - point[2] * grid[by_hospital(*point).argmax(axis=1)]).max() < 0.15
+    fit.save(tmp_path / "fit.amr")
+    new = data[:30].assign(patient=-1)
+    with pytest.warns(amr.DataWarning, match="without its levels of hospital:patient"):
+        predicted = amr.load(tmp_path / "fit.amr").predict(new, "confidence")
+    pd.testing.assert_frame_equal(predicted, fit.predict(new, "confidence"))

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 from amrstats.numerics.glm.betabinomial import log_choose, row_terms
 from amrstats.numerics.glm.likelihood import Problem
-from amrstats.numerics.glm.links import LINKS
+from amrstats.numerics.glm.links import LINKS, SHARE_LINKS
 from amrstats.numerics.glm.random_effects import RandomEffects, RandomTerm
 from amrstats.numerics.glm.search import likelihood_of
 
@@ -37,7 +37,7 @@ def test_rows_agree_with_80_digit_arithmetic(y, n):
 
 @given(
     st.integers(0, 999),
-    st.sampled_from(list(LINKS)),
+    st.sampled_from(list(SHARE_LINKS)),
     st.sampled_from(["binomial", "dispersion", "ridge", "random", "quadrature", "firth"]),
 )
 def test_gradients_and_hessians_match_finite_differences(seed, link, kind):

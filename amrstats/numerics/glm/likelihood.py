@@ -26,7 +26,7 @@ class Problem:
     ridge: np.ndarray | None = None  # the penalty is ridge @ coef**2 / 2
     random: RandomEffects = field(default_factory=RandomEffects)
     firth: bool = False
-    quadrature: bool = False  # for one random intercept, in place of Laplace's approximation
+    quadrature: bool = False  # for the finest random intercept, in place of Laplace's approximation
 
     @classmethod
     def of(

@@ -5,6 +5,7 @@ standard errors from the truth.
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from scipy import sparse, special
@@ -26,14 +27,25 @@ class QuadratureLikelihood(LaplaceLikelihood):
         super().__init__(problem, mean)
         self.groups, self.total = self.random.terms[0].codes, self.random.matrix.T.tocsr()
         self.noise += 1e-8 * self.total.shape[0]
+        self.shift: np.ndarray | float = 0.0  # what other random terms add to eta
 
     def __call__(self, point: np.ndarray) -> Local:
+        return self.penalised(point, self.with_columns(point, None))
+
+    def predictors(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        eta, tau = super().predictors(point)
+        return eta + self.shift, tau
+
+    def with_columns(self, point: np.ndarray, extra: sparse.csr_array | None) -> Local:
+        """Differentiate in the point, and then in the coefficients of any `extra` columns of eta."""
         nodes, log_masses = self._masses(point)
         values = special.logsumexp(log_masses, axis=0)
         shares = np.exp(log_masses - values)
         x, z, size = self.mean.columns, self.spread.columns, len(point)
         means, hessian = np.zeros((len(values), size)), np.zeros((size, size))
         bends = np.zeros((6, len(x)))  # each row's second derivatives, averaged over the nodes
+        further = 0 if extra is None else extra.shape[1]
+        by_eta, side = np.zeros(len(x)), np.zeros((further, size + further))
         for run, at in self._terms_along(point, nodes):
             v, share = nodes[run], shares[run]
             by_sd = v * (self.total @ at.eta.T).T
@@ -41,6 +53,12 @@ class QuadratureLikelihood(LaplaceLikelihood):
             weighted = scores * share.reshape(-1, 1)
             means += weighted.reshape(len(v), -1, size).sum(axis=0)
             hessian += weighted.T @ scores
+            if extra is not None:
+                own = self._sums(at.eta, extra)
+                side += np.hstack(
+                    [own.T @ weighted, (own.T @ (own * share.reshape(-1, 1))).toarray()]
+                )
+                by_eta += (at.eta * share[:, self.groups]).sum(axis=0)
             u, bend = v[:, self.groups], at.eta_eta
             each = bend, bend * u, bend * u * u, at.eta_tau, at.eta_tau * u, at.tau_tau
             bends += np.einsum("kij,ij->kj", np.array(each), share[:, self.groups])
@@ -51,7 +69,13 @@ class QuadratureLikelihood(LaplaceLikelihood):
         half[self.gamma, self.gamma] = (z.T * tau_tau) @ z / 2
         half[-1] = np.r_[eta_sd @ x, sd_tau @ z, sd_sd.sum() / 2]
         information = means.T @ means - hessian - half - half.T
-        return self.penalised(point, Local(values.sum(), means.sum(axis=0), information))
+        if extra is None:
+            return Local(values.sum(), means.sum(axis=0), information)
+        own, bent = (self.total * by_eta) @ extra, extra.T * eta_eta
+        side[:, :size] += np.column_stack([bent @ x, (extra.T * eta_tau) @ z, eta_sd @ extra])
+        side -= np.hstack([own.T @ means, (own.T @ own - bent @ extra).toarray()])
+        information = np.block([[information, -side[:, :size].T], [-side]])
+        return Local(values.sum(), np.append(means.sum(axis=0), by_eta @ extra), information)
 
     def log_likelihood(self, point: np.ndarray) -> float:
         """Return it whole, with the binomial coefficients and no penalty."""
@@ -97,7 +121,7 @@ class QuadratureLikelihood(LaplaceLikelihood):
             terms = np.array(family.terms(moved.ravel(), tau[tiled] if self.q else None))
             yield run, RowTerms(*(terms.reshape(-1, *moved.shape) * problem.weights))
 
-    def _sums(self, values: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    def _sums(self, values: np.ndarray, columns: Any) -> Any:
         """Add up values times columns within each group, with a row per node and group."""
         (nodes, rows), groups = values.shape, self.total.shape[0]
         places = self.groups[:, None] + groups * np.arange(nodes)

@@ -13,7 +13,9 @@ from amrstats.numerics.glm.laplace import Effects, LaplaceLikelihood
 from amrstats.numerics.glm.likelihood import FirthLikelihood, Likelihood, Problem
 from amrstats.numerics.glm.newton import Summit, tolerance
 from amrstats.numerics.glm.quadrature import QuadratureLikelihood
+from amrstats.numerics.glm.random_effects import RandomEffects
 from amrstats.numerics.glm.search import Start, likelihood_of, point_of, search
+from amrstats.numerics.glm.tiers import finest_intercept
 
 __all__ = ["Estimate", "Problem", "Start", "better_by_quadrature", "fit", "moved", "temper"]
 
@@ -22,6 +24,8 @@ __all__ = ["Estimate", "Problem", "Start", "better_by_quadrature", "fit", "moved
 _LAPLACE_ERROR, _LAPLACE_LOSS = 0.5, 0.05
 # If no group's next terms are larger than this, they are the error, and no integral is needed.
 _SMALL_TERM = 0.01
+# Among other terms quadrature is slow, so below an SD of 1 it must gain a standard error's worth.
+_TIERED_LOSS = 0.5
 
 
 @dataclass(frozen=True)
@@ -116,6 +120,8 @@ def fit(
 
 def better_by_quadrature(problem: Problem, estimate: Estimate) -> Estimate | None:
     """Return the integral's own maximum, unless Laplace's fit of a random intercept will do."""
+    if len(problem.random.terms) > 1:
+        return _better_in_tiers(problem, estimate)
     pure = problem.family.one_sided
     # A few rows that are mostly all or nothing can have a second peak, where Laplace sees none.
     few = len(pure) <= 100 and pure.mean() > 0.5
@@ -136,6 +142,30 @@ def better_by_quadrature(problem: Problem, estimate: Estimate) -> Estimate | Non
     better = summarise(exact, search(exact, estimate.start if near else None))
     loss = (better.llf - better.penalty) - (there - estimate.penalty)
     return None if error <= _LAPLACE_ERROR and loss <= _LAPLACE_LOSS else better
+
+
+def _better_in_tiers(problem: Problem, estimate: Estimate) -> Estimate | None:
+    """Judge Laplace's approximation for the finest intercept, with the other effects held still."""
+    random, finest = problem.random, finest_intercept(problem.random)
+    if finest is None or problem.quadrature or estimate.effects is None:
+        return None
+    others = estimate.effects.mode.copy()
+    others[random.slices[finest]] = 0
+    lower = replace(problem, random=RandomEffects((random.terms[finest],)))
+    exact = QuadratureLikelihood(replace(lower, offset=problem.offset + random.matrix @ others))
+    point = point_of(
+        exact, estimate.start._replace(theta=estimate.theta[random.theta_slices[finest]])
+    )
+    if point[-1] < 2:
+        if np.abs(exact.next_terms(point)).max() < _SMALL_TERM:
+            return None
+        there, laplace = exact(point), LaplaceLikelihood(exact.problem, exact.mean)(point)
+        error = there.gradient - laplace.gradient
+        inverse = np.linalg.pinv(there.information, hermitian=True, rtol=1e-9)
+        if abs(error @ inverse @ error) / 2 <= (_TIERED_LOSS if point[-1] < 1 else _LAPLACE_LOSS):
+            return None
+    better = fit(replace(problem, quadrature=True))
+    return better if better.converged or not estimate.converged else None
 
 
 def summarise(

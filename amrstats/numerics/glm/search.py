@@ -13,6 +13,7 @@ from amrstats.numerics.glm.links import LINKS
 from amrstats.numerics.glm.newton import Summit, maximise
 from amrstats.numerics.glm.quadrature import QuadratureLikelihood
 from amrstats.numerics.glm.random_effects import ENDLESS_SD, RandomEffects
+from amrstats.numerics.glm.tiers import TieredLikelihood, finest_intercept
 
 # The logit(rho) that stands for rho = 0.
 NO_DISPERSION = -80.0
@@ -31,8 +32,11 @@ class Start(NamedTuple):
 
 
 def likelihood_of(problem: Problem) -> Likelihood:
+    if problem.quadrature and problem.random.is_one_intercept:
+        return QuadratureLikelihood(problem)
     if problem.random:
-        return QuadratureLikelihood(problem) if problem.quadrature else LaplaceLikelihood(problem)
+        tiered = problem.quadrature and finest_intercept(problem.random) is not None
+        return TieredLikelihood(problem) if tiered else LaplaceLikelihood(problem)
     return FirthLikelihood(problem) if problem.firth else Likelihood(problem)
 
 
@@ -64,7 +68,7 @@ def _search(likelihood: Likelihood, start: Start | None) -> Summit:
     summit = _from_pilot(likelihood, guess)
     if summit is None or not summit.converged:
         summit = _search_rho(likelihood, np.append(guess, random.independent(0.5)))
-    if likelihood.problem.quadrature and not _has_sharp_sd(likelihood, summit):
+    if isinstance(likelihood, QuadratureLikelihood) and not _has_sharp_sd(likelihood, summit):
         # Rows that are all or nothing are explained by a large rho, or as well by a large SD.
         guess[likelihood.beta] *= 3
         summit = _highest(likelihood, summit, _climb(likelihood, np.append(guess, 6.0)))
