@@ -28,7 +28,7 @@ def warnings_about(spec: Specification, sample: Sample, estimate: Estimate) -> l
             "The fit did not converge, so these estimates are not a maximum and must not be "
             "reported. Simplify the model, or give penalty=."
         )
-    notes += warnings_about_rows(spec, sample)
+    notes += [*warnings_about_rows(spec, sample), *_beyond_laplace(spec, sample, estimate)]
     for code, levels in spec.mean.categorical.items():
         if len(levels) == 1:
             notes.append(f"{code} is {levels[0]!r} in every row, so its effect is not estimated.")
@@ -81,6 +81,24 @@ def _by_term(
 ) -> list[tuple[RandomDesign, np.ndarray]]:
     parts = sample.problem.random.theta_slices
     return [(term, estimate.theta[part]) for term, part in zip(spec.random, parts, strict=True)]
+
+
+def _beyond_laplace(spec: Specification, sample: Sample, estimate: Estimate) -> list[str]:
+    """Name the terms with slopes whose groups are too small for Laplace's approximation."""
+    problem, notes = sample.problem, []
+    for design, (term, theta) in zip(
+        spec.random, problem.random.split(estimate.theta), strict=True
+    ):
+        if term.width > 1 and not term.smooth and spec.family == "counts" and theta @ theta > 1:
+            rarer = (problem.events, problem.trials - problem.events)
+            fewest = np.minimum(*(np.bincount(term.codes, counts) for counts in rarer))
+            if np.mean(fewest == 0) > 0.5:
+                notes.append(
+                    f"Most groups of {design.label} are all resistant or all susceptible. Laplace's "
+                    "approximation is then poor, and can mislead on every estimate. Keep only "
+                    "the intercept, which is integrated exactly, or use a Bayesian fit."
+                )
+    return notes
 
 
 def _boundary(term: RandomDesign, theta: np.ndarray) -> list[str]:

@@ -10,6 +10,7 @@ from scipy import special
 from amrstats.checks import check_choice
 from amrstats.errors import InputError, warn
 from amrstats.models.fits import Totals
+from amrstats.models.formula.random_checks import check_estimable
 from amrstats.models.mic.results import MicRegression, check_spread
 from amrstats.models.notes import remarks_about, warnings_about
 from amrstats.models.results import INFERENCE, Regression
@@ -171,12 +172,7 @@ def estimate_model(
             f"{spec.random[0].label} cannot be combined with cluster=. Make the clusters a random "
             f"term too, as in (1 | {spec.cluster})."
         )
-    for design, term in zip(spec.random, problem.random.terms, strict=True):
-        if np.bincount(term.codes, problem.weights * problem.trials).max() <= 1:
-            raise InputError(
-                f"Each level of {design.group!r} has one isolate, which cannot show how levels "
-                f"differ. Leave out {design.label}."
-            )
+    check_estimable(spec.random, problem)
     with one_thread():
         estimate = fit(problem, start, None if inference == "auto" else sample.cluster)
         if spec.family == "mic":

@@ -151,6 +151,7 @@ def test_simulations_draw_every_term_afresh():
     assert np.cov(draws)[0, 0] > shared + hospital**2
 
 
+@pytest.mark.filterwarnings("ignore:Without .* some coefficient is aliased")
 @pytest.mark.parametrize("terms", [f"t + x + {TOGETHER}", "x + s(t, k=4, by=factor(hospital))"])
 def test_every_verb_works_and_a_loaded_fit_is_the_same(terms, tmp_path):
     fit, data = fitted(terms), rows(7)
@@ -163,7 +164,7 @@ def test_every_verb_works_and_a_loaded_fit_is_the_same(terms, tmp_path):
     assert np.isfinite(amr.marginal_means(loaded, "t", data=new)).all(axis=None)
     assert amr.anova(fit)["p_value"][1:].between(0, 1).all()
     assert "x" in amr.step(fit).params
-    assert (amr.cooks_distance(fit, "drug") > 0).all()
+    assert (amr.cooks_distance(fit, "hospital") > 0).all()
     assert amr.cross_validate(fit, folds=2, repeats=1).predictions["estimate"].notna().all()
 
 
@@ -190,6 +191,7 @@ def test_effects_that_leave_no_row_over_take_the_variation(terms):
         ("(1 | country/I(t > 0))", "cannot be fitted"),
         ("(0 | country)", "cannot be fitted"),
         ("(1 + t + year | country)", "'year' is constant or a combination"),
+        ("(1 + I(country > 6) | country)", "does not vary within any group"),
         ("x:(1 | country)", "brackets of its own"),
         ("s(t):x", "by=antibiotic"),
         ("s(t, by=x)", r"by=factor\(x\)"),

@@ -44,6 +44,11 @@ def test_anova_never_sets_an_approximation_against_the_integral():
     assert statistic == pytest.approx(amr.anova(large)["statistic"][1], abs=1e-6)
 
 
+def test_slopes_in_groups_too_small_for_laplace_are_warned_of():
+    with pytest.warns(amr.DataWarning, match="approximation is then poor"):
+        amr.logistic("y ~ x + (x || patient)", patients(150, 3), inference="asymptotic")
+
+
 def test_groups_of_one_isolate_are_refused():
     with pytest.raises(amr.InputError, match="has one isolate"):
         amr.logistic("y ~ x + (1 | patient)", patients(50, 0).drop_duplicates("patient"))

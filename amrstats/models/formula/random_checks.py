@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
+from scipy import sparse
 
 from amrstats.errors import InputError
 from amrstats.models.formula.groups import RandomDesign
@@ -65,6 +66,34 @@ def check_distinct(designs: Sequence[RandomDesign], terms: Sequence[RandomTerm])
             )
 
 
+def check_estimable(designs: Sequence[RandomDesign], problem: Problem) -> None:
+    """Refuse a term whose covariance no outcome could settle. Only a prior can give one."""
+    for design, term in zip(designs, problem.random.terms, strict=True):
+        if np.bincount(term.codes, problem.weights * problem.trials).max() <= 1:
+            raise InputError(
+                f"Each level of {design.group!r} has one isolate, which cannot show how levels "
+                f"differ. Leave out {design.label}."
+            )
+        if term.covariance != "full" or term.width == 1:
+            continue
+        # A change E to the covariance goes unseen if tr(E G E G) is 0 for each level's G = Z'Z.
+        gram, (a, b) = _grams(term.codes, term.columns), np.tril_indices(term.width)
+        seen = np.tensordot(gram, gram, (0, 0))
+        seen = seen[a[:, None], a, b[:, None], b] + seen[a[:, None], b, b[:, None], a]
+        if np.linalg.matrix_rank(seen, hermitian=True, rtol=1e-12) < len(a):
+            raise InputError(
+                f"The rows cannot show the correlations of {design.label}: a slope does not vary "
+                "within any group, or two of its levels never share a group. Leave that slope "
+                "out, or write || for effects without correlations."
+            )
+
+
+def _grams(codes: np.ndarray, left: np.ndarray, right: np.ndarray | None = None) -> np.ndarray:
+    """Return left' right within each group."""
+    right, places = left if right is None else right, (codes, np.arange(len(codes)))
+    return np.stack([sparse.csr_array((column, places)) @ right for column in left.T], axis=1)
+
+
 def saturated(designs: Sequence[RandomDesign], problem: Problem) -> RandomDesign | None:
     """Return a term whose groups' effects, with the predictors, leave too few rows for rho."""
     pairs = [pair for pair in zip(designs, problem.random.terms, strict=True) if not pair[0].smooth]
@@ -73,14 +102,11 @@ def saturated(designs: Sequence[RandomDesign], problem: Problem) -> RandomDesign
         needed, rows = min(_FEW_REPLICATES, term.levels / 10), problem.weights.sum()
         if term.levels == 1 or rows - term.levels * z.shape[1] - problem.design.shape[1] >= needed:
             continue
-        gram = np.zeros((term.levels, z.shape[1], z.shape[1]))
-        np.add.at(gram, term.codes, z[:, :, None] * z[:, None, :])
+        gram = _grams(term.codes, z)
         spare = rows - np.linalg.matrix_rank(gram, hermitian=True, rtol=1e-10).sum()
         if needed <= spare < needed + problem.design.shape[1]:
             x = orthonormal_basis(problem.design).columns
-            sums = np.zeros((term.levels, z.shape[1], x.shape[1]))
-            np.add.at(sums, term.codes, z[:, :, None] * x[:, None, :])
-            slopes = np.linalg.pinv(gram, hermitian=True, rtol=1e-10) @ sums
+            slopes = np.linalg.pinv(gram, hermitian=True, rtol=1e-10) @ _grams(term.codes, z, x)
             within = x - np.einsum("ia,iab->ib", z, slopes[term.codes])
             spare -= np.linalg.matrix_rank(within, tol=1e-6)
         if spare < needed:

@@ -37,7 +37,7 @@ class QuadratureLikelihood(LaplaceLikelihood):
         return eta + self.shift, tau
 
     def with_columns(self, point: np.ndarray, extra: sparse.csr_array | None) -> Local:
-        """Differentiate in the point, and then in the coefficients of any `extra` columns of eta."""
+        """Differentiate in the point, then in the coefficients of any `extra` columns of eta."""
         nodes, log_masses = self._masses(point)
         values = special.logsumexp(log_masses, axis=0)
         shares = np.exp(log_masses - values)
