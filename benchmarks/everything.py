@@ -18,6 +18,7 @@ TOPICS = {
     "readers": "Reading files",
     "estimates": "Country estimates",
     "models": "Formula models",
+    "mixed": "Mixed models",
     "bayes": "Bayesian models",
     "trends": "Trends",
     "evaluation": "Prevalence, evaluation and fairness",

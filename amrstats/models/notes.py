@@ -94,9 +94,9 @@ def _beyond_laplace(spec: Specification, sample: Sample, estimate: Estimate) -> 
             fewest = np.minimum(*(np.bincount(term.codes, counts) for counts in rarer))
             if np.mean(fewest == 0) > 0.5:
                 notes.append(
-                    f"Most groups of {design.label} are all resistant or all susceptible. Laplace's "
-                    "approximation is then poor, and can mislead on every estimate. Keep only "
-                    "the intercept, which is integrated exactly, or use a Bayesian fit."
+                    f"Most groups of {design.label} are all resistant or all susceptible. "
+                    "Laplace's approximation is then poor, and can mislead on every estimate. Keep "
+                    "only the intercept, which is integrated exactly, or use a Bayesian fit."
                 )
     return notes
 

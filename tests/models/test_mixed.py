@@ -211,3 +211,21 @@ def test_two_large_crossed_groupings_are_refused():
     data = pd.DataFrame({"a": np.arange(9000) // 3, "b": np.arange(9000) % 2500, "y": 1, "n": 2})
     with pytest.raises(amr.InputError, match="2,500 effects, over the limit"):
         amr.bbglm("y ~ (1 | a) + (1 | b)", data, "n")
+
+
+@pytest.mark.parametrize("rho", [0, 0.02])
+def test_a_pilot_fit_leads_to_the_same_maximum(rho, monkeypatch):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"a": rng.integers(9, size=1500), "b": rng.integers(6, size=1500), "n": 50})
+    share = rng.beta(9, 20, 9)[data["a"]] * rng.uniform(0.6, 1, 6)[data["b"]]
+    share = rng.beta(share / rho, (1 - share) / rho) if rho else share
+    data["y"] = rng.binomial(50, share)
+    plain = amr.bbglm("y ~ (1 | a) + (1 | b)", data, "n")
+    monkeypatch.setattr("amrstats.numerics.glm.search._PILOT_ROWS", 1000)
+    assert amr.bbglm("y ~ (1 | a) + (1 | b)", data, "n").llf == pytest.approx(plain.llf, abs=1e-6)
+
+
+def test_a_stored_file_of_format_2_predicts_as_a_new_fit_does():
+    loaded, new = amr.load(R.parent / "saved" / "mixed.amr"), rows(7)[::7]
+    fit = fitted(f"s(t, k=4) + {TOGETHER}", inference="asymptotic")
+    assert_frame_equal(loaded.predict(new, "confidence"), fit.predict(new, "confidence"))

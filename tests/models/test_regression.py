@@ -290,3 +290,15 @@ def test_a_design_too_large_to_copy_gives_the_same_fit(panel, terms, monkeypatch
     monkeypatch.setattr("amrstats.numerics.glm.basis._KEPT_CELLS", 0)
     afresh = amr.bbglm(f"resistant ~ {terms}", panel, trials="tested")
     assert_allclose(afresh.predict(panel, "confidence"), kept.predict(panel, "confidence"), 1e-6)
+
+
+@pytest.mark.filterwarnings("ignore:Separation")
+def test_a_factor_of_many_levels_is_fitted_alike_as_a_sparse_design(monkeypatch):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"site": np.arange(500) % 100, "year": rng.integers(2010, 2020, 500)})
+    data = data.assign(n=30, y=rng.binomial(30, rng.beta(2, 9, 500)) * (data["site"] != 7))
+    thin = amr.bbglm("y ~ factor(site) + year", data, "n", inference="asymptotic")
+    monkeypatch.setattr("amrstats.numerics.glm.basis._WIDE", 1000)
+    dense = amr.bbglm("y ~ factor(site) + year", data, "n", inference="asymptotic")
+    assert thin.separated == dense.separated == ["factor(site)[T.7]"]
+    assert_allclose([thin.params, thin.bse], [dense.params, dense.bse], atol=1e-7)

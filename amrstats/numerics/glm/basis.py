@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import blas, lapack
 
 # A column is aliased when the earlier ones make it up to this share of the sizes involved.
@@ -14,6 +15,8 @@ _STEEP = 2e4
 _BLOCK_CELLS = 80_000
 # Past this many cells, working out each run afresh costs less than a second copy of the design.
 _KEPT_CELLS = 20_000_000
+# A design of so many columns, so seldom filled, is mostly a factor's, and is multiplied as sparse.
+_WIDE, _FILLED = 80, 0.1
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,18 @@ class Basis:
         for run in blocks(*self.design.shape):
             columns[run] = self._compute(run)
         return columns
+
+    @cached_property
+    def thin(self) -> sparse.csr_array | None:
+        """The design less its shift, if it is mostly 0 and its products lose no digits."""
+        if self.design.shape[1] < _WIDE or self.cancelling.any():
+            return None
+        filled = self.design != self.shift
+        if filled.mean() > _FILLED:
+            return None
+        rows, columns = np.nonzero(filled)
+        values = self.design[rows, columns] - self.shift[columns]
+        return sparse.csr_array((values, (rows, columns)), self.design.shape)
 
     def rows(self, run: slice) -> np.ndarray:
         """Return `columns[run]`, without keeping all of a large design's."""

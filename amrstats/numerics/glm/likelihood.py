@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import lapack
 
 from amrstats.numerics.glm.basis import Basis, blocks, orthonormal_basis
@@ -109,6 +110,8 @@ class Likelihood:
         self.ridge = None if problem.ridge is None else (back.T * problem.ridge) @ back
 
     def __call__(self, point: np.ndarray) -> Local:
+        if self.mean.thin is not None:
+            return self.penalised(point, self._by_sparse_design(point, self.mean.thin))
         p, size = self.p, len(point)
         value, gradient, hessian = 0.0, np.zeros(size), np.zeros((size, size))
         for run, family in self.runs:
@@ -128,6 +131,15 @@ class Likelihood:
                 hessian[p:, p:] += (z.T * (w * terms.tau_tau)) @ z
         hessian[:p, p:] = hessian[p:, :p].T
         return self.penalised(point, Local(value, gradient, -hessian))
+
+    def _by_sparse_design(self, point: np.ndarray, x: sparse.csr_array) -> Local:
+        """A row has one level of a factor, so its share of the work need not grow with them."""
+        turn, z = self.mean.turn, self.spread.columns
+        at = self.terms(x @ (turn @ point[self.beta]) + self.problem.offset, z @ point[self.gamma])
+        cross = (z.T * at.eta_tau) @ x @ turn
+        corner = turn.T @ (((x.T * at.eta_eta) @ x) @ turn)
+        hessian = np.block([[corner, cross.T], [cross, (z.T * at.tau_tau) @ z]])
+        return Local(at.value.sum(), np.append(at.eta @ x @ turn, at.tau @ z), -hessian)
 
     def predictors(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         eta = self.mean.columns @ point[self.beta] + self.problem.offset
