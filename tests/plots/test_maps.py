@@ -231,3 +231,14 @@ def test_a_district_finer_than_the_drawn_detail_gets_a_circle():
     rows = pd.DataFrame({"name": ["Speck"], "share": [0.5]})
     figure = amr.choropleth(rows, "share", country="name", boundaries=districts, zoom=True)
     figure.savefig(BytesIO(), format="png")
+
+
+def test_grades_take_the_place_of_sources_and_a_file_says_what_it_holds(tmp_path):
+    rows = pd.DataFrame({"iso3": ["KEN", "UGA"], "x": 0.2, "trust": ["rough", "do not use"]})
+    figure = amr.choropleth(rows, "x", title="Invented, 2020", zoom="Africa")
+    assert [t.get_text() for t in figure.legends[0].texts] == ["Rough", "Do not use", "No data"]
+    assert np.ptp(figure.axes[0].get_xlim()) < 15_000
+    figure.savefig(tmp_path / "a.pdf")
+    assert b"/Title (Invented, 2020)" in (tmp_path / "a.pdf").read_bytes()
+    hospitals = amr.choropleth(rows.assign(trust=["North", "rough"]), "x")
+    assert [text.get_text() for text in hospitals.legends[0].texts] == ["No data"]

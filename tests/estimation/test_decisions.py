@@ -1,0 +1,163 @@
+"""Grades, joint draws and briefs, on simulated counts."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import amrstats as amr
+from amrstats.estimation import grades
+from amrstats.estimation.findings import sdg_pairs
+from amrstats.reference.countries import population
+from amrstats.reference.who_regions import WHO_REGION
+
+COLUMNS = ["iso3", "year", "pathogen", "antibiotic", "tested", "resistant"]
+
+
+@pytest.fixture(scope="module")
+def fitted(counts):
+    return amr.estimate_prevalence(counts)
+
+
+def test_errors_rise_from_grade_to_grade(world, fitted):
+    rows = fitted.table.merge(world()[[*COLUMNS[:4], "truth"]])
+    error = (rows["estimate"] - rows["truth"]).abs().groupby(rows["trust"]).mean()
+    assert error[list(grades.GRADES)].is_monotonic_increasing
+    assert (rows["trust"] == "measured").equals(rows["source"] == "measured")
+    assert rows["caution"].isna().equals(rows["trust"].isin(["measured", "usable"]))
+
+
+def test_the_level_of_the_intervals_changes_no_grade(counts, fitted):
+    assert amr.estimate_prevalence(counts, level=0.8).table["trust"].equals(fitted.table["trust"])
+
+
+def test_a_pathogen_that_fails_in_poorer_countries_is_not_usable_there(fitted):
+    skill = fitted.skill.assign(error_ratio_poorer=[2.0, 0.5])
+    rows = grades.graded(fitted.table, fitted.survey, skill, 0.95).merge(
+        amr.datasets.countries(), on="iso3"
+    )
+    alone = rows[rows["last_measured"].isna() & (rows["pathogen"] == "A")]
+    poorer = alone["income"] != "High income"
+    assert set(alone["caution"][poorer]) == {grades.FAILED}
+    assert "usable" in set(alone["trust"][~poorer]) - set(alone["trust"][poorer])
+    assert "poorer" in grades.pair_caution(fitted.survey, skill, fitted.survey.pairs[0])
+
+
+def test_draws_have_the_tables_limits_and_probabilities(estimates):
+    drawn = estimates.draws("B", "x", [2016, 2019], 8000)
+    assert drawn.dims == ("draw", "iso3", "year")
+    rows = estimates.table.query("pathogen == 'B' and year in (2016, 2019)")
+    limits = drawn.quantile([0.025, 0.975], "draw").to_numpy().reshape(2, -1)
+    assert list(drawn["iso3"].to_numpy().repeat(2)) == list(rows["iso3"])
+    np.testing.assert_allclose(limits.T, rows[["lower", "upper"]], atol=0.03)
+    chance = estimates.prob_exceeds(0.5, rows)
+    assert chance.index.equals(rows.index)
+    np.testing.assert_allclose(chance, (drawn > 0.5).mean("draw").to_numpy().ravel(), atol=0.025)
+    with pytest.raises(amr.InputError, match=r"50% is 0\.5"):
+        estimates.prob_exceeds(50, rows)
+
+
+def test_change_is_worked_out_within_the_draws(fitted):
+    drawn = fitted.draws("B", "x", [2016, 2019])
+    step = drawn.sel(year=2019) - drawn.sel(year=2016)
+    change = fitted.change("B", "x", 2016, 2019)
+    np.testing.assert_allclose(change["upper"], step.quantile(0.975, "draw"))
+    np.testing.assert_allclose(change["p_increase"], (step > 0).mean("draw"))
+    # An unmeasured country's level is far less certain than its change.
+    level = fitted.table.query("pathogen == 'B' and year == 2019").reset_index()
+    ratio = change.eval("upper - lower") / level.eval("upper - lower")
+    assert ratio[level["source"] == "estimated"].median() < 0.7
+    with pytest.raises(amr.InputError, match="earlier"):
+        fitted.change("B", "x", 2019, 2016)
+
+
+def test_groups_are_whos_regions_or_the_users_own(fitted):
+    regions = fitted.trend("B", "x", "who_region").table
+    assert regions.equals(fitted.trend("B", "x", WHO_REGION).table)
+    with pytest.warns(amr.DataWarning, match="spelled almost"):
+        ours = fitted.change("B", "x", 2016, 2019, {"Kenya": "East", "UGA": "East", "TZ": "east "})
+    rows = fitted.table.query("pathogen == 'B' and iso3 in ('KEN', 'UGA', 'TZA')")
+    means = [
+        np.average(r["estimate"], weights=population(y)[r["iso3"]]) for y, r in rows.groupby("year")
+    ]
+    assert ours[["group", "estimate"]].values.tolist() == [
+        ["East", pytest.approx(means[-1] - means[0])]
+    ]
+    with pytest.raises(amr.InputError, match="Kenyya"):
+        fitted.trend("B", "x", {"Kenyya": "East"})
+
+
+def test_whos_regions_are_the_published_ones(shared):
+    listed = pd.read_csv(shared / "data/country/other/who_regions.csv", index_col="iso3")
+    assert listed["who_region"].to_dict() == WHO_REGION
+
+
+def test_ranks_hold_the_true_ones(world, fitted):
+    ranks = fitted.ranks("B", "x", 2019, "who_region")
+    rows = ranks.merge(world().query("pathogen == 'B'")[["iso3", "year", "truth"]])
+    true = rows.groupby("group")["truth"].rank(ascending=False)
+    assert true.between(rows["rank_lower"], rows["rank_upper"]).mean() > 0.9
+    assert (rows.eval("(rank_upper - rank_lower) / of")).mean() < 0.7
+
+
+def test_one_list_leads_with_countries_that_do_not_report(counts):
+    lone = counts.tail(1).assign(year=2021)
+    priorities = amr.estimate_prevalence(pd.concat([counts, lone])).priorities()
+    best = priorities.best(8)
+    assert priorities.title == "All pairs, 2019"
+    assert not best["iso3"].isin(counts["iso3"]).any() and best["gain"].min() > 0
+    assert best["iso3"][0] == priorities.table["iso3"][0]
+    assert [t.get_text() for t in priorities.plot().axes[0].get_yticklabels()][:8] == list(
+        best["country"]
+    )
+
+
+def test_forecasts_are_dashed_and_have_no_dots(fitted):
+    lines = fitted.trend("B", "x", years=range(2016, 2024)).plot().axes[0].lines
+    years = {
+        (line.get_linestyle(), line.get_marker()): line.get_xdata()[
+            np.isfinite(line.get_ydata())
+        ].max()
+        for line in lines
+    }
+    assert years == {("-", "None"): 2019, ("None", "o"): 2019, ("--", "None"): 2023}
+
+
+def test_the_sdg_pairs_are_those_in_blood(counts):
+    one = counts.query("pathogen == 'B' and year == 2019")
+    pairs = [
+        ("Escherichia coli", "Ceftriaxone", "BLOOD"),
+        ("Escherichia coli", "Third-generation cephalosporins", "URINE"),
+        ("Staphylococcus aureus", "Vancomycin", "BLOOD"),
+    ]
+    rows = pd.concat(
+        one.assign(pathogen=p, antibiotic=a, specimen=s, resistant=one["resistant"] // k)
+        for k, (p, a, s) in enumerate(pairs, 1)
+    )
+    assert [pair.antibiotic for pair in sdg_pairs(amr.estimate_prevalence(rows).survey)] == [
+        "Ceftriaxone"
+    ]
+
+
+@pytest.mark.parametrize("measured", [True, False])
+def test_a_brief_has_the_tables_figures_on_two_pages(fitted, tmp_path, measured):
+    rows = fitted.table.query("year == 2019")
+    iso3 = rows["iso3"][(rows["source"] == "measured") == measured].iloc[5]
+    brief = fitted.brief(iso3)
+    shown = ["pathogen", "antibiotic", "estimate", "lower", "upper", "trust"]
+    own = rows[rows["iso3"] == iso3][shown].reset_index(drop=True)
+    pd.testing.assert_frame_equal(brief.table[shown].sort_values(shown, ignore_index=True), own)
+    assert (brief.table["width_after_survey"] < brief.table["width"]).all()
+    brief.write(tmp_path / "a.pdf")
+    assert len(re.findall(rb"/Type /Page\b", (tmp_path / "a.pdf").read_bytes())) == 2
+    brief.write(tmp_path / "a.html")
+    page = (tmp_path / "a.html").read_text(encoding="utf-8")
+    assert f"{own['estimate'][0]:.0%} (" in page and ("Never" in page) != measured
+
+
+def test_a_brief_needs_estimates_and_a_known_format(fitted, tmp_path):
+    with pytest.raises(amr.InputError, match="Taiwan has no estimates"):
+        fitted.brief("TWN")
+    with pytest.raises(amr.InputError, match="pdf"):
+        fitted.brief("Kenya").write(tmp_path / "a.docx")
