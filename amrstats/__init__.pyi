@@ -3,6 +3,7 @@ from .errors import DataWarning as DataWarning
 from .errors import InputError as InputError
 from .estimation.agreement import Agreement as Agreement
 from .estimation.agreement import compare_datasets as compare_datasets
+from .estimation.brief import Brief as Brief
 from .estimation.components import Components as Components
 from .estimation.components import worldbank_components as worldbank_components
 from .estimation.estimate import estimate_prevalence as estimate_prevalence

@@ -17,6 +17,7 @@ from amrstats import cli
 TOPICS = {
     "readers": "Reading files",
     "estimates": "Country estimates",
+    "decisions": "From estimates to decisions",
     "models": "Formula models",
     "mixed": "Mixed models",
     "bayes": "Bayesian models",

@@ -49,6 +49,12 @@ class Brief:
         A row for each pair shown; docs/decisions.md defines its columns.
     peers : list of str
         The countries with which it is compared.
+
+    Examples
+    --------
+    >>> counts = amr.datasets.example_counts().query("antibiotic == 'Meticillin' and year > 2021")
+    >>> amr.estimate_prevalence(counts).brief("Kenya").table["pathogen"].tolist()
+    ['Staphylococcus aureus']
     """
 
     country: str

@@ -21,7 +21,7 @@ from amrstats.reference.countries import country_table
 
 GRADES = MEASURED, USABLE, ROUGH, UNUSABLE = "measured", "usable", "rough", "do not use"
 
-# Chosen on ResistanceMap; docs/benchmarks/decisions.md scores them on other sources.
+# Round numbers, not fitted to any source; docs/benchmarks/decisions.md scores them.
 WIDEST_USABLE = 0.30
 WIDEST_ROUGH = (0.60, 0.50, 0.40)  # with no doubt, one and two
 RECENT_YEARS = 5

@@ -52,6 +52,8 @@ def test_a_users_file_gives_the_librarys_numbers(file, tmp_path):
             "tested=Hits",
             "--years",
             "2023-2024",
+            "--brief",
+            "Namibia",
             "--map-format",
             "pdf",
         )
@@ -64,7 +66,8 @@ def test_a_users_file_gives_the_librarys_numbers(file, tmp_path):
     pd.testing.assert_series_equal(written["estimate"], expected["estimate"])
     assert written.query("iso3 == 'NAM'")["source"].tolist() == ["measured", "estimated"]
     assert written["pathogen"][0] == "'=../S. aureus"
-    assert {path.parent for path in tmp_path.rglob("*.pdf")} == {out / "maps"}
+    assert {path.parent for path in tmp_path.rglob("*.pdf")} == {out / "maps", out / "briefs"}
+    assert "Namibia" in (out / "briefs" / "NAM.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(

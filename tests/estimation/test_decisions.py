@@ -98,7 +98,8 @@ def test_ranks_hold_the_true_ones(world, fitted):
     rows = ranks.merge(world().query("pathogen == 'B'")[["iso3", "year", "truth"]])
     true = rows.groupby("group")["truth"].rank(ascending=False)
     assert true.between(rows["rank_lower"], rows["rank_upper"]).mean() > 0.9
-    assert (rows.eval("(rank_upper - rank_lower) / of")).mean() < 0.7
+    span, measured = rows.eval("(rank_upper - rank_lower) / of"), rows["trust"] == "measured"
+    assert span[measured].mean() < span[~measured].mean() < 1
 
 
 def test_one_list_leads_with_countries_that_do_not_report(counts):
