@@ -60,3 +60,22 @@ def test_a_model_per_drug(tmp_path):
 def test_a_learner_that_cannot_be_saved_is_refused_before_any_work(tmp_path, capsys):
     assert run(tmp_path / "unread.csv", "--out", tmp_path / "out", "--learner", "svm") == 2
     assert "svm cannot be saved" in capsys.readouterr().err
+
+
+def test_three_classes_by_site_with_named_unitigs(tmp_path):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(
+        {"ACGTACGTAA": rng.integers(0, 2, 300), "site": rng.choice(list("ABC"), 300)}
+    )
+    data["sir"] = np.where(
+        rng.random(300) < 0.1 + 0.6 * data["ACGTACGTAA"], "R", rng.choice(list("SI"), 300)
+    )
+    data.to_csv(tmp_path / "data.csv", index=False)
+    (tmp_path / "names.csv").write_text("unitig,gene\nACGTACGTAA,gyrA\n")
+    options = (
+        "--intermediate separate --metric f1_weighted --groups site --folds each --learner logistic"
+    )
+    given = tmp_path / "data.csv", "--formula", "sir ~ .", "--annotations", tmp_path / "names.csv"
+    assert run(*given, "--out", tmp_path / "out", *options.split()) == 0
+    card = (tmp_path / "out/model_card.html").read_text(encoding="utf-8")
+    assert "left out in turn" in card and "Majority F1" in card
