@@ -11,6 +11,8 @@ from amrstats.numerics.glm.search import likelihood_of, point_of
 
 # Separated coefficients are profiled by refits only in a design as small as this.
 _FEW_COLUMNS, _FEW_ROWS = 6, 2000
+# If only an SD this large keeps a coefficient plausible, nothing bounds it; and refits are slow.
+_ANY_SD = 10.0
 
 
 def profile_table(
@@ -51,6 +53,7 @@ class _Profiler:
     def __init__(self, problem: Problem, estimate: Estimate) -> None:
         self.likelihood, self.estimate = likelihood_of(problem), estimate
         self.summit = point_of(self.likelihood, estimate.start)
+        self.widest = max(_ANY_SD, 3 * np.abs(estimate.theta).max(initial=0))
         self.peak = self.likelihood(self.summit)
 
     def loss_at_zero(self, j: int) -> float:
@@ -106,6 +109,8 @@ class _Profiler:
         for attempt in range(30):
             outer = inner + side * stride * 1.5 ** max(attempt - 4, 0)
             loss, beyond = self._loss(j, outer, point)
+            if not loss > z * z and self._is_boundless(beyond):
+                return side * np.inf
             if np.isnan(loss):
                 return np.nan
             if loss > z * z:
@@ -121,6 +126,9 @@ class _Profiler:
                     return np.nan
             inner, point = outer, beyond
         return side * np.inf
+
+    def _is_boundless(self, point: np.ndarray) -> bool:
+        return bool(np.abs(point[self.likelihood.theta]).max(initial=0) > self.widest)
 
     def _loss(self, j: int, value: float, start: np.ndarray) -> tuple[float, np.ndarray]:
         """Return twice the log-likelihood lost by holding coefficient j at this value."""
