@@ -13,6 +13,7 @@ from amrstats.estimation.hierarchical.fit import Fit, fit
 from amrstats.estimation.hierarchical.model import Model
 from amrstats.estimation.hierarchical.predict import Posterior
 from amrstats.estimation.hierarchical.series import Sites
+from amrstats.estimation.hierarchical.shared_years import SharedYears
 from amrstats.estimation.hierarchical.structure import Cells, Structure
 from amrstats.estimation.similarity import kernels, novelty
 from amrstats.estimation.surface import Scenario, Surface
@@ -86,6 +87,7 @@ class Hierarchical:
         self._posterior = Posterior(
             model, self.fit.parameters, sites.silencing(silent), sites.silencing(idle)
         )
+        self._shared_years = SharedYears(model, self._posterior.sites, self._posterior.course)
         self._lifts: dict[int, np.ndarray] = {}
 
     def _decades(self, years: np.ndarray) -> np.ndarray:
@@ -147,6 +149,9 @@ class Hierarchical:
     def surface(self, pair: Pair, years: np.ndarray, scenario: Scenario) -> Surface:
         number = self._survey.pairs.index(pair)
         surface = self._surface(number, years, scenario)
+        if not self._is_course(scenario):
+            shift = self._shared_years.shift(number, self._decades(years))
+            surface = replace(surface, mean=surface.mean + shift)
         if number not in self._lifts:
             usual = self._surface(number, np.array([self._middle]), Scenario(course=True))
             self._lifts[number] = _lift(self._novelty.diagonal(), usual.variance()[:, 0])
@@ -173,8 +178,10 @@ class Hierarchical:
             np.array([[scenario.dataset]]),
             tuple(np.moveaxis(self._standard(number, values), 2, 0)),
         )
-        course = self.settings.course if scenario.course is None else scenario.course
-        return self._posterior.surface(number, grid, course)
+        return self._posterior.surface(number, grid, self._is_course(scenario))
+
+    def _is_course(self, scenario: Scenario) -> bool:
+        return self.settings.course if scenario.course is None else scenario.course
 
     def _doubting(
         self, surface: Surface, number: int, doubt: np.ndarray, scenario: Scenario
@@ -196,8 +203,7 @@ class Hierarchical:
         return novelty(self._survey, np.unique(self._country))
 
     def is_anchored(self, scenario: Scenario) -> bool:
-        course = self.settings.course if scenario.course is None else scenario.course
-        return not course and self.settings.testing is None
+        return not self._is_course(scenario) and self.settings.testing is None
 
     def blind(self) -> "Hierarchical":
         """This fit, made again without any source of the prior that may have seen the counts."""

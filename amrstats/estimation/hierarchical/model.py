@@ -26,6 +26,8 @@ class Evidence:
     tree: TreeFit
     cavity: Sites
     """Each row's probit, as predicted from all the other rows."""
+    coefficients: np.ndarray
+    """For each series, the posterior mean of each term's."""
 
 
 @dataclass(frozen=True)
@@ -159,8 +161,9 @@ class Model:
         covariances = list(map(Layout.covariance, self._layouts, of_nodes))
         tree = self.tree.infer(self._prior_mean, covariances, self.leaves(observed))
         posteriors = tree.posteriors[self.first_leaf :]
+        means = np.concatenate([p.mean for p in posteriors])[self._slots]
         in_departures, errors, error_variances = observed.given(
-            np.concatenate([p.mean for p in posteriors])[self._slots],
+            means,
             np.concatenate([p.covariance.ravel() for p in posteriors])[self._square_slots],
         )
         in_nodes = np.zeros((len(of_nodes), 2, of_nodes.shape[1]))
@@ -173,7 +176,7 @@ class Model:
         )
         cavity = Sites(sites.mean - errors, np.maximum(error_variances - sites.variance, 1e-9))
         total = observed.log_scale + tree.log_evidence
-        return Evidence(total, self.prior.pull_back(slopes), slopes, freedom, tree, cavity)
+        return Evidence(total, self.prior.pull_back(slopes), slopes, freedom, tree, cavity, means)
 
 
 def _nodes(tiers: list[np.ndarray]) -> tuple[np.ndarray, list[int], list[tuple[int, ...]]]:

@@ -21,6 +21,7 @@ class Posterior:
         self.model, self.sites, self._own_sites = model, sites, own_sites
         found = model.evidence(parameters, sites)
         self.cavity, self._messages = found.cavity, found.tree.messages
+        self.course = (model.series.basis * found.coefficients[model.series_of_row]).sum(axis=1)
         if (own_sites.variance != sites.variance).any():
             leaves = model.evidence(parameters, own_sites).tree.messages[model.first_leaf :]
             self._messages[model.first_leaf :] = leaves

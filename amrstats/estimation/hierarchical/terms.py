@@ -14,8 +14,9 @@ its prior mean plus independent Gaussian effects, one from each of the nested `T
 so what a country shows for one drug informs its other drugs. A kernel says how alike two countries
 are: `similarity.kernels` defines them by name. A `Departure` m is a Gaussian process in time,
 independent for each series (a pair in a country). Each variance has a log-normal prior, and is also
-multiplied by the `Scale`s that apply. One thing lies outside these lists: a country unlike all the
-measured ones keeps a least variance, `REMOTE`.
+multiplied by the `Scale`s that apply. Two things lie outside these lists: a country unlike all the
+measured ones keeps a least variance, `REMOTE`, and `shared_years` carries a country's high and low
+years over to the drugs that it does not report.
 
 To add a term, add it to `terms` or `departures`. Sizes, slices, gradients and predictions follow
 from these lists. A basis on a new variable also needs a field in `Cells` or `Facts`, which `method`
