@@ -139,7 +139,7 @@ class Year:
     def _first(self, kind: str | None) -> pd.DataFrame:
         """Return each patient's first isolate of an organism that was tested, with phenotypes."""
         rows = self.rows(kind)
-        coded, found = Coded(rows), phenotypes(rows)
+        coded, found = Coded(rows), phenotypes(rows, inferred=True)
         tested = coded.each("antibiotic").notna().to_numpy()
         found["person"] = np.where(coded.patient < 0, -1 - np.arange(coded.size), coded.patient)
         found["origin"] = coded.each("origin").array

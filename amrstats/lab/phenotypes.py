@@ -1,6 +1,8 @@
 """Phenotypes of each isolate: MRSA and its like, multidrug resistance, and WHO's priorities.
 
-Only results that were measured count: a call that a rule added proves nothing of the isolate.
+For one isolate, only results that were measured count: a call that a rule added proves nothing.
+A share counts those calls too, or a drug that is tested only after another fails would look worse
+than it is.
 
 After Magiorakos (2012), an isolate is MDR if it is not susceptible to some agent in three or more
 categories, or is MRSA; XDR if that holds for all but two categories; and PDR if it holds for every
@@ -13,7 +15,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from amrstats.checks import check_level
+from amrstats.checks import check_level, listed
+from amrstats.errors import Message
 from amrstats.lab.coded import By
 from amrstats.lab.first import select
 from amrstats.lab.results import INFERRED, NI, STATES, Results, susceptibility
@@ -34,15 +37,21 @@ MDR_CATEGORIES, XDR_SPARED = 3, 2
 # The paper does not say how much testing shows that an isolate is not MDR. We ask for this many
 # susceptible categories, and one more for each that is not.
 SUSCEPTIBLE_CATEGORIES = 4
+_NO_RESULT = -2
 _PRIORITY_COLUMNS = ("priority", "pathogen", "resistance", "isolates", "tested", "resistant")
 
 
 def phenotypes(
-    isolates: pd.DataFrame, *, intermediate: str | None = None, rules: bool = True
+    isolates: pd.DataFrame,
+    *,
+    intermediate: str | None = None,
+    rules: bool = True,
+    inferred: bool = False,
 ) -> pd.DataFrame:
     """Give each isolate its phenotypes. Too few drugs tested is unknown, and never no.
 
-    Every isolate gets a row: pass the table through `first_isolates` before you take shares.
+    Every isolate gets a row. To take shares, pass the table through `first_isolates` and give
+    ``inferred=True``.
 
     Parameters
     ----------
@@ -51,6 +60,8 @@ def phenotypes(
     intermediate, rules
         As in `antibiogram`. With no guideline stated, only R is resistant, but I is still not
         susceptible for `mdr`.
+    inferred : bool, default False
+        Let the calls that rules add decide too, as in an antibiogram; but never `mdr`.
 
     Returns
     -------
@@ -71,7 +82,14 @@ def phenotypes(
     """
     results = judged(isolates, rules=rules)
     coded, answers = results.coded, susceptibility(intermediate, unstated="susceptible")
+    answers = answers if inferred else _measured(answers)
     found = {name: _has(results, own, answers)[1] for name, own in named_phenotypes().items()}
+    if not inferred and (biased := _in_cascades(results, found)):
+        cause = (
+            f"The drugs that decide {listed(biased)} were tested mostly where others had failed, "
+            "so a share of the known isolates would mislead."
+        )
+        coded.notes.add(Message(cause, "For shares, give inferred=True.", code="inferred"))
     priorities = list(priority_list().items())
     place = np.full(coded.size, -1)
     for number, (_, definitions) in reversed(list(enumerate(priorities))):
@@ -82,7 +100,7 @@ def phenotypes(
             coded.notes.add(caution)
     columns = (
         {name: pd.arrays.BooleanArray(own == 1, own < 0) for name, own in found.items()}
-        | _multidrug(results, susceptibility(intermediate), found["mrsa"])
+        | _multidrug(results, _measured(susceptibility(intermediate)), found["mrsa"])
         | {"priority": relabelled(place, [key[0] for key, _ in priorities])}
     )
     table = coded.described({name: own[coded.grew] for name, own in columns.items()})
@@ -100,7 +118,8 @@ def priority_pathogens(
 ) -> pd.DataFrame:
     """Give the share resistant for each entry of WHO's 2024 list of priority bacteria.
 
-    The arguments are `antibiogram`'s. Entries with no isolate are left out.
+    The arguments are `antibiogram`'s. Entries with no isolate are left out. As in an antibiogram,
+    `tested` includes the isolates whose call follows from a rule.
 
     Returns
     -------
@@ -134,13 +153,31 @@ def priority_pathogens(
     return inherit(table, coded.table, notes=coded.notes)
 
 
+def _measured(answers: np.ndarray) -> np.ndarray:
+    return np.where(STATES & INFERRED > 0, _NO_RESULT, answers)
+
+
+def _in_cascades(results: Results, found: dict[str, np.ndarray]) -> list[str]:
+    """Name the phenotypes that are unknown for some isolates only because a first drug worked."""
+    return [
+        name
+        for name, definitions in named_phenotypes().items()
+        if any(
+            change.untested == "cascade"
+            and any(change.drug in own.antibiotics for own in definitions)
+            and (found[name][change.isolates] < 0).any()
+            for change in results.changes
+        )
+    ]
+
+
 def _resists(
     results: Results, drugs: Collection[str], members: np.ndarray, answers: np.ndarray
 ) -> np.ndarray:
     """Return 1 for each member that resists any of the drugs, 0 if none, and -1 if unknown."""
     # An open result may be the resistant one, so it outweighs a susceptible one beside it.
     weights = np.select(
-        [(STATES < NI) | (STATES & INFERRED > 0), answers == 1, answers < 0], [0, 1, 2], 3
+        [(STATES < NI) | (answers == _NO_RESULT), answers == 1, answers < 0], [0, 1, 2], 3
     )
     species, worst = results.coded.organism.codes[members], np.zeros(len(members), np.int8)
     for place, drug in enumerate(results.drugs):
@@ -166,7 +203,7 @@ def _has(
 
 def _multidrug(results: Results, answers: np.ndarray, mrsa: np.ndarray) -> dict[str, Any]:
     coded = results.coded
-    listed, tested, resistant, agents_left = np.zeros((4, coded.size), np.int8)
+    categories, tested, resistant, agents_left = np.zeros((4, coded.size), np.int8)
     for scope, agents in mdr_categories():
         members = coded.members(scope.holds)
         species = coded.organism.codes[members]
@@ -175,17 +212,17 @@ def _multidrug(results: Results, answers: np.ndarray, mrsa: np.ndarray) -> dict[
             :, species
         ]
         each = np.array([_resists(results, agent, members, answers) for agent in agents])
-        listed[members] += counted.any(axis=0)
+        categories[members] += counted.any(axis=0)
         tested[members] += each.max(axis=0) >= 0
         resistant[members] += each.max(axis=0) == 1
         agents_left[members] += (counted & (each < 1)).sum(axis=0, dtype=np.int8)
     enough = tested - resistant >= SUSCEPTIBLE_CATEGORIES + resistant
-    enough |= resistant + listed - tested < MDR_CATEGORIES
+    enough |= resistant + categories - tested < MDR_CATEGORIES
     enough &= (mrsa >= 0) | np.asarray(coded.organism != "Staphylococcus aureus")
     conditions = {
-        -1: listed == 0,
+        -1: categories == 0,
         LEVELS.index("PDR"): agents_left == 0,
-        LEVELS.index("XDR"): listed - resistant <= XDR_SPARED,
+        LEVELS.index("XDR"): categories - resistant <= XDR_SPARED,
         LEVELS.index("MDR"): (resistant >= MDR_CATEGORIES) | (mrsa == 1),
         LEVELS.index("no"): enough,
     }

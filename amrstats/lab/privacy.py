@@ -109,4 +109,5 @@ def with_complements(
 
 def unquoted(note: str) -> str:
     """Cut off the cells that a note quotes: a shifted row may put a patient's name in any."""
+    note = re.sub(r"(?s)^(In '.*?'), ['\"].*(?= joined a group)", r"\1, some labels", note)
     return re.sub(r": (row \S+: )?['\"].*", ".", note, flags=re.DOTALL)

@@ -35,7 +35,7 @@ from amrstats.tables.notes import inherit
 
 # A one-sided rule adds nothing unless this share of the other side was tested.
 _OTHER_SIDE = 0.5
-# Notes are shared, and so name no rule that touched fewer results.
+# Notes are shared, and so name no rule that touched fewer patients.
 _FEWEST_NAMED = 5
 _STEPS = range(0, 256, NI)
 _OF_ONE_TEST = ("mic", "zone", "dose", "reported", "breakpoint", "unread", "caveat", "uncertain")
@@ -225,7 +225,8 @@ def _add(
     gaps = gaps[allowed[species[gaps]]]
     if len(gaps):
         # The call stands under the guideline of the result that it follows from.
-        sources = [results.of(name)[gaps] for name in rule.tests[0].names if name in results.drugs]
+        names = rule.tests[0].names if rule.tests else ()
+        sources = [results.of(name)[gaps] for name in names if name in results.drugs]
         source = np.max(sources, axis=0) if sources else np.uint8(0)
         call = source & CALL if rule.call == "same" else {"S": S, "R": R}[rule.call]
         row[gaps] = call | source & (STATED | EXPOSURE) | INFERRED
@@ -241,10 +242,13 @@ def _tested(states: np.ndarray, species: np.ndarray, size: int) -> np.ndarray:
 def _note(results: Results) -> None:
     for verb, added in (("changed {:,} calls to R", False), ("added {:,} calls", True)):
         counts: Counter[str] = Counter()
+        common = set()
         for change in results.changes:
             if bool(change.untested) == added:
                 counts[change.reason] += len(change.isolates)
-        named = [f"{why} ({n:,})" for why, n in counts.most_common() if n >= _FEWEST_NAMED]
+                if change.reason not in common and _is_common(results.coded, change.isolates):
+                    common.add(change.reason)
+        named = [f"{why} ({n:,})" for why, n in counts.most_common() if why in common]
         if counts:
             selective = any(change.untested in ("cascade", "likely") for change in results.changes)
             note = f"Expert rules {verb.format(counts.total())}"
@@ -252,6 +256,12 @@ def _note(results: Results) -> None:
             note += f": {'; '.join(named)}." if named else "."
             loud = selective or not added
             (results.coded.notes.add if loud else results.coded.notes.append)(note)
+
+
+def _is_common(coded: Coded, isolates: np.ndarray) -> bool:
+    patients = coded.patient[isolates]
+    nameless = patients < 0
+    return bool(nameless.sum() + len(pd.unique(patients[~nameless])) >= _FEWEST_NAMED)
 
 
 def _reasons(results: Results) -> tuple[np.ndarray, list[str]]:

@@ -70,7 +70,47 @@ def test_phenotypes(panel, organism, about, results, column, value):
 @RULED
 def test_a_call_that_a_rule_added_settles_no_phenotype(panel):
     table = pd.concat([panel("eco", 1, CRO="S"), panel("eco", 1, CRO="R", MEM="S")])
-    assert amr.phenotypes(table)["carbapenem"].isna().tolist() == [True, False]
+    with pytest.warns(amr.DataWarning, match="'carbapenem' were tested mostly where"):
+        assert amr.phenotypes(table)["carbapenem"].isna().tolist() == [True, False]
+
+
+@RULED
+@pytest.mark.parametrize(
+    ("organism", "groups", "resistance", "share"),
+    [
+        (
+            "eco",
+            [(90, {}, calls(s="CRO")), (7, {}, calls("MEM", r="CRO")), (3, {}, calls(r="CRO MEM"))],
+            "carbapenems",
+            0.03,
+        ),
+        (
+            "Salmonella Typhi",
+            [(40, {}, calls(r="NAL")), (10, {}, calls(s="NAL CIP"))],
+            "fluoroquinolones",
+            0.8,
+        ),
+        (
+            "hin",
+            [
+                (5, {"beta_lactamase": "+"}, calls("CRO")),
+                (15, {"beta_lactamase": "-"}, calls("AMP")),
+            ],
+            "ampicillin",
+            0.25,
+        ),
+    ],
+)
+def test_a_share_is_not_biased_by_testing_that_followed_other_results(
+    panel, organism, groups, resistance, share
+):
+    table = pd.concat([panel(organism, n, about, **own) for n, about, own in groups])
+    found = amr.priority_pathogens(table).set_index("resistance")
+    assert found["estimate"][resistance] == pytest.approx(share)
+    if organism == "eco":
+        assert amr.phenotypes(table, inferred=True)["carbapenem"].mean() == pytest.approx(share)
+        shown = amr.laboratory_report(table).tables["Phenotypes"].set_index("resistant_to")
+        assert shown["estimate"][resistance] == pytest.approx(share)
 
 
 @pytest.mark.parametrize("organism", ["eco", "pmi", "pae", "aba", "efm"])

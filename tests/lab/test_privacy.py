@@ -47,3 +47,20 @@ def test_a_hidden_group_cannot_be_had_by_subtraction(panel):
     )
     shown = amr.antibiogram(staphylococci, mrsa=True).shared()
     assert set(shown["organism"]) == {"Staphylococcus aureus"}
+
+
+@pytest.mark.filterwarnings("ignore:Expert rules", "ignore:In 'ward'", "ignore:A group of fewer")
+def test_notes_tell_neither_one_patients_organism_nor_a_rare_label(panel):
+    drugs = dict.fromkeys(["GEN", "AMK", "TOB", "CZO", "CXM", "FOX"], "S")
+    table = pd.concat(
+        [
+            panel("eco", 40, {"ward": "ICU"}, **drugs),
+            panel("Salmonella Typhi", 1, {"ward": "ICU"}, **drugs),
+            panel("eco", 2, {"ward": ["Prison", "prison."]}, **drugs),
+        ]
+    )
+    notes = " ".join(amr.antibiogram(table, "ward").notes)
+    assert "changed 6 calls" in notes
+    assert "some labels joined a group" in notes
+    assert "Salmonella" not in notes
+    assert "rison" not in notes

@@ -24,6 +24,7 @@ def test_every_rule_has_a_source_and_names_known_organisms():
     [
         ("sau", {}, {"FOX": "R"}, "CZO"),
         ("sep", {}, {"OXA": "R", "FOX": "S"}, "MEM"),
+        ("sau", {}, {"OXA": "I"}, "CZO"),
         ("sau", {"MECA_PCR": "+"}, {}, "OXA"),
         ("sau", {}, {"PEN": "R"}, "AMP"),
         ("sau", {"INDUC_CLI": "+"}, {}, "CLI"),
@@ -148,3 +149,21 @@ def test_a_urinary_drug_covers_urine_only(panel):
 def test_an_antibiogram_adds_no_cascade_to_a_species_never_tested(panel):
     table = pd.concat([panel("ecl", 40, CRO="S"), panel("eco", 30, MEM="S")])
     assert len(amr.antibiogram(table).table) == 2
+
+
+@RULED
+def test_cover_that_is_known_without_a_test_is_not_left_to_the_prior(panel):
+    enteric = pd.concat([panel("Salmonella Typhi", 100, CRO="S"), panel("eco", 100, GEN="S")])
+    assert amr.wisca(enteric, "gentamicin")["estimate"][0] == pytest.approx(0.5, abs=0.01)
+    cocci = pd.concat([panel("spy", 100, PEN="S"), panel("sau", 100, VAN="S")])
+    assert amr.wisca(cocci, "vancomycin")["estimate"][0] > 0.98
+    assert len(amr.antibiogram(cocci).table.query("antibiotic == 'Vancomycin'")) == 1
+
+
+def test_drugs_that_cannot_treat_a_urinary_infection_alone_get_no_rank(panel):
+    def ranked(organism, **calls):
+        found = amr.rank_antibiotics(panel(organism, 30, {"specimen": "urine"}, **calls), organism)
+        return found.dropna(subset="rank")["antibiotic"].tolist()
+
+    assert ranked("sau", ERY="S", CLI="S", RIF="S", NIT="SR") == ["Nitrofurantoin"]
+    assert ranked("ngo", AZM="S") == ["Azithromycin"]
