@@ -167,7 +167,7 @@ def pathogens(path):
 
 
 def mixed():
-    """Sample four designs and a smooth with the defaults, beside their likelihood fits."""
+    """Sample four designs with the defaults, beside their likelihood fits."""
     rng, (country, hospital, year) = np.random.default_rng(0), np.indices((20, 4, 8)).reshape(3, -1)
     level, slope = rng.multivariate_normal([0, 0], [[0.5, 0.02], [0.02, 0.004]], 20)[country].T
     eta = -1.5 + level + (0.06 + slope) * (year - 3.5) + rng.normal(0, 0.1, 8)[year]
@@ -181,7 +181,6 @@ def mixed():
         "year + (1 | country/hospital)",
         "year + (1 | country:hospital) + (1 | year)",
         "year + (1 + year | country) + (1 | country:hospital) + (1 | year)",
-        "s(year) + (1 | country:hospital)",
     ):
         start = time.process_time()
         fit = amr.bayes_bbglm(f"resistant ~ {terms}", data, "tested")

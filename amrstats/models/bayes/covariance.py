@@ -17,6 +17,8 @@ import numpy as np
 from amrstats.numerics.glm.random_effects import RandomEffects
 
 LKJ_SHAPE = 2  # a little against correlations near 1 and -1
+# Below L's diagonal: an effect, an earlier z that it takes in, and by which entry of theta.
+LOWER = "lower_effect", "lower_z", "lower_theta"
 
 
 def layout(random: RandomEffects) -> dict[str, np.ndarray]:
@@ -45,7 +47,7 @@ def layout(random: RandomEffects) -> dict[str, np.ndarray]:
         "left_of_theta": left_of,
         "partial_shape": np.array(shapes, float),
         "own_theta": own_theta,  # for each effect, its entry on L's diagonal
-        "lower": np.hstack(lower),  # an effect, an earlier z that it takes in, and by which entry
+        **dict(zip(LOWER, np.hstack(lower), strict=True)),
     }
 
 
@@ -67,7 +69,10 @@ def draw_effects(
     shape = indices["partial_shape"]
     sd = scales * np.abs(rng.standard_normal((count, len(scales))))
     theta = theta_of(sd, 2 * rng.beta(shape, shape, (count, len(shape))) - 1, indices)
-    z, (effect, earlier, entry) = rng.standard_normal((count, random.size)), indices["lower"]
+    z, (effect, earlier, entry) = (
+        rng.standard_normal((count, random.size)),
+        (indices[name] for name in LOWER),
+    )
     effects = theta[:, indices["own_theta"]] * z
     np.add.at(effects.T, effect, (theta[:, entry] * z[:, earlier]).T)
     return theta, effects

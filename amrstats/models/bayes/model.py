@@ -1,7 +1,7 @@
 """The Bayesian regression as an ordinary PyMC model.
 
     resistant ~ BetaBinomial(tested, mu phi, (1 - mu) phi),   or Binomial(tested, mu)
-    link(mu)  = design @ coef + offset + sum(effect_design * effect[effect_places])
+    link(mu)  = design @ coef + offset + Z @ effect
     logit(rho) = dispersion_design @ dispersion_coef,          phi = 1 / rho - 1
 
     coef      = to_coef @ (coef_scaled, shrunk_z * shrunk_scale)
@@ -23,7 +23,7 @@ import pytensor
 import pytensor.tensor as pt
 
 from amrstats.errors import InputError
-from amrstats.models.bayes.covariance import layout, theta_of
+from amrstats.models.bayes.covariance import LOWER, layout, theta_of
 from amrstats.models.bayes.posterior import LEAST_ODDS
 from amrstats.models.bayes.priors import NORMAL_DF, Priors
 from amrstats.models.specification import Specification
@@ -42,7 +42,6 @@ _DIMS = {
     "design": ("row", "term"),
     "dispersion_design": ("row", "dispersion_term"),
     **dict.fromkeys(("offset", "tested", "observed", "weights"), ("row",)),
-    **dict.fromkeys(("effect_design", "effect_places"), ("row", "slot")),
 }
 
 
@@ -91,11 +90,9 @@ def describe(problem: Problem, priors: Priors) -> tuple[Form, Arrays]:
     if form.horseshoe:
         arrays["horseshoe"] = np.array([priors.global_scale, priors.slab])
     if form.grouped:
-        arrays |= layout(random) | {
-            "effect_design": random.matrix.data.reshape(len(problem.design), -1),
-            "effect_places": random.matrix.indices.reshape(len(problem.design), -1),
-            "sd_scale": priors.sd_scales,
-        }
+        z = random.matrix.tocoo()
+        arrays |= {"z_row": z.row, "z_column": z.col, "z_value": z.data}
+        arrays |= layout(random) | {"sd_scale": priors.sd_scales}
     return form, arrays
 
 
@@ -140,8 +137,7 @@ def build_model(form: Form, arrays: Arrays, coords: Coords) -> pm.Model:
         coef = pm.Deterministic("coef", data["to_coef"] @ scaled, dims="term")
         eta = data["design"] @ coef + data["offset"]
         if form.grouped:
-            columns, places = data["effect_design"], data["effect_places"].ravel()
-            eta += (columns * _effects(form, data)[places].reshape(columns.shape)).sum(axis=1)
+            eta = eta[data["z_row"]].inc(data["z_value"] * _effects(form, data)[data["z_column"]])
         _likelihood(eta, form, data)
     return model
 
@@ -158,7 +154,7 @@ def _effects(form: Form, data: dict[str, Any]) -> Any:
     z = pm.Normal("effect_z", dims="level")
     if not form.correlated:
         return pm.Deterministic("effect", theta[data["own_theta"]] * z, dims="level")
-    shape, (effect, earlier, entry) = data["partial_shape"], (data["lower"][i] for i in range(3))
+    shape, (effect, earlier, entry) = data["partial_shape"], (data[name] for name in LOWER)
     partial = 2 * pm.Beta("partial_cor_01", shape, shape, dims="pair") - 1
     theta = pm.Deterministic("cholesky", theta_of(theta, partial, data))
     effects = (theta[data["own_theta"]] * z)[effect].inc(theta[entry] * z[earlier])

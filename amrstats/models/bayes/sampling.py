@@ -1,5 +1,6 @@
 """Draws from the PyMC model, by nutpie's No-U-Turn sampler."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -52,7 +53,7 @@ def attempts(
     random = problem.random
     ends = np.cumsum([spec.mean.width, spec.dispersion.width, random.n_theta, random.size])
     with one_thread(), progress(None if quiet else "Compiling the model"):
-        compiled, arrays = _prepare(spec, _merged(problem), priors, int(ends[-1]))
+        compiled, arrays = _prepare(spec, _merged(problem), priors)
     density = compiled.density.with_data(**_packed(arrays))
     for target_accept in _TARGETS:
         with one_thread():
@@ -66,15 +67,13 @@ def attempts(
 
 
 def _prepare(
-    spec: Specification, problem: Problem, priors: Priors, parameters: int
+    spec: Specification, problem: Problem, priors: Priors
 ) -> tuple[_Compiled, list[np.ndarray]]:
     form, arrays = describe(problem, priors)
-    # A normal is a t and no weights are weights of 1, so one compilation serves these too.
-    form = form._replace(heavy_tails=True, weighted=form.dispersed)
-    stages, factors = plan(problem, priors)
+    form = form._replace(heavy_tails=True)  # a normal is a t, so one compilation serves both
+    stages, factors = plan(problem, priors, _SIZE_STEP)
     coords = coordinates(spec, priors, len(problem.events))
-    count = parameters + form.horseshoe * (1 + len(coords["shrunk_term"]))
-    key = form, stages, (size := -(-count // _SIZE_STEP) * _SIZE_STEP)
+    key = form, stages, (size := int(factors["sections"].sum()))
     numbers = arrays | factors | {name: np.array(len(labels)) for name, labels in coords.items()}
     if key not in _compiled:
         # nutpie compiles the density by Numba. The little else runs in Python: no C compiler.
@@ -93,6 +92,7 @@ def _packed(arrays: list[np.ndarray]) -> Arrays:
 
 
 def _compile(point: Any, logp: Any, values: Any, numbers: Arrays, size: int) -> _Compiled:
+    logp = _without_constants(logp, point)
     shared: list[Any] = [
         node for node in ancestors([logp, values]) if isinstance(node, SharedVariable)
     ]
@@ -115,12 +115,28 @@ def _compile(point: Any, logp: Any, values: Any, numbers: Arrays, size: int) -> 
     parameters = pytensor.function(
         [points, *inputs], batch, on_unused_input="ignore", allow_input_downcast=True
     )
-    return _Compiled(nutpie.compile_pymc_model(model), parameters, names)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Loop fusion failed")  # a user can do nothing about it
+        return _Compiled(nutpie.compile_pymc_model(model), parameters, names)
+
+
+def _without_constants(logp: Any, point: Any) -> Any:
+    """Drop the log-gamma terms of the data alone, as in binomial coefficients: they cost time."""
+    terms = [
+        node
+        for node in ancestors([logp])
+        if node.owner and node.owner.op == pt.gammaln and point not in ancestors([node])
+    ]
+    return graph_replace(
+        logp, {term: term.owner.inputs[0].zeros_like(term.dtype) for term in terms}
+    )
 
 
 def _merged(problem: Problem) -> Problem:
-    """Turn equal rows into weights: isolates described by a few factors are mostly repeats."""
-    columns = [problem.design, problem.dispersion, problem.events, problem.trials, problem.offset]
+    """Turn equal binomial rows into weights: isolates with a few factors are mostly repeats."""
+    if problem.dispersion.size:
+        return problem
+    columns = [problem.design, problem.events, problem.trials, problem.offset]
     columns += [part for term in problem.random.terms for part in (term.codes, term.columns)]
     table = np.column_stack(columns)
     _, first, kind = np.unique(table, axis=0, return_index=True, return_inverse=True)

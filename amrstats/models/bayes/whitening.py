@@ -42,11 +42,15 @@ class Stage(NamedTuple):
     partners: tuple[str, ...] = ()  # the earlier columns with which this one is correlated
 
 
-def plan(problem: Problem, priors: Priors) -> tuple[tuple[Stage, ...], Arrays]:
-    """Return the stages in their order, and their numbers."""
+def plan(problem: Problem, priors: Priors, size_step: int = 1) -> tuple[tuple[Stage, ...], Arrays]:
+    """Return the stages in their order, and their numbers.
+
+    Spare coordinates, which are standard normals, make the total a multiple of `size_step`.
+    """
     prior, random = joined(priors.mean, priors.dispersion), problem.random
     shrunk, free = np.flatnonzero(prior.shrunk), np.flatnonzero(~prior.shrunk)
-    arrays = {"loadings": prior.loadings[free][:, np.r_[shrunk, free]]}
+    loadings = np.vsplit(prior.loadings[free][:, np.r_[shrunk, free]], [sum(~priors.mean.shrunk)])
+    arrays = dict(zip(("loadings", "dispersion_loadings"), loadings, strict=True))
     effects, theta, sd = {}, np.zeros(0, int), np.zeros(0, int)
     if random:
         indices = layout(random)
@@ -62,6 +66,10 @@ def plan(problem: Problem, priors: Priors) -> tuple[tuple[Stage, ...], Arrays]:
     places |= {s: len(prior.df) + at for s, at in effects.items() if s.kind == "diagonal"}
     arrays |= {f"{stage.name}_theta": theta[at] for stage, at in effects.items()}
     scales = np.r_[np.full(len(prior.df), -1), theta]
+    # The coordinates: SDs, correlations, the horseshoe's two kinds of scale, then each stage's.
+    counts = len(first), random.n_theta - len(first), min(len(shrunk), 1), len(shrunk)
+    sections = [*filter(None, counts), *map(len, places.values())]
+    arrays["sections"] = np.array([*sections, -sum(sections) % size_step])
     return tuple(places), arrays | _conditionals(expansion, places, scales)
 
 
@@ -126,20 +134,11 @@ def _conditionals(
 
 
 def whitened(model: pm.Model, stages: tuple[Stage, ...], arrays: Arrays) -> tuple[Any, Any, Any]:
-    """Return the new coordinates, and as their functions the log-density and a row of `Draws`.
-
-    There may be more coordinates than parameters. The spare ones are standard normals.
-    """
+    """Return the new coordinates, and as their functions the log-density and a row of `Draws`."""
     data = {name: pytensor.shared(values, name) for name, values in arrays.items()}
     given: dict[str, Any] = {}  # the values of the model's free variables, on the real line
-    taken: Any = 0
-
     point = pt.vector("point")
-
-    def take(count: Any) -> Any:
-        nonlocal taken
-        taken = taken + count
-        return point[taken - count : taken]
+    z = iter(pt.split(point, data["sections"], n_splits=len(arrays["sections"])))
 
     def at_point(*graphs: Any) -> list[Any]:
         values = {model.rvs_to_values[model[name]]: value for name, value in given.items()}
@@ -150,28 +149,28 @@ def whitened(model: pm.Model, stages: tuple[Stage, ...], arrays: Arrays) -> tupl
 
     factor = "cholesky" if "cholesky" in model.named_vars else "sd"
     if "sd" in model.named_vars:
-        given["sd"] = data["log_sd"] + take(data["log_sd"].shape[0])
+        given["sd"] = data["log_sd"] + next(z)
         if factor == "cholesky":
-            given["partial_cor_01"] = take(model.dim_lengths["pair"])
+            given["partial_cor_01"] = next(z)
         theta = value_of(factor)
     if "local_scale" in model.named_vars:
-        given["global_scale"] = take(1)[0]
-        given["local_scale"] = take(data["shrunk_pull"].shape[0])
+        given["global_scale"] = next(z)[0]
+        given["local_scale"] = next(z)
     values: dict[str, Any] = {}
     units: dict[str, Any] = {}
     log_jacobian = 0
     for name, kind, partners in stages:
         own: dict[str, Any] = {part: data.get(f"{name}_{part}") for part in _PARTS}
-        z, earlier = take(own["pull"].shape[0]), list(values.values())
+        earlier = list(values.values())
         if name == "free":
-            values[name], log_slope = _stage(kind, z, None, None, earlier, own)
+            values[name], log_slope = _stage(kind, next(z), None, None, earlier, own)
         else:
             scale = value_of("shrunk_scale") if name == "shrunk" else theta[own["theta"]]
             # In a row of L, the partners' entries stand just before the diagonal's.
             lefts = enumerate(partners, -len(partners))
             shift = sum(theta[own["theta"][0] + j] * units[other] for j, other in lefts)
             units[name], log_slope = _stage(
-                kind, z, scale, shift if partners else None, earlier, own
+                kind, next(z), scale, shift if partners else None, earlier, own
             )
             values[name] = scale * units[name] + shift
         log_jacobian += log_slope
@@ -180,15 +179,15 @@ def whitened(model: pm.Model, stages: tuple[Stage, ...], arrays: Arrays) -> tupl
     if units:
         given["effect_z"] = pt.concatenate(list(units.values()))[data["effect_order"]]
     parts = [values[name] for name in ("shrunk", "free") if name in values]
-    scaled, split = data["loadings"] @ pt.concatenate(parts), model.dim_lengths["free_term"]
-    given["coef_scaled"] = scaled[:split]
+    free = pt.concatenate(parts)
+    given["coef_scaled"] = pt.dot(data["loadings"], free)
     if "dispersion_coef" in model.named_vars:
-        given["dispersion_coef_scaled"] = scaled[split:]
+        given["dispersion_coef_scaled"] = pt.dot(data["dispersion_loadings"], free)
     names = "coef", "dispersion_coef", factor, "effect"
     shown = [model[name] for name in names if name in model.named_vars]
     logp, *shown = at_point(model.logp(), *model.replace_rvs_by_values(shown))
     flat = pt.concatenate([value.ravel() for value in shown])
-    return point, logp + log_jacobian - pt.sum(point[taken:] ** 2) / 2, flat
+    return point, logp + log_jacobian - pt.sum(next(z) ** 2) / 2, flat
 
 
 def _stage(
