@@ -15,7 +15,10 @@ REMEDIES = {
     "intermediate": "Name it with --guideline, or give --intermediate susceptible.",
     "laboratories": "If the files are from different laboratories, give --laboratories.",
     "method": "Leave out --method.",
+    "negatives": "Export the negative cultures too.",
     "organism_given": "Leave out --organism.",
     "percent": "For percentages, write them with a % sign, or give --column {role}=HEADER.",
+    "stay_column": "Name it with --stay-column {role}=HEADER.",
+    "stays": "Give them with --admissions FILE.",
     "stratum": "If they are different isolates, give --column 'stratum={column}' to sum them.",
 }

@@ -18,9 +18,12 @@ REMEDIES = {
     "intermediate": "Under EUCAST since 2019, choose above that I is susceptible.",
     "laboratories": f"If they are from different laboratories, name each {_FORM}.",
     "member": "Upload a file with just one of them.",
+    "negatives": "Export the negative cultures too.",
     "organism_given": f"Empty the organism {_FORM}.",
     "percent": f"For percentages, write them with a % sign, or mark the column {_FORM}.",
     "r_inclusive": "Head it 'R >=' (as in CLSI) or 'R >' (as in EUCAST), and upload it again.",
+    "stay_column": "Head the right column {role!r}, and upload the file again.",
+    "stays": "Give them under “Upload admissions”.",
     "stratum": f"If they are different isolates, mark it as groups to be summed, {_FORM}.",
 }
 

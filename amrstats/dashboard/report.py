@@ -4,6 +4,7 @@ import amrstats as amr
 from amrstats.dashboard.data import Data
 from amrstats.dashboard.explore import years_of
 from amrstats.dashboard.files import ISOLATES, read_together
+from amrstats.dashboard.remedies import for_visitors
 from amrstats.dashboard.view import View
 from amrstats.lab.interpretation import with_calls
 
@@ -33,5 +34,5 @@ def report(view: View, data: Data) -> None:
     )
     if made.left_out:
         view.heading("Left out")
-        view.bullets(f"{name}: {reason}" for name, reason in made.left_out.items())
+        view.bullets(f"{name}: {for_visitors(reason)}" for name, reason in made.left_out.items())
     view.notes("Notes on the report", made.notes)
