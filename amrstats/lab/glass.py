@@ -23,7 +23,7 @@ from amrstats.readers.counts.layouts import RIS_PATHOGENS
 from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.countries import country_codes
 from amrstats.reference.organisms import lineage
-from amrstats.reference.sites import specimen_name, specimen_site
+from amrstats.reference.sites import is_blood, specimen_name, specimen_site
 from amrstats.storage import PathLike, atomic_path
 from amrstats.tables.labels import relabelled
 from amrstats.tables.notes import SIMULATED, is_simulated, notes_of
@@ -76,9 +76,8 @@ _AGE_GROUPS = ["<1", "01<04", *(f"{age:02}<{age + 9}" for age in _AGES[1:-1]), "
 _STRATA = {"sex": "GENDER", "origin": "ORIGIN", "age": "AGEGROUP"}
 _SITES = {"uti": "URINE", "meningitis": "CSF", "pneumonia": "LOWRESP"}
 _SPECIMENS = {
-    "BLOOD": r"^(?!.*(non|not|excl))(.*(blood|\bsang(re|ue)?\b|blut|bloed|ha?emocul))",
     "STOOL": r"stool|fa?ec(es|al)|heces|fezes|selles|stuhl|coprocul",
-    "UROGENITAL": r"genit|urethr|uretr|cervi[xc]|vagin|penis|penile",
+    "UROGENITAL": r"genit|urethr|uretr|cervi(x|c(?!al (lymph|node|spin)))|vagin|penis|penile",
     "ANORECTAL": r"rect(um|al)|\banal\b|\banus",
     "PHARYNGEAL": r"throat|pharyn|faring",
     "": r"upper|naso",
@@ -137,6 +136,8 @@ def glass_specimen(specimen: str) -> str | None:
     site, text = specimen_site(specimen), specimen_name(specimen).casefold()
     if site in ("uti", "meningitis"):
         return _SITES[site]
+    if is_blood(specimen):
+        return "BLOOD"
     named = (code for code, words in _SPECIMENS.items() if re.search(words, text))
     return next(named, _SITES.get(site or "")) or None
 

@@ -35,7 +35,8 @@ _CYRILLIC = str.maketrans("абвгдезиіклмнопрстуфхцэ", "abv
 _LONGEST_CODE = 6
 # These leave the drug and its limits as they are. "Oral" and "meningitis" do not.
 _PLAIN_USE = re.compile(
-    r"(?i)[ -]*(\((f|iv|i\.v\.|other|parenteral|systemic|non-? ?meningitis)\)|(w/|\+|with) ?g6p)$"
+    r"(?i)[ -]*(\((f|iv|i\.v\.|other|parenteral|systemic|non-? ?meningitis)\)"
+    r"|(w/|\+|with) ?g6p|(?<=\w{6} )(iv|i\.v\.))$"
 )
 _WITH_CODE = (
     re.compile(r"(?P<name>[^()]+?) ?\((?P<code>[^()]+)\)"),

@@ -19,10 +19,11 @@ _KINDS = {
 }
 MIXED = "Mixed culture"
 _NO_GROWTH = re.compile(
-    r"xxx|nsg|no( \w+){0,4} (growth|isolated|found|detected)( .*)?|(culture )?negati[vf]\w*"
+    r"xxx|nsg|ng|no( \w+){0,4} (growth|isolated|found|detected)( .*)?|(culture )?negati[vf]\w*"
     r"|st[eé]rile?|est[eé]ril|(sin|sem|no hubo) (crecimiento|desarrollo|crescimento)( .*)?"
     r"|kein( \w+)? wachstum|geen groei|(pas|absence) de (croissance|culture|germes?)"
-    r"|(\w+ ){1,3}not (isolated|found|detected)"
+    r"|(\w+ ){1,3}not (isolated|found|detected)|(in|non )significant (growth|bacteriuria)"
+    r"|negative for( \w+){1,5}|(mrsa|vre|cpe|cre)( screen)? negative"
 )
 _NO_ORGANISM = re.compile(
     r"unknown( name)?|unidentified( organism)?|others?|oth|positive|none|null|na|n a|cancell?ed"

@@ -20,7 +20,7 @@ _SPELLINGS = {
     "SDD": ("sdd", "susceptible dose dependent"),
     "I": (
         *("i", "intermediate", "int", "inter", "susie", "susceptible increased exposure"),
-        *("intermediaire", "intermedio", "intermediar"),
+        *("intermediaire", "intermedio", "intermediar", "sfp", "sensible a forte posologie"),
     ),
     "R": ("r", "resistant", "resist", "res", "resistante", "resistente", "resistent"),
     "NI": ("ni", "nointp", "not interpretable"),

@@ -18,7 +18,9 @@ _WORDS = {
 _EXCEPT = re.compile(r"(?:other than|non-?) ?((?:\w+ and )?\w+)")
 _SPECIMENS = {
     "meningitis": r"\b(csf|lcr|lcs)\b|spinal(?! (abs|tis|bone))|liquor|c[eé]phalo|cefalorra",
-    "systemic": r"blood|\bsang(re|ue)?\b|blut|ha?emocul",
+    # "Bloody stool" and "fluid in a blood culture bottle" are not blood.
+    "systemic": r"^(?!.*\bin (a )?blood).*"
+    r"(blood(?!y|.?(stain|ting))|\bsang(re|ue)?\b|blut(?!ig)|bloed|ha?emocul)",
     "uti": r"(?<!d)urin|\borina|\bharn\b|\b(msu|csu|ecbu|urocultivo|urocultura)\b|^u$",
     "pneumonia": r"sputum|respirat|bronch|trache|\bbal\b|^lung$",
     "skin": r"wound|skin|\bpus\b|abscess",
@@ -114,6 +116,11 @@ def specimen_site(specimen: str) -> str | None:
     if text in _UNSTATED:
         return None
     return _named_site(text) or "systemic"
+
+
+def is_blood(specimen: str) -> bool:
+    """Tell whether a specimen's name or WHONET code says that it is blood."""
+    return _named_site(_affirmed(specimen)) == "systemic"
 
 
 def _named_site(text: str) -> str | None:

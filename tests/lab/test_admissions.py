@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import amrstats as amr
-from amrstats.lab.glass import CLASSES, PANELS
+from amrstats.lab.glass import CLASSES, PANELS, glass_specimen
 
 pytestmark = pytest.mark.filterwarnings("error::amrstats.errors.DataWarning")
 DAY = pd.Timedelta(days=1)
@@ -177,3 +177,20 @@ def test_glass_counts_equal_those_of_first_isolates(amass, tmp_path):
     assert (both["tested_x"] == both["tested_y"]).all()
     assert (both["resistant_x"] == both["resistant_y"]).all()
     assert pd.read_csv(sample).query("SPECIMEN == 'BLOOD'")["NUMSAMPLEDPATIENTS"].sum() > 15_500
+
+
+@pytest.mark.parametrize(
+    ("specimen", "code"),
+    [
+        ("Bloody stool", "STOOL"),
+        ("Blood-stained sputum", "LOWRESP"),
+        ("Urine, bloody", "URINE"),
+        ("Pleural fluid in blood culture bottle", None),
+        ("Cervical lymph node", None),
+        ("Non-blood", None),
+        ("Blood, site not given", "BLOOD"),
+        ("Cord blood", "BLOOD"),
+    ],
+)
+def test_only_blood_is_a_blood_culture(specimen, code):
+    assert glass_specimen(specimen) == code

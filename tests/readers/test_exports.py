@@ -551,3 +551,48 @@ def test_a_name_overrules_its_code_where_all_headers_have_both(save):
     assert cells(table, "antibiotic", "age", "sex")[2:] == [
         *(["Cefuroxime axetil", 0.5, "F"], ["Ampicillin/sulbactam", 0.5, "F"])
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "test", "found"),
+    [
+        ("Staphylococcus aureus (MRSA)", "mrsa_screen", True),
+        ("Staphylococcus aureus (not MRSA)", "mrsa_screen", False),
+        ("Staphylococcus aureus, MRSA negative", "mrsa_screen", False),
+        ("Staphylococcus aureus (MRSA not detected)", "mrsa_screen", False),
+        ("Staphylococcus aureus (non-MRSA)", "mrsa_screen", False),
+        ("Staphylococcus aureus (not methicillin resistant)", "mrsa_screen", False),
+        ("Escherichia coli (ESBL not detected)", "esbl", False),
+        ("Escherichia coli (ESBL+)", "esbl", True),
+        ("VRE", "vre_screen", True),
+        ("Vancomycin resistant Enterococcus faecium", "vre_screen", True),
+        ("Enterococcus faecium (not VRE)", "vre_screen", False),
+    ],
+)
+def test_a_name_may_affirm_or_deny_a_resistance(name, test, found):
+    table = amr.read_isolates(pd.DataFrame({"Organism isolated": [name], "CIP": "S"}))
+    assert table[test].tolist() == [found]
+    if test != "esbl":
+        assert amr.phenotypes(table)[test.removesuffix("_screen")].tolist() == [found]
+
+
+def test_ways_to_say_that_nothing_grew_are_no_organisms():
+    said = ["NG", "Insignificant growth", "Negative for Salmonella", "MRSA negative"]
+    export = pd.DataFrame({"Organism": ["eco", *said], "CIP": ["S", *[""] * len(said)]})
+    table = amr.read_isolates(export, negatives=True)
+    assert table["negative"].tolist() == [False, *[True] * len(said)]
+    assert table["organism"].count() == 1
+
+
+def test_a_french_export_with_routes(save):
+    text = "Nature;Germe;Céfuroxime IV\nECBU;E. coli;SFP\nHémoculture;E. coli;R\n"
+    table = amr.read_isolates(save(text))
+    assert table[["specimen", "antibiotic", "sir"]].to_numpy().tolist() == [
+        ["ECBU", "Cefuroxime", "I"],
+        ["Hémoculture", "Cefuroxime", "R"],
+    ]
+
+
+def test_an_unknown_drug_that_is_always_intermediate_is_not_lost_in_silence():
+    export = pd.DataFrame({"Organism": ["spn"] * 3, "PEN": "S", "Ceftriaxone (meningitis)": "I"})
+    noted(export, "look like results.*meningitis")

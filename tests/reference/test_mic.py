@@ -60,9 +60,9 @@ def test_any_text_is_read_or_refused_and_reads_back_the_same(text):
 def test_every_difference_from_amr_breakpoints_is_explained(shared):
     script = runpy.run_path(Path(__file__).parents[2] / "data-raw/eucast_differences.py")
     theirs = amr.read_breakpoints(shared / "data/isolates/breakpoints/clinical_breakpoints.csv.gz")
-    table, compared = script["differences"](theirs)
+    table, compared = script["differences"](theirs, "MIC")
     assert compared > 8000
-    assert script["explained"](table)["why"].notna().all()
+    assert script["explained"](table, "MIC")["why"].notna().all()
 
 
 @pytest.mark.parametrize("mark", [" ", "\u00a0", "\u202f", "'", ",", "."])

@@ -12,6 +12,7 @@ DESCRIPTIVE = _spellings(
     organism="organism organismname orgname scientificname phenotypeorganism microorganism mo "
     "pathogen species speciesname bacteria bacterium organismcode organismidentified org germ "
     "genomename spppheno identification erreger keim germe germen microorganisme microorganismo "
+    "organismisolated isolatedorganism organismidentified bacteriaisolated pathogenisolated "
     "microrganismo organismo organisme bacterie mikroorganismus mikroorganizma микроорганизм",
     patient="patientid patient patientnumber patientno patientnr patientcode patid subjectid "
     "identificationnumber mrn medicalrecordnumber hn hospitalnumber hospitalno nhsnumber pid "
@@ -111,6 +112,7 @@ HINTS = {
         "specimen": [
             f".*({_SAMPLE})(type|name|site|source|desc|description)|natur(e|aleza|eza|a)(of|d).*",
             r".*source|sample|orige[nm]|origine?|site|bodysite|sitio|fuente|localisation|herkunft",
+            "nature",
         ],
         "laboratory": [r"labid|site"],
         "ward_type": [r"patient|paciente|paziente|patientstatus|setting"],

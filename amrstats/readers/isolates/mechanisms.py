@@ -16,6 +16,7 @@ _NAMES = {
     r"(ible|tion)(clinda(m[iy]cin)?)?(resistance)?|resistenciainducible\w*",
     "mrsa_screen": r"mrsa(scrn)?|sarm|meca(pcr)?|pbp2a?(aggl)?|oxsf"
     r"|(oxa|fox|cefoxitina?)screen(ing)?|screening(de)?cefoxitina?",
+    "vre_screen": r"vre|van[ab]pcr",
     "esbl": r"esbl?|blee|blse|extendedspectrumbetalactamase",
     "carbapenemase": r"carbapenem(ase|asa)?(producer|production)?|mcim",
     "beta_lactamase": r"(beta|b|β)lact(amas[ea])?|cefinase|nitrocefin",
@@ -24,10 +25,13 @@ TESTS = tuple(_NAMES)
 _TEST = r"(screen|screening|test|confirmation|confirmed|result|status|interp\w*|mic|cim|other\w+)*"
 _POSITIVE = re.compile(r"\++|pos|positi[vf]\w*|p|yes|y|si|sí|oui|ja|true|1|detected|present")
 _NEGATIVE = re.compile(r"-|neg|negati[vf]\w*|n|no|non|nein|false|0|not detected|absent")
+# The words in an organism's name that affirm a test, and those that deny it by themselves.
 _IN_ORGANISM = {
-    "mrsa_screen": (r"\b(mrsa|sarm)\b|meth?icillin.resistant", r"\bmssa\b|meth?icillin.s[eu]"),
-    "esbl": (r"\b(esbl|blee|blse)\b", r"(non|no|not).(an )?esbl|(esbl|blee|blse)\W*(neg|-\W*$)"),
+    "mrsa_screen": (r"mrsa|sarm|meth?icillin.resistant", [r"\bmssa\b|meth?icillin.s[eu]"]),
+    "vre_screen": (r"vre|vancomycin.resistant", [r"\bvse\b|vancomycin.s[eu]"]),
+    "esbl": (r"esbl|blee|blse", []),
 }
+_DENIED = r"\b(non|no|not|kein|negative for).(an? )?({0})|({0})\W*(neg|not\b|absent|-\W*$)"
 
 
 def mechanism_named(text: str) -> str | None:
@@ -69,7 +73,8 @@ def tests_in_names(organisms: pd.Series) -> dict[str, np.ndarray]:
     """Read what names such as "MRSA" and "E. coli (ESBL)" say besides their species."""
     codes, texts = distinct(organisms)
     tests = {}
-    for test, (yes, no) in _IN_ORGANISM.items():
+    for test, (words, opposites) in _IN_ORGANISM.items():
+        yes, no = rf"\b({words})\b", "|".join([_DENIED.format(words), *opposites])
         said = [
             0 if re.search(no, t) else 1 if re.search(yes, t) else -1 for t in map(plain, texts)
         ]

@@ -25,6 +25,7 @@ _SPECIMEN = re.compile(
     r"(?i)urin|orina|blood|sang|blut|bloed|ha?emoc|sput|esputo|escarro|wound|herida|wund|\bpus\b"
     r"|swab|abstrich|exud|frotis|stool|fa?ec|heces|fezes|selles|csf|lcr|liqu|fluid|respir|aspir"
     r"|bron|tra[cq]|tissue|tejido|skin|absc|cath?et|rect|genit|vagin|throat|nasal|secre|bile"
+    r"|ecbu|hémoc"
 )
 _KIND_OF_PATIENT = re.compile(
     r"(?i)(in|out)[ -]?(patient|door)s?|in|out|[io]pd?|icu|e[rd]|emergency|ambula\w+|hospitali\w+"

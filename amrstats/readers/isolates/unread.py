@@ -69,6 +69,8 @@ def _looks_like_results(cells: pd.Series, code_like: bool) -> bool:
         return False
     if any(split_cell(text)[0] in ("S", "R") for text in texts):
         return True
+    if code_like and any(split_cell(text)[0] for text in texts):
+        return True
     numbers = {rest for _, rest in map(split_cell, texts) if re.search(r"\d", rest)}
     if _MEASURES.search(str(cells.name).replace("_", " ")) or numbers <= {"0", "1"}:
         return False

@@ -33,6 +33,7 @@ _FOR_RULES = (
     "carbapenemase",
     "beta_lactamase",
     "mrsa_screen",
+    "vre_screen",
     "inducible_clindamycin",
 )
 REPORTED = ("reported", "breakpoint", "reason", "between", "caveat", "unread", *_FOR_RULES)
