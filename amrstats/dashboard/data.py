@@ -11,9 +11,9 @@ import pandas as pd
 import amrstats as amr
 from amrstats.dashboard.files import COUNTS, ISOLATES, KINDS, File, read_together
 from amrstats.errors import InputError
+from amrstats.lab.calls.guidelines import check_zone_limits
+from amrstats.lab.calls.interpretation import with_calls
 from amrstats.lab.coded import has_measurements
-from amrstats.lab.guidelines import check_zone_limits
-from amrstats.lab.interpretation import with_calls
 from amrstats.readers.stays import read_stays
 from amrstats.reference.breakpoints import DEFAULT_GUIDELINE, one_guideline, packaged_breakpoints
 from amrstats.storage import PathLike

@@ -12,7 +12,7 @@ from amrstats.dashboard.data import Data, Source
 from amrstats.dashboard.remedies import for_visitors
 from amrstats.dashboard.view import SHARES, View
 from amrstats.errors import InputError, Message
-from amrstats.lab import display
+from amrstats.lab.antibiogram import display
 from amrstats.plots.yearly import yearly_plot
 from amrstats.reports.csv import write_csv
 from amrstats.reports.names import alphabetical

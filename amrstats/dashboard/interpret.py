@@ -4,7 +4,7 @@ import amrstats as amr
 from amrstats.dashboard.data import Data
 from amrstats.dashboard.explore import levels
 from amrstats.dashboard.view import View
-from amrstats.lab.guidelines import calls_by_breakpoint
+from amrstats.lab.calls.guidelines import calls_by_breakpoint
 from amrstats.reference.expected import is_expected_resistant
 from amrstats.reference.sites import SITES
 

@@ -7,7 +7,7 @@ from amrstats.dashboard.data import Data
 from amrstats.dashboard.explore import choose, warn_of_gaps
 from amrstats.dashboard.view import View
 from amrstats.errors import InputError
-from amrstats.lab.antibiograms import ROUTINE
+from amrstats.lab.antibiogram.cumulative import ROUTINE
 
 # The formula is made of these names alone, never of anything that the browser sends.
 DETAILS = ("age", "sex", "specimen", "ward", "country")

@@ -6,7 +6,7 @@ from amrstats.dashboard.explore import years_of
 from amrstats.dashboard.files import ISOLATES, read_together
 from amrstats.dashboard.remedies import for_visitors
 from amrstats.dashboard.view import View
-from amrstats.lab.interpretation import with_calls
+from amrstats.lab.calls.interpretation import with_calls
 
 
 def report(view: View, data: Data) -> None:

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import amrstats as amr
-from amrstats.lab.glass import CLASSES, PANELS, glass_specimen
+from amrstats.lab.hospital.glass import CLASSES, PANELS, glass_specimen
 
 pytestmark = pytest.mark.filterwarnings("error::amrstats.errors.DataWarning")
 DAY = pd.Timedelta(days=1)

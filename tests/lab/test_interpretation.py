@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import amrstats as amr
-from amrstats.lab.interpretation import interpret_isolates, interpret_zone
+from amrstats.lab.calls.interpretation import interpret_isolates, interpret_zone
 
 
 def limits(guideline, s, r, **more):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import amrstats as amr
-from amrstats.lab.outcomes import outcomes
+from amrstats.lab.treatment.outcomes import outcomes
 
 
 def shares(table, organism, drug, **options):

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import amrstats as amr
-from amrstats.lab.outcomes import outcomes
+from amrstats.lab.treatment.outcomes import outcomes
 from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.organisms import is_listed
 from amrstats.reference.rules import expert_rules

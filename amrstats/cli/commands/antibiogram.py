@@ -63,9 +63,9 @@ def command(
     a guideline, all are; in a file of calls alone, it says what I means.
     """
     from amrstats.checks import check_choice
-    from amrstats.lab.antibiograms import antibiogram
-    from amrstats.lab.first import RULES
+    from amrstats.lab.antibiogram.cumulative import antibiogram
     from amrstats.lab.privacy import shareable_group
+    from amrstats.lab.selection.first import RULES
     from amrstats.storage import Output
 
     check_choice("--rule", rule, [*RULES, "all"])
@@ -103,9 +103,9 @@ def called(
     codes: dict[str, str],
 ) -> "pd.DataFrame":
     """Return a file's results with the calls that the options ask for."""
+    from amrstats.lab.calls.guidelines import check_zone_limits, is_increased_exposure
+    from amrstats.lab.calls.interpretation import interpret_isolates, with_calls
     from amrstats.lab.coded import has_measurements
-    from amrstats.lab.guidelines import check_zone_limits, is_increased_exposure
-    from amrstats.lab.interpretation import interpret_isolates, with_calls
 
     if not has_measurements(isolates):
         if breakpoints or (guideline and is_increased_exposure(guideline) is None):

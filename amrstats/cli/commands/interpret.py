@@ -23,9 +23,9 @@ def command(
 ) -> None:
     """Interpret MICs and zones, and show the breakpoint used for each."""
     from amrstats.errors import InputError
+    from amrstats.lab.calls.guidelines import calls_by_breakpoint
+    from amrstats.lab.calls.interpretation import interpret_isolates
     from amrstats.lab.coded import has_measurements
-    from amrstats.lab.guidelines import calls_by_breakpoint
-    from amrstats.lab.interpretation import interpret_isolates
     from amrstats.reports.csv import write_csv
     from amrstats.storage import Output
 

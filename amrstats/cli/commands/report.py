@@ -42,9 +42,9 @@ def command(
     What the files cannot support is left out, with the reason. For incidence, export the negative
     cultures too.
     """
-    from amrstats.lab.admissions import link_admissions
-    from amrstats.lab.annual import laboratory_report
-    from amrstats.lab.glass import to_glass
+    from amrstats.lab.hospital.admissions import link_admissions
+    from amrstats.lab.hospital.glass import to_glass
+    from amrstats.lab.report.annual import laboratory_report
     from amrstats.readers.stays import read_stays
     from amrstats.storage import Output
 

@@ -12,9 +12,9 @@ import pandas as pd
 
 from amrstats.checks import check_columns, listed, suggestion
 from amrstats.errors import InputError
+from amrstats.lab.calls.guidelines import is_increased_exposure
 from amrstats.lab.coded import Coded
-from amrstats.lab.guidelines import is_increased_exposure
-from amrstats.lab.outcomes import outcomes
+from amrstats.lab.treatment.outcomes import outcomes
 from amrstats.proportions.inputs import as_names
 from amrstats.readers.table import find_column
 from amrstats.reference.antibiotics import antibiotic_name

@@ -197,7 +197,7 @@ class Exploration:
         "network" joins the drugs whose resistances go together, and "place_network" joins each
         place to the drugs that are resisted there.
         """
-        from amrstats.lab.mics import draw_counts
+        from amrstats.lab.resistance.mics import draw_counts
         from amrstats.plots import exploring
         from amrstats.plots.theme import marked
 

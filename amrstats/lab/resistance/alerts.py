@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from amrstats.lab.results import CALL, R, Results, S, susceptibility
-from amrstats.lab.rules import correct, judged, verdict
+from amrstats.lab.calls.results import CALL, R, Results, S, susceptibility
+from amrstats.lab.calls.rules import correct, judged, verdict
 from amrstats.reference.rules import Scope, read_tests
 from amrstats.reference.vocabulary import packaged_rows
 from amrstats.tables.labels import relabelled

@@ -19,8 +19,8 @@ import pandas as pd
 
 from amrstats.checks import check_choice, check_columns, first_rows, listed, suggestion
 from amrstats.errors import InputError, Message
+from amrstats.lab.calls.guidelines import is_increased_exposure
 from amrstats.lab.coded import AS_READ, Coded, as_written
-from amrstats.lab.guidelines import is_increased_exposure
 from amrstats.reference.antibiotics import antibiotic_class
 from amrstats.reference.breakpoints import NOT_ALONE as NOT_ALONE_CAVEAT
 from amrstats.reference.breakpoints import caveated_drugs, newest_caveat

@@ -7,7 +7,7 @@ import pandas as pd
 
 from amrstats.checks import check_choice, check_columns
 from amrstats.errors import InputError, Message, warn
-from amrstats.lab.cases import METHODS, NO_RESULT, Cases, Columns, stated_sites
+from amrstats.lab.calls.cases import METHODS, NO_RESULT, Cases, Columns, stated_sites
 from amrstats.lab.coded import AS_READ
 from amrstats.reference.breakpoints import (
     CLSI_DISKS,

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from amrstats.lab.first import controls
-from amrstats.lab.results import INFERRED, NAMES, NI, NONE, NOT_ALONE, R, susceptibility
-from amrstats.lab.rules import drug_names, judged
+from amrstats.lab.calls.results import INFERRED, NAMES, NI, NONE, NOT_ALONE, R, susceptibility
+from amrstats.lab.calls.rules import drug_names, judged
+from amrstats.lab.selection.first import controls
 from amrstats.reference.sir import CALLS
 from amrstats.tables.labels import relabelled
 from amrstats.tables.notes import notes_of

@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 from amrstats.errors import InputError
-from amrstats.lab.coded import Coded
-from amrstats.lab.interpretation import EXPECTED, with_calls
-from amrstats.lab.results import (
+from amrstats.lab.calls.interpretation import EXPECTED, with_calls
+from amrstats.lab.calls.results import (
     CALL,
     CAVEAT,
     EXPOSURE,
@@ -27,6 +26,7 @@ from amrstats.lab.results import (
     S,
     susceptibility,
 )
+from amrstats.lab.coded import Coded
 from amrstats.reference import breakpoints, sir
 from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.rules import Condition, Rule, expert_rules

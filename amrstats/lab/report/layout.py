@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from amrstats.lab.annual_parts import SPECIMENS, Year
-from amrstats.lab.antibiograms import Antibiogram
+from amrstats.lab.antibiogram.cumulative import Antibiogram
+from amrstats.lab.report.parts import SPECIMENS, Year
 
 
 class Part(NamedTuple):

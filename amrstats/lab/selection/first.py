@@ -7,10 +7,10 @@ import pandas as pd
 
 from amrstats.checks import check_choice, check_whole
 from amrstats.errors import InputError, Message
+from amrstats.lab.calls.results import CALL, R, Results, S
 from amrstats.lab.coded import Coded
-from amrstats.lab.origins import origins
-from amrstats.lab.results import CALL, R, Results, S
-from amrstats.lab.subsets import Period
+from amrstats.lab.selection.origins import origins
+from amrstats.lab.selection.subsets import Period
 from amrstats.reference.sites import is_control, is_screening, specimen_name
 from amrstats.tables.labels import combinations, distinct, label_codes, relabelled
 from amrstats.tables.notes import inherit

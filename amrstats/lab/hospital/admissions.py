@@ -8,7 +8,7 @@ import pandas as pd
 from amrstats.checks import check_columns
 from amrstats.errors import InputError
 from amrstats.lab.coded import Coded
-from amrstats.lab.origins import by_stay, origins
+from amrstats.lab.selection.origins import by_stay, origins
 from amrstats.readers.stays import read_stays
 from amrstats.storage import PathLike
 from amrstats.tables.labels import distinct, relabelled, spelling

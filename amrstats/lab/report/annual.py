@@ -10,14 +10,14 @@ import pandas as pd
 
 from amrstats.checks import check_choice, check_columns, check_whole
 from amrstats.errors import DataWarning, InputError, warn
-from amrstats.lab import display
-from amrstats.lab.admissions import link_admissions
-from amrstats.lab.annual_layout import PARTS
-from amrstats.lab.annual_parts import Year
-from amrstats.lab.antibiograms import Antibiogram
+from amrstats.lab.antibiogram import display
+from amrstats.lab.antibiogram.cumulative import Antibiogram
+from amrstats.lab.calls.interpretation import with_calls
 from amrstats.lab.coded import AS_READ, Coded
-from amrstats.lab.interpretation import with_calls
+from amrstats.lab.hospital.admissions import link_admissions
 from amrstats.lab.privacy import unquoted
+from amrstats.lab.report.layout import PARTS
+from amrstats.lab.report.parts import Year
 from amrstats.readers.stays import read_stays
 from amrstats.storage import PathLike
 from amrstats.tables.notes import is_simulated, notes_of
@@ -260,7 +260,7 @@ def _page(report: LaboratoryReport) -> "Report":
 def _add_figure(
     section: "Section", report: LaboratoryReport, name: str, table: pd.DataFrame
 ) -> None:
-    from amrstats.lab.mics import draw_counts
+    from amrstats.lab.resistance.mics import draw_counts
     from amrstats.plots.laboratory import organism_bars, phenotype_shares
     from amrstats.plots.theme import marked
 

@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 
 from amrstats.errors import InputError
-from amrstats.lab.alerts import alerts
-from amrstats.lab.antibiograms import Antibiogram, antibiogram
+from amrstats.lab.antibiogram.cumulative import Antibiogram, antibiogram
+from amrstats.lab.antibiogram.display import shared_uncalled
 from amrstats.lab.coded import Coded
-from amrstats.lab.display import shared_uncalled
-from amrstats.lab.first import select
-from amrstats.lab.glass import specimens_of
-from amrstats.lab.incidence import diagnostic, incidence, mortality, without_growth
-from amrstats.lab.mics import mic_counts, mic_summary
-from amrstats.lab.origins import HOSPITAL, origins
-from amrstats.lab.phenotypes import phenotypes, priority_pathogens
+from amrstats.lab.hospital.glass import specimens_of
+from amrstats.lab.hospital.incidence import diagnostic, incidence, mortality, without_growth
+from amrstats.lab.resistance.alerts import alerts
+from amrstats.lab.resistance.mics import mic_counts, mic_summary
+from amrstats.lab.resistance.phenotypes import phenotypes, priority_pathogens
+from amrstats.lab.selection.first import select
+from amrstats.lab.selection.origins import HOSPITAL, origins
 from amrstats.numerics.shares.intervals import exact_interval, share
 from amrstats.reference.antibiotics import antibiotic_order
 from amrstats.reference.breakpoints import DEFAULT_GUIDELINE, packaged_breakpoints

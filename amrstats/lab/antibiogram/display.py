@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from amrstats.errors import InputError
-from amrstats.lab.shares import Shares
+from amrstats.lab.antibiogram.shares import Shares
 from amrstats.reference.antibiotics import antibiotic_order
 from amrstats.reference.expected import expected_resistance
 from amrstats.storage import PathLike, atomic_path
@@ -210,7 +210,9 @@ def add_grids(section: "Section", result: Shares) -> None:
         for part in np.array_split(drugs, math.ceil(len(drugs) / MOST_ACROSS)):
             grid = Grid(result, rows[rows["antibiotic"].isin(part)])
             colours = share_colours(np.where(grid.few, np.nan, grid.estimate))
-            section.template("amrstats.lab", "antibiogram.html", grid=grid, colours=colours)
+            section.template(
+                "amrstats.lab.antibiogram", "antibiogram.html", grid=grid, colours=colours
+            )
 
 
 def write_page(result: Shares, path: PathLike) -> None:

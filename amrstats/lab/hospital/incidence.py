@@ -11,7 +11,7 @@ from scipy.special import gammaincinv
 from amrstats.checks import check_choice, check_columns, check_level
 from amrstats.errors import InputError
 from amrstats.lab.coded import By, Coded
-from amrstats.lab.first import controls, screening
+from amrstats.lab.selection.first import controls, screening
 from amrstats.numerics.shares.intervals import exact_interval, share
 from amrstats.readers.stays import read_stays
 from amrstats.storage import PathLike

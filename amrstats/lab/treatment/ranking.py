@@ -5,10 +5,10 @@ import pandas as pd
 
 from amrstats.checks import check_columns, listed, suggestion
 from amrstats.errors import InputError
-from amrstats.lab.antibiograms import COLUMNS, count_shares
+from amrstats.lab.antibiogram.cumulative import COLUMNS, count_shares
+from amrstats.lab.calls.results import Results
+from amrstats.lab.calls.rules import judged
 from amrstats.lab.coded import By
-from amrstats.lab.results import Results
-from amrstats.lab.rules import judged
 from amrstats.reference.antibiotics import antibiotic_class
 from amrstats.reference.breakpoints import NOT_ALONE
 from amrstats.reference.names import as_organisms

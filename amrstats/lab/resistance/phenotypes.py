@@ -17,10 +17,10 @@ import pandas as pd
 
 from amrstats.checks import check_level, listed
 from amrstats.errors import Message
+from amrstats.lab.calls.results import INFERRED, NI, STATES, Results, susceptibility
+from amrstats.lab.calls.rules import judged
 from amrstats.lab.coded import By
-from amrstats.lab.first import select
-from amrstats.lab.results import INFERRED, NI, STATES, Results, susceptibility
-from amrstats.lab.rules import judged
+from amrstats.lab.selection.first import select
 from amrstats.numerics.shares.intervals import exact_interval, share
 from amrstats.reference.expected import expected_resistance
 from amrstats.reference.phenotypes import (

@@ -10,12 +10,10 @@ import pandas as pd
 
 from amrstats.checks import check_choice, check_level, check_whole, listed
 from amrstats.errors import InputError
-from amrstats.lab import display
-from amrstats.lab.cases import uncalled
-from amrstats.lab.coded import By
-from amrstats.lab.first import select
-from amrstats.lab.privacy import gives_away, hidden_cells, patients_of, unquoted, with_complements
-from amrstats.lab.results import (
+from amrstats.lab.antibiogram import display
+from amrstats.lab.antibiogram.shares import Shares
+from amrstats.lab.calls.cases import uncalled
+from amrstats.lab.calls.results import (
     CALLS,
     CAVEAT,
     I_OR_R,
@@ -33,9 +31,11 @@ from amrstats.lab.results import (
     susceptibility,
     unsettled,
 )
-from amrstats.lab.rules import is_methicillin_resistant, judged
-from amrstats.lab.shares import Shares
-from amrstats.lab.subsets import (
+from amrstats.lab.calls.rules import is_methicillin_resistant, judged
+from amrstats.lab.coded import By
+from amrstats.lab.privacy import gives_away, hidden_cells, patients_of, unquoted, with_complements
+from amrstats.lab.selection.first import select
+from amrstats.lab.selection.subsets import (
     Names,
     Period,
     chosen_drugs,

@@ -13,10 +13,10 @@ import pandas as pd
 
 from amrstats.checks import check_choice, check_columns, first_rows, listed, suggestion
 from amrstats.errors import InputError
+from amrstats.lab.calls.results import highest, too_many_open
+from amrstats.lab.calls.rules import drug_names
 from amrstats.lab.coded import AS_READ, By, Coded, as_written
-from amrstats.lab.first import select
-from amrstats.lab.results import highest, too_many_open
-from amrstats.lab.rules import drug_names
+from amrstats.lab.selection.first import select
 from amrstats.numerics.shares.intervals import share
 from amrstats.readers.breakpoints.read import read_breakpoints
 from amrstats.reference.breakpoints import (

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 
 from amrstats.errors import InputError
-from amrstats.lab.antibiograms import ROUTINE
+from amrstats.lab.antibiogram.cumulative import ROUTINE
+from amrstats.lab.calls.results import STATES, susceptibility, unsettled
+from amrstats.lab.calls.rules import judged
 from amrstats.lab.coded import By, Coded
-from amrstats.lab.first import select
-from amrstats.lab.results import STATES, susceptibility, unsettled
-from amrstats.lab.rules import judged
+from amrstats.lab.selection.first import select
 from amrstats.reference.antibiotics import antibiotic_class
 from amrstats.reference.countries import country_codes, country_table, match_countries
 from amrstats.reference.vocabulary import with_counts

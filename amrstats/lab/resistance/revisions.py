@@ -5,11 +5,19 @@ import pandas as pd
 
 from amrstats.checks import check_columns
 from amrstats.errors import InputError
-from amrstats.lab.cases import METHODS
+from amrstats.lab.calls.cases import METHODS
+from amrstats.lab.calls.interpretation import interpreted
+from amrstats.lab.calls.results import (
+    CALL,
+    NAMES,
+    NI,
+    Results,
+    susceptibility,
+    too_many_open,
+    unsettled,
+)
 from amrstats.lab.coded import AS_READ, Coded
-from amrstats.lab.first import select
-from amrstats.lab.interpretation import interpreted
-from amrstats.lab.results import CALL, NAMES, NI, Results, susceptibility, too_many_open, unsettled
+from amrstats.lab.selection.first import select
 from amrstats.numerics.shares.intervals import share
 from amrstats.reference.breakpoints import DEFAULT_GUIDELINE
 from amrstats.tables.notes import inherit

@@ -13,11 +13,11 @@ import pandas as pd
 
 from amrstats.checks import check_choice, check_columns, check_whole
 from amrstats.errors import InputError
-from amrstats.lab import results as states
+from amrstats.lab.calls import results as states
+from amrstats.lab.calls.rules import judged
 from amrstats.lab.coded import Coded
-from amrstats.lab.incidence import diagnostic, without_growth
-from amrstats.lab.origins import origins
-from amrstats.lab.rules import judged
+from amrstats.lab.hospital.incidence import diagnostic, without_growth
+from amrstats.lab.selection.origins import origins
 from amrstats.readers.ages import read_ages
 from amrstats.readers.counts.layouts import RIS_PATHOGENS
 from amrstats.reference.antibiotics import antibiotic_name

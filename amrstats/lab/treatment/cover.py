@@ -22,10 +22,17 @@ import pandas as pd
 
 from amrstats.checks import check_level, check_whole, listed
 from amrstats.errors import InputError
+from amrstats.lab.calls.results import (
+    NONE,
+    NOT_ALONE,
+    Results,
+    susceptibility,
+    too_many_open,
+    unsettled,
+)
+from amrstats.lab.calls.rules import drug_names, judged
 from amrstats.lab.coded import By
-from amrstats.lab.first import select
-from amrstats.lab.results import NONE, NOT_ALONE, Results, susceptibility, too_many_open, unsettled
-from amrstats.lab.rules import drug_names, judged
+from amrstats.lab.selection.first import select
 from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.organisms import MIXED
 from amrstats.tables.labels import combinations

@@ -1,0 +1,1 @@
+"""Results counted by organism and drug: the antibiogram, and counts for the models."""

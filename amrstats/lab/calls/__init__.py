@@ -1,0 +1,1 @@
+"""From a measurement to a call, and what a call means: breakpoints and expert rules."""

@@ -1,0 +1,1 @@
+"""A hospital's surveillance: admissions, incidence, deaths and files for GLASS."""

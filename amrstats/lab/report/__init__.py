@@ -1,0 +1,1 @@
+"""A laboratory's year as one page and a workbook."""

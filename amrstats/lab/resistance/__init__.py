@@ -1,0 +1,1 @@
+"""Resistance in detail: phenotypes, alerts, MICs and changes of guideline."""

@@ -1,0 +1,1 @@
+"""Which isolates count: first isolates, origins, periods and groups of organisms."""
