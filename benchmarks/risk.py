@@ -334,7 +334,7 @@ def infections(n, rng):
     return results.assign(a=a, b=b, c=c), risks
 
 
-def policy(runs=40, n=5000) -> None:
+def policy(runs=25, n=5000) -> None:
     rng = np.random.default_rng(0)
     risks = infections(1_000_000, rng)[1]
     first = risks[:, :2].min(axis=1)
