@@ -43,11 +43,12 @@ metrics = validation.metrics.set_index("pathogen")
 metrics[["beats_mean", "mae", "mae_poorer", "coverage", "coverage_poorer"]].round(2)
 
 # %% [markdown]
-# The mean error (`mae`) grows for every pathogen; for *Klebsiella*, from about 7 points to 18, and
-# its intervals then miss too often. **Trust the broad pattern of four pathogens' maps, and expect
-# errors of 8 to 18 points in countries much poorer than those measured.**
+# The mean error (`mae`) grows for every pathogen; for *Klebsiella*, from about 7 points to 17, and
+# the intervals widen to match. **Trust the broad pattern of four pathogens' maps, and expect
+# errors of 8 to 17 points in countries much poorer than those measured.**
 #
-# Now that it has been tested, the pneumococcal map carries a caution.
+# So the pneumococcal map carries a caution. Each estimate also has a grade, `trust`, which the map
+# shows as a texture. Here no country without counts of its own is graded usable.
 
 # %%
 estimates.map("S. pneumoniae", "Penicillins")
@@ -77,10 +78,17 @@ ends.round(2)
 
 # %% [markdown]
 # The estimate rises in every class, and is over three times as high in low-income countries as in
-# high-income ones. But read the last column. In 2023, 5% of the people of low-income countries
-# lived where this was measured, and in 2014 none did. Their line is borrowed from other countries,
-# and is no evidence of a rise there.
-#
+# high-income ones. But read `population_measured`. In 2023, 5% of the people of low-income
+# countries lived where this was measured, and in 2014 none did. Their line is borrowed from other
+# countries, and is no evidence of a rise there. `change` gives each rise with its interval. Most
+# people of the upper middle class live in China, which is unlike the countries measured, so that
+# figure is graded "do not use".
+
+# %%
+change = estimates.change(*pair, 2014, 2023, by="income").set_index("group")
+change.round(2)
+
+# %% [markdown]
 # ## Where would 30 isolates help most?
 #
 # A new survey tells us about the country itself, and a little about those that resemble it.
@@ -99,26 +107,38 @@ priorities.plot()
 best = priorities.best(5)
 best.round(3)
 
+# %% [markdown]
+# With no pair named, there is one list for all of them.
+
+# %%
+overall = estimates.priorities().best(5)
+overall.round(3)
+
 # %% tags=["remove-cell"]
 # These check the text against the example's output. Delete this cell if you change the data.
 passed = metrics.drop("Streptococcus pneumoniae")
 assert metrics["beats_mean"].tolist() == [True] * 4 + [False]
 assert (passed["error_ratio"] < 0.5).all() and (metrics["mae_poorer"] > metrics["mae"]).all()
 assert passed["mae_poorer"].between(0.07, 0.19).all()
-assert metrics["coverage"].between(0.92, 0.99).all()
-assert metrics.loc["Klebsiella pneumoniae", "coverage_poorer"] < 0.9
+assert metrics["coverage"].between(0.92, 0.995).all()
+assert metrics["coverage_poorer"].min() > 0.92
+alone = estimates.table.query("antibiotic == 'Penicillins' and last_measured.isna()")
+assert "usable" not in set(alone["trust"]) and len(alone)
+assert change.loc["Upper middle income", "trust"] == "do not use"
+assert overall["iso3"].iloc[0] == "CHN"
 level = ends["estimate"].unstack()
 assert (level[2023] > level[2014]).all()
 assert level.loc["Low income", 2023] > 3 * level.loc["High income", 2023]
 assert best["iso3"].iloc[0] == "CHN" and {"PAK", "NGA"} == set(best["iso3"].iloc[1:3])
 
 # %% [markdown]
-# **In this simulated world, survey China first, then Pakistan and Nigeria.** They are large, and
+# **In this simulated world, survey China first, then Nigeria and Pakistan.** They are large, and
 # have no data on this pair. Without `by_population=True`, every country counts alike, and the list
 # changes. Neither list knows what a survey would cost.
 #
-# [Validating country estimates](../country-validation.md) defines each score, and
-# [the benchmarks](../benchmarks/estimates.md) give them for real surveillance data.
+# [Validating country estimates](../country-validation.md) defines each score,
+# [From estimates to decisions](../decisions.md) the grades, and
+# [the benchmarks](../benchmarks/estimates.md) give the scores for real surveillance data.
 #
 # ## With your own file
 #
@@ -127,4 +147,5 @@ assert best["iso3"].iloc[0] == "CHN" and {"PAK", "NGA"} == set(best["iso3"].iloc
 # validation = estimates.validate()
 # pair = ("E. coli", "Fluoroquinolones")  # one that passed
 # estimates.report("report.html")  # all of the above, in one page
+# estimates.brief("Kenya").write("kenya.pdf")  # two pages on one country
 # ```

@@ -178,7 +178,7 @@ def _now(row: dict[str, Any]) -> dict[str, str]:
 
 
 def _later(row: dict[str, Any]) -> dict[str, str]:
-    change = "–\nmeasured in one year only"
+    change = "–\nno earlier year"
     if pd.notna(row["since"]):
         part = _part(row, "change")
         since = f"{findings.in_points(part)} from {row['since']:.0f}"
@@ -203,10 +203,10 @@ def brief(estimates: BaseEstimates, country: str, seed: int) -> Brief:
         raise InputError(f"{name} has no estimates: it has no counts and no World Bank profile.")
     sdg, pathogens = findings.sdg_pairs(survey), [pair.pathogen for pair in covered]
 
-    def importance(pair: Pair) -> tuple[bool, bool, int]:
+    def importance(pair: Pair) -> tuple[int, bool, int]:
         """The SDG's first, then the country's own, taking the pathogens in turn."""
         turn = pathogens[: covered.index(pair)].count(pair.pathogen)
-        return pair not in sdg, iso3 not in set(survey.rows[pair]["iso3"]), turn
+        return [*sdg, pair].index(pair), iso3 not in set(survey.rows[pair]["iso3"]), turn
 
     pairs = sorted(covered, key=importance)[:MOST_PAIRS]
     peers, peer_group = _peers(iso3)

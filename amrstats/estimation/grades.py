@@ -21,8 +21,8 @@ from amrstats.reference.countries import country_table
 
 GRADES = MEASURED, USABLE, ROUGH, UNUSABLE = "measured", "usable", "rough", "do not use"
 
-# Round numbers, not fitted to any source; docs/benchmarks/decisions.md scores them.
-WIDEST_USABLE = 0.30
+# Round numbers. In ResistanceMap's countries left out, the error is about 5 points at the first.
+WIDEST_USABLE = 0.25
 WIDEST_ROUGH = (0.60, 0.50, 0.40)  # with no doubt, one and two
 RECENT_YEARS = 5
 

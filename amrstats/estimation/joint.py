@@ -86,20 +86,23 @@ class Joint:
             **self.limits(mean(self.rows["estimate"]), drawn.reshape(len(drawn), -1)),
             population_measured=mean(self.rows["source"] == "measured"),
         )
-        # A group is in doubt if most of its people live in countries that are.
-        doubtful = self.rows["caution"].isin(DOUBTS) | (self.rows["trust"] == UNUSABLE)
-        doubts = (mean(doubtful) > 0.5).astype(int)
-        return table.assign(trust=grade(table, self.level, doubts)), drawn
+        # Averaging cancels countries' own errors, but not a doubt that most of the people share.
+        doubted, unusable = self.rows["caution"].isin(DOUBTS), self.rows["trust"] == UNUSABLE
+        trust = grade(table, self.level, (mean(doubted | unusable) > 0.5).astype(int))
+        trust[mean(doubted & unusable) > 0.5] = UNUSABLE
+        return table.assign(trust=trust), drawn
 
     def change(self, by: By) -> pd.DataFrame:
         """The last year less the first, for each country or group."""
-        rows, drawn = (self.rows, self.drawn) if by is None else self.grouped(by)
+        return self.change_in(*((self.rows, self.drawn) if by is None else self.grouped(by)))
+
+    def change_in(self, rows: pd.DataFrame, drawn: np.ndarray) -> pd.DataFrame:
         start, end = (
             rows[rows["year"] == year].reset_index(drop=True) for year in self.years[[0, -1]]
         )
         steps = drawn[..., -1] - drawn[..., 0]
         worse = np.maximum(*(pd.Index(GRADES).get_indexer(x["trust"]) for x in (start, end)))
-        return end[["iso3", "country"] if by is None else ["group"]].assign(
+        return end.filter(["iso3", "country", "group"]).assign(
             **self.limits((end["estimate"] - start["estimate"]).to_numpy(), steps),
             p_increase=(steps > 0).mean(axis=0),
             start=start["estimate"],

@@ -79,8 +79,9 @@ def _world(estimates: BaseEstimates, pair: Pair) -> dict[str, Any]:
     """A pair's level in the world in the year of its map, and its change up to then."""
     years = findings.change_years(estimates, pair, estimates.map_year(pair))
     joint = estimates.joint(pair, years, _DRAWS, 0)
-    found = {"pair": pair, "since": years[0], **joint.grouped("world")[0].iloc[-1]}
-    return found | {"change": joint.change("world").iloc[0] if len(years) > 1 else None}
+    rows, drawn = joint.grouped("world")
+    change = joint.change_in(rows, drawn).iloc[0] if len(years) > 1 else None
+    return {"pair": pair, "since": years[0], **rows.iloc[-1], "change": change}
 
 
 def _opening(section: Section, estimates: BaseEstimates, world: list[dict[str, Any]]) -> None:
@@ -262,10 +263,10 @@ def _trends(section: Section, estimates: BaseEstimates, world: list[dict[str, An
     for found in world:
         row = {
             "Pathogen and antibiotic": str(found["pair"]),
-            "Year": found["year"],
             "Resistant": found["estimate"],
-            "Range": f"{found['lower']:.1%}\xa0to\xa0{found['upper']:.1%}",
             "Trust": found["trust"],
+            "Range": f"{found['lower']:.1%}\xa0to\xa0{found['upper']:.1%}",
+            "Year": found["year"],
             "People measured": found["population_measured"],
         }
         if (change := found["change"]) is not None:

@@ -65,7 +65,7 @@ def draw_country(axes: Axes, rows: pd.DataFrame) -> None:
 def draw_scale(axes: Axes, top: float) -> None:
     axes.set_ylim(0, min(max(top, 0.05), 1))
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    as_percent(axes)
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
 
 
 def trend_plot(table: pd.DataFrame, title: str, caution: str, names: Mapping[str, str]) -> Figure:

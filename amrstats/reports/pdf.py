@@ -90,7 +90,8 @@ class Page:
                 ground, ink = _BADGES[first]
                 look = {"color": ink, "bbox": {"boxstyle": "round,pad=0.2", "fc": ground, "lw": 0}}
             down = self._write(first, 7.5, x, room - 0.05, **look)
-            down += self._write(second, 6.3, x, room - 0.05, down + 0.01, color=MUTED)
+            down += 0.03 * bool(second)
+            down += self._write(second, 6.3, x, room - 0.05, down, color=MUTED)
             x, height = x + room, max(height, down)
         y = 1 - (self._top + height + 0.02) / _HEIGHT
         ends = [_MARGIN / _WIDTH, 1 - _MARGIN / _WIDTH]

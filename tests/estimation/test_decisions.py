@@ -88,6 +88,14 @@ def test_groups_are_whos_regions_or_the_users_own(fitted):
         fitted.trend("B", "x", {"Kenyya": "East"})
 
 
+def test_a_survey_of_europe_gives_no_figure_for_africa(world):
+    europe = amr.datasets.countries().query("subregion.str.contains('Europe')")["iso3"]
+    rows = world(years=[2019]).query("pathogen == 'B'").merge(europe)
+    regions = amr.estimate_prevalence(rows[COLUMNS]).trend("B", "x", "who_region").table
+    trust = regions.set_index("group")["trust"]
+    assert (trust["EUR"], trust["AFR"]) == ("usable", "do not use")
+
+
 def test_whos_regions_are_the_published_ones(shared):
     listed = pd.read_csv(shared / "data/country/other/who_regions.csv", index_col="iso3")
     assert listed["who_region"].to_dict() == WHO_REGION

@@ -31,19 +31,20 @@ def opened(fitted, tmp_path_factory):
         pytest.skip("needs Chromium")
     build_report(fitted, None).write(path := tmp_path_factory.mktemp("report") / "report.html")
     with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium), path.as_uri()
+        yield driver.chromium.launch(executable_path=chromium).new_page(), path.as_uri()
 
 
 @pytest.fixture
 def page(opened):
-    browser, address = opened
-    page, faults = browser.new_page(viewport={"width": 1280, "height": 900}), []
+    (page, address), faults = opened, []
+    page.goto("about:blank")
+    page.set_viewport_size({"width": 1280, "height": 900})
+    page.emulate_media(media="null", color_scheme="light")
     page.on("pageerror", lambda error: faults.append(error))
     page.on("request", lambda request: request.url.startswith("file:") or faults.append(request))
     page.goto(address)
     expect(page.locator(".every-year tbody tr")).to_have_count(20)
     yield page
-    page.close()
     assert faults == []
 
 

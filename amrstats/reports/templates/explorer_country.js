@@ -1,7 +1,7 @@
 // A country's page, and the address that links to it: #KEN, or #KEN/layer?year=2020&view=Africa.
 const drawHistory = (series) => {
   const chart = $(".history svg");
-  const [left, right, top, bottom] = [40, 384, 12, 224];
+  const [left, right, top, bottom] = [46, 384, 12, 224];
   const years = [...chosenLayer().years];
   const [first, last] = [Math.min(...years), Math.max(...years)];
   const seen = series.filter(hasCounts);
