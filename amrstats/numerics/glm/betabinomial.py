@@ -19,6 +19,7 @@ from amrstats.numerics.glm.links import Tails
 _LOG_SMALL = np.log(2e-3)
 # Past these, rho is 1 or mu is 0 to every digit, and the gamma functions would overflow.
 _TAU_HUGE, _LOG_HUGE = 100.0, 320.0
+_TABLE_COST = 1000  # in rows
 
 
 class RowTerms(NamedTuple):
@@ -44,10 +45,13 @@ def row_terms(
         score = events * slope_mu + others * slope_nu
         return RowTerms(value, score, events * bend_mu + others * bend_nu, zero, zero, zero)
     tau = np.minimum(tau, _TAU_HUGE)
-    total, first, second = _log_products(
-        np.array([events, others]), np.array([tau - log_mu, tau - log_nu])
+    counts, logs = [events, others, trials], [tau - log_mu, tau - log_nu, tau]
+    table = _tabled_products(trials, tau)
+    parts = 3 if table is None else 2
+    total, first, second = products = _log_products(
+        np.array(counts[:parts]), np.array(logs[:parts])
     )
-    whole = _whole_products(trials, tau)
+    whole = products[:, 2] if table is None else table
     events, others = events - first[0], others - first[1]
     cross_mu, cross_nu = second[0] * slope_mu, second[1] * slope_nu
     return RowTerms(
@@ -82,11 +86,11 @@ def log_probability(
     return row_terms(events, trials, tails, special.logit(rho)).value + log_choose(events, trials)
 
 
-def _whole_products(trials: np.ndarray, tau: np.ndarray) -> np.ndarray:
-    """Return F(n, theta) and its derivatives; from a table of n if all rows share one theta."""
+def _tabled_products(trials: np.ndarray, tau: np.ndarray) -> np.ndarray | None:
+    """Return F(n, theta) and its derivatives from a table of n, if that saves work."""
     most = trials.max(initial=0)
-    if not most < len(trials) / 2 or np.ptp(tau) > 1e-13 or (trials % 1).any():
-        return _log_products(trials, tau)
+    if not most < len(trials) - _TABLE_COST or np.ptp(tau) > 1e-13 or (trials % 1).any():
+        return None
     counts = np.arange(most + 1)
     return _log_products(counts, np.full(len(counts), tau[0])).take(trials.astype(np.intp), axis=1)
 

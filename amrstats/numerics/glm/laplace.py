@@ -23,7 +23,7 @@ from amrstats.numerics.glm.newton import Local
 # Third and fourth derivatives are differences of exact second ones, this far apart.
 _NUDGE = 2e-3
 # The search for the mode moves no effect further than the first at once, and ends at the second.
-_LONGEST_STEP, _LAST_STEP = 2.0, 1e-10
+_LONGEST_STEP, _LAST_STEP = 2.0, 1e-9
 _BLOCK_CELLS = 4_000_000
 _LEVELS_TRIED = 300
 
@@ -78,6 +78,7 @@ class _Turn(NamedTuple):
     slots: np.ndarray  # the few of each row's places where it is not 0
     values: np.ndarray
     matrix: sparse.csr_array
+    transposed: sparse.csc_array
 
     def dot(self, by_place: np.ndarray) -> np.ndarray:
         return np.einsum("ij,ij->i", self.values, by_place[:, self.slots])
@@ -96,7 +97,8 @@ class LaplaceLikelihood(Likelihood):
             loadings = random.loadings(unit)
             slots = np.flatnonzero(loadings.any(axis=0))
             values = loadings[:, slots]
-            self.turns.append(_Turn(slots, values, random.sparse(values, slots)))
+            matrix = random.placed(values, slots)
+            self.turns.append(_Turn(slots, values, matrix, matrix.T))
         # Each search for the mode starts from where the last expansion predicts it.
         self._u, self._effects = np.zeros(random.size), np.zeros(random.size)
         self._point, self._slope = np.zeros(self.theta.stop), np.zeros((1, self.theta.stop))
@@ -123,9 +125,7 @@ class LaplaceLikelihood(Likelihood):
             return Effects(
                 self._effects, np.zeros((size, len(point))), unknown, np.zeros((0, 0)), scatter
             )
-        scales = zip(self.random.terms, self.random.factors(point[self.theta]), strict=True)
-        each = [sparse.kron(sparse.eye_array(term.levels), scale) for term, scale in scales]
-        root = sparse.block_diag(each, "csr") @ mode.factors.sparse_root()
+        root = self.random.scale(point[self.theta]) @ mode.factors.sparse_root()
         effects = Effects(self._effects, self._slope, root, mode.factors.corner, scatter)
         if point[self.theta].all():
             return effects
@@ -148,7 +148,7 @@ class LaplaceLikelihood(Likelihood):
         """Climb by Newton's method, halving the steps that overshoot."""
         random, pattern, (fixed, tau) = self.random, self.pattern, self.predictors(point)
         scales, loadings = random.factors(point[self.theta]), random.loadings(point[self.theta])
-        design, gram = random.sparse(loadings), pattern.gram(loadings)
+        design, gram = random.placed(loadings), pattern.gram(loadings)
         transposed, of_effect = design.T, pattern.part_of_effect
 
         def total(by_row: np.ndarray) -> np.ndarray:
@@ -215,9 +215,10 @@ class LaplaceLikelihood(Likelihood):
             d_eta[:, j] = turn.matrix @ u
         gradient = at.eta @ d_eta
         gradient[gamma] += at.tau @ z
-        push = design.T @ chain(at.eta_eta, at.eta_tau)
+        transposed = design.T
+        push = transposed @ chain(at.eta_eta, at.eta_tau)
         for j, turn in turns.items():
-            push[:, j] += at.eta @ turn.matrix
+            push[:, j] += turn.transposed @ at.eta
         d_u = factors.solve(push)
         d_eta += design @ d_u
         d_f2 = chain(f3, f2_tau)
@@ -226,7 +227,7 @@ class LaplaceLikelihood(Likelihood):
         inverse = factors.inverse()
         spread = pattern.times(inverse, np.arange(loadings.shape[1]), loadings)
         half_variance = np.einsum("ij,ij->i", loadings, spread) / 2  # of each row's eta
-        adjoint = factors.solve(design.T @ (half_variance * f3))
+        adjoint = factors.solve(transposed @ (half_variance * f3))
         pull = design @ adjoint
         gradient += half_variance @ d_f2
 
@@ -242,7 +243,9 @@ class LaplaceLikelihood(Likelihood):
             d_curvature[j] -= pattern.cross(turn.slots, weighted, loadings)
             gradient[j] += at.eta_eta @ covariance
             turned = turn.matrix @ adjoint
-            half[j] += score @ turn.matrix @ d_u + covariance @ d_f2 + (turned * at.eta_eta) @ d_eta
+            half[j] += (
+                (turn.transposed @ score) @ d_u + covariance @ d_f2 + (turned * at.eta_eta) @ d_eta
+            )
             half[j, gamma] += (turned * at.eta_tau) @ z
             own = pattern.times(inverse, turn.slots, weighted)
             half[j, self.theta] += [other.dot(own).sum() / 2 for other in self.turns]

@@ -154,9 +154,9 @@ class RandomEffects:
     @cached_property
     def matrix(self) -> sparse.csr_array:
         """The design Z, with a column for each effect. New levels have none."""
-        return self.sparse(self._by_slot([t.columns * (t.codes >= 0)[:, None] for t in self.terms]))
+        return self.placed(self._by_slot([t.columns * (t.codes >= 0)[:, None] for t in self.terms]))
 
-    def sparse(self, values: np.ndarray, slots: np.ndarray | None = None) -> sparse.csr_array:
+    def placed(self, values: np.ndarray, slots: np.ndarray | None = None) -> sparse.csr_array:
         """Put each row's values at its `places`, or at these of them."""
         (rows, width), places = (
             values.shape,
@@ -183,6 +183,17 @@ class RandomEffects:
 
     def factors(self, theta: np.ndarray) -> list[np.ndarray]:
         return [term.factor(own) for term, own in self.split(theta)]
+
+    def scale(self, theta: np.ndarray) -> sparse.csr_array:
+        """Return the matrix that takes u to the effects: each level's L, along the diagonal."""
+        values, columns, widths = [], [], [0]
+        for term, part, factor in zip(self.terms, self.slices, self.factors(theta), strict=True):
+            effects = np.arange(part.start, part.stop).reshape(-1, term.width)
+            values.append(np.tile(factor.ravel(), term.levels))
+            columns.append(np.repeat(effects, term.width, axis=0).ravel())
+            widths += [term.width] * effects.size
+        parts = np.concatenate(values), np.concatenate(columns), np.cumsum(widths)
+        return sparse.csr_array(parts, (self.size, self.size))
 
     @cached_property
     def pivots(self) -> np.ndarray:

@@ -78,8 +78,7 @@ class TieredLikelihood(LaplaceLikelihood):
         sd = self.theta.start + self.random.theta_slices[finest].start
         self.shared = np.append(np.arange(self.theta.start), sd)
         self.others = np.setdiff1d(np.arange(self.theta.stop), self.shared)
-        each = (upper.factors(unit) for unit in np.eye(upper.n_theta))
-        self.units = np.array([upper.times(factors, np.eye(upper.size)) for factors in each])
+        self.units = np.array([upper.scale(unit).toarray() for unit in np.eye(upper.n_theta)])
         self.noise = self.inner.noise + _MISMATCH
         self._start, self._d_u = np.zeros(upper.size), np.zeros((upper.size, self.theta.stop))
         self._from = np.zeros(self.theta.stop)
