@@ -137,3 +137,13 @@ def test_patients_in_hospitals_maximise_the_double_integral(tmp_path):
     with pytest.warns(amr.DataWarning, match="without its levels of hospital:patient"):
         predicted = amr.load(tmp_path / "fit.amr").predict(new, "confidence")
     pd.testing.assert_frame_equal(predicted, fit.predict(new, "confidence"))
+
+
+@pytest.mark.filterwarnings("ignore:.*left out")
+def test_croatias_acinetobacter_is_as_resistant_as_it_reports(shared):
+    counts = amr.read_counts(shared / "data/country/ecdc/atlas_2021.csv")
+    croatia = counts.query("iso3 == 'HRV' and resistant == 396 and tested == 402")[:1]
+    rows = counts.merge(croatia[["pathogen", "antibiotic"]])
+    with pytest.warns(amr.DataWarning, match="rho is fixed at 0"):
+        fit = amr.bbglm("resistant ~ 1 + (1 | iso3)", rows, "tested")
+    assert fit.predict(croatia).item() == pytest.approx(0.984, abs=0.005)
