@@ -46,8 +46,8 @@ CASES = {
     "fit('*'.join(data.columns[:40]))": "50,000|8 ",
     "fit('(' * 5000 + 'x1' + ')' * 5000)": "too deeply",
     "fit('factor(x1):factor(x2)')": "2,000",
-    "fit('(1 | x1) + (1 | x2)')": "2,000",
-    "fit('(.| x1)')": "1 to 30",
+    "fit('(1 | ' + ' + '.join(data.columns[:40]) + ')')": "at most 12",
+    "fit('(bs(x1, 40) | x2)')": "1 to 30",
     "fit('poly(x1, 1000000000)')": "100",
 }
 
