@@ -329,7 +329,7 @@ def coverage(runs=1000):
             shared = rng.random(60)[data["country"]] if "cluster" in options else rng.random(660)
             own = betaincinv(size * mu, size * (1 - mu), shared)
             data["y"] = rng.binomial(data["n"], own)
-            fit = function(f"y ~ drug + x {extra}", data[:600], **options)
+            fit = function(f"y ~ drug + x {extra}", data[:600], inference="asymptotic", **options)
             targets = {"coefficients": (truth, fit.conf_int())}
             values = {"confidence": mu, "prevalence": own, "count": data["y"] / data["n"]}
             for kind in list(values)[: 3 if "trials" in options else 1]:

@@ -136,7 +136,8 @@ def adjust_components(working: Working, dispersion: np.ndarray) -> Components | 
     score = np.where(model.at_zero, on_bound, adjustment) / 2
     step, unbounded = _scoring_step(before, score, np.where(model.is_variance, -theta, -np.inf))
     adjusted = model.feasible(theta + step)
-    after = model.at(adjusted)
+    plenty = (before.df[model.is_variance & ~model.held] > 2 * MANY_LEVELS).all()
+    after = before if plenty else model.at(adjusted)
     size, axes = np.linalg.eigh(np.tensordot(adjusted - theta, before.slopes, 1))
     gained, estimable = size > 1e-12, after.df > _NO_DF
     df = np.where(estimable, after.df, 0)

@@ -148,9 +148,10 @@ class Restricted:
     def _gram(self, weights: np.ndarray) -> np.ndarray:
         """Return B'WB, with the terms whose variances are known integrated out."""
         x, z = self.working.design, self.random
+        if z is None:  # a matrix times its own transpose is half the work
+            half = x * np.sqrt(weights)[:, None]
+            return half.T @ half
         weighted = x * weights[:, None]
-        if z is None:
-            return weighted.T @ x
         diagonal = sparse.diags_array(weights)
         cross = z.T @ weighted
         gram = np.block([[weighted.T @ x, cross.T], [cross, (z.T @ diagonal @ z).toarray()]])
