@@ -64,7 +64,8 @@ def estimate_prevalence(
         as the median country. The notes state that rate for each pathogen.
     prior : bool or {"GLASS", "ResistanceMap"}, default True
         Whether to use what these surveys showed of how resistance varies with a country's
-        profile, or only one of them. True leaves out a survey that the counts themselves hold.
+        profile, or only one of them. True leaves out a survey that the counts themselves hold, and
+        both under `adjust`.
     interval : {"prevalence", "confidence"}, default "prevalence"
         Tabulate the prevalence in the hospitals sampled that year, or the country's underlying
         course, which allows for the year-to-year noise of its sample.
@@ -112,7 +113,9 @@ def estimate_prevalence(
             fitted = Stepwise(survey, seed, n_jobs)
     else:
         testing = usual_rates(survey) if adjust else None
-        settings = Settings(_sources(prior, survey), given, testing, interval == "confidence")
+        settings = Settings(
+            _sources(prior, adjust, survey), given, testing, interval == "confidence"
+        )
         with one_thread(), progress("Fitting the model"):
             fitted = Hierarchical(survey, settings)
         notes += _described(survey, settings)
@@ -142,11 +145,12 @@ def _survey(
     return Survey(counts, profiles, profiles.countries, simulated, datasets)
 
 
-def _sources(prior: bool | str, survey: Survey) -> tuple[str, ...]:
+def _sources(prior: bool | str, adjust: str | None, survey: Survey) -> tuple[str, ...]:
     if isinstance(prior, str):
         return (prior,)
     # Counts that the prior was learnt from would count twice, and narrow every interval.
-    known = profile_prior.sources().values() if prior else []
+    # And it was learnt from reported resistance, so it would bring back the bias of testing.
+    known = profile_prior.sources().values() if prior and not adjust else []
     return tuple(source.name for source in known if not source.is_within(survey.counts))
 
 

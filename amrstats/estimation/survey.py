@@ -72,6 +72,15 @@ class Survey:
         present = [self.datasets[self.dataset_of_row.min()]] if self.datasets else []
         return repeated_rows(self.counts, *present)
 
+    @property
+    def original_pairs(self) -> np.ndarray:
+        """For each pair, the number of the pair of which it is a whole copy, or else its own."""
+        pair, sizes = self.pair_of_row, np.bincount(self.pair_of_row)
+        origin = np.where(self.repeats < 0, pair, pair[self.repeats])
+        starts = np.cumsum(sizes) - sizes
+        first, last = np.minimum.reduceat(origin, starts), np.maximum.reduceat(origin, starts)
+        return np.where((first == last) & (sizes[first] == sizes), first, np.arange(len(sizes)))
+
     def grouped(self, rows: pd.DataFrame) -> dict[Pair, np.ndarray]:
         """The positions of each pair's rows."""
         groups = rows.groupby([key for key in self.keys if key in rows], observed=True).indices

@@ -34,11 +34,24 @@ def usual_rates(survey: Survey) -> pd.DataFrame:
     return usual.map(lambda rate: float(f"{rate:.2g}")).reset_index()
 
 
+def country_rates(counts: pd.DataFrame, usual: pd.DataFrame) -> np.ndarray:
+    """For each row, its pathogen's `usual` rate, times its country's mean multiple of such rates.
+
+    One pathogen's isolates also rise with its infections, and one year's as hospitals join. How
+    readily a country takes cultures shows in all its pathogens and years together.
+    """
+    stated = counts[list(usual.columns[:-1])].merge(usual, how="left")["testing"].to_numpy()
+    multiple = pd.Series(np.log(testing_rates(counts) / stated), counts.index)
+    keys = [counts[key] for key in ("dataset", "iso3", "specimen") if key in counts]
+    return stated * np.exp(multiple.groupby(keys).transform("mean").to_numpy())
+
+
 def testing_bias(survey: Survey, level: float) -> pd.DataFrame:
     """Regress each pair's countries on their log rate of testing and their first component."""
     rates, found = np.log10(testing_rates(survey.counts)), []
     for pair, rows in survey.rows.items():
-        rows = rows.assign(rate=rates[rows.index], pc1=survey.profiles.at(*_where(rows))[:, 0])
+        scores = survey.profiles.at(rows["iso3"], rows["year"].to_numpy())
+        rows = rows.assign(rate=rates[rows.index], pc1=scores[:, 0])
         if "dataset" in rows:
             rows = rows[rows["dataset"] == rows.groupby("dataset")["iso3"].nunique().idxmax()]
         sums = {"resistant": "sum", "tested": "sum", "rate": "mean", "pc1": "mean"}
@@ -55,7 +68,3 @@ def testing_bias(survey: Survey, level: float) -> pd.DataFrame:
         ratios = np.exp(estimate.coef[1] + np.array([0, -half, half]))
         found.append([*survey.labels(pair).values(), len(countries), *ratios])
     return pd.DataFrame(found, columns=[*survey.keys, "countries", "odds_ratio", "lower", "upper"])
-
-
-def _where(rows: pd.DataFrame) -> tuple[pd.Series, np.ndarray]:
-    return rows["iso3"], rows["year"].to_numpy()

@@ -15,7 +15,7 @@ from amrstats.estimation.hierarchical.method import Hierarchical
 from amrstats.estimation.stepwise.method import Stepwise
 from amrstats.estimation.survey import LEAST_COUNTRIES, SAMPLE, Survey
 from amrstats.estimation.tables import Asked, predict_pair
-from amrstats.estimation.testing import testing_rates
+from amrstats.estimation.testing import country_rates
 from amrstats.numerics import probit
 from amrstats.numerics.folds import make_folds
 from amrstats.parallel import one_thread, parallel_map
@@ -190,7 +190,7 @@ def _held_out(
             # A count is predicted as its own dataset, at its own rate of testing, would report it.
             values = np.full((len(test), len(method.settings.variables)), np.nan)
             if method.settings.testing is not None:
-                values[:, -1] = testing_rates(survey.counts)[scored]
+                values[:, -1] = country_rates(survey.counts, method.settings.testing)[scored]
         asked = Asked(
             train.places.get_indexer(test["iso3"]),
             test["year"].to_numpy(),

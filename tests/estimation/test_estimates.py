@@ -74,6 +74,7 @@ def test_rare_resistance_is_not_inflated_by_small_samples(counts):
 
 
 @METHODS
+@pytest.mark.filterwarnings("ignore:.*contradicted:amrstats.errors.DataWarning")
 def test_a_large_count_holds_its_estimate_however_odd(counts, method):
     steady = counts.assign(tested=1000, resistant=100)
     steady.loc[[3, 200], "resistant"] = [500, 140]
@@ -172,7 +173,7 @@ def test_bad_arguments(counts, options, message):
         amr.estimate_prevalence(counts, **options)
 
 
-@pytest.mark.filterwarnings("ignore:.*not extended to the world:amrstats.errors.DataWarning")
+@pytest.mark.filterwarnings("ignore:.*(not extended|contradicted):amrstats.errors.DataWarning")
 def test_resistancemap(shared):
     counts = amr.read_counts(shared / "data/country/resistancemap/resist_data.csv")
     fitted = amr.estimate_prevalence(counts)
@@ -187,7 +188,7 @@ def test_resistancemap(shared):
     assert fit.converged
 
 
-@pytest.mark.filterwarnings("ignore:.*not extended to the world:amrstats.errors.DataWarning")
+@pytest.mark.filterwarnings("ignore:.*(not extended|contradicted):amrstats.errors.DataWarning")
 def test_forecasts_from_two_years_are_covered(shared):
     counts = pd.read_csv(shared / "data/country/resistancemap/counts.csv")
     estimates = amr.estimate_prevalence(counts.query("2009 <= year <= 2010"))

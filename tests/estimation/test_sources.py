@@ -84,7 +84,17 @@ def test_the_same_isolates_count_once(counts, copied):
         often.predict(once.table[KEYS], "prevalence"), once.table[LIMITS], atol=1e-3
     )
     if copied == "antibiotic":
-        assert (often.predict(copies[0]) - once.predict(series)).abs().mean() < 0.01
+        assert (often.predict(copies[0]) - once.predict(series)).abs().max() < 1e-3
+
+
+def test_a_pair_is_still_measured_where_its_counts_repeat_another_pairs(counts):
+    rows = counts.query("pathogen == 'B'").assign(pathogen="E. coli", antibiotic="Ceftriaxone")
+    copy = rows[rows["iso3"].isin(rows["iso3"].unique()[:10])].assign(antibiotic="3GC")
+    once, twice = (amr.estimate_prevalence(pd.concat([rows, *more])) for more in ([], [copy]))
+
+    original = once.predict(rows, "prevalence")
+    pd.testing.assert_frame_equal(twice.predict(rows, "prevalence"), original, atol=1e-3)
+    assert (twice.predict(copy, "prevalence") - original).abs().max().max() < 0.02
 
 
 def test_labels_of_one_indicator_are_one_pair_and_all_still_work(counts):
@@ -92,7 +102,8 @@ def test_labels_of_one_indicator_are_one_pair_and_all_still_work(counts):
     first = rows.query("year < 2018").assign(antibiotic="Meticillin", dataset="A", specimen="Blood")
     second = rows.query("year >= 2018").assign(antibiotic="Oxacillin (MRSA)", dataset="B")
     both = pd.concat([first, second.assign(pathogen="Staphylococcus aureus")], ignore_index=True)
-    fitted = amr.estimate_prevalence(both)
+    with pytest.warns(amr.DataWarning, match="read 'Staphylococcus aureus' as"):
+        fitted = amr.estimate_prevalence(both)
 
     assert len(fitted.survey.pairs) == 1
     assert (fitted.predict(both) - both.eval("resistant / tested")).abs().mean() < 0.03
@@ -244,7 +255,9 @@ def test_trends_level_off_and_intervals_keep_widening(world):
 def test_saved_estimates_are_the_same(two_datasets, with_a_covariate, counts, tmp_path):
     scores = amr.worldbank_components().scores.iloc[:, :6]
     others = [
-        amr.estimate_prevalence(counts, scores, "stepwise", 2030, level=0.8, seed=3),
+        amr.estimate_prevalence(
+            counts.query("pathogen == 'B'"), scores, "stepwise", 2030, level=0.8, seed=3
+        ),
         amr.estimate_prevalence(
             counts.assign(simulated=True), adjust="testing", interval="confidence"
         ),
@@ -252,6 +265,9 @@ def test_saved_estimates_are_the_same(two_datasets, with_a_covariate, counts, tm
     for fitted in two_datasets[2], with_a_covariate[2], *others:
         fitted.save(tmp_path / "estimates.amr")
         loaded = amr.load(tmp_path / "estimates.amr")
-        for name in "table", "effects", "outliers":
+        rows = fitted.survey.counts[KEYS].assign(iso3="TCD")
+        pd.testing.assert_frame_equal(*(x.predict(rows, "prevalence") for x in (loaded, fitted)))
+        for name in "effects", "outliers":
             pd.testing.assert_frame_equal(getattr(loaded, name), getattr(fitted, name), atol=1e-6)
-        assert (loaded.notes, loaded.simulated) == (fitted.notes, fitted.simulated)
+        assert (loaded.notes, repr(loaded)) == (fitted.notes, repr(fitted))
+    pd.testing.assert_frame_equal(loaded.table, fitted.table)

@@ -18,7 +18,7 @@ from amrstats.estimation.hierarchical.structure import Cells, Structure
 from amrstats.estimation.similarity import kernels, novelty
 from amrstats.estimation.surface import Scenario, Surface
 from amrstats.estimation.survey import SAMPLE, Pair, Survey
-from amrstats.estimation.testing import testing_rates
+from amrstats.estimation.testing import country_rates
 from amrstats.numerics import probit
 
 TESTING = "testing"
@@ -64,7 +64,7 @@ class Hierarchical:
             profile_prior.expected(settings.prior, survey) if expected is None else expected
         )
         self._country = survey.places.get_indexer(counts["iso3"])
-        variables = self._standard(survey.pair_of_row, self.values_of_rows(counts))
+        variables = self._standard(survey.pair_of_row, self._values_of_rows(counts))
         cells = Cells(
             survey.pair_of_row,
             self._country,
@@ -120,11 +120,11 @@ class Hierarchical:
             terms.terms(facts), terms.departures(facts), terms.SCALES, tiers, kernels(survey)
         )
 
-    def values_of_rows(self, counts: pd.DataFrame) -> np.ndarray:
+    def _values_of_rows(self, counts: pd.DataFrame) -> np.ndarray:
         """The covariates of rows of counts, and their own rates of testing."""
         values = self.values(counts["iso3"], counts["year"].to_numpy())
         if self.settings.testing is not None:
-            values[:, -1] = testing_rates(counts)
+            values[:, -1] = country_rates(counts, self.settings.testing)
         return values
 
     def values(self, iso3: pd.Index | pd.Series, years: np.ndarray) -> np.ndarray:
@@ -147,7 +147,7 @@ class Hierarchical:
         return standard
 
     def surface(self, pair: Pair, years: np.ndarray, scenario: Scenario) -> Surface:
-        number = self._survey.pairs.index(pair)
+        number = self._survey.original_pairs[self._survey.pairs.index(pair)]
         surface = self._surface(number, years, scenario)
         if not self._is_course(scenario):
             shift = self._shared_years.shift(number, self._decades(years))
