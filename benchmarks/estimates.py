@@ -2,6 +2,7 @@
 
 python benchmarks/estimates.py accuracy COUNTS...    # both methods, on countries left out
 python benchmarks/estimates.py forecasts COUNTS...   # and on years left out
+python benchmarks/estimates.py shapes RESISTANCEMAP GLASS ECDC...   # pooled, narrow and old surveys
 """
 
 import sys
@@ -17,6 +18,7 @@ from statsmodels.multivariate.pca import PCA
 from timing import Case, Prepared, R, as_file, command
 
 import amrstats as amr
+from amrstats.estimation.hierarchical import profile_prior
 
 METHODS = ("hierarchical", "stepwise")
 SERIES = ["iso3", "pathogen", "antibiotic"]
@@ -48,6 +50,14 @@ def surveillance(pairs, rng, countries=60, years=15, reported=0.5):
 
 def with_components(pairs, rng):
     return amr.add_components(surveillance(pairs, rng))
+
+
+def two_datasets(pairs, rng):
+    """Two surveys of the same countries and pairs."""
+    counts = surveillance(pairs, rng)
+    second = counts.sample(frac=0.4, random_state=0).assign(tested=300, dataset="Second")
+    second["resistant"] = rng.binomial(300, counts.eval("resistant / tested")[second.index] * 0.8)
+    return pd.concat([counts.assign(dataset="First"), second])
 
 
 def fitted(pairs, rng):
@@ -114,6 +124,7 @@ CASES = [
     }),
     Case("`estimate_prevalence` and its table", 10, "pairs", with_components, table,
          {"gamlss": gamlss("fit(rows)")}),
+    Case("The same, from two datasets", 10, "pairs", two_datasets, table),
     Case("The same, stepwise", 10, "pairs", with_components, partial(table, method="stepwise"),
          {"gamlss": gamlss("stepGAIC(fit(rows), direction = 'backward', trace = 0)")}),
     Case("`estimate_prevalence`, all of 150 countries × 25 years", 100, "pairs",
@@ -132,6 +143,11 @@ CASES = [
 ]  # fmt: skip
 
 
+def blind_prior(scored):
+    """The source of the packaged prior that cannot have seen these counts, if there is one."""
+    return next((n for n, s in profile_prior.sources().items() if not s.may_know(scored)), False)
+
+
 def forecast(counts, first, last, method):
     """The error one and two years ahead, against carrying each series' last value forward."""
     counts = counts.assign(observed=counts["resistant"] / counts["tested"])
@@ -139,7 +155,9 @@ def forecast(counts, first, last, method):
     latest = past.sort_values("year").groupby(SERIES)["observed"].last().rename("latest")
     ahead = counts[counts["year"].between(last + 1, last + 2) & (counts["tested"] >= 30)]
     ahead = ahead.join(latest, on=SERIES, how="inner")
-    estimates = amr.estimate_prevalence(past.drop(columns="observed"), method=method)
+    estimates = amr.estimate_prevalence(
+        past.drop(columns="observed"), method=method, prior=blind_prior(counts)
+    )
     rows = ahead.join(estimates.predict(ahead, "count"))
     ours, carried = (((rows[c] - rows["observed"]) ** 2).mean() for c in ("estimate", "latest"))
     covered = rows["observed"].between(rows["lower"] - 1e-12, rows["upper"] + 1e-12).mean()
@@ -155,12 +173,69 @@ def forecasts(counts):
 
 def accuracy(counts):
     for method in METHODS:
-        validation = amr.estimate_prevalence(counts, method=method).validate()
+        validation = amr.estimate_prevalence(counts, method=method).validate(repeats=5)
         print(method, validation, validation.overall.round(3).to_dict(), sep="\n", flush=True)
+
+
+def hidden(counts, train, test, beside=None):
+    """Score the rows `test` from the rows `train`, with other datasets `beside` them."""
+    train, test = counts[train], counts[test & (counts["tested"] >= 30)]
+    fitted, options = train, {"prior": blind_prior(counts)}
+    if beside is not None:
+        fitted = pd.concat([train.assign(dataset="Scored"), beside])
+        options["reference"] = "Scored"
+    by_pair, ample = train.groupby(SERIES[1:]), train[train["tested"] >= 30]
+    guess = ample.assign(guess=ample.eval("resistant / tested")).groupby(SERIES[1:])["guess"].mean()
+    guess = guess[by_pair["iso3"].nunique() >= 5].rename("guess")
+    test = test.join(guess, on=SERIES[1:], how="inner")
+    return test.join(amr.estimate_prevalence(fitted, **options).predict(test, "count"))
+
+
+def fifths(keys, seed=0):
+    codes = pd.factorize(keys, sort=True)[0]
+    fold = np.random.RandomState(seed).permutation(codes.max() + 1)[codes] % 5
+    return [fold == k for k in range(5)]
+
+
+def show(name, *parts):
+    rows = pd.concat(parts).eval("observed = resistant / tested")
+    ours, guess = (((rows[c] - rows["observed"]) ** 2).mean() for c in ("estimate", "guess"))
+    covered = rows["observed"].between(rows["lower"] - 1e-12, rows["upper"] + 1e-12).mean()
+    print(f"{name}: {ours / guess:.3f}, {covered:.1%}", flush=True)
+
+
+def shapes(resistancemap, glass, *ecdc):
+    """The surveys that analysts hold: several at once, a narrow one, or an old one."""
+    older, europe = amr.read_counts(resistancemap), amr.read_counts(ecdc)
+    blood = amr.read_counts(glass).query("specimen == 'BLOOD'")
+    poorer = amr.datasets.countries().query("income in ('Low income', 'Lower middle income')")
+    north = ["DEU", "DNK", "FIN", "GBR", "IRL", "NLD", "NOR", "SWE"]
+    for source, counts in ("GLASS", blood), ("ResistanceMap", older):
+        for name, members in ("poorer countries", poorer["iso3"]), ("northern Europe", north):
+            seen = counts["iso3"].isin(members)
+            show(f"{source} from {name}", hidden(counts, seen, ~seen))
+    early = europe["year"] <= 2005
+    for year in 2015, 2020:
+        ahead = (europe["year"] == year) & europe["iso3"].isin(europe["iso3"][early])
+        show(f"{year} from 2005", hidden(europe, early, ahead))
+
+    series = blood.groupby(SERIES).ngroup()
+    show("A drug", *(hidden(blood, ~out, out) for seed in range(3) for out in fifths(series, seed)))
+    others = pd.concat([older.assign(dataset="ResistanceMap"), europe.assign(dataset="ECDC")])
+    others, folds = others.query("year >= 2011"), fifths(blood["iso3"])
+    show("Measured elsewhere", *(hidden(blood, ~out, out, others) for out in folds))
+    without = [others[~others["iso3"].isin(blood["iso3"][out])] for out in folds]
+    show(
+        "Nowhere",
+        *(hidden(blood, ~out, out, rest) for out, rest in zip(folds, without, strict=True)),
+    )
 
 
 def main(task, *paths):
     warnings.simplefilter("ignore", amr.DataWarning)
+    if task == "shapes":
+        shapes(*paths)
+        return
     for path in paths:
         read = amr.read_counts(path)
         for specimen, counts in read.groupby("specimen") if "specimen" in read else [("", read)]:

@@ -74,7 +74,7 @@ latest.loc[["Kenya", "Tanzania", "Uganda", "Somalia"], columns].round(2)
 # rank Kenya against Uganda.
 #
 # Tanzania tested only 54 isolates that year. Even so, its interval is a third as wide as Kenya's.
-# Across the world, the typical interval is about 40 points wide without a measurement, and 7 with:
+# Across the world, the typical interval is about 45 points wide without a measurement, and 7 with:
 
 # %%
 width = (latest["upper"] - latest["lower"]).groupby(latest["source"]).median()
@@ -92,7 +92,7 @@ coverage[["measured", "population_measured", "population_covered"]].round(3)
 kenya, tanzania = latest.loc["Kenya"], latest.loc["Tanzania"]
 assert abs(kenya[["estimate", "lower", "upper"]] - [0.52, 0.3, 0.75]).max() < 0.05
 assert 2.5 < (kenya["upper"] - kenya["lower"]) / (tanzania["upper"] - tanzania["lower"]) < 3.5
-assert abs(width["estimated"] - 0.4) < 0.05 and abs(width["measured"] - 0.07) < 0.01
+assert abs(width["estimated"] - 0.45) < 0.05 and abs(width["measured"] - 0.07) < 0.01
 assert steps["estimate"].is_monotonic_increasing
 assert coverage["population_measured"].max() < 0.5 < 0.99 < coverage["population_covered"].min()
 

@@ -109,3 +109,21 @@ def test_a_rerun_keeps_no_old_scores_and_names_its_own_profiles(file, tmp_path):
     page = (out / "report.html").read_text(encoding="utf-8")
     assert "bank.csv: read 2 indicator(s)" in page
     assert "1 country-years have no value of their own" in page
+
+
+def test_named_datasets_and_covariates_reach_the_fit(tmp_path):
+    counts = amr.datasets.example_counts().query("antibiotic == 'Meticillin' and year == 2022")
+    counts.to_csv(tmp_path / "a=1.csv", index=False)
+    counts.assign(resistant=counts["resistant"] // 2).to_csv(tmp_path / "b.csv", index=False)
+    use = pd.DataFrame({"Country Name": counts["country"], "use": range(len(counts))})
+    use.to_csv(tmp_path / "use.csv")
+    files = f"Ours={tmp_path / 'a=1.csv'}", f"Theirs={tmp_path / 'b.csv'}"
+    options = "--reference", "Theirs", "--covariates", tmp_path / "use.csv", "--adjust", "testing"
+
+    assert run(files[0], tmp_path / "b.csv", "--out", tmp_path / "out") == 2
+    assert run(*files, *options, "--out", tmp_path / "out") == 0
+
+    effects = pd.read_csv(tmp_path / "out/effects.csv").set_index("term")
+    assert sorted(effects.index) == ["Ours", "testing", "use"]
+    assert effects["lower"]["Ours"] > 2
+    assert amr.load(tmp_path / "out/estimates.amr").reference == "Theirs"

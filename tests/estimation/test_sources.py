@@ -217,9 +217,8 @@ def test_a_swapped_row_is_named_and_does_not_spread(counts, year):
 def test_a_lasting_step_is_no_outlier(counts):
     stepped = counts.copy()
     country = counts.query("antibiotic == 'y' and resistant < 20")["iso3"].iloc[0]
-    stepped.loc[
-        counts.eval("iso3 == @country and antibiotic == 'y' and year > 2017"), "resistant"
-    ] = 150
+    series = (counts["iso3"] == country) & (counts["antibiotic"] == "y")
+    stepped.loc[series & (counts["year"] > 2017), "resistant"] = 150
     assert amr.estimate_prevalence(stepped).outliers.empty
 
 

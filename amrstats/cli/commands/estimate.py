@@ -124,7 +124,7 @@ def command(
 
 def _datasets(counts: list[str]) -> dict[str, list[str]]:
     """Each dataset's files, if they are given as NAME=FILE. A file's own name may hold a =."""
-    named = [text for text in counts if "=" in text and not input_paths(text)[0].exists()]
+    named = [text for text in counts if "=" in text and not Path(text.partition("::")[0]).exists()]
     if named and len(named) < len(counts):
         bare = next(text for text in counts if text not in named)
         raise InputError(f"Name every file's dataset or none, as in 'Ours={bare}'.")
