@@ -108,7 +108,7 @@ class PaperTable:
         table = document.add_table(len(texts), len(self.head))
         table.autofit = False
         # Numbers get the centimetres that they need, and labels the rest, since they may wrap.
-        needs = [0.5 + 0.17 * max(map(len, column)) for column in zip(*texts[1:], strict=True)]
+        needs = [0.9 + 0.16 * max(map(len, column)) for column in zip(*texts[1:], strict=True)]
         room = short.cm - 4
         needs[0] = min(needs[0], max(room - sum(needs[1:]), 4))
         widths = [Cm(need * min(room / sum(needs), 1)) for need in needs]
