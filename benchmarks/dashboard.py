@@ -52,6 +52,8 @@ def laboratory(copies: int, folder: str) -> None:
     timed("  Interpret, the file", visit.answer, "calls", {})
     timed("  Predict, first patient", visit.answer, "predict", {})
     timed("  Predict, next patient", visit.answer, "predict", {"age": "30"})
+    timed("  How each column was read", visit.answer, "reading", {})
+    timed("  Report", visit.answer, "report", {})
 
 
 def surveillance(path: str) -> None:
@@ -59,7 +61,10 @@ def surveillance(path: str) -> None:
     timed("  Explore", visit.answer, "explore", {})
     timed("  Map, first opening", visit.answer, "atlas", {})
     layer = {"layer": "Escherichia coli, Fluoroquinolones", "year": 2014}
-    timed("  Map, the trend under it", visit.answer, "mapped", layer)
+    timed("  Map, the trend under it", visit.answer, "mapped", layer | {"place": "IND"})
+    with tempfile.TemporaryDirectory() as folder:
+        write = visit.files["mapped"]["IND-brief.pdf"]
+        timed("  Map, a country's brief", write, Path(folder, "brief.pdf"))
 
 
 def redrawing(path: str) -> None:

@@ -68,6 +68,10 @@ def counts(rows: int, rng: np.random.Generator) -> pa.Table:
     return pa.table(table)
 
 
+def two_sources(rows: int, rng: np.random.Generator) -> pd.DataFrame:
+    return counts(rows, rng).to_pandas().rename(columns={"sex": "dataset"})
+
+
 def bulk(rows: int, rng: np.random.Generator) -> Path:
     places = [*ECONOMIES.items(), *((f"Z{i:02}", f"Aggregate {i}") for i in range(49))]
     codes = [f"XX.IND.{i}" for i in range(round(rows / len(places)))]
@@ -172,6 +176,7 @@ CASES = [
             "pandas": lambda p: pandas_csv(p).groupby(COUNT_KEYS)[["tested", "resistant"]].sum(),
         },
     ),
+    Case("`compare_datasets`, two sources", 75_000, "rows", two_sources, amr.compare_datasets),
     Case(
         "`read_isolates`, a row per result",
         1_000_000,
