@@ -48,7 +48,7 @@ estimates.effects.drop(columns="simulated").round(2)
 # ## What happened in the countries that changed source?
 
 # %%
-rows = estimates.table.query("antibiotic == 'Fluoroquinolones'")
+rows = estimates.table.query("antibiotic == 'Fluoroquinolones' and source == 'measured'")
 rows = rows[rows["iso3"].isin(referral.query("year == 2014")["iso3"])]
 rows = rows.assign(reported=rows["resistant"] / rows["tested"])
 course = rows.groupby("year")[["reported", "estimate"]].mean()

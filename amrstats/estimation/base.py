@@ -146,7 +146,7 @@ class BaseEstimates:
 
     @cached_property
     def outliers(self) -> pd.DataFrame:
-        """The rows of the counts that the rest contradict, and that inform no other estimate.
+        """The rows of the counts that the rest contradict, and that the fit sets aside.
 
         `observed` is the row's share, and `expected`, `lower` and `upper` what the rest suggest.
         The stepwise method sets whole countries aside instead: see `selection`.

@@ -216,7 +216,7 @@ def _troubles(survey: Survey, fitted: Hierarchical) -> list[str]:
     if len(rows := survey.counts[fitted.fit.outlier]):
         named = rows.filter(["iso3", "year", *survey.keys, "dataset"]).astype(str).to_numpy()
         notes.append(
-            f"{len(rows):,} count(s) are contradicted by the rest, and inform no other estimate: "
+            f"{len(rows):,} count(s) are contradicted by the rest, and are set aside: "
             f"{listed(map(' '.join, named), 3)}. Check them; all are listed as outliers."
         )
     if not fitted.fit.converged:

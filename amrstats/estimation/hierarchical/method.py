@@ -76,19 +76,24 @@ class Hierarchical:
         model = Model(self._structure(cells, events, trials), cells)
         self.fit = fitted or fit(model, events, trials, self._repeated, start)
 
-        # A repeated count informs nothing else, but still speaks for a pair that has no other.
-        original = survey.repeats[self._repeated]
         silent = self.fit.outlier | self._repeated
-        idle = silent.copy()
-        idle[self._repeated] = (cells.pair[original] == cells.pair[self._repeated]) | silent[
-            original
-        ]
-        sites = self.fit.sites
-        self._posterior = Posterior(
-            model, self.fit.parameters, sites.silencing(silent), sites.silencing(idle)
+        sites = (
+            self.fit.sites.silencing(silent),
+            self.fit.sites.silencing(self._idle(model, silent)),
         )
+        self._posterior = Posterior(model, self.fit.parameters, *sites)
         self._shared_years = SharedYears(model, self._posterior.sites, self._posterior.course)
         self._lifts: dict[int, np.ndarray] = {}
+
+    def _idle(self, model: Model, silent: np.ndarray) -> np.ndarray:
+        """Of the rows that inform no other pair, mark those that do not inform their own either."""
+        pair, series = model.cells.pair, model.series_of_row
+        # One other year is too little to overrule a count in its own series.
+        idle = silent & (np.bincount(series)[series] > 2)
+        # A repeated count still speaks for a pair that lacks the original.
+        original = self._survey.repeats[self._repeated]
+        idle[self._repeated] = (pair[original] == pair[self._repeated]) | silent[original]
+        return idle
 
     def _decades(self, years: np.ndarray) -> np.ndarray:
         return (years - self._middle) / 10

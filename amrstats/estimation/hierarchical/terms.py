@@ -38,8 +38,9 @@ TIERS = ("all", "pathogen", "class", "pair")
 
 WANDER_DECADES = 0.6
 """A series' wander loses all but 1/e of its correlation in this time."""
-DAMPING_DECADES = 0.3
-"""Beyond its data a trend levels off, at what it would have gained in this time."""
+DAMPING_DECADES = 0.1, 0.3
+"""Beyond its data a trend levels off, at what it would have gained in as long again as it was
+measured, within these limits."""
 SHORT_SURVEY = 0.025
 """The variance added as far beyond the survey's years as they are long. A course fitted to a few
 years holds less well outside them than within, as hospitals join and leave."""
@@ -198,7 +199,8 @@ def _beyond(time: np.ndarray, span: np.ndarray) -> np.ndarray:
 
 def _damped(time: np.ndarray, span: np.ndarray) -> np.ndarray:
     beyond = _beyond(time, span)
-    gained = -DAMPING_DECADES * np.expm1(-abs(beyond) / DAMPING_DECADES)
+    reach = np.clip(span[1] - span[0], *DAMPING_DECADES)
+    gained = -reach * np.expm1(-abs(beyond) / reach)
     return time - beyond + np.sign(beyond) * gained
 
 
