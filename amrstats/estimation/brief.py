@@ -210,7 +210,7 @@ def brief(estimates: BaseEstimates, country: str, seed: int) -> Brief:
 
     pairs = sorted(covered, key=importance)[:MOST_PAIRS]
     peers, peer_group = _peers(iso3)
-    rows, histories = [], {}
+    rows, histories = [], dict[str, pd.DataFrame]()
     for pair in pairs:
         row, history = _figures(estimates, pair, iso3, peers, seed)
         rows.append({"pair": str(pair), **survey.labels(pair), "sdg": pair in sdg, **row})

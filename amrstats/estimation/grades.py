@@ -32,6 +32,7 @@ OTHER_YEAR = "outside the years measured"
 FAILED = "the model failed its test for this pathogen"
 UNTESTED = "the model is untested in such countries"
 DOUBTS = (FAILED, UNTESTED, UNLIKE, OTHER_YEAR)
+_CAUTIONS = ("", WIDE, *DOUBTS)
 
 
 def probit_moments(rows: pd.DataFrame, level: float) -> tuple[np.ndarray, np.ndarray]:
@@ -47,10 +48,14 @@ def width_95(mean: np.ndarray, deviation: np.ndarray) -> np.ndarray:
 
 def grade(rows: pd.DataFrame, level: float, doubts: np.ndarray) -> np.ndarray:
     """Grade estimates by their limits, so that the user's `level` changes no grade."""
+    return np.array(GRADES, object)[_rank(rows, level, doubts)]
+
+
+def _rank(rows: pd.DataFrame, level: float, doubts: np.ndarray) -> np.ndarray:
     width = width_95(*probit_moments(rows, level))
     usable = (width <= WIDEST_USABLE) & (doubts == 0)
     rough = width <= np.take(WIDEST_ROUGH, doubts)
-    return np.array(GRADES, object)[np.select([usable, rough], [1, 2], 3)]
+    return np.select([usable, rough], [1, 2], 3)
 
 
 def verdicts(skill: pd.DataFrame, pair: Pair) -> tuple[str, str]:
@@ -69,21 +74,23 @@ def graded(table: pd.DataFrame, survey: Survey, skill: pd.DataFrame, level: floa
     """Add `trust`, and `caution`: the chief reason why a row is rough or not to be used."""
     place, year = survey.places.get_indexer(table["iso3"]), table["year"].to_numpy()
     poorer = ~country_table()["income"][survey.places].isin(richer_classes(survey)).to_numpy()
-    unproven, unlike = np.full((2, len(table)), "", object)
+    unproven, unlike = np.zeros((2, len(table)), int)  # as positions in _CAUTIONS
     for pair, at in survey.grouped(table).items():
         years, moment = np.unique(year[at], return_inverse=True)
         alone = survey.years_from_data(pair, years)[place[at], moment] > RECENT_YEARS
-        verdict = np.array(verdicts(skill, pair), object)[poorer[place[at]].astype(int)]
-        unproven[at] = np.where(alone, verdict, "")
-        seen = survey.rows[pair]["year"]
-        unlike[at] = np.where((year[at] < seen.min()) | (year[at] > seen.max()), OTHER_YEAR, UNLIKE)
+        in_richer, in_poorer = map(_CAUTIONS.index, verdicts(skill, pair))
+        unproven[at] = alone * np.where(poorer[place[at]], in_poorer, in_richer)
+        first, last = np.quantile(survey.rows[pair]["year"].to_numpy(), [0, 1])
+        other_year = (year[at] < first) | (year[at] > last)
+        unlike[at] = np.where(other_year, _CAUTIONS.index(OTHER_YEAR), _CAUTIONS.index(UNLIKE))
 
-    far, measured = table["extrapolated"].to_numpy(), (table["source"] == "measured").to_numpy()
-    trust = grade(table, level, far.astype(int) + (unproven != ""))
-    trust[measured] = MEASURED
-    sound = measured | (trust == USABLE)
-    caution = np.select([sound, unproven != "", far], [None, unproven, unlike], WIDE)
-    return table.assign(trust=trust, caution=caution)
+    far = table["extrapolated"].to_numpy()
+    rank = _rank(table, level, far.astype(int) + (unproven > 0))
+    rank[table["tested"].notna()] = GRADES.index(MEASURED)
+    sound = rank <= GRADES.index(USABLE)
+    reason = np.select([sound, unproven > 0, far], [0, unproven, unlike], _CAUTIONS.index(WIDE))
+    cautions = pd.Index([text or None for text in _CAUTIONS])
+    return table.assign(trust=pd.Index(GRADES).take(rank), caution=cautions.take(reason))
 
 
 def pair_caution(survey: Survey, skill: pd.DataFrame, pair: Pair) -> str:

@@ -281,7 +281,7 @@ def _trends(section: Section, estimates: BaseEstimates, world: list[dict[str, An
     for found in world[:_HEADLINES]:
         pair = found["pair"]
         regions = estimates.trend(
-            *pair[:2], "who_region", specimen=pair.specimen, draws=_DRAWS
+            pair.pathogen, pair.antibiotic, "who_region", specimen=pair.specimen, draws=_DRAWS
         ).table
         drawings = {}
         for region, part in regions.groupby("group"):
