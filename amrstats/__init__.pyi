@@ -13,7 +13,10 @@ from .estimation.results import Estimates as Estimates
 from .estimation.trends import Trend as Trend
 from .estimation.validation import CountryValidation as CountryValidation
 from .evaluation.auc import compare_auc as compare_auc
+from .evaluation.fairness import FairnessAudit as FairnessAudit
 from .evaluation.fairness import fairness_audit as fairness_audit
+from .evaluation.remedy import GroupThresholds as GroupThresholds
+from .evaluation.scores import Evaluation as Evaluation
 from .evaluation.scores import evaluate as evaluate
 from .lab.antibiogram.counts import to_counts as to_counts
 from .lab.antibiogram.cumulative import Antibiogram as Antibiogram

@@ -22,11 +22,15 @@ EXAMPLES = [
     for name, function in inspect.getmembers(amr.datasets, inspect.isfunction)
     if function.__module__ == amr.datasets.__name__ and not name.startswith("_")
 ]
-PUBLIC = [name for name in amr.__all__ if name != "datasets"] + EXAMPLES
 
 
 def read(path):
     return path.read_text(encoding="utf-8")
+
+
+# Results are never made directly, so the functions that return them have the examples.
+RESULTS = re.findall(r"autoclass:: [\w.]*\.(\w+)\(\)", read(ROOT / "docs/results.md"))
+PUBLIC = [name for name in amr.__all__ if name not in ("datasets", *RESULTS)] + EXAMPLES
 
 
 def refuse_network(*_, **__):
@@ -60,6 +64,10 @@ def test_a_public_name_has_an_example(name):
 def test_the_reference_lists_each_public_name_once():
     listed = re.findall(r"^   ([\w.]+)$", read(ROOT / "docs/reference.md"), re.MULTILINE)
     assert sorted(listed) == sorted(PUBLIC)
+
+
+def test_each_result_type_is_exported():
+    assert [name for name in RESULTS if name not in amr.__all__] == []
 
 
 def test_the_citation_is_of_this_version():
