@@ -115,3 +115,13 @@ def test_resistancemap_has_the_ecdcs_isolates(shared):
     (row,) = amr.compare_datasets(amr.read_counts([folder / f for f in files])).table.itertuples()
     assert (row.dataset, row.reference, row.countries) == ("ECDC", "ResistanceMap", 30)
     assert row.same_isolates > row.rows / 2
+
+
+def test_a_remark_on_a_drug_does_not_spread_to_another_pathogen():
+    rows = pd.DataFrame({"iso3": ["KEN", "UGA"], "year": 2020, "tested": 50, "resistant": 5})
+    counts = {
+        "A": rows.assign(pathogen="Staphylococcus aureus", antibiotic="Oxacillin (MRSA)"),
+        "B": rows[:1].assign(pathogen="Streptococcus pneumoniae", antibiotic="Oxacillin"),
+    }
+    with pytest.warns(amr.DataWarning, match="as 'Oxacillin'"):
+        assert set(amr.read_counts(counts)["antibiotic"]) == {"Oxacillin"}
