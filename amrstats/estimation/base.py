@@ -1,5 +1,6 @@
 """What a set of country estimates can tell. `results.Estimates` adds the files that it writes."""
 
+import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
@@ -11,7 +12,7 @@ import pandas as pd
 from scipy import special
 
 from amrstats.checks import check_choice, check_level, check_whole
-from amrstats.errors import InputError
+from amrstats.errors import DataWarning, InputError
 from amrstats.estimation import grades, scoring, tables
 from amrstats.estimation.hierarchical.method import Hierarchical
 from amrstats.estimation.intervals import Grid
@@ -73,7 +74,10 @@ class BaseEstimates:
     def _tabulate(self, pairs: list[Pair], years: np.ndarray) -> pd.DataFrame:
         with one_thread():
             table = tables.tabulate(self.survey, self.fitted, pairs, years, self.level)
-        return self._marked(grades.graded(table, self.survey, self.skill, self.level))
+        return self._marked(self._graded(table))
+
+    def _graded(self, table: pd.DataFrame) -> pd.DataFrame:
+        return grades.graded(table, self.survey, self.skill, self.level, self.outliers)
 
     def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
         if self.simulated:
@@ -128,6 +132,11 @@ class BaseEstimates:
         return next(iter(self.survey.datasets), None)
 
     @property
+    def adjusted(self) -> bool:
+        """Whether the estimates are for one rate of testing, and not each country's own."""
+        return isinstance(self.fitted, Hierarchical) and self.fitted.settings.testing is not None
+
+    @property
     def converged(self) -> bool:
         """Whether the fit met its stopping rule. A stepwise fit that does not is refused."""
         return isinstance(self.fitted, Stepwise) or self.fitted.fit.converged
@@ -164,7 +173,12 @@ class BaseEstimates:
             return self._marked(testing_bias(self.survey, self.level))
 
     def predict(
-        self, rows: pd.DataFrame, interval: str | None = None, *, level: float | None = None
+        self,
+        rows: pd.DataFrame,
+        interval: str | None = None,
+        *,
+        level: float | None = None,
+        trust: bool = False,
     ) -> pd.Series | pd.DataFrame:
         """Estimate any rows of `iso3` (or `country`), `year`, `pathogen`, `antibiotic`.
 
@@ -178,10 +192,12 @@ class BaseEstimates:
             Bound the country's underlying course, that year's prevalence, or the share seen in
             `tested` new isolates. "coefficients" is the stepwise paper's, which is too narrow
             for a country without surveillance.
+        trust : bool, default False
+            Add each estimate's grade and its reason, as the columns `trust` and `caution`.
 
         Returns
         -------
-        pandas.Series, or with an interval a DataFrame of `estimate`, `lower`, `upper`
+        pandas.Series, or with an interval or `trust` a DataFrame of `estimate`, `lower`, `upper`
             On the index of `rows`. NaN where the pair is not estimated in that country.
         """
         level = self.level if level is None else level
@@ -191,7 +207,16 @@ class BaseEstimates:
         with one_thread():
             found = tables.predict(self.survey, self.fitted, rows, interval, level)
         found.attrs[SIMULATED] = self.simulated
+        if trust:
+            return found.assign(**self._grades_of(rows))
         return found if interval else found["estimate"]
+
+    def _grades_of(self, rows: pd.DataFrame) -> dict[str, np.ndarray]:
+        """Grade rows as the table does, but by the limits for their own dataset and covariates."""
+        with one_thread(), warnings.catch_warnings(action="ignore", category=DataWarning):
+            table = tables.described(self.survey, self.fitted, rows, self.level)
+        graded = self._graded(table).reindex(range(len(rows)))
+        return {name: graded[name].to_numpy() for name in ("trust", "caution")}
 
     def coverage(self) -> pd.DataFrame:
         """For each pair, the shares of the UN's countries and areas, and of the world's people,
@@ -241,7 +266,8 @@ class BaseEstimates:
 
     def caution(self, pair: Pair) -> str:
         """The warning, if any, that goes with this pair wherever it is shown."""
-        return grades.pair_caution(self.survey, self.skill, pair)
+        said = grades.pair_caution(self.survey, self.skill, pair)
+        return f"{grades.ADJUSTED} {said}".strip() if self.adjusted else said
 
     def rows_of(self, pair: Pair, years: np.ndarray) -> pd.DataFrame:
         """One pair's rows of the table, for any years."""

@@ -14,7 +14,14 @@ from amrstats.errors import InputError
 from amrstats.estimation import findings
 from amrstats.estimation.base import BaseEstimates
 from amrstats.estimation.findings import percent, with_range
-from amrstats.estimation.grades import GRADES, MEASURED, UNUSABLE, probit_moments, width_95
+from amrstats.estimation.grades import (
+    CONTRADICTED,
+    GRADES,
+    MEASURED,
+    UNUSABLE,
+    probit_moments,
+    width_95,
+)
 from amrstats.estimation.survey import Pair
 from amrstats.numerics.probit import empirical_probit
 from amrstats.reference.countries import country_codes, country_table
@@ -31,6 +38,7 @@ FORECAST_YEARS = 3
 SURVEY_ISOLATES = 100
 _FEWEST_PEERS, _PEERS_NAMED = 4, 12
 _DRAWS = 2000
+_COUNT = ["resistant", "tested", "dataset"]
 _AGAINST_PEERS = {
     "higher": "this country is higher",
     "lower": "this country is lower",
@@ -64,6 +72,7 @@ class Brief:
     _histories: dict[str, pd.DataFrame]
     _pairs_in_all: int
     _level: float
+    _basis: str
 
     def __repr__(self) -> str:
         return f"{self._title}\n{self.table.filter(['pair', 'year', 'estimate', 'trust']).round(2)}"
@@ -112,7 +121,7 @@ class Brief:
         page.heading("What the grades mean").bullets(
             f"{grade.capitalize()}: {meaning}" for grade, meaning in findings.MEANINGS.items()
         )
-        page.paragraph(findings.NOT_RANDOM)
+        page.paragraph(f"{findings.NOT_RANDOM} {self._basis}".strip())
 
     def _outlook(self, page: "Section | Page") -> None:
         from amrstats.plots.estimates import draw_country
@@ -139,15 +148,22 @@ class Brief:
 
 
 def _finding(row: dict[str, Any]) -> str:
-    name = f"{row['pair']}{' (SDG indicator 3.d.2)' * row['sdg']}"
+    name, label = row["pair"], findings.sdg_label(Pair(row["pathogen"], row["antibiotic"]))
+    name += f" ({label})" * row["sdg"]
     if row["trust"] == UNUSABLE:
         return f"{name}: too uncertain to use ({row['caution']}). Only a survey can tell."
-    known = "as measured" if row["trust"] == MEASURED else f"a {row['trust']} estimate"
+    known = f"a {row['trust']} estimate"
+    if row["trust"] == MEASURED:
+        # The estimate is not the count, if that is small, adjusted or from another source.
+        known = f"when {row['resistant']:,.0f} of {row['tested']:,.0f} isolates were resistant"
+        known += f" (but {row['caution']})" * (row["caution"] == CONTRADICTED)
     said = f"{name}: {with_range(row)} in {row['year']}, {known}."
     if row["against_peers"] in ("higher", "lower"):
         said += f" That is {row['against_peers']} than its peers' {percent(row['peers'])}."
     if pd.notna(row["since"]):
         said += f" {findings.course_sentence(_part(row, 'change'), int(row['since']))}"
+        if row["sources_differ"] and findings.direction(_part(row, "change")) in ("rose", "fell"):
+            said += " The source changed in that time, which may explain some of this."
     return said
 
 
@@ -166,7 +182,8 @@ def _now(row: dict[str, Any]) -> dict[str, str]:
     if pd.notna(row["last_measured"]):
         share = percent(row["resistant"] / row["tested"])
         counts = f"{row['resistant']:,.0f} of {row['tested']:,.0f} isolates"
-        measured = f"{share} in {row['last_measured']:.0f}\n{counts}"
+        source = f", {row['dataset']}" if "dataset" in row else ""
+        measured = f"{share} in {row['last_measured']:.0f}\n{counts}{source}"
     peers = f"{percent(row['peers'])}\n{_AGAINST_PEERS[row['against_peers']]}"
     return {
         "Pathogen and drug": _name(row),
@@ -182,6 +199,7 @@ def _later(row: dict[str, Any]) -> dict[str, str]:
     if pd.notna(row["since"]):
         part = _part(row, "change")
         since = f"{findings.in_points(part)} from {row['since']:.0f}"
+        since += ", across sources" * row["sources_differ"]
         change = f"{findings.direction(part).capitalize()}\n{since}"
     after = f"{100 * row['width']:.0f} → {100 * row['width_after_survey']:.0f} points"
     return {
@@ -218,7 +236,8 @@ def brief(estimates: BaseEstimates, country: str, seed: int) -> Brief:
             histories[str(pair)] = history
     table = inherit(pd.DataFrame(rows), history)
     names = sorted(country_table().loc[peers, "country"])
-    return Brief(name, table, names, peer_group, histories, len(covered), estimates.level)
+    basis = findings.basis(estimates)
+    return Brief(name, table, names, peer_group, histories, len(covered), estimates.level, basis)
 
 
 def _peers(iso3: str) -> tuple[pd.Index, str]:
@@ -236,6 +255,12 @@ def _peers(iso3: str) -> tuple[pd.Index, str]:
         if chosen.sum() >= _FEWEST_PEERS:
             return members.index[chosen], words
     return members.index[:0], ""
+
+
+def _sources_differ(course: pd.DataFrame, years: list[int]) -> bool:
+    """Whether the country's counts nearest to the first and last year are of two datasets."""
+    counted = course["dataset"].dropna()
+    return len(counted) > 0 and counted.reindex(years, method="nearest").nunique() > 1
 
 
 def _figures(
@@ -259,7 +284,7 @@ def _figures(
     row = {
         **now[["year", "estimate", "lower", "upper", "trust", "last_measured", "peers"]],
         "caution": now["caution"] if pd.notna(now["caution"]) else "",
-        **course.reindex([max(own, default=year)]).iloc[0][["resistant", "tested"]],
+        **course.reindex([max(own, default=year)]).iloc[0].filter(_COUNT),
         "forecast_year": horizon,
         "forecast": ahead["estimate"],
         **{f"forecast_{name}": ahead[name] for name in ("lower", "upper", "trust")},
@@ -268,6 +293,7 @@ def _figures(
     }
 
     years = findings.change_years(estimates, pair, year)
+    row["sources_differ"] = "dataset" in course and _sources_differ(course, years)
     joint = estimates.joint(pair, years, _DRAWS, seed)
     here, among = (joint.countries["iso3"].isin(codes).to_numpy() for codes in ([iso3], peers))
     if len(years) > 1:

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from amrstats.estimation.base import BaseEstimates
-from amrstats.estimation.grades import MEASURED, ROUGH, UNUSABLE, USABLE
+from amrstats.estimation.grades import ADJUSTED, MEASURED, ROUGH, UNUSABLE, USABLE
 from amrstats.estimation.survey import Pair, Survey
 from amrstats.reference.organisms import organism_name
 
@@ -46,6 +46,20 @@ def sdg_pairs(survey: Survey) -> list[Pair]:
         fits = [p for label in labels for p in ours if re.fullmatch(label, p.antibiotic.lower())]
         found += sorted(fits, key=lambda pair: not survey.is_extended(pair))[:1]
     return found
+
+
+def sdg_label(pair: Pair) -> str:
+    """Name the indicator. A reader knows MRSA, but not by the drug that it was tested with."""
+    mrsa = organism_name(pair.pathogen) == "Staphylococcus aureus" and "MRSA" not in pair.antibiotic
+    return f"{'MRSA, ' * mrsa}SDG indicator 3.d.2"
+
+
+def basis(estimates: BaseEstimates) -> str:
+    """Say what the figures are of, where that is not simply what each country reports."""
+    said = [ADJUSTED] * estimates.adjusted
+    if len(estimates.survey.datasets) > 1:
+        said.append(f"Counts from other sources are shifted to the scale of {estimates.reference}.")
+    return " ".join([*said, "So an estimate can differ from its own count."]) if said else ""
 
 
 def change_years(estimates: BaseEstimates, pair: Pair, end: int) -> list[int]:

@@ -7,14 +7,15 @@ and by two doubts that the width cannot show:
 - it is unproven: the country has no recent count, and in countries left out of the fit its
   pathogen was predicted no better than by the mean, in all of them or in the poorer ones.
 
-One doubt bars "usable", and each lowers the width that is still "rough".
+One doubt bars "usable", and each lowers the width that is still "rough". A measured row keeps its
+grade, but has a caution if its count is small or the other counts contradict it.
 """
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from amrstats.estimation.survey import Pair, Survey
+from amrstats.estimation.survey import SAMPLE, Pair, Survey
 from amrstats.estimation.validation import richer_classes
 from amrstats.numerics.shares.intervals import normal_quantile
 from amrstats.reference.countries import country_table
@@ -32,7 +33,10 @@ OTHER_YEAR = "outside the years measured"
 FAILED = "the model failed its test for this pathogen"
 UNTESTED = "the model is untested in such countries"
 DOUBTS = (FAILED, UNTESTED, UNLIKE, OTHER_YEAR)
-_CAUTIONS = ("", WIDE, *DOUBTS)
+ADJUSTED = "Adjusted: as if every country tested as many isolates per head as the median one."
+FEW = f"fewer than {SAMPLE} isolates"
+CONTRADICTED = "the other counts contradict it"
+_CAUTIONS = ("", WIDE, *DOUBTS, FEW, CONTRADICTED)
 
 
 def probit_moments(rows: pd.DataFrame, level: float) -> tuple[np.ndarray, np.ndarray]:
@@ -70,8 +74,10 @@ def verdicts(skill: pd.DataFrame, pair: Pair) -> tuple[str, str]:
     return UNTESTED, UNTESTED
 
 
-def graded(table: pd.DataFrame, survey: Survey, skill: pd.DataFrame, level: float) -> pd.DataFrame:
-    """Add `trust`, and `caution`: the chief reason why a row is rough or not to be used."""
+def graded(
+    table: pd.DataFrame, survey: Survey, skill: pd.DataFrame, level: float, outliers: pd.DataFrame
+) -> pd.DataFrame:
+    """Add `trust`, and `caution`: the chief reason to doubt a row."""
     place, year = survey.places.get_indexer(table["iso3"]), table["year"].to_numpy()
     poorer = ~country_table()["income"][survey.places].isin(richer_classes(survey)).to_numpy()
     unproven, unlike = np.zeros((2, len(table)), int)  # as positions in _CAUTIONS
@@ -89,6 +95,11 @@ def graded(table: pd.DataFrame, survey: Survey, skill: pd.DataFrame, level: floa
     rank[table["tested"].notna()] = GRADES.index(MEASURED)
     sound = rank <= GRADES.index(USABLE)
     reason = np.select([sound, unproven > 0, far], [0, unproven, unlike], _CAUTIONS.index(WIDE))
+    reason[table["tested"] < SAMPLE] = _CAUTIONS.index(FEW)
+    counted = np.flatnonzero(table["tested"].notna())
+    keys = ["iso3", "year", *survey.keys, *["dataset"] * bool(survey.datasets)]
+    shown, odd = (pd.MultiIndex.from_frame(x[keys]) for x in (table.iloc[counted], outliers))
+    reason[counted[shown.isin(odd)]] = _CAUTIONS.index(CONTRADICTED)
     cautions = pd.Index([text or None for text in _CAUTIONS])
     return table.assign(trust=pd.Index(GRADES).take(rank), caution=cautions.take(reason))
 
@@ -99,10 +110,7 @@ def pair_caution(survey: Survey, skill: pd.DataFrame, pair: Pair) -> str:
     name = pair.pathogen
     left_out = f"countries left out, {name} was predicted"
     return {
-        (
-            FAILED,
-            FAILED,
-        ): f"In {left_out} no better than by its mean.",
+        (FAILED, FAILED): f"In {left_out} no better than by its mean.",
         ("", FAILED): f"In poorer {left_out} worse than by its mean.",
         ("", UNTESTED): f"The estimates for {name} could not be tested in poorer countries.",
         (UNTESTED, UNTESTED): f"The estimates for {name} could not be tested.",

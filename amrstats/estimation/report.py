@@ -96,7 +96,8 @@ def _opening(section: Section, estimates: BaseEstimates, world: list[dict[str, A
     section.template(
         "amrstats.estimation",
         "opening.html",
-        findings=[_finding(found) | {"sdg": found["pair"] in sdg} for found in world],
+        findings=[_finding(found, found["pair"] in sdg) for found in world],
+        basis=findings.basis(estimates),
         meanings=findings.MEANINGS,
         shares={g: findings.percent(shares[g]) if g in shares else "none" for g in grades.GRADES},
         warnings=what_not_to_use(estimates),
@@ -105,10 +106,11 @@ def _opening(section: Section, estimates: BaseEstimates, world: list[dict[str, A
     )
 
 
-def _finding(found: dict[str, Any]) -> dict[str, Any]:
+def _finding(found: dict[str, Any], sdg: bool) -> dict[str, Any]:
     change = found["change"]
     course = "" if change is None else findings.course_sentence(change, found["since"])
-    return found | {"figure": findings.with_range(found), "course": course}
+    label = findings.sdg_label(found["pair"]) if sdg else ""
+    return found | {"figure": findings.with_range(found), "course": course, "sdg": label}
 
 
 def add_maps(section: Section, estimates: BaseEstimates) -> None:

@@ -64,9 +64,60 @@ def tabulate(
 def predict(
     survey: Survey, method: Method, rows: pd.DataFrame, interval: str | None, level: float
 ) -> pd.DataFrame:
+    whole, known, asked = _read_rows(survey, method, rows, interval == "count")
+    notes = Notes()
+    if not np.isnan(asked.values).all():
+        notes.add(
+            "These estimates are for other values of the covariates. They rest on associations "
+            "between countries, and do not show what a change would cause."
+        )
+
+    found = np.full((len(rows), 3), np.nan)
+    for pair, at in _by_pair(survey, known, asked):
+        found[whole[at]] = predict_pair(survey, method, pair, asked[at], interval, level)
+    if missing := int(np.isnan(found[whole, 0]).sum()):
+        notes.add(
+            f"{missing:,} rows have no estimate: the country has no World Bank profile, or the "
+            f"pair is measured in fewer than {LEAST_COUNTRIES} countries."
+        )
+    return inherit(pd.DataFrame(found, rows.index, ["estimate", "lower", "upper"]), notes=notes)
+
+
+def described(survey: Survey, method: Method, rows: pd.DataFrame, level: float) -> pd.DataFrame:
+    """The table's row for each of `rows` that has an estimate, indexed by its position.
+
+    It has the limits for the dataset and covariates asked for. Under other covariates it is no
+    longer a measurement.
+    """
+    whole, known, asked = _read_rows(survey, method, rows, False)
+    parts = [tabulate(survey, method, survey.pairs[:1], survey.years[:1], level).head(0)]
+    for pair, at in _by_pair(survey, known, asked):
+        years, moment = np.unique(asked.year[at], return_inverse=True)
+        place = np.cumsum(survey.covered(pair))[asked.place[at]] - 1
+        part = tabulate(survey, method, [pair], years, level).take(place * len(years) + moment)
+        _, lower, upper = predict_pair(survey, method, pair, asked[at], None, level).T
+        tested = part["tested"].where(np.isnan(asked.values[at]).all(axis=1))
+        parts.append(part.assign(lower=lower, upper=upper, tested=tested).set_axis(whole[at]))
+    return pd.concat(parts)
+
+
+def _by_pair(
+    survey: Survey, known: pd.DataFrame, asked: "Asked"
+) -> Iterable[tuple[Pair, np.ndarray]]:
+    """Each pair that is asked for, with the positions of its rows that have an estimate."""
+    for label, at in survey.grouped(known).items():
+        pair = survey.find(*label)
+        if len(at := at[(asked.place[at] >= 0) & survey.covered(pair)[asked.place[at]]]):
+            yield pair, at
+
+
+def _read_rows(
+    survey: Survey, method: Method, rows: pd.DataFrame, counted: bool
+) -> tuple[np.ndarray, pd.DataFrame, "Asked"]:
+    """The positions of the rows that are filled in, those rows, and what they ask."""
     check_columns(rows, "year", "pathogen", "antibiotic", what="The rows")
     place_key = "country" if "country" in rows and "iso3" not in rows else "iso3"
-    check_columns(rows, place_key, *["tested"] * (interval == "count"), what="The rows")
+    check_columns(rows, place_key, *["tested"] * counted, what="The rows")
     if "specimen" in rows and "specimen" in survey.keys and survey.datasets:
         rows = rows.assign(specimen=rows["specimen"].astype(object).fillna(UNSPECIFIED))
     needed = [place_key, "year", *(key for key in survey.keys if key in rows)]
@@ -76,28 +127,11 @@ def predict(
     asked = Asked(
         survey.places.get_indexer(iso3),
         year,
-        as_counts(known["tested"]) if interval == "count" else np.zeros(len(known)),
+        as_counts(known["tested"]) if counted else np.zeros(len(known)),
         _datasets(survey, known),
         _other_values(method, known, iso3, year),
     )
-    notes = Notes()
-    if not np.isnan(asked.values).all():
-        notes.add(
-            "These estimates are for other values of the covariates. They rest on associations "
-            "between countries, and do not show what a change would cause."
-        )
-
-    found = np.full((len(rows), 3), np.nan)
-    for label, at in survey.grouped(known).items():
-        pair = survey.find(*label)
-        at = at[(asked.place[at] >= 0) & survey.covered(pair)[asked.place[at]]]
-        found[whole[at]] = predict_pair(survey, method, pair, asked[at], interval, level)
-    if missing := int(np.isnan(found[whole, 0]).sum()):
-        notes.add(
-            f"{missing:,} rows have no estimate: the country has no World Bank profile, or the "
-            f"pair is measured in fewer than {LEAST_COUNTRIES} countries."
-        )
-    return inherit(pd.DataFrame(found, rows.index, ["estimate", "lower", "upper"]), notes=notes)
+    return whole, known, asked
 
 
 def _datasets(survey: Survey, rows: pd.DataFrame) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from amrstats.estimation.base import BaseEstimates
 from amrstats.estimation.grades import FAILED, UNTESTED, verdicts
+from amrstats.estimation.hierarchical.method import Hierarchical
 from amrstats.estimation.scoring import named
 from amrstats.estimation.survey import LEAST_COUNTRIES, SAMPLE
 from amrstats.estimation.validation import CountryValidation
@@ -73,6 +74,12 @@ def describe_trust(
         f"countries without counts, {unmeasured['extrapolated'].sum():,} of {len(unmeasured):,} "
         "are extrapolated beyond these, and none of those is graded usable."
     )
+    fitted = estimates.fitted
+    if isinstance(fitted, Hierarchical) and fitted.settings.blind_to(estimates.survey).prior:
+        section.paragraph(
+            "The packaged prior has not seen these counts, but may have seen other years of the "
+            "same countries. Expect more error in a country that no survey has measured."
+        )
     if poorer := int(overall["countries_poorer"]):
         section.paragraph(
             "Countries without surveillance are mostly poorer than those with it, so a harder "

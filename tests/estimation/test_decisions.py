@@ -28,13 +28,47 @@ def test_errors_rise_from_grade_to_grade(world, fitted):
     assert rows["caution"].isna().equals(rows["trust"].isin(["measured", "usable"]))
 
 
+def test_a_small_or_contradicted_count_is_measured_with_a_caution(counts):
+    rows = counts.query("pathogen == 'A'").copy()
+    odd = rows.query("year == 2017")["resistant"].idxmin()
+    small = rows.index[rows["iso3"] != rows.loc[odd, "iso3"]][0]
+    rows.loc[odd, "resistant"], rows.loc[small, ["tested", "resistant"]] = 199, (4, 1)
+    with pytest.warns(amr.DataWarning, match="contradicted"):
+        fitted = amr.estimate_prevalence(rows)
+    found = fitted.predict(rows, trust=True)
+    assert set(found["trust"]) == {"measured"}
+    assert found["caution"].dropna().to_dict() == {odd: grades.CONTRADICTED, small: grades.FEW}
+
+
+def test_predictions_have_the_tables_grades_if_asked(estimates):
+    rows = estimates.table.sample(300, random_state=0).set_axis([7] * 300)
+    assert list(estimates.predict(rows, "prevalence")) == ["estimate", "lower", "upper"]
+    found = estimates.predict(rows.assign(tested=10), "count", level=0.5, trust=True)
+    assert found[["trust", "caution"]].astype(str).equals(rows[["trust", "caution"]].astype(str))
+    blank = estimates.predict(rows[:2].assign(iso3=[None, "KEN"]), trust=True)
+    assert blank["trust"].isna().tolist() == [True, False]
+    assert estimates.predict(rows[:0], trust=True).empty
+
+
+def test_maps_and_briefs_say_what_their_figures_are_of(counts, tmp_path):
+    rows = counts.query("pathogen == 'B'")
+    rows = rows.assign(dataset=np.where(rows["year"] < 2018, "Old", "New"))
+    fitted = amr.estimate_prevalence(rows, reference="New", adjust="testing")
+    assert grades.ADJUSTED in fitted.map_layer(fitted.survey.pairs[0])[1]["caution"]
+    brief = fitted.brief(rows["iso3"].iloc[0])
+    assert brief.table[["dataset", "sources_differ"]].to_numpy().tolist() == [["New", True]]
+    brief.write(tmp_path / "brief.html")
+    page = (tmp_path / "brief.html").read_text("utf-8")
+    assert all(text in page for text in (grades.ADJUSTED, "scale of New", "across sources"))
+
+
 def test_the_level_of_the_intervals_changes_no_grade(counts, fitted):
     assert amr.estimate_prevalence(counts, level=0.8).table["trust"].equals(fitted.table["trust"])
 
 
 def test_a_pathogen_that_fails_in_poorer_countries_is_not_usable_there(fitted):
     skill = fitted.skill.assign(error_ratio_poorer=[2.0, 0.5])
-    rows = grades.graded(fitted.table, fitted.survey, skill, 0.95).merge(
+    rows = grades.graded(fitted.table, fitted.survey, skill, 0.95, fitted.outliers).merge(
         amr.datasets.countries(), on="iso3"
     )
     alone = rows[rows["last_measured"].isna() & (rows["pathogen"] == "A")]

@@ -19,7 +19,9 @@ from amrstats.estimation.hierarchical.series import Sites
 from amrstats.numerics import probit
 
 _LEAST_GAIN, _LEAST_MOVE, _MOST_STEPS = 0.1, 0.03, 150
-_ROUGH_GAIN = 10.0  # near enough to the mode to tell outliers
+_ROUGH_GAIN = 10.0  # near enough to the mode to find suspects
+# Near enough for the variance that a lone suspect had raised in its series to fall back.
+_FAIR_GAIN = 1.0
 _MEMORY = 20
 _LONGEST_STEP = 2.0  # in any log variance
 # A variance shares its degrees of freedom with those that could take its place.
@@ -56,7 +58,7 @@ def fit(
         suspect = _suspects(model, ascent.sites, cavity, ~(repeated | outlier | cleared))
         if not suspect.any():
             break
-        ascent.run(repeated | outlier | suspect, _ROUGH_GAIN)
+        ascent.run(repeated | outlier | suspect, _FAIR_GAIN)
         # A series that is erratic even without its suspect does not contradict it.
         far = _surprise(ascent.sites, ascent.found.cavity) > _OUTLIER_Z
         outlier, cleared = outlier | (suspect & far), cleared | (suspect & ~far)
