@@ -1,5 +1,7 @@
 """The user's covariates, by country or by country and year, with their gaps filled."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -61,7 +63,8 @@ def tidy_covariates(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
 
 
 def _is_unnamed(column: object) -> bool:
-    return not spelling(column) or spelling(column).startswith("unnamed")
+    """Whether the heading is blank, or is what pandas or `read_data` put for a blank one."""
+    return bool(re.fullmatch(r"|unnamed.*|column \d+", spelling(column)))
 
 
 class Covariates:

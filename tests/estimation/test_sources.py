@@ -6,6 +6,8 @@ import pytest
 from scipy import special
 
 import amrstats as amr
+from amrstats.estimation.covariates import tidy_covariates
+from amrstats.readers.table import read_data
 from amrstats.reference.countries import population
 
 KEYS = ["iso3", "year", "pathogen", "antibiotic"]
@@ -270,3 +272,9 @@ def test_saved_estimates_are_the_same(two_datasets, with_a_covariate, counts, tm
             pd.testing.assert_frame_equal(getattr(loaded, name), getattr(fitted, name), atol=1e-6)
         assert (loaded.notes, repr(loaded)) == (fitted.notes, repr(fitted))
     pd.testing.assert_frame_equal(loaded.table, fitted.table)
+
+
+def test_row_numbers_in_a_file_of_covariates_are_no_covariate(tmp_path):
+    pd.DataFrame({"iso3": ["KEN", "UGA"], "use": [9, 12]}).to_csv(path := tmp_path / "use.csv")
+    for table in pd.read_csv(path), read_data(path):
+        assert list(tidy_covariates(table, [])) == ["iso3", "use"]
