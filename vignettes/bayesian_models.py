@@ -18,8 +18,8 @@ rows = rows.query("year >= 2020")
 # %% [markdown]
 # ## Say what is plausible
 #
-# The formula is that of [the first vignette](first_steps.py): a level for each country, and a
-# common trend. Priors are optional, but writing them down makes you think. On the log-odds scale,
+# The formula is that of [the first vignette](first_steps.py): a level and a trend for each
+# country. Priors are optional, but writing them down makes you think. On the log-odds scale,
 # these say that
 #
 # - a typical country had from 2% to 50% resistance in 2023;
@@ -27,11 +27,11 @@ rows = rows.query("year >= 2020")
 # - countries may differ a great deal.
 
 # %%
-formula = "resistant ~ I(year - 2023) + (1 | country)"
+formula = "resistant ~ I(year - 2023) + (1 + year | country)"
 priors = {
     "Intercept": amr.Normal(-2, 1),
     "I(year - 2023)": amr.Normal(0, 0.2),
-    "(1 | country)": amr.HalfNormal(1.5),
+    "(1 + year | country)": amr.HalfNormal(1.5),
 }
 amr.bayes_bbglm(formula, rows, trials="tested", priors=priors, prior_only=True).plot("check")
 
@@ -122,8 +122,8 @@ assert 14 <= over.median() <= 16 and over.quantile(0.975) <= 17
 # %% [markdown]
 # **Expect about 15 of the 48 countries to be over the line, and budget for 17.**
 #
-# These probabilities hold only if the model does. It supposes that every country follows one trend,
-# and that the trend goes on. A country that has turned a corner, or has an outbreak, will surprise
+# These probabilities hold only if the model does. It supposes that every country follows a
+# straight line, and that the line goes on. A country that has turned a corner, or has an outbreak, will surprise
 # it. [Bayesian models](../bayes.md) has the default priors and the other options.
 #
 # ## With your own file

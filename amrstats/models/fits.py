@@ -301,13 +301,13 @@ class Fit(ABC):
         """The SD of the random intercept; None unless that is the only effect of any group."""
 
     @property
+    @abstractmethod
     def theta(self) -> np.ndarray:
         """The parameters of the random terms' covariances, as `RandomEffects` takes them."""
-        return np.array([] if self.re_sd is None else [self.re_sd])
 
+    @abstractmethod
     def effect_table(self, level: float = 0.95, *, centred: bool = False) -> pd.DataFrame:
         """Return `tidy(component="effects")`; `centred` puts intercepts at the slopes' means."""
-        raise NotImplementedError
 
     def plot(
         self, kind: str = "diagnostics", by: Any = None, *, data: pd.DataFrame | None = None
