@@ -263,7 +263,7 @@ def coverage(rng):
     outbreaks(rng)
 
 
-def clustered_prevalence(rng, runs=4000):
+def clustered_prevalence(rng, runs=2000):
     print(
         "| Clusters | Median size | Prevalence | Correlation | auto | bootstrap | bca | Ignored |"
     )
