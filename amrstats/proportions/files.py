@@ -7,7 +7,7 @@ from amrstats.errors import InputError
 from amrstats.readers.numbers import holds_no_numbers, typed
 from amrstats.readers.table import find_column, parse_numbers, read_data
 from amrstats.tables.labels import one_spelling
-from amrstats.tables.notes import Notes
+from amrstats.tables.notes import SIMULATED, Notes
 
 # A share pooled over drugs or species means nothing, so these columns always form groups.
 NEVER_POOLED = (("organism", "pathogen", "species"), ("antibiotic", "drug", "antimicrobial"))
@@ -21,7 +21,7 @@ class UserTable:
     """
 
     def __init__(self, file: str, text: list[str | None], others: list[str | None]) -> None:
-        only = [*filter(None, text + others)]
+        only = [*filter(None, text + others), SIMULATED]
         self.data = read_data(file, only=only, text=[*filter(None, text)], categorical=True)
         # The other attrs stay: they settle decimal marks, and tell of columns that share a name.
         attrs = self.data.attrs

@@ -16,7 +16,7 @@ from amrstats.reports.csv import write_csv
 from amrstats.reports.names import file_names
 from amrstats.reports.page import Report, Section
 from amrstats.tables.labels import MISSING, crossed_codes, find_labels, label_codes
-from amrstats.tables.notes import Notes
+from amrstats.tables.notes import Notes, is_simulated
 
 MOST_PANELS = 20
 MOST_COMPARED = 60  # groups; beyond this the pairs run to thousands
@@ -80,7 +80,7 @@ def write_prevalence(
     details = folder / "prevalence"
     details.mkdir()
     write_csv(table, folder / "prevalence.csv")
-    report = Report("Prevalence of resistance", subtitle)
+    report = Report("Prevalence of resistance", subtitle, simulated=is_simulated(table))
     section = report.section("Prevalence")
     section.headlines({"Results": table["tested"].sum(), "Groups": len(table)})
     section.paragraph(
@@ -133,7 +133,14 @@ def _add_figures(section: Section, table: pd.DataFrame, folder: Path) -> None:
 
             few = f"Countries with fewer than {FEWEST_TO_REPORT} tested: {mapped['few'].sum()}."
             caution = few if mapped["few"].any() else ""
-            world = choropleth(mapped, "estimate", title=title, label="Resistant", caution=caution)
+            world = choropleth(
+                mapped,
+                "estimate",
+                title=title,
+                label="Resistant",
+                caution=caution,
+                simulated=is_simulated(table),
+            )
             caption = f"{title}: the share resistant, by country."
             add_figure(section, world, folder / f"map-{stems[code]}.png", caption)
             if len(mapped) < len(rows):

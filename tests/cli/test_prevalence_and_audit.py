@@ -42,6 +42,13 @@ def test_drugs_are_not_pooled_and_users_text_stays_text(tmp_path):
     assert not (out / "prevalence/pairwise.csv").exists()
 
 
+def test_a_report_on_simulated_counts_says_so(tmp_path):
+    file, out = tmp_path / "counts.csv", tmp_path / "out"
+    amr.datasets.example_counts()[:10].to_csv(file, index=False)
+    assert run("prevalence", file, "--out", out) == 0
+    assert "simulated" in (out / "report.html").read_text(encoding="utf-8").lower().split("<img")[0]
+
+
 def test_typed_labels_keep_their_meaning(tmp_path):
     file, out = tmp_path / "counts.csv", tmp_path / "out"
     rows = ["1.1,St Mary,12,80", "1.1,st mary ,3,40", "1.1,Royal,9,30", "1.10,Royal,31,95"]

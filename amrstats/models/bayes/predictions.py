@@ -37,7 +37,7 @@ class PosteriorFit(Fit):
             raise InputError(
                 f"This fit was saved without its levels of {lost[0]}, which may be people.",
                 "Fit it again, and save it with groups=True.",
-                code="allow",
+                code="saved_groups",
             )
 
     def spread_table(self, level: float = 0.95) -> pd.DataFrame:

@@ -90,7 +90,8 @@ def _random_priors(
     spec: Specification, chosen: dict[Any, Distribution]
 ) -> tuple[np.ndarray, list[tuple[Any, ...]]]:
     """Take the random terms' priors out of `chosen`. Return each SD's scale, and lines on them."""
-    given, known = {}, {str(term.bar) for term in spec.random}
+    given: dict[str, HalfNormal] = {}
+    known = {str(term.bar) for term in spec.random}
     for key, prior in list(chosen.items()):
         bars = _bars(spec, key)
         # s(year) also names the smooth's straight line, which may have a prior of its own.

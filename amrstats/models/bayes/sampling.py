@@ -122,7 +122,7 @@ def _compile(point: Any, logp: Any, values: Any, numbers: Arrays, size: int) -> 
 
 def _without_constants(logp: Any, point: Any) -> Any:
     """Drop the log-gamma terms of the data alone, as in binomial coefficients: they cost time."""
-    terms = [
+    terms: list[Any] = [
         node
         for node in ancestors([logp])
         if node.owner and node.owner.op == pt.gammaln and point not in ancestors([node])
