@@ -27,11 +27,11 @@ rows = rows.query("year >= 2020")
 # - countries may differ a great deal.
 
 # %%
-formula = "resistant ~ I(year - 2023) + (1 + year | country)"
+formula = "resistant ~ I(year - 2023) + (1 + I(year - 2023) | country)"
 priors = {
     "Intercept": amr.Normal(-2, 1),
     "I(year - 2023)": amr.Normal(0, 0.2),
-    "(1 + year | country)": amr.HalfNormal(1.5),
+    "(1 + I(year - 2023) | country)": amr.HalfNormal(1.5),
 }
 amr.bayes_bbglm(formula, rows, trials="tested", priors=priors, prior_only=True).plot("check")
 
@@ -71,8 +71,8 @@ loo = amr.compare_loo({"trend": fit, "no trend": flat})
 loo[["elpd_loo", "elpd_diff", "se_diff", "unreliable"]].round(1)
 
 # %% [markdown]
-# The model with no trend is worse by about five standard errors. `unreliable` counts the rows for
-# which this shortcut is doubtful. One or two of 192 will not close such a gap.
+# The model with no trend is worse by five or six standard errors. `unreliable` counts the rows for
+# which this shortcut is doubtful. A handful of 192 will not close such a gap.
 #
 # ## The answer
 
@@ -102,8 +102,8 @@ near[["tested_2023", "share_2023", "estimate", "lower", "upper", "probability"]]
 # %% [markdown]
 # Botswana and Colombia were both under the line in 2023, so a rule based on last year's share
 # would pass over both. The model, which has all four years and the trend, makes Botswana a toss-up
-# and puts Colombia almost surely over. It takes Colombia's 24% for a passing dip. If that was a
-# lasting change, the model is too sure: ask someone who knows the country.
+# and puts Colombia's chance at about four in five. It takes Colombia's 24% for a passing dip. If
+# that was a lasting change, the model is too sure: ask someone who knows the country.
 #
 # The programme also needs a budget. Count the countries over the line in each posterior draw, and
 # you have the distribution of that number.
@@ -115,8 +115,9 @@ over.quantile([0.025, 0.5, 0.975]).astype(int).to_frame("countries")
 # %% tags=["remove-cell"]
 # These check the text against the example's output. Delete this cell if you change the data.
 assert fit.diagnostics["max_rhat"] < 1.01 and fit.diagnostics["divergences"] == 0
-assert 4 < -loo.loc["no trend", "elpd_diff"] / loo.loc["no trend", "se_diff"] < 6
-assert 0.4 < near.loc["Botswana", "probability"] < 0.65 < 0.95 < near.loc["Colombia", "probability"]
+assert 4 < -loo.loc["no trend", "elpd_diff"] / loo.loc["no trend", "se_diff"] < 6.5
+assert 0.38 < near.loc["Botswana", "probability"] < 0.62
+assert 0.74 < near.loc["Colombia", "probability"] < 0.87
 assert 14 <= over.median() <= 16 and over.quantile(0.975) <= 17
 
 # %% [markdown]

@@ -166,6 +166,12 @@ def _estimate(
         warn(note)
     if not settings.prior_only:
         notes += _leaning_on_priors(spec, sample, priors, table, draws)
+    notes += [
+        f"The intercepts of {term.label} stand where {slope} is 0, far from any row, so their SD "
+        f"and correlations mean little. Write center({slope}) to see them at its mean."
+        for term in spec.random
+        for slope in term.far_slopes[:1]
+    ]
     return BayesianRegression(
         spec,
         Totals.of(problem),
