@@ -124,8 +124,8 @@ assert 14 <= over.median() <= 16 and over.quantile(0.975) <= 17
 # **Expect about 15 of the 48 countries to be over the line, and budget for 17.**
 #
 # These probabilities hold only if the model does. It supposes that every country follows a
-# straight line, and that the line goes on. A country that has turned a corner, or has an outbreak, will surprise
-# it. [Bayesian models](../bayes.md) has the default priors and the other options.
+# straight line, and that the line goes on. A country that has turned a corner, or has an outbreak,
+# will surprise it. [Bayesian models](../bayes.md) has the default priors and the other options.
 #
 # ## With your own file
 #
