@@ -506,3 +506,66 @@ def test_the_mark_of_simulated_counts_survives_files_merges_and_filters(tmp_path
         counts = read(given_)
         assert counts.attrs["simulated"] and counts["simulated"].all()
     assert "simulated" not in read(frame("N R", (9, 1)))
+
+
+@pytest.mark.parametrize(
+    ("names", "row", "expected"),
+    [
+        ("S SDD R", (90, 4, 6), [100, 6]),
+        ("S SDD I R", (90, 10, 4, 6), [110, 6]),
+        ("tested S SDD", (200, 150, 20), [200, 30]),
+        ("N %S %I", (1000, 90, 4), [1000, 60]),
+        ("N %S %I", (1000, 90, 0.5), [1000, 95]),
+        ("total S I R", (300, 160, 10, 30), [200, 30]),
+        ("tested S I R", (300, 160, 10, 30), [300, 30]),
+        ("N number_with_AST R", (150, 100, 20), [100, 20]),
+        ("interpretation percent tested", ("S", 95, 1000), [1000, 50]),
+    ],
+)
+def test_every_result_counts_as_tested_and_nothing_else_does(names, row, expected):
+    assert numbers(read(frame(names, row))) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("name", "labels"),
+    [
+        ("site", ["A", "B", "Kenya (all sites)"]),
+        ("site", ["A", "B", "Whole network"]),
+        ("lab", ["A", "B", "National average"]),
+        ("sex", ["M", "F", "Male and female"]),
+        ("period", ["Q1", "Q2", "2020"]),
+    ],
+)
+def test_a_total_in_other_words_replaces_its_parts(name, labels):
+    table = frame("tested resistant", (100, 20), (50, 20), (160, 45)).assign(**{name: labels})
+    assert numbers(read(table)) == [[160, 45]]
+
+
+@pytest.mark.parametrize(
+    ("name", "apart", "overlapping"),
+    [
+        ("period", ["April", "Q1"], ["February", "Q1"]),
+        ("period", ["Jan-Jun", "Jul-Dec"], ["Jan-Jun", "Jan-Dec"]),
+        ("period", ["1-15 Jan", "16-31 Jan"], ["2020-H2", "2020-Q4"]),
+        ("age", ["Adults", "65+"], ["Children", "5-14"]),
+    ],
+)
+def test_spans_are_summed_only_if_they_do_not_overlap(name, apart, overlapping):
+    table = frame("tested resistant", (100, 20), (50, 20))
+    assert numbers(read(table.assign(**{name: apart}))) == [[150, 40]]
+    with pytest.raises(amr.InputError, match="may hold the same isolates"):
+        read(table.assign(**{name: overlapping}))
+
+
+@pytest.mark.parametrize(
+    ("names", "row", "cause"),
+    [
+        ("tested S R", (100, 80, 40), "exceeds 'tested'"),
+        ("tested %S %I", (100, 90, 40), "exceeds '100%'"),
+        ("category percent tested", ("Wild type", 95, 1000), "may not be resistance"),
+        ("interpretation percent tested", ("S+I", 95, 1000), "may not be resistance"),
+    ],
+)
+def test_numbers_that_cannot_give_resistance_are_refused(names, row, cause):
+    with pytest.raises(amr.InputError, match=cause):
+        read(frame(names, row))

@@ -49,16 +49,18 @@ SPELLINGS = {
     "tested": [
         "tested", "InterpretableAST", "isolates tested", "n tested", "number tested", "no tested",
         "num tested", "total tested", "tested isolates", "total tested isolates", "denominator",
-        "sample size", "total isolates", "n isolates", "number of isolates", "isolates", "total",
-        "N",
+        *_counted("with AST"), "sample size", "total isolates", "n isolates", "number of isolates",
+        "isolates", "total", "N",
     ],
     "resistant": [*_counted("resistant", "R"), "numerator"],
     "susceptible": _counted("susceptible", "sensitive", "S"),
     "intermediate": _counted("intermediate", "I"),
+    "dose_dependent": _counted("SDD", "susceptible dose dependent"),
     "nonsusceptible": _counted("non-susceptible", "not susceptible", "NS"),
     "percent": [*_shared("resistant", "resistance", "R"), "percent", "percentage"],
     "proportion": ["proportion resistant", "proportion"],
     "percent_susceptible": _shared("susceptible", "susceptibility", "sensitive", "S"),
+    "percent_intermediate": _shared("intermediate", "I"),
     "percent_nonsusceptible": _shared("non-susceptible", "not susceptible", "NS"),
 }  # fmt: skip
 

@@ -26,6 +26,9 @@ _OUTCOMES = {
 _FILLERS = re.compile(r"percent(age)?|proportion|pct|number(of)?|count|isolates")
 # Headers of a column that says what each row's number measures.
 _MEASURES = ("indicator", "measure", "metric", "outcome", "statistic", "variable", "result")
+_CALLS = re.compile(r"sir|ris$|rsi$|categor|interpret|phenotyp|suscept|sensit|call|status")
+# What such a column may hold that is neither an outcome nor resistance.
+_NOT_RESISTANT = re.compile(r"s(and|or)?i|wt|wildtype|no[nt]resistant")
 _COUNTS = ("count", "n", "frequency", "freq", "cases", "isolates", "number of isolates")
 _UNSAID = ("percent", "percentage", "proportion", "numerator")
 
@@ -40,7 +43,11 @@ def by_outcome(layout: Layout) -> Layout:
     for name in (name for name in table if name not in found.values()):
         if (outcome := _outcomes(table[name])) is not None:
             return _widened(layout, name, outcome)
-    name = find_column(table, *_MEASURES)
+    calls = (name for name in table if _CALLS.search(header_key(name)))
+    name = find_column(table, *_MEASURES) or next(
+        (n for n in calls if any(map(_NOT_RESISTANT.fullmatch, map(header_key, set(table[n]))))),
+        None,
+    )
     if name and unsaid and not set(unsaid) & set(layout.named):
         raise InputError(
             f"Column {name!r} says that {found[unsaid[0]]!r} measures "
@@ -67,7 +74,8 @@ def _outcomes(cells: pd.Series) -> pd.Series | None:
     spelled = any(
         len(str(label)) > 2 and part in known for label, part in zip(labels, parts, strict=True)
     )
-    alone = known == set(parts) and header_key(cells.name) in (*_MEASURES, "sir", "category")
+    header = header_key(cells.name)
+    alone = known == set(parts) and (header in _MEASURES or _CALLS.search(header))
     if not (spelled or alone or len(known) > 1):
         return None
     outcome = pd.Series(relabelled(codes, parts), cells.index)

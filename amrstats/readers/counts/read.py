@@ -45,9 +45,10 @@ def read_counts(
         `{"GLASS": "glass.csv", "ECDC": ["2021.csv", "2022.csv"]}`.
     columns : dict, optional
         Maps our names to the file's where the reader cannot tell, as in `{"tested": "N"}`. Ours
-        are those returned; `susceptible`, `intermediate` and `nonsusceptible`; `percent` or
-        `proportion` (resistant) and `percent_susceptible`; and `stratum`, for one column or a
-        list whose labels part different isolates. A list of dicts gives each file its own.
+        are those returned; `susceptible`, `intermediate`, `dose_dependent` and `nonsusceptible`;
+        `percent` or `proportion` (resistant), `percent_susceptible` and `percent_intermediate`;
+        and `stratum`, for one column or a list whose labels part different isolates. A list of
+        dicts gives each file its own.
 
     Returns
     -------

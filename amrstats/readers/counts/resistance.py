@@ -15,12 +15,13 @@ from amrstats.readers.counts.layouts import Layout
 from amrstats.readers.counts.strata import kind_of
 from amrstats.readers.table import header_key, parse_numbers
 
-OUTCOMES = ("resistant", "nonsusceptible", "intermediate", "susceptible")
+OUTCOMES = ("resistant", "nonsusceptible", "intermediate", "dose_dependent", "susceptible")
 SHARES = ("percent", "proportion", "percent_nonsusceptible", "percent_susceptible")
 
 _MOST_ISOLATES = 10**12
 _ROUNDING = 1.0  # points by which a whole percentage, rounded or cut, may miss its count
 _COUNT_LIKE = re.compile(r"^n?[rk]?n?$|count|num|cases|freq|res|pos|isolates")
+_TESTED = re.compile(r"tested|ast|denominator")
 _NOT_SUSCEPTIBLE = (
     "{!r} does not part intermediate from resistant isolates, so 'resistant' here counts all "
     "that are not susceptible."
@@ -33,7 +34,7 @@ def tested_and_resistant(layout: Layout) -> tuple[np.ndarray, np.ndarray]:
     counts = _outcome_counts(layout)
     share = next((part for part in SHARES if part in found), None)
     if "tested" in found:
-        tested = _count(layout, "tested")
+        tested = _with_results(layout, counts, _count(layout, "tested"))
     elif "susceptible" in counts and counts.keys() & {"resistant", "nonsusceptible"}:
         rest = [counts[part].fillna(0) for part in counts if part != "susceptible"]
         tested = (counts["susceptible"] + sum(rest)).rename("tested")
@@ -77,11 +78,34 @@ def _count(layout: Layout, part: str) -> pd.Series:
     return numbers
 
 
+def _with_results(layout: Layout, counts: dict[str, pd.Series], total: pd.Series) -> pd.Series:
+    """Hold a total against its outcomes. One that is not headed "tested" may count all isolates."""
+    if not counts.keys() >= {"susceptible", "resistant"}:
+        return total
+    as_resistant_of_tested(counts["resistant"], total)
+    # I is left out, since some tables count it within S as well.
+    both = (counts["susceptible"] + counts["resistant"]).rename("S + R")
+    _checked_rest(total - both, both, total)
+    if "intermediate" not in counts:
+        return total
+    called = sum(counts.values())
+    if not (fewer := called < total).any():
+        return total
+    stated = "tested" in layout.named or _TESTED.search(header_key(total.name))
+    layout.changes.append(
+        f"{total.name!r} is more than S, I and R together in {first_rows(total[fewer])}. "
+        + ("It was used." if stated else "Their sum was used as the number tested.")
+    )
+    return total if stated else total.mask(fewer, called)
+
+
 def _outcome_counts(layout: Layout) -> dict[str, pd.Series]:
     parts = [part for part in OUTCOMES if part in layout.columns]
     if {"tested", "susceptible", "resistant"} <= set(layout.columns):
         _check_not_percentages(layout, [part for part in parts if part != "nonsusceptible"])
     counts = {part: _count(layout, part) for part in parts}
+    if (sdd := counts.pop("dose_dependent", None)) is not None:
+        counts["intermediate"] = sdd.add(counts.get("intermediate", 0), fill_value=0)
     if counts.keys() >= {"nonsusceptible", "resistant"}:
         either, resistant = counts["nonsusceptible"], counts["resistant"]
         if "intermediate" in counts:
@@ -132,6 +156,10 @@ def _resistant(
         rest = tested - susceptible - counts["intermediate"].fillna(0)
         return susceptible, _checked_rest(rest, susceptible, tested)
     percent = percentages(layout, share) if share else None
+    if share == "percent_susceptible" and "percent_intermediate" in layout.columns:
+        rest = 100 - percent - percentages(layout, "percent_intermediate").fillna(0)
+        _checked_rest(rest + _ROUNDING, percent.rename("%S + %I"), rest.rename("100%"))
+        share, percent, susceptible = "percent", rest.clip(lower=0).rename("100 - %S - %I"), None
     if susceptible is not None and (
         percent is None or share == "percent_susceptible" or _agrees(susceptible, percent, tested)
     ):
@@ -213,7 +241,7 @@ def percentages(layout: Layout, part: str) -> pd.Series:
             f"{first_rows(numbers[bad])}. Correct these rows."
         )
     # Excel stores a cell that shows 32% as 0.32.
-    sure = signed or layout.sure_of_percent or part in layout.named
+    sure = signed or layout.sure_of_percent or part in (*layout.named, "percent_intermediate")
     if most == 100 and not sure and 0 < numbers.max() <= 1:
         raise InputError(
             f"Column {numbers.name!r} never exceeds 1, so it may hold proportions or percentages. "

@@ -39,11 +39,17 @@ _HEADER = (
 _TOTALS = re.compile(
     r"(grand|sub|national|country|annual|year)?totals?|(all|total|both)(ages?|agegroups|sexe?s?|"
     r"genders|sites|regions|provinces|states|districts|patients|hospitals|wards|labs|laboratories|"
-    r"cent(re|er)s|specimens|samples|facilities|origins|settings|isolates|quarters|months|years?|combined)?|overall|"
-    r"combined|pooled|aggregated?|sum|any|btsx|persons|nation(al|wide|ally)?(level|data)?|"
-    r"(whole|entire)?country(wide)?|annual|(full|whole)year|gesamt|insgesamt|tous|tod[oa]s|"
-    r"ensemble|nacional"
+    r"cent(re|er)s|specimens|samples|facilities|origins|settings|isolates|quarters|months|years?|"
+    r"combined)?|overall|combined|pooled|aggregated?|sum|any|btsx|persons|"
+    r"(nation(al|wide|ally)?|(whole|entire)?(country|network)(wide)?)"
+    r"(level|data|average|mean|summary|estimate|aggregate|figures?|results?)?|"
+    r"annual|(full|whole)year|gesamt|insgesamt|tous|tod[oa]s|ensemble|nacional"
 )
+# Labels that are totals only in a column of their kind: "MF" may be a laboratory.
+_TOTALS_OF = {
+    "sex": r"m(ales?|en)?(and)?(f(emales?)?|women)|f(emales?)?(and)?m(ales?)?",
+    "period": r"(19|20)\d\d",
+}
 _TOTAL_WORD = re.compile(
     r"\b((sub)?totals?|overall|combined|pooled|nationwide)\b|^all (?!other|saint|soul|india)"
 )
@@ -55,7 +61,10 @@ _DERIVED = re.compile(
 )
 _BAND = re.compile(r"(?P<under>[<≤]=?|under)?(?P<a>\d+)(?:(?:-|–|to|<)(?P<b>\d+)|(?P<on>\+|<))?")
 # Labels of which the first may or may not take in the second.
-_NESTED = [(r"inpatients?", r"icu|intensivecare"), (r"[hs][12]", r"q[1-4]")]
+_NESTED = [(r"inpatients?", r"icu|intensivecare")]
+# The ages that these words cover by any definition.
+_AGE_WORDS = {r"child(ren)?|pa?ediatrics?": (2, 12), r"adults?": (21, 60)}
+_MONTHS = re.compile(r"jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec")
 # Below this many isolates, one row may equal the sum of the others by chance.
 _TOO_MANY_FOR_CHANCE = 30
 # A total may fall this far below its parts, as when a patient seen at two sites counts once.
@@ -79,9 +88,15 @@ def strata_of(further: pd.DataFrame, iso3: pd.Series, named: Collection[str]) ->
     strata = {}
     for name in (name for name in further if name in named or kind_of(name)):
         codes, labels = _spelled(further[name], totals=True)
+        if words := _TOTALS_OF.get(kind_of(name) or ""):
+            whole = [bool(re.fullmatch(words, header_key(label))) for label in labels]
+            # Where all are such, as the months 1901 to 1912 are, none is a total.
+            if not all(whole[:-1]):
+                labels = np.where(whole, TOTAL, labels).tolist()
         if kind_of(name) in ("site", "area"):
             # A country's own name stands for all of it. Short codes are more often a site's.
-            names = pd.Series([label if len(label) > 2 else None for label in labels], dtype=object)
+            plain = (re.sub(r"\((all|national).*\)", "", label) for label in labels)
+            names = pd.Series([label if len(label) > 2 else None for label in plain], dtype=object)
             own = match_countries(names).astype(object).fillna("").to_numpy()
             if own.any():
                 codes = np.where(own[codes] == np.asarray(iso3), len(labels), codes)
@@ -270,7 +285,7 @@ class _Split:
     def check_apart(self, name: str, kept: np.ndarray) -> None:
         """Refuse to sum labels that may overlap, such as the ages 0-4 and 0-14."""
         labels = self.strata[name].array
-        for one, other in _overlapping(list(labels.categories), kind_of(name) == "age"):
+        for one, other in _overlapping(list(labels.categories), kind_of(name)):
             cell = self.cells([column for column in self.strata if column != name])
             both = kept & (labels == one) & np.isin(cell, cell[kept & (labels == other)])
             if both.any():
@@ -283,9 +298,9 @@ class _Split:
                 )
 
 
-def _overlapping(labels: list[str], are_ages: bool) -> list[tuple[str, str]]:
-    if are_ages:
-        bands = {label: band for label in labels if (band := _band(label))}
+def _overlapping(labels: list[str], kind: str | None) -> list[tuple[str, str]]:
+    if span := {"age": _ages, "period": _months}.get(kind or ""):
+        bands = {label: band for label in labels if (band := span(label))}
         # Bands that only touch, as 0-5 and 5-15 do, are meant as apart.
         return [
             (one, other)
@@ -303,7 +318,21 @@ def _overlapping(labels: list[str], are_ages: bool) -> list[tuple[str, str]]:
     ]
 
 
-def _band(label: str) -> tuple[float, float] | None:
+def _months(label: str) -> tuple[float, float] | None:
+    """Return the months, from 0, with which "Q2", "H1", "March" or "Jan-Jun" begins and ends."""
+    if found := re.fullmatch(r"([qhs])([1-4])", re.sub(r"(19|20)\d\d", "", header_key(label))):
+        length = 3 if found[1] == "q" else 6
+        return length * (int(found[2]) - 1), length * int(found[2])
+    months = [_MONTHS.pattern.split("|").index(name) for name in _MONTHS.findall(label)]
+    # With days, as in "1-15 Jan", one month has several parts.
+    dated = re.search(r"\d", re.sub(r"(19|20)\d\d", "", label))
+    return (months[0], months[-1] + 1) if months and not dated else None
+
+
+def _ages(label: str) -> tuple[float, float] | None:
+    for words, band in _AGE_WORDS.items():
+        if re.fullmatch(words, label):
+            return band
     label = re.sub(r"y(ea)?r?s?$", "", label)
     if found := re.fullmatch(r"(?:[>≥]=?|over)(\d+)", label):
         return float(found[1]), np.inf
