@@ -11,8 +11,12 @@ import pandas as pd
 
 import amrstats as amr
 from amrstats.readers.counts import inspection
+from amrstats.readers.counts.layouts import SPELLINGS
+from amrstats.readers.counts.read import Columns
 from amrstats.readers.files import split_path
 from amrstats.readers.isolates.columns import DESCRIPTIVE
+from amrstats.readers.isolates.export import Options
+from amrstats.readers.isolates.read import read_exports
 from amrstats.readers.table import header_key
 from amrstats.storage import PathLike
 
@@ -32,6 +36,7 @@ class File:
     content: bytes | PathLike = field(repr=False)
     kind: str = ""
     columns: Mapping[str, str] = field(default_factory=dict)
+    strata: Sequence[str] = ()
     codes: Mapping[str, str] = field(default_factory=dict)
     dayfirst: bool | None = None
     organism: str | None = None
@@ -40,6 +45,10 @@ class File:
     @classmethod
     def at(cls, path: PathLike, dayfirst: bool | None = None) -> Self:
         return cls(split_path(path)[0].name, path, dayfirst=dayfirst)
+
+    @property
+    def counts_columns(self) -> Columns:
+        return {**self.columns, "stratum": self.strata}
 
     @contextmanager
     def path(self) -> Iterator[PathLike]:
@@ -57,10 +66,12 @@ class File:
             found = inspection.inspect_counts(path)
             headers = set(map(header_key, found["column"]))
             own = {role: name for role, name in columns.items() if header_key(name) in headers}
-            if of_counts := {role: own[role] for role in own.keys() & ROLES[COUNTS]}:
+            of_counts = {role: own[role] for role in own.keys() & SPELLINGS}
+            if of_counts:
                 found = inspection.inspect_counts(path, of_counts)
         if found.attrs["holds_counts"]:
-            return replace(self, kind=COUNTS, columns=of_counts)
+            strata = [own["stratum"]] if "stratum" in own else []
+            return replace(self, kind=COUNTS, columns=of_counts, strata=strata)
         only_counts = set(ROLES[COUNTS]) - set(ROLES[ISOLATES])
         own = {role: name for role, name in own.items() if role not in only_counts}
         return replace(self, kind=ISOLATES, columns=own, codes=codes)
@@ -69,7 +80,7 @@ class File:
         """What each column is read as."""
         with self.path() as path:
             if self.kind == COUNTS:
-                return inspection.inspect_counts(path, self.columns)
+                return inspection.inspect_counts(path, self.columns, self.strata)
             return amr.inspect_file(
                 path,
                 columns=self.columns,
@@ -81,21 +92,18 @@ class File:
 
 def read_together(files: Sequence[File], *, negatives: bool = False) -> pd.DataFrame:
     """Read files of one kind. If any has a label, those without one go by their names."""
-    groups: dict[str, list[File]] = {}
-    labelled = any(file.label for file in files)
-    for file in files:
-        groups.setdefault((file.label or file.name) if labelled else "", []).append(file)
-    columns = [file.columns for group in groups.values() for file in group]
+    labels = [f.label or f.name for f in files] if any(f.label for f in files) else None
     with ExitStack() as stack:
-        named = {k: [stack.enter_context(f.path()) for f in group] for k, group in groups.items()}
-        paths = named if labelled else named[""]
-        if files[0].kind == COUNTS:
-            return amr.read_counts(paths, columns=columns)
-        return amr.read_isolates(
-            paths,
-            columns=columns,
-            dayfirst=next((file.dayfirst for file in files if file.dayfirst is not None), None),
-            codes={code: name for file in files for code, name in file.codes.items()},
-            organism=files[0].organism if len(files) == 1 else None,
-            negatives=negatives,
+        paths = [stack.enter_context(file.path()) for file in files]
+        if files[0].kind == ISOLATES:
+            options = [
+                Options(f.columns, f.dayfirst, f.codes, f.organism, negatives) for f in files
+            ]
+            return read_exports(paths, options, labels)
+        if labels is None:
+            return amr.read_counts(paths, columns=[file.counts_columns for file in files])
+        places = {name: [i for i, own in enumerate(labels) if own == name] for name in labels}
+        return amr.read_counts(
+            {name: [paths[i] for i in own] for name, own in places.items()},
+            columns=[files[i].counts_columns for own in places.values() for i in own],
         )

@@ -17,6 +17,8 @@ _ROLE_NAMES = {
     "proportion": "proportion resistant",
     "percent_susceptible": "% susceptible",
     "percent_nonsusceptible": "% not susceptible",
+    "percent_intermediate": "% intermediate",
+    "dose_dependent": "susceptible, dose-dependent (SDD)",
     "nonsusceptible": "not susceptible",
     "stratum": "groups to be summed",
     "sir": "call (S, I or R)",
@@ -46,7 +48,8 @@ def reading(view: View, data: Data) -> None:
                 unknown=unknown,
                 kinds=KINDS,
                 roles={role: _ROLE_NAMES.get(role, role) for role in ROLES[file.kind]},
-                chosen={name: role for role, name in file.columns.items()},
+                chosen={name: role for role, name in file.columns.items()}
+                | dict.fromkeys(file.strata, "stratum"),
                 dates={order: name for name, order in DATE_ORDERS.items()}.get(file.dayfirst, ""),
             )
         )
@@ -64,6 +67,8 @@ def corrected(files: Sequence[File], form: Mapping[str, str]) -> list[File]:
         return {key.removeprefix(prefix): form[key].strip() for key in own}
 
     roles = fields("column:") if kind == files[number].kind else {}
+    strata = [name for name, role in roles.items() if role == "stratum"]
+    roles = {name: role for name, role in roles.items() if name not in strata}
     columns = {role: name for name, role in roles.items()}
     if len(columns) < len(roles):
         twice = next(role for name, role in roles.items() if columns[role] != name)
@@ -72,6 +77,7 @@ def corrected(files: Sequence[File], form: Mapping[str, str]) -> list[File]:
         files[number],
         kind=kind,
         columns=columns,
+        strata=strata,
         codes=fields("code:"),
         dayfirst=DATE_ORDERS.get(form.get("dates", "")),
         organism=form.get("organism", "").strip() or None,

@@ -235,3 +235,34 @@ def test_the_map_follows_its_reference_and_view_and_offers_a_brief(tmp_path):
     assert table["estimate"].tolist() == pytest.approx(expected["estimate"].tolist())
     assert table["trust"].tolist() == expected["trust"].tolist()
     assert "Kenya" in (tmp_path / "KEN-brief-simulated.html").read_text()
+
+
+def test_several_columns_can_be_marked_as_groups_to_be_summed(tmp_path):
+    table = pd.DataFrame(COUNTS).assign(year=2020, tested=50, resistant=[9, 4])
+    table = pd.concat([table.assign(arm=["a", "b"], study_group=name) for name in "xy"])
+    table.to_csv(path := tmp_path / "counts.csv", index=False)
+    visit = app.Visit(app.Data())
+    with pytest.raises(amr.InputError, match="differ in 'arm'"):
+        visit._open(visit.data.recognised([app.File.at(path)]))
+    marks = {"column:arm": "stratum", "column:study_group": "stratum"}
+    visit.mend({"file": "0", "kind": "counts"} | marks)
+    assert visit.data.counts.table[["tested", "resistant"]].to_numpy().tolist() == [[200, 26]]
+    assert visit.answer("reading", {})["html"].count('"stratum" selected') == 2
+
+
+def test_each_file_keeps_its_own_order_of_dates_codes_and_organism(tmp_path):
+    table = pd.DataFrame({"patient": ["a"], "date": "01/02/2024", "XQ": "R", "CIP": "S"})
+    for name in "north", "south":
+        table.assign(patient=name).to_csv(tmp_path / f"{name}.csv", index=False)
+    visit = app.Visit(app.Data())
+    north = {"file": "0", "dates": "day", "organism": "eco", "code:XQ": "cefuroxime"}
+    south = {"file": "1", "dates": "month", "organism": "sau", "code:XQ": "cefoxitin"}
+    with pytest.raises(amr.InputError):
+        visit._open(visit.data.recognised([app.File.at(p) for p in sorted(tmp_path.iterdir())]))
+    with pytest.raises(amr.InputError, match="south"):
+        visit.mend(north | {"kind": "isolates"})
+    visit.mend(south | {"kind": "isolates"})
+    rows = visit.data.isolates.table.query("sir == 'R'")
+    assert rows["date"].dt.month.tolist() == [2, 1]
+    assert rows["antibiotic"].tolist() == ["Cefuroxime", "Cefoxitin"]
+    assert rows["organism"].tolist() == ["Escherichia coli", "Staphylococcus aureus"]

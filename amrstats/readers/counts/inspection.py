@@ -1,6 +1,6 @@
 """What `read_counts` takes each column of a file for, even if it then refuses the file."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from functools import partial
 
@@ -16,13 +16,14 @@ from amrstats.storage import PathLike
 ROLES = (*SPELLINGS, "stratum")
 
 
-def inspect_counts(path: PathLike, columns: Mapping[str, str] | None = None) -> pd.DataFrame:
+def inspect_counts(
+    path: PathLike, columns: Mapping[str, str] | None = None, strata: Collection[str] = ()
+) -> pd.DataFrame:
     """Return each `column`, what it is `read_as` and its filled `cells`, like `inspect_file`.
 
     `attrs["holds_counts"]` tells whether the headers are those of counts, and not of isolates.
     """
     columns = dict(columns or {})
-    named = columns.pop("stratum", None)
     table = read_tables(path, header=partial(is_header, columns=columns))[0]
     cells, publisher = table.count(), None
     found = match_columns(table, SPELLINGS, columns)
@@ -33,7 +34,7 @@ def inspect_counts(path: PathLike, columns: Mapping[str, str] | None = None) -> 
     numbers = [found[part] for part in ("tested", *OUTCOMES, *SHARES) if part in found]
     numbers += filter(None, [find_column(table, "count", "frequency", "cases")])
     spelled_out = any(len(header_key(name)) > 1 for name in numbers)
-    read_as = {name: "stratum" for name in cells.index if name == named or kind_of(name)}
+    read_as = {name: "stratum" for name in cells.index if name in strata or kind_of(name)}
     read_as |= {name: part for part, name in found.items()}
     account = pd.DataFrame(
         {"column": cells.index, "read_as": cells.index.map(read_as.get), "cells": cells.to_numpy()}

@@ -66,12 +66,22 @@ def read_isolates(
     """
     groups = path.items() if isinstance(path, Mapping) and path else [(None, path)]
     given = [(name, source) for name, group in groups for source in each(group)]
-    parts, found, unread, headers = [], list[str](), list[str](), dict[str, str]()
     mappings: Sequence = columns if isinstance(columns, list | tuple) else [columns] * len(given)
     if len(mappings) != len(given):
         raise InputError(f"There are {len(given)} files, but columns= has {len(mappings)} entries.")
-    for (_, source), own in zip(given, mappings, strict=True):
-        options = Options(own, dayfirst, codes, organism, negatives)
+    return read_exports(
+        [source for _, source in given],
+        [Options(own, dayfirst, codes, organism, negatives) for own in mappings],
+        [str(name) for name, _ in given] if isinstance(path, Mapping) else None,
+    )
+
+
+def read_exports(
+    given: Sequence[Source], each_options: Sequence[Options], laboratories: list[str] | None
+) -> pd.DataFrame:
+    """Read each file in its own way, and join them."""
+    parts, found, unread, headers = [], list[str](), list[str](), dict[str, str]()
+    for source, options in zip(given, each_options, strict=True):
         account = open_export(source, options)
         try:
             parts.append(read_export(account, options))
@@ -84,9 +94,8 @@ def read_isolates(
     for note in found:
         notes.add(note)
     isolates = parts[0]
-    if len(parts) > 1 or isinstance(path, Mapping):
-        names = [str(name) for name, _ in given] if isinstance(path, Mapping) else None
-        isolates = joined(parts, names, notes)
+    if len(parts) > 1 or laboratories:
+        isolates = joined(parts, laboratories, notes)
     isolates.attrs = {
         "source": ", ".join(dict.fromkeys(part.attrs["source"] for part in parts)),
         "layout": ", ".join(dict.fromkeys(part.attrs["layout"] for part in parts)),
@@ -94,7 +103,7 @@ def read_isolates(
         "columns": headers,
         "unread": list(dict.fromkeys(unread)),
     }
-    if is_simulated(isolates, *(source for _, source in given)):
+    if is_simulated(isolates, *given):
         isolates.attrs[SIMULATED] = True
     return isolates
 
