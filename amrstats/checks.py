@@ -17,6 +17,11 @@ def listed(names: Iterable[object], most: int = 8) -> str:
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
+def as_list(names: str | Iterable[str] | None) -> list[str]:
+    """Return an argument that takes one name, several or none as a list."""
+    return [names] if isinstance(names, str) else [] if names is None else list(names)
+
+
 def first_rows(values: pd.Series, most: int = 3) -> str:
     """Show the first few bad values with their row labels: `row 4: 'x', row 9: -1`."""
     head = values.head(most)

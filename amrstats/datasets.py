@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from amrstats.reference.countries import country_table
-from amrstats.tables.notes import SIMULATED
+from amrstats.tables.notes import SIMULATED, mark
 
 _DATA = Path(__file__).parent / "data"
 
@@ -13,8 +13,8 @@ _DATA = Path(__file__).parent / "data"
 def _simulated(name: str) -> pd.DataFrame:
     # Arrow's own buffers cannot be edited.
     frame = pd.read_parquet(_DATA / f"{name}.parquet").copy()
-    frame[SIMULATED] = frame.attrs[SIMULATED] = True
-    return frame
+    frame[SIMULATED] = True
+    return mark(frame, True)
 
 
 def example_counts() -> pd.DataFrame:

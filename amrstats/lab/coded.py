@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from amrstats.checks import check_columns, first_rows
+from amrstats.checks import as_list, check_columns, first_rows
 from amrstats.errors import InputError
 from amrstats.readers.column_names import header_key
 from amrstats.readers.dates import parse_dates
 from amrstats.readers.identifiers import without_placeholders
 from amrstats.reference.names import as_organisms
-from amrstats.reference.sites import specimen_names
+from amrstats.reference.sites import specimen_name, specimen_names
 from amrstats.tables.labels import (
     combinations,
     distinct,
@@ -128,6 +128,16 @@ class Coded:
         keys = [codes, *(label_codes(self.each(name))[0] for name in places)]
         return np.where(codes < 0, -1, combinations(keys, sort=False)[0] if keys[1:] else codes)
 
+    @cached_property
+    def person(self) -> np.ndarray:
+        """Each isolate's patient. One with no patient is a person of its own, numbered below 0."""
+        return np.where(self.patient < 0, -1 - np.arange(self.size), self.patient)
+
+    def specimen_words(self) -> tuple[np.ndarray, pd.Index]:
+        """Return each isolate's code and the specimens, with WHONET's codes in words."""
+        codes, written = self.labels("specimen")
+        return label_codes(pd.Series(relabelled(codes, [specimen_name(str(x)) for x in written])))
+
     def days(self, column: str = "date") -> np.ndarray:
         """Return each isolate's day, or NaT."""
         if column not in self.table:
@@ -157,7 +167,7 @@ class Coded:
 
     def groups(self, by: By, reserved: tuple[str, ...]) -> tuple[np.ndarray, pd.DataFrame]:
         """Return each isolate's group, and the groups' labels, sorted. Missing is a label too."""
-        names = list(dict.fromkeys([by] if isinstance(by, str) else by or []))
+        names = list(dict.fromkeys(as_list(by)))
         if clash := [name for name in names if name in reserved]:
             raise InputError(f"by= cannot be {clash[0]!r}, which is a column of the result.")
         if not names:

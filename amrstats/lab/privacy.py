@@ -50,11 +50,7 @@ def patients_of(coded: Coded, kept: np.ndarray, keys: list[np.ndarray]) -> np.nd
     """
     members = np.flatnonzero(kept)
     unit = combinations([key[members] for key in keys], sort=False)[0]
-    patient = coded.patient[members]
-    size = len(unit) + 1
-    own = np.where(patient < 0, -1 - np.arange(len(unit)), patient).astype(np.int64)
-    pairs = np.sort(own * size + unit)
-    counts = np.bincount(pairs[np.diff(pairs, prepend=pairs[:1] - 1) > 0] % size)
+    counts = pd.Series(coded.person[members]).groupby(unit).nunique().to_numpy()
     patients = np.zeros(coded.size, int)
     patients[members] = counts[unit]
     return patients

@@ -2,13 +2,12 @@
 
 import math
 import re
-import unicodedata
 
 import numpy as np
 import pandas as pd
 
 from amrstats.reference.mic import MISSING
-from amrstats.tables.labels import distinct, tally
+from amrstats.tables.labels import distinct, tally, unaccented
 from amrstats.tables.notes import Notes
 
 _DAY = 1 / 365.25
@@ -52,8 +51,7 @@ def read_ages(values: pd.Series, notes: Notes | None = None) -> pd.Series | None
 
 
 def _plain(value: object) -> str:
-    text = unicodedata.normalize("NFKD", str(value)[:60].casefold())
-    return " ".join(re.sub(r"[\u0300-\u036f]", "", text).split())
+    return " ".join(unaccented(str(value)[:60]).split())
 
 
 def _years(text: str, units: dict[str, float]) -> float:

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from functools import cache, lru_cache
 
 from amrstats.reference.vocabulary import items, packaged_rows
+from amrstats.tables.labels import unaccented
 
 # Accepted spellings of one substance, which hold in any combination.
 _SPELLINGS = {"ceph": "cef", "sulph": "sulf", "amoxycillin": "amoxicillin", "k clav": "clav"}
@@ -53,8 +54,7 @@ _PARTNERS = ("Sulbactam", "Sulfamethoxazole")
 
 
 def _key(text: str) -> str:
-    text = re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text).casefold())
-    text = text.translate(_CYRILLIC)
+    text = unaccented(text).translate(_CYRILLIC)
     for variant, usual in _SPELLINGS.items():
         text = text.replace(variant, usual)
     text = re.sub(r"\ba\.? (?=clav|nalid|fusid)", "", text)

@@ -6,7 +6,6 @@ Prospects 2024 (CC BY 3.0 IGO).
 """
 
 import re
-import unicodedata
 from collections.abc import Iterable
 from difflib import get_close_matches
 from functools import cache, lru_cache
@@ -17,6 +16,7 @@ import pandas as pd
 
 from amrstats.checks import first_rows
 from amrstats.errors import InputError
+from amrstats.tables.labels import unaccented
 
 #: The World Bank's fiscal year of the regions and income classes, which rest on 2024's incomes.
 CLASSIFICATION_YEAR = 2026
@@ -127,7 +127,7 @@ def population(year: int) -> pd.Series:
 
 def name_key(name: str) -> str:
     """Reduce a name to its sorted words, so that "Korea, Rep." equals "Republic of Korea"."""
-    plain = re.sub("[\u0300-\u036f'’`ʼ]", "", unicodedata.normalize("NFKD", name.casefold()))
+    plain = re.sub("['’`ʼ]", "", unaccented(name))
     words = (_SHORT_FORMS.get(word, word) for word in re.findall(r"[^\W_]+", plain))
     return " ".join(sorted(word for word in words if word not in _FILLERS))
 

@@ -1,14 +1,11 @@
 """The one coder of susceptibility calls, and of outcomes that are resistant or not."""
 
-import re
-from unicodedata import normalize
-
 import numpy as np
 import pandas as pd
 
 from amrstats.checks import check_choice, first_rows
 from amrstats.errors import InputError
-from amrstats.tables.labels import distinct
+from amrstats.tables.labels import distinct, unaccented
 
 CALLS = ("S", "SDD", "I", "R", "NI")
 # What is known of some results that have no definite call, and so are NI.
@@ -37,8 +34,7 @@ _BINARY = {
 
 
 def _folded(value: object) -> str:
-    text = re.sub(r"[\u0300-\u036f]", "", normalize("NFKD", str(value)))  # without accents
-    return " ".join(text.casefold().replace(",", " ").replace("-", " ").split())
+    return " ".join(unaccented(str(value)).replace(",", " ").replace("-", " ").split())
 
 
 def call_of(value: object) -> str | None:

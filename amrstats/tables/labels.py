@@ -19,6 +19,7 @@ MISSING = "missing"
 _CLOSING = re.compile(r"(?<=[^\s.])\s*(\.(?=[\s:,;]|$)|[,;](?=:|$))|(?<=\.)[,;](?=:|$)")
 _INITIALS = re.compile(r"(?<![\w.])[^\W\d_](?=\.\w\.)(\.[^\W\d_])+(?!\w|\.[\w.])")
 _JOINT = re.compile(r"(?<=[^\W_])_(?=[^\W_])")
+_ACCENTS = re.compile("[\u0300-\u036f]")
 _PUNCTUATION = re.compile(r"[.,;_]")
 
 
@@ -43,6 +44,11 @@ def spelling(label: object) -> str:
         text = _INITIALS.sub(lambda found: found[0].replace(".", ""), text)
         text = " ".join(_JOINT.sub(" ", _CLOSING.sub("", text)).split())
     return text
+
+
+def unaccented(text: str) -> str:
+    """Return text in lower case and without accents, to be matched against known words."""
+    return _ACCENTS.sub("", normalize("NFKD", text).casefold())
 
 
 def distinct(values: pd.Series) -> tuple[np.ndarray, list]:

@@ -54,6 +54,11 @@ def inherit(result: Table, *sources: object, notes: Iterable[str] = ()) -> Table
     {'notes': ['Left out 3 rows.'], 'simulated': True}
     """
     result.attrs["notes"] = list(dict.fromkeys([*notes_of(*sources), *notes]))
-    if is_simulated(*sources):
-        result.attrs[SIMULATED] = True
-    return result
+    return mark(result, is_simulated(*sources))
+
+
+def mark(table: Table, simulated: bool) -> Table:
+    """Mark a table as simulated, if it is."""
+    if simulated:
+        table.attrs[SIMULATED] = True
+    return table

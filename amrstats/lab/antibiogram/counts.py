@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from amrstats.checks import as_list
 from amrstats.errors import InputError
 from amrstats.lab.antibiogram.cumulative import ROUTINE
 from amrstats.lab.calls.results import STATES, susceptibility, unsettled
@@ -71,7 +72,7 @@ def to_counts(
     coded = results.coded
     if classes:
         results.pool([antibiotic_class(drug) or drug for drug in results.drugs])
-    asked = [by] if isinstance(by, str) else by or []
+    asked = as_list(by)
     group, labels = coded.groups([n for n in asked if n not in ("year", "country")], _COLUMNS)
     kept = select(coded, rule, group, tested=results.has_results)
     keys = {}

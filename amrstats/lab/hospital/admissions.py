@@ -8,13 +8,12 @@ import pandas as pd
 from amrstats.checks import check_columns
 from amrstats.errors import InputError
 from amrstats.lab.coded import Coded
-from amrstats.lab.selection.origins import by_stay, origins
+from amrstats.lab.selection.origins import ORIGINS, by_stay, origins
 from amrstats.readers.stays import read_stays
 from amrstats.storage import PathLike
 from amrstats.tables.labels import distinct, relabelled, spelling
 from amrstats.tables.notes import inherit
 
-ORIGINS = [None, "community", "hospital"]
 # So many stays are a hospital's register for a period, and not a few patients' histories.
 _REGISTER = 100
 _DAYS = 2**20  # more than lie between any two dates
@@ -84,7 +83,9 @@ def link_admissions(
     days = (coded.day - own["admitted"].to_numpy()) / np.timedelta64(1, "D")
     added = {
         "admitted": own["admitted"].fillna(pd.Series(coded.days("admitted"), dtype="M8[ns]")),
-        "origin": relabelled(np.where(stay >= 0, by_stay(days), origins(coded)), ORIGINS),
+        "origin": relabelled(
+            np.where(stay >= 0, by_stay(days), origins(coded)), [None, *ORIGINS[1:]]
+        ),
         "died": own["died"],
     }
     for name in {"sex", "age"}.intersection(stays):

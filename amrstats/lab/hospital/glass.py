@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from amrstats.checks import check_choice, check_columns, check_whole
+from amrstats.checks import as_list, check_choice, check_columns, check_whole
 from amrstats.errors import InputError
 from amrstats.lab.calls import results as states
 from amrstats.lab.calls.rules import judged
@@ -188,7 +188,7 @@ def to_glass(
     """
     check_whole("year", year)
     check_choice("batch", batch, [f"DS{number}" for number in range(1, 7)])
-    by = (by,) if isinstance(by, str) else tuple(by or ())
+    by = tuple(as_list(by))
     for name in by:
         check_choice("by", name, _STRATA)
     check_columns(isolates, "specimen", what="isolates")
@@ -264,7 +264,7 @@ def _cultures(coded: Coded, year: int) -> pd.DataFrame:
         }
     ).astype(object)
     table = table.fillna(dict.fromkeys(_STRATA.values(), "UNK")).assign(
-        _person=np.where(coded.patient < 0, -1 - np.arange(coded.size), coded.patient),
+        _person=coded.person,
         _day=coded.day,
         _grew=coded.organism.codes >= 0,
         _negative=without_growth(coded),

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import gammaincinv
 
-from amrstats.checks import check_choice, check_columns, check_level
+from amrstats.checks import as_list, check_choice, check_columns, check_level
 from amrstats.errors import InputError
 from amrstats.lab.coded import By, Coded
 from amrstats.lab.selection.first import controls, screening
@@ -39,7 +39,7 @@ class Cultures:
     """A table's cultures, each with its person and group. One with no patient is its own person."""
 
     def __init__(self, isolates: pd.DataFrame, by: By) -> None:
-        asked = [by] if isinstance(by, str) else list(by or [])
+        asked = as_list(by)
         if results := [name for name in asked if name in _RESULTS]:
             raise InputError(
                 f"A culture has no one {results[0]!r}, so it cannot be grouped by that. Add a "
@@ -54,7 +54,7 @@ class Cultures:
         # Underscores keep these apart from the user's columns.
         self.table = table.reindex(range(coded.size)).assign(
             organism=coded.organism,
-            _person=np.where(coded.patient < 0, -1 - np.arange(coded.size), coded.patient),
+            _person=coded.person,
             _day=coded.day,
             _year=coded.year,
         )[diagnostic(coded)]

@@ -18,6 +18,7 @@ from amrstats.lab.hospital.admissions import link_admissions
 from amrstats.lab.privacy import unquoted
 from amrstats.lab.report.layout import PARTS
 from amrstats.lab.report.parts import Year
+from amrstats.lab.selection.subsets import period_covered
 from amrstats.readers.stays import read_stays
 from amrstats.storage import PathLike
 from amrstats.tables.notes import is_simulated, notes_of
@@ -123,7 +124,7 @@ def laboratory_report(
     --------
     >>> report = amr.laboratory_report(amr.datasets.example_isolates(), year=2023)
     >>> report.period, report.tables["Organisms"]["organism"][0]
-    ('January to December 2023', 'Escherichia coli')
+    ('January 2023 to December 2023', 'Escherichia coli')
     """
     check_columns(isolates, "organism", "antibiotic", what=AS_READ)
     check_whole("suppress", suppress, 0)
@@ -159,7 +160,7 @@ def laboratory_report(
     }
     return LaboratoryReport(
         title or _title(data),
-        _period(data),
+        period_covered(data.coded, np.ones(data.coded.size, bool)),
         {name: int(count) for name, count in totals.items() if count is not None},
         tables,
         {
@@ -199,16 +200,6 @@ def _title(data: Year) -> str:
     if len(names) > _MOST_LABORATORIES:
         return f"Report of {len(names):,} laboratories"
     return ": ".join(filter(None, ["Laboratory report", ", ".join(names)]))
-
-
-def _period(data: Year) -> str:
-    """Name the months, and never a day, which may be one patient's."""
-    days, years = pd.Series(data.coded.day).dropna(), pd.Series(data.coded.year).dropna()
-    if len(days) < len(years) or days.empty:
-        return " to ".join(dict.fromkeys(f"{end:.0f}" for end in years.quantile([0, 1]).dropna()))
-    first, last = (f"{day.month_name()} {day.year}" for day in (days.min(), days.max()))
-    opening = first.removesuffix(f" {days.max().year}")
-    return last if first == last else f"{opening} to {last}"
 
 
 def _reasons(report: LaboratoryReport) -> list[str]:

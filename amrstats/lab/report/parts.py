@@ -17,13 +17,12 @@ from amrstats.lab.resistance.alerts import alerts
 from amrstats.lab.resistance.mics import mic_counts, mic_summary
 from amrstats.lab.resistance.phenotypes import phenotypes, priority_pathogens
 from amrstats.lab.selection.first import select
-from amrstats.lab.selection.origins import HOSPITAL, origins
+from amrstats.lab.selection.origins import HOSPITAL, ORIGINS, origins
 from amrstats.numerics.shares.intervals import exact_interval, share
 from amrstats.reference.antibiotics import antibiotic_order
 from amrstats.reference.breakpoints import DEFAULT_GUIDELINE, packaged_breakpoints
 from amrstats.reference.organisms import lineage
-from amrstats.reference.sites import specimen_name
-from amrstats.tables.labels import label_codes, relabelled
+from amrstats.tables.labels import relabelled
 from amrstats.tables.notes import notes_of
 
 PHENOTYPES = {
@@ -33,7 +32,6 @@ PHENOTYPES = {
     "carbapenem": "carbapenems",
 }
 SPECIMENS = {"All specimens": None, "Blood": "BLOOD", "Urine": "URINE"}
-_ORIGINS = ["unknown", "community", "hospital"]
 _MOST_DRAWN = 12
 
 
@@ -49,15 +47,13 @@ class Year:
 
     def __post_init__(self) -> None:
         self.coded = coded = Coded(self.cultures)
-        codes, written = coded.labels("specimen")
-        words = pd.Series(relabelled(codes, [specimen_name(str(name)) for name in written]))
-        codes, names = label_codes(words)
+        codes, names = coded.specimen_words()
         self.each = pd.DataFrame(
             {
                 "organism": coded.organism,
                 "specimen": relabelled(codes, list(map(_capitalised, names))),
                 "kind": specimens_of(coded),
-                "person": np.where(coded.patient < 0, -1 - np.arange(coded.size), coded.patient),
+                "person": coded.person,
                 "origin": origins(coded),
                 "negative": without_growth(coded),
                 "diagnostic": diagnostic(coded),
@@ -73,7 +69,7 @@ class Year:
         if not kept.any():
             raise InputError(f"There are no isolates{f' from {kind.lower()}' if kind else ''}.")
         rows = kept.to_numpy()[self.coded.isolate]
-        origin = relabelled(self.each["origin"].to_numpy(), _ORIGINS)[self.coded.isolate[rows]]
+        origin = relabelled(self.each["origin"].to_numpy(), ORIGINS)[self.coded.isolate[rows]]
         return self.cultures[rows].assign(origin=origin)
 
     def patients(self, *keys: str, kind: str | None = None) -> pd.Series:
@@ -141,7 +137,7 @@ class Year:
         rows = self.rows(kind)
         coded, found = Coded(rows), phenotypes(rows, inferred=True)
         tested = coded.each("antibiotic").notna().to_numpy()
-        found["person"] = np.where(coded.patient < 0, -1 - np.arange(coded.size), coded.patient)
+        found["person"] = coded.person
         found["origin"] = coded.each("origin").array
         return found[select(coded, "m39", tested=tested)].astype({"organism": str})
 
@@ -241,9 +237,10 @@ class Year:
         """Count patients as `incidence` does, by the origin of their first isolate from blood."""
         self._need_origins()
         blood = Coded(self.rows("BLOOD"))
-        person = np.where(blood.patient < 0, -1 - np.arange(blood.size), blood.patient)
         own = {"organism": blood.organism.astype(str), "origin": blood.each("origin").array}
-        first = pd.DataFrame(own).assign(person=person).iloc[np.argsort(blood.day, kind="stable")]
+        first = (
+            pd.DataFrame(own).assign(person=blood.person).iloc[np.argsort(blood.day, kind="stable")]
+        )
         first = first.drop_duplicates(["person", "organism"])
         return first.groupby(["organism", "origin"], observed=True).size().reset_index(name="n")
 
@@ -260,7 +257,7 @@ class Year:
         hidden = cases.index.difference(self._whole_groups(cases, ["organism"], "n").index)
         cases.loc[hidden, "n"] = -1
         table = cases.astype({"origin": str}).pivot(index="organism", columns="origin", values="n")
-        table = table.reindex(total.index, columns=[*_ORIGINS[1:], _ORIGINS[0]]).fillna(0)
+        table = table.reindex(total.index, columns=[*ORIGINS[1:], ORIGINS[0]]).fillna(0)
         table = table.mask(table < 0).astype("Int64").rename_axis(columns=None)
         table.insert(0, "patients", total)
         return self._shown(table.reset_index(), "patients")

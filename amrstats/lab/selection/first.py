@@ -5,14 +5,14 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from amrstats.checks import check_choice, check_whole
+from amrstats.checks import check_choice, check_columns, check_whole
 from amrstats.errors import InputError, Message
 from amrstats.lab.calls.results import CALL, R, Results, S
 from amrstats.lab.coded import Coded
 from amrstats.lab.selection.origins import origins
 from amrstats.lab.selection.subsets import Period
-from amrstats.reference.sites import is_control, is_screening, specimen_name
-from amrstats.tables.labels import combinations, distinct, label_codes, relabelled
+from amrstats.reference.sites import is_control, is_screening
+from amrstats.tables.labels import combinations
 from amrstats.tables.notes import inherit
 
 _MOST_YEARS = 8  # beyond which a slot for every year of every series takes too much room
@@ -111,9 +111,8 @@ def select(
         )
     keys = [coded.patient, coded.organism.codes, *([] if group is None else [group])]
     if rule == "glass" and "patient" in coded.table:
-        codes, names = distinct(coded.each("specimen"))
-        words = pd.Series(relabelled(codes, [specimen_name(str(name)) for name in names]))
-        keys += [label_codes(words)[0], origins(coded)]
+        check_columns(coded.table, "specimen", what="isolates")
+        keys += [coded.specimen_words()[0], origins(coded)]
     members = np.flatnonzero(eligible & ~nameless)
     series = combinations([key.take(members) for key in keys], sort=False)[0]
     day = coded.day[members]

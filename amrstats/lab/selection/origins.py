@@ -7,6 +7,7 @@ import numpy as np
 from amrstats.lab.coded import Coded
 
 UNKNOWN, COMMUNITY, HOSPITAL = range(3)
+ORIGINS = ["unknown", "community", "hospital"]
 # The day of admission is day 1. A specimen from a later day than this is of hospital origin.
 LAST_COMMUNITY_DAY = 2
 _COMMUNITY = re.compile(r"(?i)community|co$|out$|out-? ?patient|opd$")

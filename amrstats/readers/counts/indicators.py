@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from amrstats.readers.column_names import header_key
 from amrstats.readers.counts.labels import meaning
 from amrstats.reference.antibiotics import antibiotic_class, antibiotic_name, antibiotic_order
 
@@ -68,13 +69,13 @@ def pathogen_key(label: str) -> str:
 
 
 def specimen_key(label: str) -> str:
-    letters = _letters(label)
+    letters = header_key(label)
     found = (name for name, words in SPECIMENS.items() if re.fullmatch(words, letters))
     return next(found, meaning(label, "specimen"))
 
 
 def _drug_key(label: str) -> str:
-    letters = _letters(label)
+    letters = header_key(label)
     if name := _classes().get(letters):
         return name
     found = (name for name, words in _SYNONYMS.items() if re.fullmatch(words, letters))
@@ -89,8 +90,4 @@ def _drug_key(label: str) -> str:
 @lru_cache(maxsize=1)
 def _classes() -> dict[str, str]:
     names = filter(None, map(antibiotic_class, antibiotic_order()))
-    return {_letters(name): name for name in names}
-
-
-def _letters(label: str) -> str:
-    return re.sub(r"[\W_]+", "", label.casefold())
+    return {header_key(name): name for name in names}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from amrstats.checks import check_columns, listed
+from amrstats.checks import as_list, check_columns, listed
 from amrstats.errors import InputError
 from amrstats.readers.counts.indicators import SPECIMENS, specimen_key
 from amrstats.readers.counts.labels import parse_labels
@@ -121,7 +121,7 @@ def _named_strata(table: pd.DataFrame, columns: object) -> tuple[Mapping | None,
         return columns, []  # type: ignore[return-value]
     given = dict(columns)
     asked = given.pop("stratum")
-    names = [find_column(table, n) or n for n in ([asked] if isinstance(asked, str) else asked)]
+    names = [find_column(table, n) or n for n in as_list(asked)]
     check_columns(table, *names, what="The table")
     return given, names
 

@@ -13,7 +13,7 @@ from amrstats.readers.isolates.export import Options, Source, open_export, read_
 from amrstats.readers.isolates.several import joined
 from amrstats.readers.table import header_key
 from amrstats.reference.vocabulary import Codes
-from amrstats.tables.notes import SIMULATED, Notes, is_simulated
+from amrstats.tables.notes import Notes, is_simulated, mark
 
 Sources: TypeAlias = Source | Iterable[Source] | Mapping[str, Source | Iterable[Source]]
 
@@ -103,9 +103,7 @@ def read_exports(
         "columns": headers,
         "unread": list(dict.fromkeys(unread)),
     }
-    if is_simulated(isolates, *given):
-        isolates.attrs[SIMULATED] = True
-    return isolates
+    return mark(isolates, is_simulated(isolates, *given))
 
 
 def _placed(text: str, account: Account, files: int) -> str:
