@@ -39,7 +39,7 @@ class Memory:
             return self._kept[key]
 
 
-class Source(Memory):
+class OpenTable(Memory):
     """A table, under the names of its files."""
 
     def __init__(self, name: str, table: pd.DataFrame) -> None:
@@ -55,10 +55,10 @@ class Source(Memory):
 class Data:
     """Never changed in place, so an upload cannot reach another visitor."""
 
-    counts: Source | None = None
-    isolates: Source | None = None
-    breakpoints: Source | None = None
-    stays: Source | None = None
+    counts: OpenTable | None = None
+    isolates: OpenTable | None = None
+    breakpoints: OpenTable | None = None
+    stays: OpenTable | None = None
     guideline: str | None = DEFAULT_GUIDELINE
     simulated: bool = False
     columns: Mapping[str, str] = field(default_factory=dict)
@@ -72,8 +72,8 @@ class Data:
     def with_example(self) -> "Data":
         return replace(
             self,
-            counts=Source("the simulated example", amr.datasets.example_counts()),
-            isolates=Source("the simulated example", amr.datasets.example_isolates()),
+            counts=OpenTable("the simulated example", amr.datasets.example_counts()),
+            isolates=OpenTable("the simulated example", amr.datasets.example_isolates()),
             simulated=True,
         )
 
@@ -91,7 +91,7 @@ class Data:
         found = {}
         for kind in KINDS:
             if own := [file for file in files if file.kind == kind]:
-                found[kind] = Source(", ".join(file.name for file in own), read_together(own))
+                found[kind] = OpenTable(", ".join(file.name for file in own), read_together(own))
         simulated = is_simulated(*(source.table for source in found.values()))
         # A correction may have moved a file from one kind to the other.
         again = {id(file.content) for file in files}
@@ -112,14 +112,14 @@ class Data:
 
     def with_breakpoints(self, path: PathLike) -> "Data":
         table = amr.read_breakpoints(path, codes=self.codes)
-        data = replace(self, breakpoints=Source(Path(path).name, table), calls=Memory())
+        data = replace(self, breakpoints=OpenTable(Path(path).name, table), calls=Memory())
         if self.guideline in data.guidelines:
             return data
         # Among several, a guess would give calls that look right.
         return replace(data, guideline=data.guidelines[0] if len(data.guidelines) == 1 else None)
 
     def with_stays(self, path: PathLike) -> "Data":
-        return replace(self, stays=Source(Path(path).name, read_stays(path)), calls=Memory())
+        return replace(self, stays=OpenTable(Path(path).name, read_stays(path)), calls=Memory())
 
     def under(self, guideline: str) -> "Data":
         return replace(self, guideline=guideline)
@@ -137,30 +137,30 @@ class Data:
         return one_guideline(self.all_limits, self.guideline)
 
     @property
-    def laboratory(self) -> Source:
+    def laboratory(self) -> OpenTable:
         if self.isolates is None:
             raise InputError("This needs laboratory results. Upload a file of them.")
         return self.isolates
 
-    def interpreted(self) -> Source:
+    def interpreted(self) -> OpenTable:
         """The laboratory's results, with the guideline's call for every MIC and zone."""
         own = self.laboratory
         if not has_measurements(own.table):
             raise InputError(f"{own.name} holds calls, but no MICs or zones.")
         return self.calls.keep(
             self.guideline,
-            lambda: Source(own.name, amr.interpret_isolates(own.table, self.limits)),
+            lambda: OpenTable(own.name, amr.interpret_isolates(own.table, self.limits)),
         )
 
-    def called(self) -> Source:
+    def called(self) -> OpenTable:
         """The laboratory's own calls and, where it gives none, the guideline's."""
         own = self.laboratory
         if not has_measurements(own.table) or own.table["sir"].notna().all():
             return own
 
-        def call() -> Source:
+        def call() -> OpenTable:
             table = with_calls(own.table, self.limits)
             check_zone_limits(table, self.limits)
-            return Source(own.name, table)
+            return OpenTable(own.name, table)
 
         return self.calls.keep(("called", self.guideline), call)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import amrstats as amr
-from amrstats.dashboard.data import Data, Source
+from amrstats.dashboard.data import Data, OpenTable
 from amrstats.dashboard.remedies import for_visitors
 from amrstats.dashboard.view import SHARES, View
 from amrstats.errors import InputError, Message
@@ -78,7 +78,7 @@ def warn_of_gaps(view: View, isolates: pd.DataFrame, repeats: str) -> None:
         )
 
 
-def _counts(view: View, source: Source) -> None:
+def _counts(view: View, source: OpenTable) -> None:
     rows = counts = source.table
     # Neither datasets nor specimens are pooled: two of them may count the same isolates.
     for name, label in _SERIES.items():

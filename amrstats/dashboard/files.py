@@ -15,7 +15,7 @@ from amrstats.readers.counts.layouts import SPELLINGS
 from amrstats.readers.counts.read import Columns
 from amrstats.readers.files import split_path
 from amrstats.readers.isolates.columns import DESCRIPTIVE
-from amrstats.readers.isolates.export import Options
+from amrstats.readers.isolates.export import ExportOptions
 from amrstats.readers.isolates.read import read_exports
 from amrstats.readers.table import header_key
 from amrstats.storage import PathLike
@@ -97,7 +97,7 @@ def read_together(files: Sequence[File], *, negatives: bool = False) -> pd.DataF
         paths = [stack.enter_context(file.path()) for file in files]
         if files[0].kind == ISOLATES:
             options = [
-                Options(f.columns, f.dayfirst, f.codes, f.organism, negatives) for f in files
+                ExportOptions(f.columns, f.dayfirst, f.codes, f.organism, negatives) for f in files
             ]
             return read_exports(paths, options, labels)
         if labels is None:

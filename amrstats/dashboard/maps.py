@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 import amrstats as amr
-from amrstats.dashboard.data import Data, Source
+from amrstats.dashboard.data import Data, OpenTable
 from amrstats.dashboard.explore import levels
 from amrstats.dashboard.view import SHARES, View
 from amrstats.errors import InputError
@@ -108,7 +108,7 @@ def _graded(history: pd.DataFrame) -> str:
     return f"Grade in {last['year']}: {last['trust']}."
 
 
-def _source(data: Data) -> Source:
+def _source(data: Data) -> OpenTable:
     return data.counts or data.called()
 
 
@@ -125,7 +125,7 @@ def _estimates(view: View, data: Data) -> "Estimates":
     return source.keep(("estimates", reference), fit)
 
 
-def _counted(isolates: Source) -> pd.DataFrame:
+def _counted(isolates: OpenTable) -> pd.DataFrame:
     places = isolates.table.filter(["iso3", "country"]).drop_duplicates()
     if any(match_countries(names.astype(object)).notna().any() for _, names in places.items()):
         counts = amr.to_counts(isolates.table)

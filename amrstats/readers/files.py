@@ -43,7 +43,7 @@ _NOT_TABLES = {".pdf", ".doc", ".docx", ".md", ".html", ".xml", ".json", ".png",
 
 
 @dataclass(frozen=True)
-class Source:
+class InputFile:
     """A file, or a member of an archive, that can be read from the start more than once."""
 
     name: str
@@ -100,13 +100,13 @@ def split_path(path: PathLike) -> tuple[Path, str | None]:
     return file, part or None
 
 
-def sources(file: Path) -> list[Source]:
+def sources(file: Path) -> list[InputFile]:
     """List what may hold a table: the file itself, or the members of a zip."""
     check_size(file.name, file.stat().st_size)
     with file.open("rb") as stream:
         start = stream.read(4)
     if start.startswith(_GZIP):
-        return [Source(file.name, lambda: cast(IO[bytes], gzip.open(file)))]
+        return [InputFile(file.name, lambda: cast(IO[bytes], gzip.open(file)))]
     if start == _ZIP:
         with zipfile.ZipFile(file) as archive:
             members = archive.infolist()
@@ -115,8 +115,8 @@ def sources(file: Path) -> list[Source]:
             names = [m.filename for m in members if m.file_size and _may_be_table(m.filename)]
             if len(names) > MAX_MEMBERS:
                 raise InputError(f"{file.name} holds over {MAX_MEMBERS:,} files, the limit.")
-            return [Source(f"{file.name}::{n}", partial(_open_member, file, n)) for n in names]
-    return [Source(file.name, lambda: file.open("rb"), file)]
+            return [InputFile(f"{file.name}::{n}", partial(_open_member, file, n)) for n in names]
+    return [InputFile(file.name, lambda: file.open("rb"), file)]
 
 
 def check_size(name: str, size: int) -> None:

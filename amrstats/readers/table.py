@@ -11,7 +11,7 @@ from amrstats.errors import InputError, warn
 from amrstats.parallel import in_threads
 from amrstats.readers.column_names import find_column, header_key, match_columns, numbered
 from amrstats.readers.files import (
-    Source,
+    InputFile,
     reading,
     sources,
     split_path,
@@ -29,7 +29,7 @@ from amrstats.readers.header import (
 from amrstats.readers.io.cells import used
 from amrstats.readers.io.text import DelimitedText
 from amrstats.readers.io.typed import Typed, typed_column, typed_tables
-from amrstats.readers.io.workbooks import Sheet, sheets
+from amrstats.readers.io.workbooks import Worksheet, sheets
 from amrstats.readers.numbers import (
     as_labels,
     as_text,
@@ -50,7 +50,7 @@ __all__ = [
     "read_tables",
 ]
 
-_Page = DelimitedText | Sheet | Typed
+_Page = DelimitedText | Worksheet | Typed
 
 
 def read_table(
@@ -172,7 +172,7 @@ def read_data(
     return data
 
 
-def _pages(found: list[Source], part: str | None) -> list[_Page]:
+def _pages(found: list[InputFile], part: str | None) -> list[_Page]:
     if part is not None and (len(found) != 1 or "::" in found[0].name):
         member, _, sheet = part.partition("::")
         names = [source.name.partition("::")[2] for source in found]
@@ -248,7 +248,7 @@ def _breaks_off(body: Body, keep: np.ndarray) -> bool:
 
 
 def _columns(
-    page: DelimitedText | Sheet, at: int, body: Body, test: HeaderTest | None
+    page: DelimitedText | Worksheet, at: int, body: Body, test: HeaderTest | None
 ) -> tuple[dict[int, str], list[Cells], np.ndarray, list[str]]:
     """Return the titles by position, their columns, which rows are data, and notes on the rest."""
     first_row = at + 2

@@ -7,7 +7,7 @@ import pandas as pd
 
 from amrstats.checks import listed
 from amrstats.errors import InputError
-from amrstats.readers.files import Source, reading, sources, split_path
+from amrstats.readers.files import InputFile, reading, sources, split_path
 from amrstats.readers.table import read_table
 from amrstats.storage import PathLike
 
@@ -47,7 +47,7 @@ def read_unitigs(path: PathLike) -> pd.DataFrame:
     return pd.DataFrame(present.T, pd.Index(samples, name="sample"), unitigs, copy=False)
 
 
-def _as_written_by_tools(source: Source) -> tuple[list[str], list[str], np.ndarray] | None:
+def _as_written_by_tools(source: InputFile) -> tuple[list[str], list[str], np.ndarray] | None:
     """Read a bare matrix, sparing thousands of columns the general reader. None for any other."""
     with suppress(ValueError, StopIteration):
         header, *lines = filter(None, map(str.rstrip, source.content().decode("ascii").split("\n")))

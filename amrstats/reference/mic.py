@@ -46,7 +46,7 @@ SUMMED_DRUG = "Trimethoprim/sulfamethoxazole"
 SUMS = (10, 20, 40, 80, 160, 320, 640)
 
 
-class Reading(NamedTuple):
+class MicReading(NamedTuple):
     """The steps (or millimetres) that a result may be, or the problem with it."""
 
     text: str | None
@@ -100,7 +100,7 @@ def _is_plausible(value: float) -> bool:
     return 2.0**LOWEST_STEP <= value <= 2.0**HIGHEST_STEP
 
 
-def read_mic(value: object, *, summed: bool = False) -> Reading:
+def read_mic(value: object, *, summed: bool = False) -> MicReading:
     """Read one cell. Of a combination, the first drug counts.
 
     With `summed`, 20, 40, 80... are taken as trimethoprim plus sulfamethoxazole.
@@ -112,23 +112,23 @@ def read_mic(value: object, *, summed: bool = False) -> Reading:
     """
     text = _compact(value)
     if text in MISSING:
-        return Reading(None)
+        return MicReading(None)
     if _DATE.fullmatch(text):
-        return Reading(None, problem=DATE)
+        return MicReading(None, problem=DATE)
     if match := _MIC.fullmatch(text):
         sign, number = SIGNS[match[1]], _number(match[2])
         if summed and number in SUMS:
             number /= 20
         if _is_plausible(number):
-            return Reading(f"{sign}{number:g}", *_interval(sign, exact_step(number)))
+            return MicReading(f"{sign}{number:g}", *_interval(sign, exact_step(number)))
         if not sign and _DATE_SERIALS[0] < number < _DATE_SERIALS[1]:
-            return Reading(None, problem=DATE)
+            return MicReading(None, problem=DATE)
     elif match := _RANGE.fullmatch(text):
         first, last = _number(match[1]), _number(match[2])
         if first < last and _is_plausible(first) and _is_plausible(last):
             low, high = (math.ceil(exact_step(end)) for end in (first, last))
-            return Reading(f"{first:g}-{last:g}", low, high)
-    return Reading(None, problem=NOT_MIC)
+            return MicReading(f"{first:g}-{last:g}", low, high)
+    return MicReading(None, problem=NOT_MIC)
 
 
 class Mics(pd.Categorical):
@@ -156,18 +156,18 @@ def _place(text: str) -> tuple[float, int]:
     return float(re.split(r"(?<!e)-", number)[-1]), sign
 
 
-def read_zone(value: object) -> Reading:
+def read_zone(value: object) -> MicReading:
     """Read a zone's diameter. No zone at all, written 0 or <=6, is the disk's own 6 mm."""
     text = _compact(value)
     if text in MISSING:
-        return Reading(None)
+        return MicReading(None)
     if re.fullmatch(r"[0-9]\.[0-9]*e\+?0?[01]", text):  # a spreadsheet's 1.9E+01
         text = f"{float(text):g}"
     match = _ZONE.fullmatch(text)
     if not match or int(match[2]) > WIDEST_ZONE or 0 < int(match[2]) < 5:
-        return Reading(None, problem="not a zone")
+        return MicReading(None, problem="not a zone")
     sign, size = SIGNS[match[1]], max(int(match[2]), 6)
     if size == 6 and sign.startswith("<"):
         sign = ""
     low, high = _interval(sign, size)
-    return Reading(f"{sign}{size}", low, high - (sign == "<"))
+    return MicReading(f"{sign}{size}", low, high - (sign == "<"))

@@ -11,7 +11,7 @@ import pandas as pd
 from amrstats.checks import check_choice, check_level, check_whole, listed
 from amrstats.errors import InputError
 from amrstats.lab.antibiogram import display
-from amrstats.lab.antibiogram.shares import Shares
+from amrstats.lab.antibiogram.shares import AntibiogramData
 from amrstats.lab.calls.cases import uncalled
 from amrstats.lab.calls.results import (
     CALLS,
@@ -66,7 +66,7 @@ AUREUS = "Staphylococcus aureus"
 MRSA = f"{AUREUS} (MRSA)"
 
 
-class Antibiogram(Shares):
+class Antibiogram(AntibiogramData):
     """Shares susceptible, by organism and drug.
 
     Attributes

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from amrstats.errors import InputError
-from amrstats.lab.antibiogram.shares import Shares
+from amrstats.lab.antibiogram.shares import AntibiogramData
 from amrstats.reference.antibiotics import antibiotic_order
 from amrstats.reference.expected import expected_resistance
 from amrstats.storage import PathLike, atomic_path
@@ -36,10 +36,10 @@ _ON_PAGE = ["organism", "antibiotic", "tested", "S", "I", "R", "estimate", "lowe
 _SHARES = ["estimate", "lower", "upper", "share_resistant"]
 
 
-class Grid:
+class ShareGrid:
     """The table with a row for each group and organism, and a column for each drug."""
 
-    def __init__(self, result: Shares, table: pd.DataFrame | None = None) -> None:
+    def __init__(self, result: AntibiogramData, table: pd.DataFrame | None = None) -> None:
         table = result.shared() if table is None else table
         keys = table[[*result.by, "organism", "isolates"]]
         opens = ~keys.duplicated().to_numpy()
@@ -97,11 +97,11 @@ def _percent(share: float) -> str:
     return str(int(np.clip(np.floor(100 * share + 0.5), share > 0, 100 - (share < 1))))
 
 
-def title(result: Shares) -> str:
+def title(result: AntibiogramData) -> str:
     return f"{_MEASURES[result.intermediate]}, % of isolates tested"
 
 
-def key(result: Shares) -> str:
+def key(result: AntibiogramData) -> str:
     """Explain the marks that the table has."""
     table = result.shared().query("not expected")
     marks = {
@@ -117,25 +117,25 @@ def key(result: Shares) -> str:
     return "  ".join(text for text, used in marks.items() if used)
 
 
-def nothing_shown(result: Shares) -> str:
+def nothing_shown(result: AntibiogramData) -> str:
     return f"No group has {result.suppress} patients, so none is shown."
 
 
-def common_rows(result: Shares) -> pd.DataFrame:
+def common_rows(result: AntibiogramData) -> pd.DataFrame:
     """Return the rows of organisms that have enough isolates, or all if none has."""
     table = result.shared()
     enough = table["isolates"] >= result.minimum
     return table[enough] if enough.any() else table
 
 
-def as_text(result: Shares, table: pd.DataFrame | None = None) -> pd.DataFrame:
-    grid = Grid(result, table)
+def as_text(result: AntibiogramData, table: pd.DataFrame | None = None) -> pd.DataFrame:
+    grid = ShareGrid(result, table)
     cells = grid.text.copy()
     cells[grid.counted] += np.array([f" ({n:,})" for n in grid.tested[grid.counted]], object)
     return pd.DataFrame(cells, pd.MultiIndex.from_frame(grid.rows), grid.drugs)
 
 
-def summary(result: Shares) -> str:
+def summary(result: AntibiogramData) -> str:
     simulated = " (simulated data)" if result.simulated else ""
     rows = as_text(result, common_rows(result))
     text = rows.to_string(max_rows=40, max_cols=8) if len(rows) else nothing_shown(result)
@@ -145,17 +145,17 @@ def summary(result: Shares) -> str:
     )
 
 
-def fragment(result: Shares) -> str:
+def fragment(result: AntibiogramData) -> str:
     simulated = " (simulated data)" if result.simulated else ""
     table = as_text(result, common_rows(result)).to_html(max_rows=MOST_DRAWN)
     heading = f"<b>{escape(result.title)}</b>{simulated}<br>{title(result)}"
     return f"<p>{heading}</p>{table}<p>{key(result)}</p>"
 
 
-def draw(result: Shares) -> "Figure":
+def draw(result: AntibiogramData) -> "Figure":
     from amrstats.plots.heatmaps import share_heatmap
 
-    grid = Grid(result, common_rows(result))
+    grid = ShareGrid(result, common_rows(result))
     labels = grid.labels()
     rows = np.sort(np.argsort(-grid.rows["isolates"].to_numpy(), kind="stable")[:MOST_DRAWN])
     drugs = np.sort(np.argsort(-grid.tested[rows].sum(axis=0), kind="stable")[:MOST_DRAWN])
@@ -171,25 +171,25 @@ def draw(result: Shares) -> "Figure":
     return share_heatmap(frame(shares), frame(grid.text), title=heading, caption=caption)
 
 
-def write_figure(result: Shares, path: PathLike) -> None:
+def write_figure(result: AntibiogramData, path: PathLike) -> None:
     figure = draw(result)
     with atomic_path(path) as draft:
         figure.savefig(draft)
 
 
-def write_table(result: Shares, path: PathLike) -> None:
+def write_table(result: AntibiogramData, path: PathLike) -> None:
     from amrstats.reports.csv import write_csv
 
     write_csv(result.shared().assign(**{SIMULATED: True} if result.simulated else {}), path)
 
 
-def shared_uncalled(result: Shares) -> pd.DataFrame:
+def shared_uncalled(result: AntibiogramData) -> pd.DataFrame:
     """Return the measurements with no call, without the pairs that are too rare to show."""
     table = result.uncalled
     return table[table["results"] >= result.suppress] if len(table) else table
 
 
-def add_grids(section: "Section", result: Shares) -> None:
+def add_grids(section: "Section", result: AntibiogramData) -> None:
     """Add the shaded table of each group to a section of a page, in parts that fit on paper."""
     from amrstats.plots.heatmaps import share_colours
 
@@ -206,16 +206,16 @@ def add_grids(section: "Section", result: Shares) -> None:
         if result.by:
             named = zip(result.by, labels, strict=True)
             section.heading(", ".join(f"{name}: {_label(value)}" for name, value in named))
-        drugs = Grid(result, rows).drugs
+        drugs = ShareGrid(result, rows).drugs
         for part in np.array_split(drugs, math.ceil(len(drugs) / MOST_ACROSS)):
-            grid = Grid(result, rows[rows["antibiotic"].isin(part)])
+            grid = ShareGrid(result, rows[rows["antibiotic"].isin(part)])
             colours = share_colours(np.where(grid.few, np.nan, grid.estimate))
             section.template(
                 "amrstats.lab.antibiogram", "antibiogram.html", grid=grid, colours=colours
             )
 
 
-def write_page(result: Shares, path: PathLike) -> None:
+def write_page(result: AntibiogramData, path: PathLike) -> None:
     from amrstats.reports.page import Report
 
     counted = f"{result.counted:,} of {result.read:,} isolates are counted."
@@ -233,17 +233,17 @@ def write_page(result: Shares, path: PathLike) -> None:
     report.write(path)
 
 
-def write_workbook(result: Shares, path: PathLike) -> None:
+def write_workbook(result: AntibiogramData, path: PathLike) -> None:
     from amrstats.reports.excel import write_excel
 
     write_excel(sheets(result), path)
 
 
-def sheets(result: Shares) -> dict[str, "Sheet"]:
+def sheets(result: AntibiogramData) -> dict[str, "Sheet"]:
     """Return the sheets of the workbook, by name."""
     from amrstats.reports.excel import Sheet
 
-    grid = Grid(result)
+    grid = ShareGrid(result)
     cells = np.where(grid.expected, 0.0, np.where(grid.few, np.nan, grid.estimate))
     shares = pd.concat([grid.rows, pd.DataFrame(cells, columns=grid.drugs)], axis=1)
     heading = [result.title, title(result), *(["Simulated data."] if result.simulated else [])]
@@ -263,7 +263,7 @@ def sheets(result: Shares) -> dict[str, "Sheet"]:
     return found | ({"No call": Sheet(lacking)} if len(lacking) else {})
 
 
-WRITERS: dict[str, Callable[[Shares, PathLike], None]] = {
+WRITERS: dict[str, Callable[[AntibiogramData, PathLike], None]] = {
     ".html": write_page,
     ".xlsx": write_workbook,
     ".csv": write_table,

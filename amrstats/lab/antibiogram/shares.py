@@ -6,7 +6,7 @@ import pandas as pd
 
 
 @dataclass(frozen=True, repr=False)
-class Shares:
+class AntibiogramData:
     """The table, and how it was counted. `counted` of the `read` isolates are in it."""
 
     table: pd.DataFrame

@@ -22,7 +22,7 @@ from amrstats.reference.breakpoints import (
     disk_name,
 )
 from amrstats.reference.expected import expected_resistance
-from amrstats.reference.mic import DATE, SUMMED_DRUG, Reading, read_mic, read_zone
+from amrstats.reference.mic import DATE, SUMMED_DRUG, MicReading, read_mic, read_zone
 from amrstats.reference.names import as_antibiotics, as_organisms
 from amrstats.reference.organisms import lineage
 from amrstats.reference.sir import BETWEEN, CALLS
@@ -79,13 +79,13 @@ class Cases:
         rulings = [_ruling(book, *key) for key in zip(*examples, strict=True)]
 
         cell, values = distinct(self.rows[column])
-        read: Callable[..., Reading] = read_mic if method == "MIC" else read_zone
+        read: Callable[..., MicReading] = read_mic if method == "MIC" else read_zone
         readings = [read(value) for value in values]
         if method == "MIC" and SUMMED_DRUG in self.drugs.categories:
             readings += [read_mic(value, summed=True) for value in values]
             summed = (cell >= 0) & (self.drugs == SUMMED_DRUG)
             cell = np.where(summed, cell + np.int64(len(values)), cell)
-        readings.append(Reading(None))
+        readings.append(MicReading(None))
 
         calls, between, reasons = _calls(rulings, readings, pair, cell, SCALES[method])
         self._note_unread(column, readings, cell)
@@ -105,7 +105,7 @@ class Cases:
             ),
         }
 
-    def _note_unread(self, column: str, readings: list[Reading], cell: np.ndarray) -> None:
+    def _note_unread(self, column: str, readings: list[MicReading], cell: np.ndarray) -> None:
         for problem in sorted({reading.problem for reading in readings} - {""}):
             bad = np.array([reading.problem == problem for reading in readings])[cell]
             if bad.any():
@@ -194,7 +194,7 @@ def _ruling(book: Rulebook, organism: Any, drug: Any, site: Any, dose: Any = Non
 
 def _calls(
     rulings: list[Ruling],
-    readings: list[Reading],
+    readings: list[MicReading],
     pair: np.ndarray,
     cell: np.ndarray,
     scale: np.ndarray,

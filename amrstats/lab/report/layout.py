@@ -9,7 +9,7 @@ from amrstats.lab.antibiogram.cumulative import Antibiogram
 from amrstats.lab.report.parts import SPECIMENS, Year
 
 
-class Part(NamedTuple):
+class ReportPart(NamedTuple):
     """One table. `name` is also that of its sheet, and `text` may name `{least}`."""
 
     section: str
@@ -24,42 +24,49 @@ def _antibiogram(kind: str | None) -> Callable[[Year], Antibiogram]:
 
 _FIRST = "Each patient's first isolate of a species in a year counts."
 PARTS = [
-    Part("Cultures", "Specimens", Year.specimens, "Screening and quality control are left out."),
-    Part(
+    ReportPart(
+        "Cultures", "Specimens", Year.specimens, "Screening and quality control are left out."
+    ),
+    ReportPart(
         "Cultures",
         "Organisms",
         Year.organisms,
         "The number of patients with each organism. A number under {least} is not shown.",
     ),
-    *(Part("Antibiograms", name, _antibiogram(kind), _FIRST) for name, kind in SPECIMENS.items()),
-    Part("Antibiograms", "Results with no call", Year.uncalled, "These are in no share above."),
-    Part(
+    *(
+        ReportPart("Antibiograms", name, _antibiogram(kind), _FIRST)
+        for name, kind in SPECIMENS.items()
+    ),
+    ReportPart(
+        "Antibiograms", "Results with no call", Year.uncalled, "These are in no share above."
+    ),
+    ReportPart(
         "Resistance of concern",
         "Phenotypes",
         Year.phenotypes,
         f"{_FIRST} It is resistant to a class if it resists any member that was tested.",
     ),
-    Part(
+    ReportPart(
         "Resistance of concern",
         "Priority pathogens",
         Year.priorities,
         f"WHO's list of 2024, over all specimens. {_FIRST}",
     ),
-    Part(
+    ReportPart(
         "Resistance of concern",
         "Multidrug resistance",
         Year.multidrug,
         "First isolates, after Magiorakos (2012). Each is in one column only. Unknown means that "
         "too few drugs were tested to tell.",
     ),
-    Part(
+    ReportPart(
         "Bloodstream infections",
         "Incidence",
         Year.incidence,
         "Patients with each organism, per 100,000 patients who had a blood culture. A patient "
         "counts as resistant if any of their isolates was. Contaminants are not taken out.",
     ),
-    Part(
+    ReportPart(
         "Bloodstream infections",
         "Origin",
         Year.origins,
@@ -67,38 +74,38 @@ PARTS = [
         "the day of admission is day 1. Numbers under {least} are not shown, nor others from which "
         "they could be worked out.",
     ),
-    Part(
+    ReportPart(
         "Bloodstream infections",
         "Resistance by origin",
         Year.phenotypes_by_origin,
         f"Isolates from blood. {_FIRST}",
     ),
-    Part(
+    ReportPart(
         "Bloodstream infections",
         "Community origin",
         lambda year: year.rates("admissions", "community", 100_000),
         "Cases of community origin, per 100,000 admissions.",
     ),
-    Part(
+    ReportPart(
         "Bloodstream infections",
         "Hospital origin",
         lambda year: year.rates("patient-days", "hospital", 100_000),
         "Cases of hospital origin, per 100,000 patient-days.",
     ),
-    Part(
+    ReportPart(
         "Bloodstream infections",
         "Deaths",
         Year.deaths,
         "Deaths of any cause in the stay of the first isolate. They are not all due to the "
         "infection, and are not adjusted for how ill the patients were.",
     ),
-    Part(
+    ReportPart(
         "MICs",
         "MICs",
         Year.mics,
         f"The concentrations, in mg/L, that stop half and nine tenths of the isolates. {_FIRST}",
     ),
-    Part(
+    ReportPart(
         "Alerts",
         "Alerts",
         Year.alerts,

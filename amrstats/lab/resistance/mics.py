@@ -26,7 +26,7 @@ from amrstats.reference.breakpoints import (
     dilution,
     guideline_table,
 )
-from amrstats.reference.mic import SUMMED_DRUG, Reading, exact_step, read_mic
+from amrstats.reference.mic import SUMMED_DRUG, MicReading, exact_step, read_mic
 from amrstats.reference.names import as_antibiotics
 from amrstats.reference.organisms import lineage, organism_name
 from amrstats.reference.sites import SITES
@@ -186,7 +186,7 @@ def mic_counts(coded: Coded, kept: np.ndarray, group: np.ndarray) -> pd.DataFram
     coded.note_names(notes)
     cell, values = as_written(table["mic"])
     readings = [read_mic(value, summed=summed) for summed in (False, True) for value in values]
-    known = pd.DataFrame(readings, columns=list(Reading._fields)).rename(columns={"text": "mic"})
+    known = pd.DataFrame(readings, columns=list(MicReading._fields)).rename(columns={"text": "mic"})
     faulty = np.flatnonzero(known["problem"][: len(values)] != "")
     if len(faulty) and (unread := np.isin(cell, faulty)).any():
         shown = first_rows(table["mic"][unread])

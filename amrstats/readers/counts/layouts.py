@@ -104,7 +104,7 @@ RIS_CLASSES = {
 
 
 @dataclass
-class Layout:
+class CountsLayout:
     """A table with a row per count, and which of its columns plays which part."""
 
     name: str
@@ -136,7 +136,7 @@ def is_header(keys: list[str], columns: Mapping[str, str] | None) -> bool:
     return tidy or _ATLAS.issubset(keys) or _XMART.issubset(keys)
 
 
-def recognise(table: pd.DataFrame, columns: Mapping[str, str] | None) -> Layout:
+def recognise(table: pd.DataFrame, columns: Mapping[str, str] | None) -> CountsLayout:
     if table.empty:
         raise InputError("The table has no rows of data.")
     keys = set(map(header_key, table.columns))
@@ -147,17 +147,19 @@ def recognise(table: pd.DataFrame, columns: Mapping[str, str] | None) -> Layout:
     if keys >= _RESISTANCE_MAP:
         found = match_columns(table, SPELLINGS | {"percent": ["value"]}, columns)
         remark = "ResistanceMap counts intermediate isolates as resistant."
-        return Layout("ResistanceMap", table, found, [remark])
+        return CountsLayout("ResistanceMap", table, found, [remark])
     found = match_columns(table, SPELLINGS, columns)
     if keys >= _GLASS:
         return _glass(table, found)
     if keys >= _RIS:
         return _ris(table, found)
     named = list(columns or {})
-    return Layout("a tidy table", table, found, sure_of_percent="percent" in named, named=named)
+    return CountsLayout(
+        "a tidy table", table, found, sure_of_percent="percent" in named, named=named
+    )
 
 
-def _ris(table: pd.DataFrame, found: dict[str, str]) -> Layout:
+def _ris(table: pd.DataFrame, found: dict[str, str]) -> CountsLayout:
     untested = [name for name in table if header_key(name).startswith("unknownno")]
     table = table.drop(columns=untested)
     for part, name in [
@@ -167,13 +169,13 @@ def _ris(table: pd.DataFrame, found: dict[str, str]) -> Layout:
         if part in found:
             codes, labels = distinct(table[found[part]])
             table[found[part]] = relabelled(codes, [name(str(code)) or code for code in labels])
-    return Layout("a GLASS RIS file", table, found)
+    return CountsLayout("a GLASS RIS file", table, found)
 
 
-def _glass(table: pd.DataFrame, found: dict[str, str]) -> Layout:
+def _glass(table: pd.DataFrame, found: dict[str, str]) -> CountsLayout:
     # All isolates of the specimen, of any pathogen: neither a denominator nor a stratum.
     table = table.drop(columns=find_column(table, "TotalSpecimenIsolates") or [])
-    layout = Layout("WHO GLASS", table, found)
+    layout = CountsLayout("WHO GLASS", table, found)
     if "antibiotic" in found and "pathogen" in found:
         drug = table[found["antibiotic"]].astype(object)
         # The compiled file of 2022 has this name on the rows of the SDG indicator.
@@ -188,7 +190,7 @@ def _glass(table: pd.DataFrame, found: dict[str, str]) -> Layout:
     return layout
 
 
-def _atlas(table: pd.DataFrame) -> Layout:
+def _atlas(table: pd.DataFrame) -> CountsLayout:
     names = ["Population", "Indicator", "Time", "NumValue", "RegionCode", "RegionName"]
     found = match_columns(table, {name: [name] for name in names})
     places = {"iso3": "RegionCode", "country": "RegionName"}
@@ -217,10 +219,10 @@ def _atlas(table: pd.DataFrame) -> Layout:
     if (parts[0].str.contains("pneumoniae") & (parts[2] == "Penicillins")).any():
         remark += " The ECDC's headline figure for pneumococci and penicillin is I and R together."
     columns |= {name: name for name in SPELLINGS if name in wide and name not in columns}
-    return Layout("the ECDC Atlas", wide, columns, [remark], changes)
+    return CountsLayout("the ECDC Atlas", wide, columns, [remark], changes)
 
 
-def _xmart(table: pd.DataFrame) -> Layout:
+def _xmart(table: pd.DataFrame) -> CountsLayout:
     fields = {
         "iso3": ["DIM_GEO_CODE_ISO3"],
         "year": ["DIM_TIME"],
@@ -248,7 +250,7 @@ def _xmart(table: pd.DataFrame) -> Layout:
             changes.append(f"left out {over.sum():,} count(s) with more resistant than tested.")
         wide = wide[~over].assign(resistant=lambda w: w["resistant"].where(w["tested"].notna()))
     columns |= {name: name for name in ["tested", "resistant"] if name in wide}
-    return Layout("WHO GLASS (data service)", wide, columns, [], changes)
+    return CountsLayout("WHO GLASS (data service)", wide, columns, [], changes)
 
 
 def _is_blank(cells: pd.Series | pd.DataFrame) -> pd.Series | pd.DataFrame:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from amrstats.checks import first_rows, listed
 from amrstats.errors import InputError
-from amrstats.readers.counts.layouts import Layout
+from amrstats.readers.counts.layouts import CountsLayout
 from amrstats.readers.counts.resistance import percentages
 from amrstats.readers.counts.strata import is_derived
 from amrstats.readers.table import find_column, header_key, parse_numbers
@@ -33,7 +33,7 @@ _COUNTS = ("count", "n", "frequency", "freq", "cases", "isolates", "number of is
 _UNSAID = ("percent", "percentage", "proportion", "numerator")
 
 
-def by_outcome(layout: Layout) -> Layout:
+def by_outcome(layout: CountsLayout) -> CountsLayout:
     """Give each outcome a column, if some column's cells say what each row's number counts."""
     table, found = layout.table, layout.columns
     given = [part for part in ("resistant", "percent", "proportion") if part in found]
@@ -88,7 +88,7 @@ def _outcomes(cells: pd.Series) -> pd.Series | None:
     return outcome.astype(object)
 
 
-def _widened(layout: Layout, name: str, outcome: pd.Series) -> Layout:
+def _widened(layout: CountsLayout, name: str, outcome: pd.Series) -> CountsLayout:
     table, found = layout.table, dict(layout.columns)
     count = found.pop("resistant", None)
     share = found.get("percent") or found.get("proportion")

@@ -10,7 +10,7 @@ from amrstats.checks import as_list, check_columns, listed
 from amrstats.errors import InputError
 from amrstats.readers.counts.indicators import SPECIMENS, specimen_key
 from amrstats.readers.counts.labels import parse_labels
-from amrstats.readers.counts.layouts import Layout, recognise
+from amrstats.readers.counts.layouts import CountsLayout, recognise
 from amrstats.readers.counts.outcomes import by_outcome
 from amrstats.readers.counts.resistance import missing_column, tested_and_resistant
 from amrstats.readers.counts.strata import is_derived, repeats, strata_of
@@ -28,7 +28,7 @@ class Part:
     """`counts` has keys and numbers; `strata` has, for the same rows, the labels that part them."""
 
     source: str
-    layout: Layout
+    layout: CountsLayout
     counts: pd.DataFrame
     strata: pd.DataFrame
     #: The strata that the user named, which are summed without question.
@@ -102,7 +102,9 @@ def read_part(
     return Part(source, layout, counts, strata, named, [] if layout.publisher else unread)
 
 
-def _column_of_sources(layout: Layout, table: pd.DataFrame, counts: pd.DataFrame) -> str | None:
+def _column_of_sources(
+    layout: CountsLayout, table: pd.DataFrame, counts: pd.DataFrame
+) -> str | None:
     """Find a column that names who measured, if it gives some series more than one source."""
     free = table.drop(columns=list(layout.columns.values()))
     name = None if layout.publisher else find_column(free, *_SOURCES)
@@ -126,7 +128,7 @@ def _named_strata(table: pd.DataFrame, columns: object) -> tuple[Mapping | None,
     return given, names
 
 
-def _usable_rows(layout: Layout) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _usable_rows(layout: CountsLayout) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return the country, year and numbers of the rows that have them, and those rows whole."""
     table, found, notes = layout.table, layout.columns, []
     tested, resistant = tested_and_resistant(layout)

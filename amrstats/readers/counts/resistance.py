@@ -11,7 +11,7 @@ import pandas as pd
 
 from amrstats.checks import as_resistant_of_tested, first_rows, listed
 from amrstats.errors import InputError
-from amrstats.readers.counts.layouts import Layout
+from amrstats.readers.counts.layouts import CountsLayout
 from amrstats.readers.counts.strata import kind_of
 from amrstats.readers.table import header_key, parse_numbers
 
@@ -28,7 +28,7 @@ _NOT_SUSCEPTIBLE = (
 )
 
 
-def tested_and_resistant(layout: Layout) -> tuple[np.ndarray, np.ndarray]:
+def tested_and_resistant(layout: CountsLayout) -> tuple[np.ndarray, np.ndarray]:
     """Return both, with NaN where a row does not give them."""
     found = layout.columns
     counts = _outcome_counts(layout)
@@ -61,7 +61,7 @@ def tested_and_resistant(layout: Layout) -> tuple[np.ndarray, np.ndarray]:
     return trials, events
 
 
-def missing_column(layout: Layout, parts: list[str]) -> InputError:
+def missing_column(layout: CountsLayout, parts: list[str]) -> InputError:
     return InputError(
         f"There is no column for {listed(parts)}. The columns are "
         f"{listed(layout.table.columns, 20)}.",
@@ -71,14 +71,16 @@ def missing_column(layout: Layout, parts: list[str]) -> InputError:
     )
 
 
-def _count(layout: Layout, part: str) -> pd.Series:
+def _count(layout: CountsLayout, part: str) -> pd.Series:
     numbers = parse_numbers(layout.table[layout.columns[part]], whole=True)
     if (huge := numbers > _MOST_ISOLATES).any():
         raise InputError(f"Column {numbers.name!r} is too large: {first_rows(numbers[huge])}.")
     return numbers
 
 
-def _with_results(layout: Layout, counts: dict[str, pd.Series], total: pd.Series) -> pd.Series:
+def _with_results(
+    layout: CountsLayout, counts: dict[str, pd.Series], total: pd.Series
+) -> pd.Series:
     """Hold a total against its outcomes. One that is not headed "tested" may count all isolates."""
     if not counts.keys() >= {"susceptible", "resistant"}:
         return total
@@ -99,7 +101,7 @@ def _with_results(layout: Layout, counts: dict[str, pd.Series], total: pd.Series
     return total if stated else total.mask(fewer, called)
 
 
-def _outcome_counts(layout: Layout) -> dict[str, pd.Series]:
+def _outcome_counts(layout: CountsLayout) -> dict[str, pd.Series]:
     parts = [part for part in OUTCOMES if part in layout.columns]
     if {"tested", "susceptible", "resistant"} <= set(layout.columns):
         _check_not_percentages(layout, [part for part in parts if part != "nonsusceptible"])
@@ -119,7 +121,7 @@ def _outcome_counts(layout: Layout) -> dict[str, pd.Series]:
     return counts
 
 
-def _check_not_percentages(layout: Layout, parts: list[str]) -> None:
+def _check_not_percentages(layout: CountsLayout, parts: list[str]) -> None:
     names = [layout.columns[part] for part in parts]
     cells = layout.table[names]
     if all(map(pd.api.types.is_numeric_dtype, cells.dtypes)):
@@ -139,7 +141,7 @@ def _check_not_percentages(layout: Layout, parts: list[str]) -> None:
 
 
 def _resistant(
-    layout: Layout, counts: dict[str, pd.Series], share: str | None, tested: pd.Series
+    layout: CountsLayout, counts: dict[str, pd.Series], share: str | None, tested: pd.Series
 ) -> tuple[pd.Series, pd.Series]:
     """Return the column that the resistant isolates come from, and their number."""
     if "resistant" in counts or ("nonsusceptible" in counts and not share):
@@ -180,7 +182,7 @@ def _resistant(
     return percent, tested - counted if share == "percent_susceptible" else counted
 
 
-def _compare_with_share(layout: Layout, resistant: pd.Series, tested: pd.Series) -> None:
+def _compare_with_share(layout: CountsLayout, resistant: pd.Series, tested: pd.Series) -> None:
     if "percent" not in layout.columns:
         return
     cells = layout.table[layout.columns["percent"]]
@@ -207,7 +209,7 @@ def _agrees(count: pd.Series, percent: pd.Series, tested: pd.Series) -> bool:
     return bool(rows.any() and (abs(100 * count / tested - percent) < _ROUNDING)[rows].all())
 
 
-def _count_beside(layout: Layout, percent: pd.Series, tested: pd.Series) -> pd.Series | None:
+def _count_beside(layout: CountsLayout, percent: pd.Series, tested: pd.Series) -> pd.Series | None:
     """Find, whatever its header, the column of counts that the percentages were rounded from."""
     # Any small number agrees with small percentages, so then its header must suggest a count.
     telling = (percent > 2 * _ROUNDING).any()
@@ -227,7 +229,7 @@ def _count_beside(layout: Layout, percent: pd.Series, tested: pd.Series) -> pd.S
     return None
 
 
-def percentages(layout: Layout, part: str) -> pd.Series:
+def percentages(layout: CountsLayout, part: str) -> pd.Series:
     """Return a column of shares, from 0 to 100."""
     cells, signed = layout.table[layout.columns[part]], False
     if not pd.api.types.is_numeric_dtype(cells):

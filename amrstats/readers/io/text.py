@@ -17,7 +17,7 @@ from pyarrow import csv as arrow_csv
 
 from amrstats.errors import InputError
 from amrstats.parallel import in_threads
-from amrstats.readers.files import Source, check_shape, encoding_error
+from amrstats.readers.files import InputFile, check_shape, encoding_error
 from amrstats.readers.header import HEAD_ROWS, Body, Cells, Row, is_numeric
 from amrstats.readers.io.cells import categorical, tidy_row
 
@@ -36,7 +36,7 @@ _NOT_WESTERN = re.compile(
 class DelimitedText:
     """A text file, with its first rows parsed so that the header can be found."""
 
-    def __init__(self, source: Source, encoding: str | None) -> None:
+    def __init__(self, source: InputFile, encoding: str | None) -> None:
         self.name, self._source, self.notes = source.name, source, list[str]()
         sample, line_count, chunk, self._has_quotes = b"", 0, b"", False
         for chunk in source.chunks():

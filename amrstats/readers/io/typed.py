@@ -15,7 +15,7 @@ from pyarrow.parquet import ParquetFile
 
 from amrstats.checks import listed
 from amrstats.errors import InputError
-from amrstats.readers.files import Source, check_shape, check_size
+from amrstats.readers.files import InputFile, check_shape, check_size
 from amrstats.readers.io.cells import categorical, spelled, tidy_row, used
 
 # pandas' own reader of SAS files leaves dates as numbers.
@@ -39,7 +39,7 @@ class Typed:
         self.head = [tidy_row([x for x in titles if not x.startswith("__index_level_")])]
 
 
-def typed_tables(source: Source, kind: str, part: str | None) -> list[Typed]:
+def typed_tables(source: InputFile, kind: str, part: str | None) -> list[Typed]:
     """Open a file of one of these formats, or say how to convert it."""
     if kind == "SQLite":
         return _sqlite(source, part)
@@ -72,7 +72,7 @@ def _from_frame(frame: pd.DataFrame) -> pa.Table:
     )
 
 
-def _sqlite(source: Source, only: str | None) -> list[Typed]:
+def _sqlite(source: InputFile, only: str | None) -> list[Typed]:
     if source.path is None:
         raise InputError(f"{source.name} is a packed SQLite database. Unpack it first.")
     address = f"{source.path.resolve().as_uri()}?mode=ro"
@@ -98,7 +98,7 @@ def _sqlite(source: Source, only: str | None) -> list[Typed]:
     return tables
 
 
-def _parquet(source: Source) -> Typed:
+def _parquet(source: InputFile) -> Typed:
     file = ParquetFile(content := pa.py_buffer(source.content()))
     about, titles = file.metadata, file.schema_arrow.names
     check_shape(source.name, about.num_rows, about.num_columns)

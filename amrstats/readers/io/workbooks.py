@@ -11,14 +11,14 @@ from xlsxwriter.utility import xl_cell_to_rowcol, xl_rowcol_to_cell
 
 from amrstats.checks import listed
 from amrstats.errors import InputError
-from amrstats.readers.files import Source, check_shape, check_size
+from amrstats.readers.files import InputFile, check_shape, check_size
 from amrstats.readers.header import HEAD_ROWS, Body
 from amrstats.readers.io.cells import as_shown, categorical, spelled, tidy_row
 
 MAX_SHEET_CELLS = 50_000_000
 
 
-class Sheet:
+class Worksheet:
     """One sheet, with its first rows as text so that the header can be found."""
 
     separator = None
@@ -40,7 +40,7 @@ class Sheet:
         return Body([categorical(spelled(cells)) for cells in rows.T], len(rows))
 
 
-def sheets(source: Source, only: str | None) -> list[Sheet]:
+def sheets(source: InputFile, only: str | None) -> list[Worksheet]:
     """Read the visible sheets, or the one that is named."""
     content = source.content()
     if content.startswith(b"PK"):  # an .xls has at most 65,536 rows of 256 cells
@@ -57,7 +57,7 @@ def sheets(source: Source, only: str | None) -> list[Sheet]:
             raise InputError(f"{source.name} has no sheet {only!r}: {listed(book.sheet_names)}.")
     merges = b"opendocument" not in content[:100]
     return [
-        Sheet(
+        Worksheet(
             f"{source.name}::{name}" if len(book.sheet_names) > 1 else source.name,
             book.get_sheet_by_name(name, load_merged_cells=merges),
             merges,

@@ -8,7 +8,7 @@ import pandas as pd
 
 from amrstats.checks import listed
 from amrstats.errors import Message
-from amrstats.readers.isolates.layouts import Layout, layout_of
+from amrstats.readers.isolates.layouts import ExportLayout, layout_of
 from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.mic import MISSING
 from amrstats.reference.names import Match, call_meant, matcher
@@ -48,7 +48,7 @@ class Account:
         self.source: str = self.table.attrs["source"]
         self.repeated: list[str] = self.table.attrs.get("repeated_columns", [])
         self.notes += self.table.attrs["notes"]
-        self.layout: Layout = layout_of(self.table.columns)
+        self.layout: ExportLayout = layout_of(self.table.columns)
         own = {str(word).lower(): call_meant(to) for word, to in (self.codes or {}).items()}
         self.calls = {**self.layout.calls, **{w: c for w, c in own.items() if c is not None}}
         self.drug: Match = matcher(antibiotic_name, self.codes, self.layout.drugs)

@@ -55,7 +55,7 @@ _DENOMINATORS = set(map(header_key, SPELLINGS["tested"])) - {"n", "total", "isol
 
 
 @dataclass(frozen=True)
-class Options:
+class ExportOptions:
     """The arguments of `read_isolates`."""
 
     columns: Mapping[str, str] | None = None
@@ -65,7 +65,7 @@ class Options:
     negatives: bool = False
 
 
-def open_export(source: Source, options: Options) -> Account:
+def open_export(source: Source, options: ExportOptions) -> Account:
     """Read a file's cells, under one row of headers."""
     if isinstance(source, pd.DataFrame):
         table = as_cells(source)
@@ -84,7 +84,7 @@ def open_export(source: Source, options: Options) -> Account:
     return Account(age_and_sex(table), options.codes)
 
 
-def read_export(account: Account, options: Options) -> pd.DataFrame:
+def read_export(account: Account, options: ExportOptions) -> pd.DataFrame:
     """Read an export's results, and enter each column in the account."""
     assign_roles(account, options.columns)
     _refuse_counts(account)
@@ -120,7 +120,7 @@ def read_export(account: Account, options: Options) -> pd.DataFrame:
     return isolates
 
 
-def _results(account: Account, options: Options) -> Found:
+def _results(account: Account, options: ExportOptions) -> Found:
     for name in account.unread():
         marked = name == SIMULATED or (name in _ADDED and _was_ours(account))
         if marked or name in ("origin", "died", "negative"):

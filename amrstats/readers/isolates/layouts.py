@@ -19,7 +19,7 @@ def _codes(**drugs: str) -> Match:
 
 
 @dataclass(frozen=True)
-class Layout:
+class ExportLayout:
     """A file has this layout if `least` of its headers match `marks`, or one matches `proof`.
 
     `marks`, `not_drugs` and the values of `roles` are in the form that `header_key` gives.
@@ -38,9 +38,9 @@ class Layout:
     guideline: str | None = None
 
 
-GENERAL = Layout("general")
-INTERPRETED = Layout("amrstats", marks="isolate|antibiotic|breakpoint|reason", least=4)
-WHONET = Layout(
+GENERAL = ExportLayout("general")
+INTERPRETED = ExportLayout("amrstats", marks="isolate|antibiotic|breakpoint|reason", least=4)
+WHONET = ExportLayout(
     "WHONET",
     marks="rowidx|countrya|spec(num|date|type|code|reas)|orgtype|datedata|wardtype|pattype",
     least=4,
@@ -48,14 +48,14 @@ WHONET = Layout(
     drugs=whonet_antibiotic,
     organisms=whonet_organism,
 )
-VITEK = Layout(
+VITEK = ExportLayout(
     "VITEK 2",
     marks=r"\w+other(instrument|expertized)|bionumber|idconfidence|selectedbpinfectionsite",
     least=1,
     calls={"trm": ""},
     not_drugs=r"family\w*",
 )
-PHOENIX = Layout(
+PHOENIX = ExportLayout(
     "Phoenix",
     marks=r"micorconcentration|(expert|final)sir|(an|am|gm|cz|nn|fm|cc|va)(mic|interp|expert|final)",
     drugs=_codes(
@@ -64,7 +64,7 @@ PHOENIX = Layout(
     ),
     calls={"x": "", "n": ""},
 )  # fmt: skip
-MICROSCAN = Layout(
+MICROSCAN = ExportLayout(
     "MicroScan",
     marks=r"(as|pt|ts|cax|cft|cpe|crm)(mic|interp\w*)|\w+cim|\w+kclav\w*",
     drugs=_codes(
@@ -74,7 +74,7 @@ MICROSCAN = Layout(
     ),
     calls=dict.fromkeys(("esbl", "blee", "blse", "blac"), "R") | {"n/r": "", "tfg": ""},
 )  # fmt: skip
-NARMS = Layout(
+NARMS = ExportLayout(
     "NARMS",
     marks=r"[a-z]{3}(equiv|rslt|concl)|(axo|fis|cot)sign",
     roles={"isolate": "specimenid"},
@@ -82,7 +82,7 @@ NARMS = Layout(
     calls={"x": ""},
     guideline="CLSI",
 )
-ATLAS = Layout(
+ATLAS = ExportLayout(
     "ATLAS",
     marks=r"isolateid|study|speciality|inoutpatient|agegroup|amoxycillinclavulanatei?",
     least=4,
@@ -92,7 +92,7 @@ ATLAS = Layout(
 LAYOUTS = (INTERPRETED, VITEK, NARMS, WHONET, ATLAS, MICROSCAN, PHOENIX)
 
 
-def layout_of(headers: Iterable[str]) -> Layout:
+def layout_of(headers: Iterable[str]) -> ExportLayout:
     """Return the first layout that the headers bear out.
 
     >>> layout_of(["ORGANISM", "AMP_ND10"]).name, layout_of(["Organism", "AMP"]).name

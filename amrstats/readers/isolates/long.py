@@ -15,7 +15,7 @@ from amrstats.readers.isolates.layouts import INTERPRETED
 from amrstats.readers.isolates.mechanisms import TESTS, mechanism_named, outcomes
 from amrstats.readers.isolates.results import (
     Found,
-    Results,
+    ResultCells,
     assumed_kind,
     cell_texts,
     evidence,
@@ -58,7 +58,7 @@ def long_results(account: Account, *, own_calls: bool) -> Found:
     summed = np.asarray(drugs == SUMMED_DRUG).view(np.int8)
     signs = _signs(account)
     alone = given[-1][0] == "sir"
-    results, sources = Results(account), []
+    results, sources = ResultCells(account), []
     for role, header in given:
         column = table[header] if of_drugs is None else table[header].where(of_drugs)
         if role in signs:

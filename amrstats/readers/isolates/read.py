@@ -9,7 +9,7 @@ from amrstats.errors import InputError, Message
 from amrstats.readers.files import each
 from amrstats.readers.isolates.account import Account
 from amrstats.readers.isolates.columns import DESCRIPTIVE
-from amrstats.readers.isolates.export import Options, Source, open_export, read_export
+from amrstats.readers.isolates.export import ExportOptions, Source, open_export, read_export
 from amrstats.readers.isolates.several import joined
 from amrstats.readers.table import header_key
 from amrstats.reference.vocabulary import Codes
@@ -71,13 +71,13 @@ def read_isolates(
         raise InputError(f"There are {len(given)} files, but columns= has {len(mappings)} entries.")
     return read_exports(
         [source for _, source in given],
-        [Options(own, dayfirst, codes, organism, negatives) for own in mappings],
+        [ExportOptions(own, dayfirst, codes, organism, negatives) for own in mappings],
         [str(name) for name, _ in given] if isinstance(path, Mapping) else None,
     )
 
 
 def read_exports(
-    given: Sequence[Source], each_options: Sequence[Options], laboratories: list[str] | None
+    given: Sequence[Source], each_options: Sequence[ExportOptions], laboratories: list[str] | None
 ) -> pd.DataFrame:
     """Read each file in its own way, and join them."""
     parts, found, unread, headers = [], list[str](), list[str](), dict[str, str]()
@@ -140,7 +140,7 @@ def inspect_file(
     1    CIP  Ciprofloxacin call      2           1
     2    GNT                 NaN      2           0
     """
-    options = Options(columns, dayfirst, codes, organism)
+    options = ExportOptions(columns, dayfirst, codes, organism)
     account = open_export(each([path])[0], options)
     cells, problem = account.table.count(), None
     try:

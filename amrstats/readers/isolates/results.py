@@ -183,7 +183,7 @@ def read_cell(text: str, kind: str, drug: str, own: Mapping[str, str], *, declar
     return Cell(call, mic.text, problem=mic.problem)
 
 
-class Results:
+class ResultCells:
     """Every distinct cell of a file. Rows point at cells by number, and -1 is a blank."""
 
     def __init__(self, account: Account) -> None:

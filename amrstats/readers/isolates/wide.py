@@ -14,7 +14,7 @@ from amrstats.readers.isolates.account import Account, share
 from amrstats.readers.isolates.drug_headers import DrugColumn, drug_column
 from amrstats.readers.isolates.results import (
     Found,
-    Results,
+    ResultCells,
     assumed_kind,
     evidence,
     holds_signs,
@@ -55,7 +55,7 @@ class _Test(NamedTuple):
 
 
 @dataclass
-class _Line:
+class _DrugLine:
     """One test of one drug: its measurement, if any, and its calls by rank."""
 
     column: DrugColumn
@@ -79,7 +79,7 @@ def wide_results(account: Account) -> Found:
         if column.header not in account.read_as
         and (test := _as_test(account, signed.get(column.header, table[column.header]), column))
     ]
-    results = Results(account)
+    results = ResultCells(account)
     lines = _lines(account, tests, results)
     if not lines:
         if flags := [c.header for c in headers if c.known and c.header not in account.read_as]:
@@ -259,9 +259,9 @@ def _kinds(tests: list[_Test]) -> list[str]:
     ]
 
 
-def _lines(account: Account, tests: list[_Test], results: Results) -> list[_Line]:
+def _lines(account: Account, tests: list[_Test], results: ResultCells) -> list[_DrugLine]:
     """Read the columns, and put those of one test together."""
-    lines: list[_Line] = []
+    lines: list[_DrugLine] = []
     # Measurements go first, and MICs before zones, so that calls find them.
     ordered = sorted(
         zip(tests, _kinds(tests), strict=True),
@@ -287,7 +287,7 @@ def _lines(account: Account, tests: list[_Test], results: Results) -> list[_Line
             and (line.column.drug, column.rank in line.calls) == (column.drug, False)
             and column.method in ("", line.method)
         ]
-        line = free[0] if free else _Line(column, column.method if is_call else kind)
+        line = free[0] if free else _DrugLine(column, column.method if is_call else kind)
         lines += [] if free else [line]
         line.guideline = column.guideline or line.guideline
         if is_call:
