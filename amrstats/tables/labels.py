@@ -213,6 +213,16 @@ def combinations(
     return cell, first
 
 
+def equal_rows(columns: Iterable[pd.Series]) -> tuple[np.ndarray, np.ndarray]:
+    """Number the rows by their values as written, and give each number's first row."""
+    return combinations([_factorized(column)[0] for column in columns], sort=False)
+
+
+def constant(label: object, size: int) -> pd.Categorical:
+    """Give all rows one label. None is missing."""
+    return pd.Categorical([label]).repeat(size)
+
+
 def relabelled(codes: np.ndarray, labels: list) -> pd.Categorical:
     """Give each code its label. Labels may repeat, and None is missing."""
     positions, names = pd.factorize(pd.Series(labels, dtype=object), sort=True)

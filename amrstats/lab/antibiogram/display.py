@@ -12,7 +12,7 @@ import pandas as pd
 from amrstats.errors import InputError
 from amrstats.lab.antibiogram.shares import AntibiogramData
 from amrstats.reference.antibiotics import antibiotic_order
-from amrstats.reference.expected import expected_resistance
+from amrstats.reference.expected import expected_matrix
 from amrstats.storage import PathLike, atomic_path
 from amrstats.tables.notes import SIMULATED
 
@@ -58,9 +58,7 @@ class ShareGrid:
             cells[at] = table[column]
             return cells
 
-        resisted = [expected_resistance(name) for name in self.rows["organism"]]
-        expected = [[drug in own for drug in self.drugs] for own in resisted]
-        self.expected = np.array(expected, bool).reshape(len(self.rows), len(self.drugs))
+        self.expected = expected_matrix(self.rows["organism"], self.drugs)
         self.expected[at] = table["expected"]
         self.estimate, self.lower, self.upper = (
             np.where(self.expected, np.nan, spread(name, np.nan)) for name in _SHARES[:3]

@@ -21,7 +21,7 @@ from amrstats.reference.breakpoints import (
     describe,
     disk_name,
 )
-from amrstats.reference.expected import expected_resistance
+from amrstats.reference.expected import expected_matrix
 from amrstats.reference.mic import DATE, SUMMED_DRUG, MicReading, read_mic, read_zone
 from amrstats.reference.names import as_antibiotics, as_organisms
 from amrstats.reference.organisms import lineage
@@ -57,15 +57,11 @@ class Cases:
 
     def spread(self, values: pd.Categorical) -> pd.Categorical:
         """Give each result its case's value."""
-        codes = values.codes.take(self._case)
-        return pd.Categorical.from_codes(codes, dtype=values.dtype, validate=False)
+        return values.take(self._case)
 
     def expected(self) -> np.ndarray:
         """Mark the cases whose organism resists the drug by nature."""
-        drugs = self.drugs.categories.tolist()
-        marks = np.zeros((len(self.organisms.categories) + 1, len(drugs) + 1), bool)
-        for row, organism in zip(marks, self.organisms.categories.tolist(), strict=False):
-            row[:-1] = [drug in expected_resistance(organism) for drug in drugs]
+        marks = expected_matrix([*self.organisms.categories, None], [*self.drugs.categories, None])
         return marks[self.organisms.codes, self.drugs.codes]
 
     def interpret(self, column: str, table: pd.DataFrame, sites: pd.Categorical) -> Columns:

@@ -22,7 +22,7 @@ from amrstats.reference.names import as_antibiotics
 from amrstats.reference.sir import CALLS, as_calls, between_of
 from amrstats.reference.sites import SITES, specimen_site
 from amrstats.reference.vocabulary import Codes
-from amrstats.tables.labels import distinct, relabelled
+from amrstats.tables.labels import constant, distinct, relabelled
 from amrstats.tables.notes import inherit, notes_of
 
 EXPECTED = "resistance is expected: report as R"
@@ -169,14 +169,14 @@ def interpreted(
         no_mic = np.asarray(new["reason"] == NO_RESULT)
         no_mic = no_mic | (new["sir"].isna() & parts[1]["sir"].notna())
         new = {key: _where(no_mic, parts[1][key], new[key]) for key in new}
-    new["guideline"] = _repeated(name, len(rows))
+    new["guideline"] = constant(name, len(rows))
     unsettled = cases.unsettled(new, name)
     notes = cases.notes + unsettled + _disk_notes(new, cases, table)
     if "sir" in rows:
         keep = _keep_own(new, rows, isolates.attrs.get("guideline"), replace)
         if replace and keep.any():
             notes.append(f"{cases.copies[keep].sum():,} results keep the laboratory's own call.")
-        new["uncertain"] = _where(keep, _repeated(False, len(rows)), new["uncertain"])
+        new["uncertain"] = _where(keep, constant(False, len(rows)), new["uncertain"])
     if doubted := cases.copies[np.asarray(new["uncertain"], bool)].sum():
         notes.append(
             f"{doubted:,} results lie in EUCAST's area of technical uncertainty. They keep their "
@@ -188,7 +188,7 @@ def interpreted(
         notes += _caveat_notes(new, cases)
     misleading = cases.expected() & new["sir"].isin(["S", "SDD", "I"])
     if misleading.any():
-        new["reason"] = _where(misleading, _repeated(EXPECTED, len(rows)), new["reason"])
+        new["reason"] = _where(misleading, constant(EXPECTED, len(rows)), new["reason"])
         notes += replace * [
             f"{cases.copies[misleading].sum():,} results are S or I, though the organism resists "
             "the drug by nature. The column 'reason' marks them."
@@ -207,10 +207,10 @@ def _keep_own(new: Columns, rows: pd.DataFrame, earlier: str | None, replace: bo
     own = as_calls(rows["sir"]).array
     codes, words = distinct(rows["sir"])
     between = relabelled(codes, list(map(between_of, words)))
-    own = _where(between.notna(), _repeated("NI", len(rows)), own)
+    own = _where(between.notna(), constant("NI", len(rows)), own)
     before = {key: pd.Categorical(rows[key]) for key in _OF_A_CALL if key in rows}
     before["between"] = _where(between.notna(), between, before.get("between", between))
-    before.setdefault("guideline", _repeated(earlier, len(rows)))
+    before.setdefault("guideline", constant(earlier, len(rows)))
     if "reported" not in rows:
         new["reported"] = own
     elif replace and "breakpoint" in rows:
@@ -219,7 +219,7 @@ def _keep_own(new: Columns, rows: pd.DataFrame, earlier: str | None, replace: bo
         reported = as_calls(rows["reported"]).array
         stale = earlier_call & (own.codes != reported.codes)
         own = _where(stale, reported, own)
-        before = {key: _where(stale, _repeated(None, len(rows)), before[key]) for key in before}
+        before = {key: _where(stale, constant(None, len(rows)), before[key]) for key in before}
     # A range that the guideline's limits cut through does not overrule the laboratory.
     open_range = np.asarray(new["sir"] == "NI")
     definite = own.notna() & np.asarray(own != "NI")
@@ -227,7 +227,7 @@ def _keep_own(new: Columns, rows: pd.DataFrame, earlier: str | None, replace: bo
     keep |= definite & (open_range | (not replace))
     new["sir"] = _where(keep, own, new["sir"]).set_categories(CALLS)
     for key in ("guideline", "between", "caveat"):
-        new[key] = _where(keep, before.get(key, _repeated(None, len(rows))), new[key])
+        new[key] = _where(keep, before.get(key, constant(None, len(rows))), new[key])
     return keep
 
 
@@ -295,7 +295,7 @@ def with_calls(
     found = interpret_isolates(isolates.assign(**blanked), table, site=site, replace=False)
     found = found.assign(**{key: isolates[key].array for key in blanked})
     for key in ("reason", "breakpoint"):
-        earlier = pd.Categorical(isolates[key]) if key in isolates else _repeated(None, len(found))
+        earlier = pd.Categorical(isolates[key]) if key in isolates else constant(None, len(found))
         found[key] = _where(waiting.to_numpy(), found[key].array, earlier)
     found.attrs["notes"] = list(dict.fromkeys([*notes_of(isolates), note, *notes_of(found)]))
     return found
@@ -307,12 +307,7 @@ def _sites(rows: pd.DataFrame, site: str | None) -> pd.Categorical:
         return relabelled(places, [specimen_site(str(name)) for name in specimens])
     if site is not None:
         check_choice("site", site, SITES)
-    return _repeated(site, len(rows))
-
-
-def _repeated(value: Any, size: int) -> pd.Categorical:
-    one = pd.Categorical([value])
-    return pd.Categorical.from_codes(one.codes.repeat(size), dtype=one.dtype, validate=False)
+    return constant(site, len(rows))
 
 
 def _where(mask: np.ndarray, chosen: pd.Categorical, other: pd.Categorical) -> pd.Categorical:
@@ -338,7 +333,7 @@ def _aligned(**given: Any) -> pd.DataFrame:
     if any(not other.equals(index) and other.isin(index).all() for other in indexes[1:]):
         raise InputError("The Series hold the same rows in different orders. Sort them alike.")
     columns = {
-        name: many[name].array if name in many else _repeated(value, size)
+        name: many[name].array if name in many else constant(value, size)
         for name, value in given.items()
     }
     return pd.DataFrame(columns, index=index, copy=False)

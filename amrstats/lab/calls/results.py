@@ -24,7 +24,7 @@ from amrstats.lab.coded import AS_READ, Coded, as_written
 from amrstats.reference.antibiotics import antibiotic_class
 from amrstats.reference.breakpoints import NOT_ALONE as NOT_ALONE_CAVEAT
 from amrstats.reference.breakpoints import caveated_drugs, newest_caveat
-from amrstats.reference.expected import expected_resistance
+from amrstats.reference.expected import expected_matrix
 from amrstats.reference.names import as_antibiotics
 from amrstats.reference.sir import BETWEEN, INTERMEDIATE, between_of, call_of
 from amrstats.reference.sites import specimen_site, unsuitable
@@ -184,8 +184,7 @@ class Results:
 
         Its last row, which -1 finds, is for no organism.
         """
-        resisted = [*map(expected_resistance, self.coded.organism.categories), frozenset()]
-        return np.array([[drug in own for drug in self.drugs] for own in resisted], bool)
+        return expected_matrix([*self.coded.organism.categories, None], self.drugs)
 
     def of(self, drug: str) -> np.ndarray:
         """Return a drug's row, to read or to change; all NONE if it has none."""

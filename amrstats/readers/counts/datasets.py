@@ -8,7 +8,8 @@ import pandas as pd
 from amrstats.checks import check_choice, listed
 from amrstats.readers.counts.indicators import BLOOD, MRSA, indicator, pathogen_key, specimen_key
 from amrstats.readers.counts.labels import UNSPECIFIED
-from amrstats.tables.labels import combinations, distinct, find_labels
+from amrstats.readers.counts.parts import keys_of
+from amrstats.tables.labels import combinations, distinct, equal_rows, find_labels
 
 # One publisher may drop a few isolates that another keeps, and round shares to whole percentages.
 _TESTED_WITHIN = 0.02
@@ -39,7 +40,7 @@ def one_label_each(
     reference = reference_of(counts, reference)
     counts = _with_blood(counts, notes)
     first = counts["dataset"] == reference if reference else pd.Series(True, counts.index)
-    keys = _keys(counts)
+    keys = keys_of(counts)
 
     def relabel(part: str, by: list[str], key: Callable[..., object]) -> None:
         cell, example = _cells(counts, by)
@@ -92,13 +93,8 @@ def _with_blood(counts: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     return counts
 
 
-def _keys(counts: pd.DataFrame) -> list[str]:
-    names = ("dataset", "iso3", "year", "specimen", "pathogen", "antibiotic")
-    return [name for name in names if name in counts]
-
-
 def _cells(counts: pd.DataFrame, by: list[str]) -> tuple[np.ndarray, np.ndarray]:
-    return combinations([distinct(counts[name])[0] for name in by if name in counts], sort=False)
+    return equal_rows(counts[name] for name in by if name in counts)
 
 
 def _drugs(counts: pd.DataFrame) -> pd.DataFrame:

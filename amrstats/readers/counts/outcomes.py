@@ -12,7 +12,7 @@ from amrstats.readers.counts.layouts import CountsLayout
 from amrstats.readers.counts.resistance import percentages
 from amrstats.readers.counts.strata import is_derived
 from amrstats.readers.table import find_column, header_key, parse_numbers
-from amrstats.tables.labels import combinations, distinct, relabelled
+from amrstats.tables.labels import distinct, equal_rows, relabelled
 
 _OUTCOMES = {
     "nonsusceptible": r"ns|no[nt]s(uscep|ensit)\w+|ir|ri|iandr|randi|"
@@ -98,7 +98,7 @@ def _widened(layout: CountsLayout, name: str, outcome: pd.Series) -> CountsLayou
         count = find_column(table, "value")
     numeric = {name, count, share, total}
     keys = [c for c in table if c not in numeric and (c in found.values() or not is_derived(c))]
-    row, first = combinations([distinct(table[key])[0] for key in keys], sort=False)
+    row, first = equal_rows(table[key] for key in keys)
 
     tested = parse_numbers(table[total], whole=True) if total else None
     # A denominator is the same in each outcome's row. What is not counts that outcome.

@@ -17,7 +17,7 @@ from amrstats.readers.counts.strata import is_derived, repeats, strata_of
 from amrstats.readers.counts.years import check_years
 from amrstats.readers.keys import parse_countries, parse_years
 from amrstats.readers.table import find_column
-from amrstats.tables.labels import distinct, relabelled
+from amrstats.tables.labels import constant, distinct, relabelled
 
 LABELS = ["specimen", "pathogen", "antibiotic"]
 _SOURCES = ("source", "data source", "network", "programme", "program", "study", "database")
@@ -85,7 +85,7 @@ def read_part(
         counts["dataset"], merged = parse_labels(table[name], "dataset")
         respelt += merged
     if dataset is not None and ("dataset" not in counts or counts["dataset"].nunique() == 1):
-        counts["dataset"] = relabelled(np.zeros(len(counts), np.int8), [dataset])
+        counts["dataset"] = constant(dataset, len(counts))
     further = table.drop(columns=list(layout.columns.values()))
     strata = strata_of(further, counts["iso3"], named)
     try:

@@ -7,6 +7,7 @@ guideline or a method, may list the same isolates twice.
 import re
 from collections.abc import Collection
 from itertools import combinations as pairs_of
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from amrstats.checks import listed
 from amrstats.errors import InputError
 from amrstats.readers.table import header_key
 from amrstats.reference.countries import match_countries
-from amrstats.tables.labels import combinations, distinct, relabelled, spelling
+from amrstats.tables.labels import combinations, distinct, equal_rows, relabelled, spelling
 from amrstats.tables.notes import SIMULATED
 
 TOTAL = "total"
@@ -60,8 +61,8 @@ _DERIVED = re.compile(
     rf"selective|{SIMULATED}"
 )
 _BAND = re.compile(r"(?P<under>[<≤]=?|under)?(?P<a>\d+)(?:(?:-|–|to|<)(?P<b>\d+)|(?P<on>\+|<))?")
-# Labels of which the first may or may not take in the second.
-_NESTED = [(r"inpatients?", r"icu|intensivecare")]
+# The first may or may not take in the second.
+_INPATIENTS, _INTENSIVE = re.compile(r"inpatients?"), re.compile(r"icu|intensivecare")
 # The ages that these words cover by any definition.
 _AGE_WORDS = {r"child(ren)?|pa?ediatrics?": (2, 12), r"adults?": (21, 60)}
 _MONTHS = re.compile(r"jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec")
@@ -122,7 +123,7 @@ def repeats(
     counts: pd.DataFrame, keys: list[str], strata: pd.DataFrame, others: pd.DataFrame
 ) -> np.ndarray:
     """Mark exact repeats, and refuse other rows that no stratum tells apart."""
-    cell, first = _groups(*(counts[key] for key in keys), *(strata[name] for name in strata))
+    cell, first = equal_rows([*(counts[key] for key in keys), *(strata[name] for name in strata)])
     repeated = first[cell] != np.arange(len(cell))
     if not repeated.any():
         return repeated
@@ -157,7 +158,7 @@ def summed(
     counts: pd.DataFrame, keys: list[str], strata: pd.DataFrame, named: Collection[str]
 ) -> tuple[pd.DataFrame, list[str]]:
     """Use each key's total row, or else the sum of its rows."""
-    key, first = _groups(*(counts[key] for key in keys))
+    key, first = equal_rows(counts[key] for key in keys)
     if len(first) == len(counts):
         return counts, []
     shared = np.bincount(key)[key] > 1
@@ -185,10 +186,6 @@ def summed(
 
 def _varies(labels: pd.Series, first: np.ndarray) -> bool:
     return bool((labels.array.codes != labels.array.codes[first]).any())
-
-
-def _groups(*columns: pd.Series) -> tuple[np.ndarray, np.ndarray]:
-    return combinations([distinct(column)[0] for column in columns], sort=False)
 
 
 class _Split:
@@ -307,15 +304,8 @@ def _overlapping(labels: list[str], kind: str | None) -> list[tuple[str, str]]:
             for (one, a), (other, b) in pairs_of(bands.items(), 2)
             if a[0] < b[1] and b[0] < a[1]
         ]
-    keys = {label: header_key(label) for label in labels}
-    return [
-        (one, other)
-        for outer, inner in _NESTED
-        for one in labels
-        if re.fullmatch(outer, keys[one])
-        for other in labels
-        if re.fullmatch(inner, keys[other])
-    ]
+    wide = [label for label in labels if _INPATIENTS.fullmatch(header_key(label))]
+    return list(product(wide, (x for x in labels if _INTENSIVE.fullmatch(header_key(x)))))
 
 
 def _months(label: str) -> tuple[float, float] | None:

@@ -20,7 +20,7 @@ from amrstats.reference.names import as_organisms, matcher
 from amrstats.reference.organisms import MIXED, is_listed, organism_name
 from amrstats.reference.sites import is_control
 from amrstats.reference.whonet import whonet_organism
-from amrstats.tables.labels import combinations, distinct, one_spelling, relabelled
+from amrstats.tables.labels import combinations, constant, distinct, one_spelling, relabelled
 
 _BLANKS = ["NA", "N/A", "n/a", "NULL", "null", "NaN", "nan", "-", "?", "."]
 _DAY_OR_MONTH_FIRST = re.compile(r"\d\d?([-/.])\d\d?\1(\d\d){1,2}\b")
@@ -50,7 +50,7 @@ def written_organisms(account: Account, organism: str | None) -> pd.Series:
                 "Leave out organism=.",
                 code="organism_given",
             )
-        names = pd.Series(relabelled(np.zeros(len(account.table), np.int8), [organism]))
+        names = pd.Series(constant(organism, len(account.table)))
     elif roles.keys() & {"organism", "genus"}:
         names = account.cells("organism" if "organism" in roles else "genus")
     else:
@@ -61,7 +61,7 @@ def written_organisms(account: Account, organism: str | None) -> pd.Series:
         account.organism = matcher(organism_name, account.codes, whonet_organism)
     if not roles.keys() & {"genus", "serotype"}:
         return names
-    blank = relabelled(np.zeros(len(names), np.int8), [None])
+    blank = constant(None, len(names))
     parts = [account.cells(r).array if r in roles else blank for r in ("genus", "serotype")]
     case, first = combinations([names.array.codes, *(part.codes for part in parts)])
     texts = zip(*(cell_texts(part[first]) for part in (names.array, *parts)), strict=True)

@@ -40,7 +40,7 @@ from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.names import matcher
 from amrstats.reference.vocabulary import Codes
 from amrstats.storage import PathLike
-from amrstats.tables.labels import distinct, relabelled
+from amrstats.tables.labels import constant, distinct
 from amrstats.tables.notes import SIMULATED
 
 Source: TypeAlias = PathLike | pd.DataFrame
@@ -110,7 +110,7 @@ def read_export(account: Account, options: ExportOptions) -> pd.DataFrame:
     if "guideline" in about:
         results.pop("guideline", None)
     elif account.layout.guideline:
-        about["guideline"] = relabelled(np.zeros(len(isolate), np.int8), [account.layout.guideline])
+        about["guideline"] = constant(account.layout.guideline, len(isolate))
     first = {"isolate": isolate, "organism": about.pop("organism")}
     about |= _other_columns(account, {*first, *results, *about}, named)
     if len(rows) != len(isolate) or (drugs is None and (rows != np.arange(len(rows))).any()):

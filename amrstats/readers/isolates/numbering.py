@@ -62,13 +62,8 @@ def _gather(
         part.codes if isinstance(part, pd.Categorical) else np.asarray(part).view(np.int64)
         for part in [*identifiers.values(), strains, *(about[r] for r in _IDENTITY if r in about)]
     ]
-    # An isolate's results mostly lie together, so only the first row of each run is looked up.
-    opens = np.ones(len(drugs), bool)
-    opens[1:] = np.any([key[1:] != key[:-1] for key in keys], axis=0)
-    starts = np.flatnonzero(opens)
-    firsts = [key[starts] for key in keys]
-    codes = [pd.factorize(key)[0] if key.dtype == np.int64 else key for key in firsts]
-    numbers = np.repeat(combinations(codes, sort=False)[0], np.diff(starts, append=len(drugs)))
+    codes = [pd.factorize(key)[0] if key.dtype == np.int64 else key for key in keys]
+    numbers = combinations(codes, sort=False)[0]
     # With no number for the specimen, a drug that comes again begins another isolate.
     own = [part.codes < 0 for role, part in identifiers.items() if role != "isolate_number"]
     unnumbered = np.all([*own, np.ones(len(drugs), bool)], axis=0)
