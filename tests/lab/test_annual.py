@@ -48,7 +48,7 @@ def test_the_report_has_every_part_and_no_patient(tmp_path):
     for content in (re.sub(r'base64,[^"]*', "", page), sheets):
         assert not re.search("MRN0|Zzyzx|Qwfp|Maternity|Cervix|gonorrhoeae|2024-0", content)
         assert all(name in content for name in ("Incidence", "Hospital origin", "Deaths", "MICs"))
-    assert "February to August 2024" in page
+    assert "February 2024 to August 2024" in page
     assert not re.search(r'(src|href)="http', page)
     assert len(list((tmp_path / "out/glass").iterdir())) == 2
 
