@@ -11,8 +11,6 @@ import pytest
 import amrstats as amr
 from amrstats.storage import Saved
 
-pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
-
 HERE = Path(__file__).parent
 KEPT = {
     "regression": HERE / "models/saved/random.amr",
@@ -80,6 +78,7 @@ def damage(saved, rng):
 
 def test_any_damage_to_a_member(file, monkeypatch):
     whole, rng, refused = Saved.read(file), random.Random(0), 0
+    assert repr(amr.load(file))
     for _ in range(ROUNDS):
         damage(saved := copy.deepcopy(whole), rng)
         monkeypatch.setattr(Saved, "read", lambda _, saved=saved: saved)

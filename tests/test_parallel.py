@@ -13,7 +13,6 @@ import amrstats as amr
 from amrstats.parallel import parallel_map
 
 distributed = pytest.importorskip("distributed")
-pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
 
 
 def counts():

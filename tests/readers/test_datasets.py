@@ -125,3 +125,10 @@ def test_a_remark_on_a_drug_does_not_spread_to_another_pathogen():
     }
     with pytest.warns(amr.DataWarning, match="as 'Oxacillin'"):
         assert set(amr.read_counts(counts)["antibiotic"]) == {"Oxacillin"}
+
+
+def test_a_label_that_we_know_is_the_original_of_its_copies():
+    labels = ["A1", "Fluoroquinolones", "A2"]
+    counts = tidy_counts(pd.concat([series("E. coli", label) for label in labels]))
+    origin = repeated_rows(counts)
+    assert counts["antibiotic"][origin < 0].tolist() == ["Fluoroquinolones"] * 2

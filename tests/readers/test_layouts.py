@@ -6,8 +6,6 @@ import pytest
 
 import amrstats as amr
 
-pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
-
 LAYOUTS = {
     "breakpoints": (
         amr.read_breakpoints,
@@ -30,6 +28,14 @@ LAYOUTS = {
 ODD = ["", "NA", "-", "0", "-1", "1e999", "1;5", "<=", "é", '"', "2020", "9" * 30, "World", "()"]
 
 
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_the_unedited_layout_is_read(layout, tmp_path):
+    read, text = LAYOUTS[layout]
+    (tmp_path / "a.csv").write_text(text, encoding="utf-8")
+    assert len(read(tmp_path / "a.csv")) >= 2
+
+
+@pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")  # an edit may earn any note
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_any_edit(layout, tmp_path):
     (read, text), rng, outcomes = LAYOUTS[layout], random.Random(0), set()

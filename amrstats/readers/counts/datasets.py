@@ -98,14 +98,17 @@ def _cells(counts: pd.DataFrame, by: list[str]) -> tuple[np.ndarray, np.ndarray]
 
 
 def _drugs(counts: pd.DataFrame) -> pd.DataFrame:
-    """Return each row's pair and class as numbers, and whether its label is a class's."""
+    """Return each row's pair and class as numbers, and mark classes and unknown labels."""
     pair, example = _cells(counts, ["specimen", "pathogen", "antibiotic"])
     found = [
         indicator(*labels) for labels in counts.iloc[example][["pathogen", "antibiotic"]].to_numpy()
     ]
     classes = pd.factorize(pd.Series([one.drug_class for one in found]))[0]
     is_class = np.array([one.antibiotic == one.drug_class for one in found])
-    return pd.DataFrame({"pair": pair, "class": classes[pair], "is_class": is_class[pair]})
+    unknown = np.array([not one.is_known for one in found])
+    return pd.DataFrame(
+        {"pair": pair, "class": classes[pair], "is_class": is_class[pair], "unknown": unknown[pair]}
+    )
 
 
 def counterparts(counts: pd.DataFrame) -> pd.DataFrame:
@@ -142,13 +145,14 @@ def repeated_rows(counts: pd.DataFrame, reference: str | None = None) -> np.ndar
 
     A row repeats another of its country, year and pathogen if it is the same count in another
     dataset, an equal count for a drug of its class, or part of a whole series that is equal. The
-    original is the reference's, then that of the pair with the most rows, then a drug's.
+    original is the reference's, then a known label's, then that of the pair with the most rows,
+    then a drug's.
     """
     rows = _drugs(counts)
     reference = reference_of(counts, reference)
     foreign = counts["dataset"].to_numpy() != reference if reference else np.zeros(len(rows), bool)
     uses = np.bincount(rows["pair"])[rows["pair"]]
-    order = np.lexsort((rows["pair"], rows["is_class"], -uses, foreign))
+    order = np.lexsort((rows["pair"], rows["is_class"], -uses, rows["unknown"], foreign))
     rank = np.argsort(order)
 
     equal = _cells(counts, ["iso3", "year", "specimen", "pathogen", "tested", "resistant"])[0]

@@ -42,6 +42,10 @@ class Indicator(NamedTuple):
     antibiotic: str
     drug_class: str
 
+    @property
+    def is_known(self) -> bool:
+        return self.drug_class in {MRSA, *_classes().values()} or self.antibiotic in _SYNONYMS
+
 
 @lru_cache(maxsize=8192)
 def indicator(pathogen: str, antibiotic: str) -> Indicator:
