@@ -21,6 +21,7 @@ from amrstats.numerics.glm.random_effects import RandomEffects, RandomTerm
 from amrstats.numerics.glm.regression import Estimate, Problem, fit
 from amrstats.numerics.glm.smallsample.joint import joint_test
 from amrstats.parallel import one_thread
+from amrstats.tables.notes import inherit
 
 # Past these degrees of freedom, the likelihood ratio's chi-squared is as good as F.
 _MANY_DF = 200
@@ -64,8 +65,10 @@ def anova(*fits: Regression, data: pd.DataFrame | None = None) -> pd.DataFrame:
         _check_testable(one)
     with one_thread():
         if len(fits) == 1:
-            return _drop_each(fits[0], fits[0].sample(data).problem)
-        return _in_turn(sorted(fits, key=lambda one: one.n_params), data)
+            table = _drop_each(fits[0], fits[0].sample(data).problem)
+        else:
+            table = _in_turn(sorted(fits, key=lambda one: one.n_params), data)
+    return inherit(table, fits[0].table(data))
 
 
 def _in_turn(ordered: list[Regression], data: pd.DataFrame | None) -> pd.DataFrame:

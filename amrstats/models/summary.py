@@ -91,14 +91,15 @@ def random_parts(spec: Specification, tidy: pd.DataFrame) -> list[Part]:
 
 def heading(spec: Specification, totals: Totals, kind: str = "regression") -> list[str]:
     """State the model and its data."""
+    data = "Simulated data" if spec.simulated else "Data"
     if spec.family == "mic":
         title = "Regression on log2 MICs as intervals; coefficients are in doubling dilutions"
-        return [title, f"Formula: {spec.formula}", f"Data: {totals.rows:,.0f} MICs"]
+        return [title, f"Formula: {spec.formula}", f"{data}: {totals.rows:,.0f} MICs"]
     family = "Beta-binomial" if spec.dispersion.terms else "Binomial"
     lines = [f"{family} {kind}, {spec.link} link", f"Formula: {spec.formula}"]
     counted = f"{totals.events:,.0f} resistant of {totals.trials:,.0f}"
     rows = "rows" if spec.weights is None else f"rows, weighted by {spec.weights}"
-    lines.append(f"Data: {totals.rows:,.0f} {rows}; {counted}")
+    lines.append(f"{data}: {totals.rows:,.0f} {rows}; {counted}")
     if spec.trials is None:
         treated = "dropped" if spec.intermediate == "drop" else f"counted as {spec.intermediate}"
         lines.append(f"Event: 1, True or R; any I or SDD is {treated}")
