@@ -6,6 +6,7 @@ import pytest
 from scipy import special, stats
 
 import amrstats as amr
+from amrstats.numerics.glm.newton import Local, maximise
 
 
 def patients(count, seed):
@@ -147,3 +148,28 @@ def test_croatias_acinetobacter_is_as_resistant_as_it_reports(shared):
     with pytest.warns(amr.DataWarning, match="rho is fixed at 0"):
         fit = amr.bbglm("resistant ~ 1 + (1 | iso3)", rows, "tested")
     assert fit.predict(croatia).item() == pytest.approx(0.984, abs=0.005)
+
+
+def test_large_groups_far_apart_keep_laplaces_approximation():
+    rng = np.random.default_rng(0)
+    country, drug = np.repeat(np.arange(10), 12), np.tile(np.repeat(np.arange(4), 3), 10)
+    eta = rng.normal(size=10)[country] + 3 * rng.normal(size=(10, 4))[country, drug]
+    rows = pd.DataFrame({"country": country, "drug": drug, "tested": 500})
+    rows["resistant"] = rng.binomial(500, special.expit(eta))
+    fit = amr.logistic("resistant ~ 1 + (1 | country/drug)", rows, trials="tested")
+    assert fit.converged and not fit.spec.quadrature
+    assert fit.tidy(component="random")["estimate"].iloc[1] > 2
+
+
+def test_newton_settles_when_the_hessian_is_half_the_true_one():
+    class Bowl:
+        noise = 0.01  # as for tiers
+
+        def __call__(self, point):
+            return Local(-point @ point, -2 * point, np.eye(1))
+
+        def reach(self, point, step):
+            return 0
+
+    summit = maximise(Bowl(), np.ones(1))
+    assert summit.converged and summit.point == pytest.approx([0], abs=1e-6)

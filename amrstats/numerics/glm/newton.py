@@ -62,6 +62,12 @@ def maximise(
             step, cuts = step / 3, cuts + 1
             if cuts > MAX_CUTS:
                 return Summit(point, here.value, here.information, False)
+        # A Hessian that is only approximate can swing from one side of the peak to the other.
+        ahead, behind = here.gradient @ step, -there.gradient @ step
+        if behind > ahead / 2 and there.value < here.value + objective.noise:
+            shorter = step * ahead / (ahead + behind)
+            if (between := objective(point + shorter)).value >= there.value - objective.noise:
+                step, there = shorter, between
         point, here = point + step, there
     return Summit(point, here.value, here.information, False)
 

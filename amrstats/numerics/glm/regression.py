@@ -26,6 +26,8 @@ _LAPLACE_ERROR, _LAPLACE_LOSS = 0.5, 0.05
 _SMALL_TERM = 0.01
 # Among other terms quadrature is slow, so below an SD of 1 it must gain a standard error's worth.
 _TIERED_LOSS = 0.5
+# So it must at any SD if under this share of rows are all or nothing, for their groups are large.
+_FEW_PURE = 0.25
 
 
 @dataclass(frozen=True)
@@ -156,15 +158,17 @@ def _better_in_tiers(problem: Problem, estimate: Estimate) -> Estimate | None:
     point = point_of(
         exact, estimate.start._replace(theta=estimate.theta[random.theta_slices[finest]])
     )
-    if point[-1] < 2:
+    large = problem.family.one_sided.mean() < _FEW_PURE
+    if large or point[-1] < 2:
         if np.abs(exact.next_terms(point)).max() < _SMALL_TERM:
             return None
         there, laplace = exact(point), LaplaceLikelihood(exact.problem, exact.mean)(point)
         error = there.gradient - laplace.gradient
         inverse = np.linalg.pinv(there.information, hermitian=True, rtol=1e-9)
-        if abs(error @ inverse @ error) / 2 <= (_TIERED_LOSS if point[-1] < 1 else _LAPLACE_LOSS):
+        allowed = _TIERED_LOSS if large or point[-1] < 1 else _LAPLACE_LOSS
+        if abs(error @ inverse @ error) / 2 <= allowed:
             return None
-    better = fit(replace(problem, quadrature=True))
+    better = fit(replace(problem, quadrature=True), estimate.start if large else None)
     return better if better.converged or not estimate.converged else None
 
 
