@@ -9,7 +9,7 @@ from amrstats.storage import PathLike, Saved
 # A file names only its kind; which code rebuilds it is decided here.
 _RESTORERS = {
     "bayesian regression": "amrstats.models.bayes.results:restore",
-    "components": "amrstats.estimation.components:restore",
+    "components": "amrstats.estimation.profiles.components:restore",
     "mic regression": "amrstats.models.mic.results:restore",
     "estimates": "amrstats.estimation.results:restore",
     "regression": "amrstats.models.results:restore",

@@ -9,7 +9,7 @@ import re
 import sys
 
 import amrstats as amr
-from amrstats.estimation.components import PACKAGED
+from amrstats.estimation.profiles.components import PACKAGED
 
 # Series that the World Bank republishes under their makers' terms, or may: whole families go.
 OTHER_TERMS = re.compile(

@@ -9,9 +9,9 @@ from amrstats.dashboard.data import Data, OpenTable
 from amrstats.dashboard.explore import levels
 from amrstats.dashboard.view import SHARES, View
 from amrstats.errors import InputError
-from amrstats.estimation.report import add_maps
+from amrstats.estimation.report.page import add_maps
+from amrstats.estimation.report.trust import describe_trust, what_not_to_use
 from amrstats.estimation.survey import Pair
-from amrstats.estimation.trust import describe_trust, what_not_to_use
 from amrstats.plots.atlas import VIEWS
 from amrstats.plots.yearly import yearly_plot
 from amrstats.readers.counts.datasets import reference_of

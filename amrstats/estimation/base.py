@@ -13,16 +13,22 @@ from scipy import special
 
 from amrstats.checks import check_choice, check_level, check_whole
 from amrstats.errors import DataWarning, InputError
-from amrstats.estimation import grades, scoring, tables
+from amrstats.estimation import tables
+from amrstats.estimation.checking import grades, scoring
+from amrstats.estimation.checking.validation import (
+    CountryValidation,
+    quick_check,
+    scorable,
+    validate,
+)
+from amrstats.estimation.decisions.joint import By, Joint
+from amrstats.estimation.decisions.priorities import Priorities, overall_priorities, priorities
+from amrstats.estimation.decisions.trends import Trend, trend
 from amrstats.estimation.hierarchical.method import Hierarchical
 from amrstats.estimation.intervals import Grid
-from amrstats.estimation.joint import By, Joint
-from amrstats.estimation.priorities import Priorities, overall_priorities, priorities
 from amrstats.estimation.stepwise.method import Stepwise
 from amrstats.estimation.survey import Pair, Survey, as_years, span_text
 from amrstats.estimation.testing import testing_bias
-from amrstats.estimation.trends import Trend, trend
-from amrstats.estimation.validation import CountryValidation, quick_check, scorable, validate
 from amrstats.parallel import one_thread
 from amrstats.tables.notes import SIMULATED, inherit
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from amrstats.checks import as_numbers, check_columns, first_rows, listed
 from amrstats.errors import InputError
-from amrstats.estimation.profiles import Profiles
+from amrstats.estimation.profiles.scores import Profiles
 from amrstats.readers.keys import parse_countries, parse_years
 from amrstats.reference.countries import country_table
 from amrstats.tables.labels import spelling

@@ -7,11 +7,11 @@ import pandas as pd
 
 from amrstats.checks import check_choice, check_level, check_whole, listed
 from amrstats.errors import InputError, Message, warn
-from amrstats.estimation.components import Components
 from amrstats.estimation.covariates import Covariates, tidy_covariates
 from amrstats.estimation.hierarchical import profile_prior
 from amrstats.estimation.hierarchical.method import TESTING, Hierarchical, Settings
-from amrstats.estimation.profiles import Profiles, as_profiles
+from amrstats.estimation.profiles.components import Components
+from amrstats.estimation.profiles.scores import Profiles, as_profiles
 from amrstats.estimation.results import Estimates
 from amrstats.estimation.stepwise.method import Stepwise
 from amrstats.estimation.survey import LEAST_COUNTRIES, Survey, as_years

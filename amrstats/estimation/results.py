@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from amrstats.estimation.base import BaseEstimates
+from amrstats.estimation.checking.validation import CountryValidation, scorable
 from amrstats.estimation.saving import as_saved, restored_fit
-from amrstats.estimation.validation import CountryValidation, scorable
 from amrstats.storage import PathLike, Saved
 
 if TYPE_CHECKING:
-    from amrstats.estimation.brief import Brief
+    from amrstats.estimation.report.brief import Brief
 
 
 class Estimates(BaseEstimates):
@@ -30,7 +30,7 @@ class Estimates(BaseEstimates):
 
     def brief(self, country: str, *, seed: int = 0) -> "Brief":
         """Make two pages on one country, by its name or code, to `.write()` as PDF or HTML."""
-        from amrstats.estimation.brief import brief
+        from amrstats.estimation.report.brief import brief
 
         return brief(self, country, seed)
 
@@ -45,7 +45,7 @@ class Estimates(BaseEstimates):
 
         It shows the `validation` given, or else runs the default one.
         """
-        from amrstats.estimation.report import build_report
+        from amrstats.estimation.report.page import build_report
 
         if validation is None and scorable(self.survey).any():
             validation = self.validate(n_jobs=n_jobs)

@@ -7,7 +7,7 @@ from amrstats.estimation.covariates import Covariates
 from amrstats.estimation.hierarchical.fit import Fit
 from amrstats.estimation.hierarchical.method import Hierarchical, Settings
 from amrstats.estimation.hierarchical.series import Sites
-from amrstats.estimation.profiles import Profiles
+from amrstats.estimation.profiles.scores import Profiles
 from amrstats.estimation.stepwise.method import Stepwise
 from amrstats.estimation.survey import Survey
 from amrstats.parallel import one_thread

@@ -9,7 +9,7 @@ import pandas as pd
 
 from amrstats.checks import listed, suggestion
 from amrstats.errors import InputError
-from amrstats.estimation.profiles import Profiles
+from amrstats.estimation.profiles.scores import Profiles
 from amrstats.estimation.surface import Scenario, Surface
 from amrstats.readers.counts.datasets import repeated_rows
 from amrstats.readers.counts.indicators import BLOOD, indicator, pathogen_key, specimen_key

@@ -10,7 +10,7 @@ from amrstats.checks import as_counts, as_numbers, check_choice, check_columns
 from amrstats.errors import InputError
 from amrstats.estimation.hierarchical.method import TESTING, Hierarchical
 from amrstats.estimation.intervals import Grid
-from amrstats.estimation.similarity import Experience
+from amrstats.estimation.profiles.similarity import Experience
 from amrstats.estimation.stepwise.method import Stepwise
 from amrstats.estimation.surface import Scenario
 from amrstats.estimation.survey import LEAST_COUNTRIES, Method, Pair, Survey

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import amrstats as amr
-from amrstats.estimation.indicators import Scaling, indexed_panel
+from amrstats.estimation.profiles.indicators import Scaling, indexed_panel
 
 SCALES = pytest.mark.parametrize("scale", ["rank", "standard"])
 

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import amrstats as amr
-from amrstats.estimation import grades
-from amrstats.estimation.findings import sdg_pairs
+from amrstats.estimation.checking import grades
+from amrstats.estimation.report.findings import sdg_pairs
 from amrstats.reference.countries import population
 from amrstats.reference.who_regions import WHO_REGION
 

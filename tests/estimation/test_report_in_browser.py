@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import amrstats as amr
-from amrstats.estimation.report import build_report
+from amrstats.estimation.report.page import build_report
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import amrstats as amr
-from amrstats.estimation.priorities import Errors
+from amrstats.estimation.decisions.priorities import Errors
 from amrstats.reference.countries import population
 
 COLUMNS = ["iso3", "year", "pathogen", "antibiotic", "tested", "resistant"]

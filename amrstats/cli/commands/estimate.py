@@ -66,7 +66,7 @@ def command(
     """Estimate resistance in every country, with maps and a report."""
     import amrstats as amr
     from amrstats.checks import check_choice
-    from amrstats.estimation.output import MAP_FORMATS, write_estimates
+    from amrstats.estimation.report.output import MAP_FORMATS, write_estimates
     from amrstats.readers.table import read_data
     from amrstats.reports.csv import write_csv
     from amrstats.storage import Output

@@ -15,7 +15,7 @@ from amrstats.estimation.hierarchical.predict import Posterior
 from amrstats.estimation.hierarchical.series import Sites
 from amrstats.estimation.hierarchical.shared_years import SharedYears
 from amrstats.estimation.hierarchical.structure import Cells, Structure
-from amrstats.estimation.similarity import kernels, novelty
+from amrstats.estimation.profiles.similarity import kernels, novelty
 from amrstats.estimation.surface import Scenario, Surface
 from amrstats.estimation.survey import SAMPLE, Pair, Survey
 from amrstats.estimation.testing import country_rates

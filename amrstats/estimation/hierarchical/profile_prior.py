@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from amrstats.estimation.profiles import as_profiles
+from amrstats.estimation.profiles.scores import as_profiles
 from amrstats.estimation.survey import Survey
 from amrstats.reference.countries import country_table
 

@@ -15,8 +15,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from amrstats.estimation.checking.validation import richer_classes
 from amrstats.estimation.survey import SAMPLE, Pair, Survey
-from amrstats.estimation.validation import richer_classes
 from amrstats.numerics.shares.intervals import normal_quantile
 from amrstats.reference.countries import country_table
 

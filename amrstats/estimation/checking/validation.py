@@ -10,7 +10,7 @@ import pandas as pd
 
 from amrstats.checks import check_choice, check_whole
 from amrstats.errors import InputError
-from amrstats.estimation import scoring
+from amrstats.estimation.checking import scoring
 from amrstats.estimation.hierarchical.method import Hierarchical
 from amrstats.estimation.stepwise.method import Stepwise
 from amrstats.estimation.survey import LEAST_COUNTRIES, SAMPLE, Survey

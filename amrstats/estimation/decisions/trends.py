@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from amrstats.estimation.joint import By, Joint
+from amrstats.estimation.decisions.joint import By, Joint
 from amrstats.estimation.survey import Pair, Survey
 from amrstats.reference.countries import CLASSIFICATION_YEAR, country_table
 from amrstats.reference.who_regions import REGION_NAMES

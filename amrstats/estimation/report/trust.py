@@ -1,11 +1,11 @@
 """How far a set of estimates can be trusted, in plain words."""
 
 from amrstats.estimation.base import BaseEstimates
-from amrstats.estimation.grades import FAILED, UNTESTED, verdicts
+from amrstats.estimation.checking.grades import FAILED, UNTESTED, verdicts
+from amrstats.estimation.checking.scoring import named
+from amrstats.estimation.checking.validation import CountryValidation
 from amrstats.estimation.hierarchical.method import Hierarchical
-from amrstats.estimation.scoring import named
 from amrstats.estimation.survey import LEAST_COUNTRIES, SAMPLE
-from amrstats.estimation.validation import CountryValidation
 from amrstats.reports.page import Section
 
 _LEAST_FOR_A_VERDICT = 10

@@ -11,10 +11,8 @@ from scipy import special
 
 from amrstats.checks import check_choice
 from amrstats.errors import InputError
-from amrstats.estimation import findings
 from amrstats.estimation.base import BaseEstimates
-from amrstats.estimation.findings import percent, with_range
-from amrstats.estimation.grades import (
+from amrstats.estimation.checking.grades import (
     CONTRADICTED,
     GRADES,
     MEASURED,
@@ -22,6 +20,8 @@ from amrstats.estimation.grades import (
     probit_moments,
     width_95,
 )
+from amrstats.estimation.report import findings
+from amrstats.estimation.report.findings import percent, with_range
 from amrstats.estimation.survey import Pair
 from amrstats.numerics.probit import empirical_probit
 from amrstats.reference.countries import country_codes, country_table

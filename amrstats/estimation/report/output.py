@@ -9,8 +9,8 @@ from typing import Any
 import pandas as pd
 
 from amrstats.errors import DataWarning
+from amrstats.estimation.checking.validation import scorable
 from amrstats.estimation.results import Estimates
-from amrstats.estimation.validation import scorable
 from amrstats.parallel import parallel_map
 from amrstats.plots.maps import MapWriter
 from amrstats.reports.csv import write_csv

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from amrstats.estimation import findings, grades
 from amrstats.estimation.base import BaseEstimates
+from amrstats.estimation.checking import grades
+from amrstats.estimation.checking.validation import CountryValidation
+from amrstats.estimation.report import findings
+from amrstats.estimation.report.trust import describe_trust, what_not_to_use
 from amrstats.estimation.survey import LEAST_COUNTRIES, SAMPLE, Pair, span_text
-from amrstats.estimation.trust import describe_trust, what_not_to_use
-from amrstats.estimation.validation import CountryValidation
 from amrstats.parallel import progress
 from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.organisms import organism_name
@@ -50,7 +51,7 @@ def build_report(estimates: BaseEstimates, validation: CountryValidation | None)
             _validation(tested, validation)
         method = report.section("Method and limits")
         method.template(
-            "amrstats.estimation",
+            "amrstats.estimation.report",
             "method.html",
             method=estimates.method,
             level=f"{estimates.level * 100:g}%",
@@ -94,7 +95,7 @@ def _opening(section: Section, estimates: BaseEstimates, world: list[dict[str, A
         best = priorities.best(min(_NEXT_COUNTRIES, len(priorities.table)))
         shortlist = dict(zip(best["iso3"], best["country"], strict=True))
     section.template(
-        "amrstats.estimation",
+        "amrstats.estimation.report",
         "opening.html",
         findings=[_finding(found, found["pair"] in sdg) for found in world],
         basis=findings.basis(estimates),

@@ -6,14 +6,14 @@ out within each draw, and its limits are quantiles over the draws.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from amrstats.checks import check_choice
 from amrstats.errors import InputError
-from amrstats.estimation.grades import DOUBTS, GRADES, UNUSABLE, grade
+from amrstats.estimation.checking.grades import DOUBTS, GRADES, UNUSABLE, grade
 from amrstats.reference.countries import INCOME_ORDER, country_codes, country_table, population
 from amrstats.reference.who_regions import WHO_REGION
 from amrstats.tables.labels import one_spelling
@@ -22,7 +22,7 @@ from amrstats.tables.notes import Notes
 if TYPE_CHECKING:
     import xarray
 
-By = str | Mapping[str, object] | pd.Series | None
+By: TypeAlias = str | Mapping[str, object] | pd.Series | None
 
 
 @dataclass(frozen=True)

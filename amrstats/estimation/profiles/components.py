@@ -8,13 +8,13 @@ import pandas as pd
 
 from amrstats.checks import check_choice, check_whole, listed
 from amrstats.errors import InputError, warn
-from amrstats.estimation.indicators import SCALES, Scaling, indexed_panel
+from amrstats.estimation.profiles.indicators import SCALES, Scaling, indexed_panel
 from amrstats.numerics.association import distances_with_gaps, mantel_test
 from amrstats.numerics.nipals import Rotation, nipals
 from amrstats.parallel import progress
 from amrstats.storage import PathLike, Saved
 
-PACKAGED = Path(__file__).parent / "data" / "components.amr"
+PACKAGED = Path(__file__).parents[1] / "data" / "components.amr"
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from amrstats.estimation.base import BaseEstimates
-from amrstats.estimation.grades import ADJUSTED, MEASURED, ROUGH, UNUSABLE, USABLE
+from amrstats.estimation.checking.grades import ADJUSTED, MEASURED, ROUGH, UNUSABLE, USABLE
 from amrstats.estimation.survey import Pair, Survey
 from amrstats.reference.organisms import organism_name
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from amrstats.checks import check_whole
 from amrstats.errors import InputError
-from amrstats.estimation.grades import RECENT_YEARS
+from amrstats.estimation.checking.grades import RECENT_YEARS
 from amrstats.estimation.survey import Method, Pair, Survey
 from amrstats.reference.countries import country_table, population
 

@@ -7,7 +7,11 @@ import pandas as pd
 
 from amrstats.checks import as_numbers, check_columns, listed
 from amrstats.errors import InputError, warn
-from amrstats.estimation.components import Components, component_names, worldbank_components
+from amrstats.estimation.profiles.components import (
+    Components,
+    component_names,
+    worldbank_components,
+)
 from amrstats.readers.keys import parse_years
 from amrstats.reference.countries import country_codes
 from amrstats.tables.notes import inherit

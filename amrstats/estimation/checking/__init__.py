@@ -1,0 +1,1 @@
+"""How far sources agree, how the estimates do in countries left out, and their grades."""

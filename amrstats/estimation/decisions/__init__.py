@@ -1,0 +1,1 @@
+"""What follows a map: groups, change, ranks, and where to survey."""

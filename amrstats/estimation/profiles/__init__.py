@@ -1,0 +1,1 @@
+"""Countries' profiles from World Bank indicators, and how alike they are."""
