@@ -216,6 +216,25 @@ def test_only_systemic_drugs_are_exposures(drug, route, systemic):
         assert found.filter(like="prior").to_numpy().sum() == 2 * systemic
 
 
+def test_an_order_is_local_by_its_form_and_not_by_the_illness():
+    orders = {
+        ("Gentamicin 0.3% drops", None): False,
+        ("Chloramphenicol eyedrops", None): False,
+        ("Ofloxacin ear drops for ear infection", None): False,
+        ("Ciprofloxacin", "OS"): False,
+        ("Amoxicillin oral drops", "PO"): True,
+        ("Amoxicillin for ear infection", None): True,
+        ("Flucloxacillin (skin and soft tissue infection)", "IV"): True,
+    }
+    specimens = pd.DataFrame({"patient": range(len(orders)), "date": "2024-03-10"})
+    given = specimens.assign(date="2024-03-01").join(
+        pd.DataFrame(list(orders), columns=["drug", "route"])
+    )
+    with pytest.warns(amr.DataWarning, match="not systemic"):
+        found = amr.history_features(specimens, prescriptions=given, windows=[30])
+    assert found.filter(like="prior").any(axis=1).tolist() == list(orders.values())
+
+
 @pytest.mark.parametrize("column", ["LABORATORY", "hospital"])
 def test_laboratories_number_their_own_patients(column):
     specimens = pd.DataFrame({"patient": [1, 1, 2], column: ["A", "B", "B"], "date": "2024-03-20"})

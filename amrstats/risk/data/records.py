@@ -42,11 +42,17 @@ SPELLINGS = {
 # Words of an order, or of its route, for a drug that stays where it is put. A drug by mouth always
 # counts, even if it is not absorbed, since it selects among the bacteria of the gut.
 _LOCAL = re.compile(
-    r"\b(eyes?|ears?|opht?h\w*|oftalm\w*|(intra)?ocular|intra(vitreal|cameral)|(sub)?conjunctival"
+    r"\b(eyes?|ears?|(eye|ear)(drops?|gtts?)|inh"
+    r"|opht?h\w*|oftalm\w*|(intra)?ocular|intra(vitreal|cameral)|(sub)?conjunctival"
     r"|otic|aural|auricular|coll?[iy]r\w+|(augen|ohren)\w+|topic\w*|cutaneous|skin|creams?"
     r"|cr[eè]m[ae]|oint\w*|pomm?ad[ae]|\w*salbe|gel|lotion|shampoo|dressing|(intra)?nasal|nostrils?"
     r"|(intra)?vaginal\w*|pessar\w+|inhal\w*|neb|nebuli[sz]\w+|irrigation|intravesical|lock|dwell"
-    r"|enema|cement|beads|mupirocin|bacitracin)\b"
+    r"|enema|cement|beads|mupirocin|bacitracin)\b|%.*\b(drops?|gtts?)\b"
+)
+# These name the illness or a capsule, and not where the drug is put.
+_NOT_A_PLACE = re.compile(
+    r"\b(for (the |an? )?(eye|ear|skin)s?\b(?! use)|(inhalation\w*|cutaneous) anthrax"
+    r"|(eye|ear|skin)( and| soft| tissue| skin| structure)* (infections?|abscess)|gel ?cap\w*)"
 )
 _LOCAL_ROUTES = {
     *("od", "ou", "ad", "as", "au", "tp", "top", "td", "nu", "nas", "vg", "pv", "ih", "inh", "irr")
@@ -107,11 +113,18 @@ def _parsed(values: pd.Series) -> pd.Series:
     return values if (days.isna() & values.notna()).any() else days
 
 
+def is_local(order: str) -> bool:
+    """Tell whether an order's text, in lower case, is of a drug that is not systemic."""
+    return bool(_LOCAL.search(_NOT_A_PLACE.sub(" ", order)))
+
+
 def are_local(prescriptions: Records) -> np.ndarray:
     """Mark the orders that are not systemic, such as eye drops, by their text or their route."""
     orders, routes = prescriptions.labels("antibiotic"), prescriptions.labels("route")
-    by_text = [bool(_LOCAL.search(text)) for text in orders[1]]
-    by_route = [text in _LOCAL_ROUTES or bool(_LOCAL.search(text)) for text in routes[1]]
+    by_text = [is_local(text) for text in orders[1]]
+    # OS is the left eye where the mouth is PO, and otherwise short for "per os".
+    local = _LOCAL_ROUTES | ({"os"} if "po" in routes[1] else set())
+    by_route = [text in local or bool(_LOCAL.search(text)) for text in routes[1]]
     return np.array([*by_text, False])[orders[0]] | np.array([*by_route, False])[routes[0]]
 
 
