@@ -15,11 +15,12 @@ from amrstats.parallel import parallel_map
 from amrstats.risk.data.cohort import Cohort, Split, moments
 from amrstats.risk.data.patients import linked
 from amrstats.risk.data.predictors import Raw
-from amrstats.risk.data.results import Panel, organism_column
+from amrstats.risk.data.results import Panel
 from amrstats.risk.drug_risk import quietly
 from amrstats.risk.fit.mix import OrganismMix
 from amrstats.risk.fit.study import shared_units
 from amrstats.risk.fit.training import train_classes
+from amrstats.risk.policy.inputs import without_organism
 from amrstats.risk.ranking import RiskModels
 from amrstats.tables.notes import Notes
 
@@ -83,8 +84,8 @@ def risks_of(models: RiskModels, panel: Panel, drugs: list[str]) -> tuple[np.nda
         before = given = models.predict(panel.rows).reindex(columns=drugs)
         # Treatment starts before the culture grows, so only a formula may bring the organism in.
         if models.mix and not models.told_organism:
-            blind = panel.rows.assign(**{str(organism_column(panel.rows)): None})
-            before = replace(models, organism=None).predict(blind).reindex(columns=drugs)
+            blind, rows = without_organism(models, panel.rows)
+            before = blind.predict(rows).reindex(columns=drugs)
     return before.to_numpy(), given.to_numpy()
 
 

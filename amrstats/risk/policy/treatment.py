@@ -7,18 +7,24 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from amrstats.checks import check_columns, check_level, check_whole, listed, suggestion
+from amrstats.checks import check_level, check_whole, listed, suggestion
 from amrstats.errors import InputError
 from amrstats.proportions.inputs import as_names
 from amrstats.reference.breakpoints import NOT_ALONE
-from amrstats.risk.data.records import antibiotic_in
-from amrstats.risk.data.results import Panel, drug_named, panel_of
+from amrstats.risk.data.results import drug_named, organisms_of, specimens_of
+from amrstats.risk.drug_risk import quietly
 from amrstats.risk.model import NOT_A_DEVICE, as_rows
-from amrstats.risk.policy.held_out import cohort_for, crossed, risks_of
+from amrstats.risk.policy.held_out import cohort_for, crossed
+from amrstats.risk.policy.inputs import (
+    given_drugs,
+    panel_for,
+    specimen_codes,
+    unfit,
+    without_organism,
+)
 from amrstats.risk.policy.rule import Options, least_gain
-from amrstats.risk.policy.scoring import Score
+from amrstats.risk.policy.scoring import Cases, Score
 from amrstats.risk.ranking import RiskModels
-from amrstats.tables.labels import distinct, spelling
 from amrstats.tables.notes import Notes, inherit, is_simulated
 from amrstats.tables.printing import as_text
 
@@ -56,14 +62,16 @@ class TreatmentPolicy:
     enough: bool
     notes: list[str]
     models: RiskModels
-    _gains: np.ndarray
+    _gains: list[np.ndarray]  # in order: without the organism, and with it
+    _never: np.ndarray  # the drugs that suit none of the policy's specimens
     simulated: bool = False
 
     def choose(self, new: Any, reserve_share: float = 0.1) -> pd.Series:
         """Return the drug for each row, or for one patient as a dict.
 
         Of patients like those that the policy was made on, at most about `reserve_share` get a
-        reserve drug. A patient's drug never depends on the other rows of `new`.
+        reserve drug. A patient's drug never depends on the other rows of `new`. A row's
+        organism is used if it is named, even where the frontier was scored without it.
         """
         if (
             isinstance(reserve_share, bool)
@@ -72,9 +80,12 @@ class TreatmentPolicy:
         ):
             raise InputError(f"reserve_share={reserve_share!r} must be from 0 to 1: 10% is 0.1.")
         new, drugs = as_rows(new), [*self.prefer, *self.reserve]
-        risks, barred = self.models.predict(new)[drugs].to_numpy(), _barred(self.models, new, drugs)
+        barred = unfit(self.models, new, drugs) | np.outer(specimens_of(new) == "", self._never)
+        risks = self.models.predict(new)[drugs].to_numpy()
         options = Options.of(risks, barred, len(self.prefer), self.margin)
-        chosen = options.chosen(least_gain(self._gains, float(reserve_share)))
+        # The organism spreads the risks out, so the same share needs another threshold.
+        blind, told = (options.chosen(least_gain(g, float(reserve_share))) for g in self._gains)
+        chosen = np.where(organisms_of(new, self.models.organism) == "", blind, told)
         return pd.Series(np.array(drugs, object)[chosen], new.index, name="antibiotic")
 
     def plot(self) -> "Figure":
@@ -102,11 +113,6 @@ class TreatmentPolicy:
 
 def _percent(value: object) -> object:
     return f"{value:.1%}" if isinstance(value, float) else value
-
-
-def _barred(models: RiskModels, rows: pd.DataFrame, drugs: list[str]) -> np.ndarray:
-    """Mark the drugs that cannot treat a row's infection, as nitrofurantoin cannot in blood."""
-    return ~models.caveats(rows)[drugs].isin(["", NOT_ALONE]).to_numpy()
 
 
 def treatment_policy(
@@ -163,34 +169,38 @@ def treatment_policy(
         raise InputError(f"margin={margin!r} must be a proportion: 2 points is 0.02.")
     prefer, reserve = _drugs(models, prefer, reserve)
     listed_drugs, notes = [*prefer, *reserve], Notes([NOT_A_DEVICE])
-    panel = _panel(models, data)
+    panel = panel_for(models, data)
     if untested := [d for d in listed_drugs if d not in panel.tested or not panel.tested[d].any()]:
         raise InputError(
             f"No isolate was tested against {listed(untested)}. Leave it out of the policy."
         )
-    theirs = None if given is None else _given(given, models, panel, notes)
+    theirs = None if given is None else given_drugs(given, models, panel, notes)
     drugs = list(dict.fromkeys([*listed_drugs, *([] if theirs is None else theirs.dropna())]))
     cohort = cohort_for(models, panel, notes)
     found = crossed(models, panel, cohort, drugs, folds, seed, n_jobs)
-    barred = _barred(models, panel.rows, listed_drugs)
+    views, told = [without_organism(models, panel.rows), (models, panel.rows)], models.told_organism
+    barred = [unfit(*view, drugs) for view in views]
 
-    def options(risks: np.ndarray) -> Options:
-        return Options.of(risks[:, : len(listed_drugs)], barred, len(prefer), margin)
+    def options(risks: np.ndarray, told: bool) -> Options:
+        own = slice(len(listed_drugs))
+        return Options.of(risks[:, own], barred[told][:, own], len(prefer), margin)
 
     has_result = panel.resistant[listed_drugs].notna().any(axis=1).to_numpy()
-    score = Score(
-        panel,
-        found,
-        [options(fold.before) for fold in found],
-        drugs,
-        reserve,
-        has_result,
-        cohort.groups,
-        level,
-    )
-    gains = np.sort(options(risks_of(models, panel, listed_drugs)[0]).gain[has_result])
+    # Once the organisms are known, the policy chooses for each of them.
+    specimen = np.arange(len(has_result)) if told else specimen_codes(panel)
+    cases = Cases(has_result, specimen, cohort.groups, barred[True])
+    held_out = [options(fold.before, told) for fold in found]
+    score = Score(panel, found, held_out, drugs, reserve, cases, level)
+    each = np.flatnonzero(has_result)
+    with quietly():
+        gains = [
+            np.sort(options(own.predict(rows)[listed_drugs].to_numpy(), named).gain[among])
+            for (own, rows), named, among in zip(
+                views, (False, True), (each[cases.leading(each)], each), strict=True
+            )
+        ]
     rows = [
-        {"target": t} | score.of(score.policy(t)) | {"threshold": least_gain(gains, t)}
+        {"target": t} | score.of(score.policy(t)) | {"threshold": least_gain(gains[told], t)}
         for t in TARGETS
     ]
     frontier = pd.DataFrame(rows).drop_duplicates(["reserve_share", "mismatch"], ignore_index=True)
@@ -201,7 +211,18 @@ def treatment_policy(
         [{"strategy": name} | score.against(each) for name, each in fixed.items()]
     )
 
-    enough = _remark(frontier, len(score.rows), len(panel.rows), notes)
+    enough = _remark(frontier, baselines, score, len(panel.rows), notes)
+    if score.cascade.any():
+        notes.add(
+            f"{listed(np.array(drugs, object)[score.cascade])} was tested more often where other "
+            "drugs had failed, so its mismatch is probably too high. The intervals reach down to "
+            "the case that no untested isolate is resistant."
+        )
+    if (useless := barred[True].any(axis=0)).any():
+        notes.append(
+            f"{listed(np.array(drugs, object)[useless])} cannot treat some of these infections, "
+            "and is a mismatch there whatever its result."
+        )
     bracketed = (models.caveats(panel.rows)[listed_drugs] == NOT_ALONE).mean() > 0.5
     if bracketed.any():
         notes.add(
@@ -227,6 +248,7 @@ def treatment_policy(
         list(notes),
         models,
         gains,
+        barred[False].all(axis=0)[: len(listed_drugs)],
         simulated,
     )
 
@@ -247,64 +269,21 @@ def _drugs(models: RiskModels, prefer: Any, reserve: Any) -> tuple[list[str], li
     return prefer, reserve
 
 
-def _panel(models: RiskModels, data: pd.DataFrame | None) -> Panel:
-    if data is not None:
-        check_columns(data)
-        return panel_of(
-            data, None, models.reading.intermediate, models.organism, models.reading.rules
-        )
-    if models.training is None:
-        raise InputError(
-            "Loaded models keep no rows to judge a policy on.",
-            "Pass other isolates as data=.",
-            code="data",
-        )
-    return models.training.panel
-
-
-def _given(given: Any, models: RiskModels, panel: Panel, notes: Notes) -> pd.Series:
-    """Return the drug that each specimen's clinician gave, where it is one with results."""
-    if not isinstance(given, pd.Series):
-        check_columns(panel.rows, given, what="The isolates")
-        if any(given in model.columns for model in models.values()):
-            notes.add(
-                f"{given!r} is a predictor, so the policy sees the choice that it is compared with."
-            )
-        given = panel.rows[given]
-    elif given.index.is_unique and panel.rows.index.isin(given.index).all():
-        given = given.loc[panel.rows.index]
-    else:
-        raise InputError("given= must be a column's name, or a Series on the isolates' index.")
-    codes, texts = distinct(given)
-    scored = set(models.table.index).intersection(panel.tested.columns[panel.tested.any()])
-    names = [
-        drug_named(text) if drug_named(text) in scored else antibiotic_in(spelling(text))
-        for text in texts
-    ]
-    drugs = pd.Series(
-        np.array([*(name if name in scored else None for name in names), None], object)[codes]
-    )
-    if drugs.isna().all():
-        raise InputError(
-            f"None of the clinicians' drugs has results here. They are {listed(texts)}."
-        )
-    if lacking := drugs.isna().sum():
-        other = [text for text, name in zip(texts, names, strict=True) if name not in scored]
-        notes.add(
-            f"The comparison with the clinicians leaves out {lacking:,} specimen(s) with no drug "
-            f"given, or one that the models lack{f' ({listed(other, 4)})' * bool(other)}."
-        )
-    return drugs
-
-
-def _remark(frontier: pd.DataFrame, scored: int, specimens: int, notes: Notes) -> bool:
+def _remark(
+    frontier: pd.DataFrame, baselines: pd.DataFrame, score: Score, isolates: int, notes: Notes
+) -> bool:
     """Note what limits the frontier, and tell whether the specimens are enough."""
-    if scored < specimens:
+    if (scored := len(score.rows)) < score.isolates:
         notes.append(
-            f"{specimens - scored:,} specimen(s) were not scored: they have no result for these "
-            "drugs, or are the earliest and only train."
+            f"{score.isolates:,} isolates are from {scored:,} specimens. A drug must cover all of "
+            "a specimen's organisms."
         )
-    if untested := frontier["untested"].max():
+    if score.isolates < isolates:
+        notes.append(
+            f"{isolates - score.isolates:,} isolate(s) were not scored: they have no result for "
+            "these drugs, or are the earliest and only train."
+        )
+    if untested := max(frontier["untested"].max(), baselines["untested"].max()):
         notes.add(
             f"For up to {untested:.0%} of specimens the chosen drug was not tested. Their risk "
             "stands in for the result, which assumes that they are like those that were tested."
