@@ -26,4 +26,5 @@ REMEDIES = {
     "stay_column": "Name it with --stay-column {role}=HEADER.",
     "stays": "Give them with --admissions FILE.",
     "stratum": "If they are different isolates, give --column 'stratum={column}' to sum them.",
+    "unstated_guideline": "Under CLSI, add a column 'guideline', or give --intermediate resistant.",
 }

@@ -57,7 +57,7 @@ def risk_models(
     organism : str, optional
         The organism, for expected resistance, if no column names it.
     intermediate : {"susceptible", "resistant", "drop", "separate"}, optional
-        How I counts. By default as in `rank_antibiotics`: susceptible only under EUCAST since 2019.
+        How I counts. By default as a column `guideline` says, or else as susceptible.
         "separate" models three classes.
     rules : bool, default True
         Apply the expert rules of `apply_rules`.

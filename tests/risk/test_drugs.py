@@ -133,7 +133,9 @@ def test_a_drug_tested_twice_counts_once():
 
 
 @pytest.mark.filterwarnings("ignore:.* has no model", "ignore:The AUC's interval", "ignore:Only 20")
-@pytest.mark.parametrize(("guideline", "cover"), [("CLSI 2024", 0), ("EUCAST 2024", 0.9)])
+@pytest.mark.parametrize(
+    ("guideline", "cover"), [("CLSI 2024", 0), ("EUCAST 2024", 0.9), ("ours", 0.9), (None, 0.9)]
+)
 def test_the_guideline_decides_how_i_counts(guideline, cover):
     wide = isolates_of("pae", 200, CAZ=20).replace("S", "I").assign(guideline=guideline)
     for data in (wide, stacked(wide, ["CAZ"])):
@@ -141,6 +143,12 @@ def test_the_guideline_decides_how_i_counts(guideline, cover):
         assert ranked["estimate"].item() == pytest.approx(cover, abs=0.02)
     wide.loc[100:, "CAZ"] = "S"
     assert amr.risk_model("CAZ ~ age", wide, **QUICK).trained.prevalence == (0.1 if cover else 0.5)
+
+
+def test_i_with_no_guideline_is_susceptible_beside_rows_that_have_one():
+    data = pd.DataFrame({"organism": "pae", "CAZ": list("IIIS") * 10, "year": 2024})
+    data["guideline"] = ["CLSI 2024"] * 20 + [None] * 20
+    assert amr.describe_isolates(data).over_time["resistant"].item() == 15
 
 
 @pytest.mark.filterwarnings("ignore:Expert rules")

@@ -3,6 +3,7 @@
 What a result means is settled in `lab`, as for antibiograms and rankings.
 """
 
+import warnings
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from amrstats.checks import check_columns, listed, suggestion
-from amrstats.errors import InputError
+from amrstats.errors import InputError, Message
 from amrstats.lab.calls.guidelines import is_increased_exposure
 from amrstats.lab.coded import Coded
 from amrstats.lab.treatment.outcomes import outcomes
@@ -120,7 +121,13 @@ def panel_of(
         reported = [*columns, *map(about.get, ("guideline", "inducible_clindamycin"))]
         reported += [c for c in isolates if len(str(c)) < 60 and is_result(c)]
     separate = intermediate == "separate"
-    found = outcomes(long, chosen, None if separate else intermediate, rules=rules)
+    rule = None if separate else intermediate
+    if rule is None and np.isnan(_i_is_cover(long)).all():
+        rule = "susceptible"
+    with warnings.catch_warnings():
+        # The laboratory's own caution is of the opposite default.
+        warnings.filterwarnings("ignore", "No guideline is stated")
+        found = outcomes(long, chosen, rule, rules=rules)
     # Bacteria that were not tested are still among the likely organisms.
     bacterial = np.array([_is_bacterium(name) for name in names.categories])[names.codes]
     untested = long["antibiotic"].isna().to_numpy()[found.first] & bacterial[found.first]
@@ -130,7 +137,7 @@ def panel_of(
         frame.iloc[kept][drugs].reset_index(drop=True)
         for frame in (found.resistant, found.calls, found.measured)
     )
-    organisms = np.asarray(names, object)[first]
+    organisms = np.asarray(names[first], object)
     species = names.categories.to_numpy(object)
     expected = pd.DataFrame({d: are_expected(species, d)[names.codes[first]] for d in drugs})
     tested = (calls if separate else resistant).notna() & (measured | ~expected)
@@ -141,9 +148,15 @@ def panel_of(
     rows = isolates.iloc[first]
     eucast = bool(found.not_alone.any(axis=None) or (_i_is_cover(rows) == 1).any())
     reading = Reading(intermediate, rules, eucast, str(pd.Series(specimens_of(rows)).mode()[0]))
-    return Panel(
-        rows, organisms, resistant, calls, expected, tested, reported, reading, found.notes
-    )
+    notes = [note for note in found.notes if Message.of(note).code != "intermediate"]
+    if intermediate in (None, "separate"):
+        middle = calls.isin(["I", "SDD"]) & np.isnan(_i_is_cover(rows))[:, None] & ~expected
+        resistant = resistant.mask(middle, 0.0)
+        if count := middle.sum().sum():
+            cause = f"{count:,} result(s) of I have no guideline, and count as susceptible."
+            remedy = "Under CLSI, add a column 'guideline', or give intermediate='resistant'."
+            notes.append(Message(cause, remedy, code="unstated_guideline"))
+    return Panel(rows, organisms, resistant, calls, expected, tested, reported, reading, notes)
 
 
 def _is_bacterium(organism: str) -> bool:
@@ -159,8 +172,9 @@ def specimens_of(rows: pd.DataFrame) -> np.ndarray:
 
 def _i_is_cover(rows: pd.DataFrame) -> np.ndarray:
     """Return 1 or 0 by each row's guideline, or NaN if it states none."""
-    stated = rows.get("guideline", pd.Series(rows.attrs.get("guideline"), rows.index, object))
-    codes, names = distinct(stated)
+    if (column := Coded(rows.head(0).assign(organism=None)).column("guideline")) is None:
+        return np.full(len(rows), is_increased_exposure(str(rows.attrs.get("guideline"))), float)
+    codes, names = distinct(rows[column])
     return np.array([*(is_increased_exposure(str(name)) for name in names), None], float)[codes]
 
 

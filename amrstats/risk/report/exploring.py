@@ -10,7 +10,6 @@ import pandas as pd
 from amrstats.checks import check_choice, check_columns
 from amrstats.errors import InputError
 from amrstats.lab.coded import Coded
-from amrstats.models.formula import complete_rows
 from amrstats.numerics.shares.intervals import share
 from amrstats.proportions.estimates import prevalence
 from amrstats.readers.table import find_column
@@ -24,9 +23,8 @@ from amrstats.risk.data.results import (
     is_long,
     organisms_of,
     panel_of,
-    states_guideline,
 )
-from amrstats.tables.labels import group_codes, relabelled
+from amrstats.tables.labels import distinct, group_codes, relabelled
 from amrstats.tables.notes import inherit, is_simulated
 from amrstats.tables.printing import as_text
 
@@ -39,6 +37,15 @@ _TABLE_OF = {"network": "co_resistance", "place_network": "by_place"}
 _REGIONS = ("continent", "who region", "region")
 _MOST_IN_FLOW, _MOST_CORRELATED, _FEWEST_PAIRS = 4, 40, 10
 _PLACES = ("country", "region", "hospital", "site", "ward")
+
+
+def _gaps(values: pd.Series) -> int:
+    """Count the cells that are missing or blank."""
+    if values.dtype.kind != "O":
+        return int(values.isna().sum())
+    codes, labels = distinct(values)
+    blank = pd.Series(labels).astype(str).str.strip() == ""
+    return int(np.append(blank, True)[codes].sum())
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,8 +61,9 @@ class Exploration:
     @cached_property
     def missingness(self) -> pd.DataFrame:
         """Each column's `missing` cells and their `share`, the emptiest first."""
-        gaps = complete_rows(self.data, list(self.data.columns))[1]
-        missing = pd.Series([gaps.get(c, 0) for c in self.data], self.data.columns, name="missing")
+        check_columns(self.data, *self.data.columns)
+        gaps = [_gaps(values) for _, values in self.data.items()]
+        missing = pd.Series(gaps, self.data.columns, name="missing")
         table = missing.sort_values(ascending=False, kind="stable").rename_axis("column")
         return table.reset_index().assign(share=table.to_numpy() / len(self.data))
 
@@ -188,8 +196,7 @@ class Exploration:
 
     @cached_property
     def _panel(self) -> Panel:
-        intermediate = self.intermediate or (None if states_guideline(self.data) else "susceptible")
-        return panel_of(self.data, self.drugs, intermediate, rules=False)
+        return panel_of(self.data, self.drugs, self.intermediate, rules=False)
 
     def plot(self, kind: str = "missingness") -> "Figure":
         """Draw one of the tables, by its name, or a network.
