@@ -20,7 +20,7 @@ _HATCH: dict[str, Any] = {"hatch": "////", "edgecolor": "white", "linewidth": 0}
 _COLUMNS, _WIDTH, _HEIGHT = 3, 3.1, 2.2
 
 
-class Panel(NamedTuple):
+class MicPanel(NamedTuple):
     """One organism and drug: the isolates at each MIC as written, and the limits to draw."""
 
     title: str
@@ -29,7 +29,7 @@ class Panel(NamedTuple):
     ecoff: float = math.nan
 
 
-def mic_panels(panels: list[Panel], caption: str = "") -> Figure:
+def mic_panels(panels: list[MicPanel], caption: str = "") -> Figure:
     """Draw each panel, with its bars coloured by their call and hatched where they are a range."""
     columns = min(len(panels), _COLUMNS)
     rows = math.ceil(len(panels) / columns)
@@ -45,7 +45,7 @@ def mic_panels(panels: list[Panel], caption: str = "") -> Figure:
     return figure
 
 
-def _draw(axes: Axes, panel: Panel) -> set[str]:
+def _draw(axes: Axes, panel: MicPanel) -> set[str]:
     """Draw one panel, and return the calls that it shows."""
     bars: Counter[tuple[int, bool, str]] = Counter()
     texts: dict[int, set[str]] = {}
@@ -99,7 +99,7 @@ def _label(step: int, texts: set[str]) -> str:
     return text.replace("<=", "≤").replace(">=", "≥") or dilution(step)
 
 
-def _lines(panel: Panel) -> dict[float, str]:
+def _lines(panel: MicPanel) -> dict[float, str]:
     """Return the place and the label of each limit, between two dilutions."""
     limits = [(panel.ecoff, 0.5, f"ECOFF {panel.ecoff:g}")]
     for row in panel.ruling.rows[:1]:

@@ -7,7 +7,6 @@ import pytest
 import amrstats as amr
 from amrstats.plots.forest import forest_plot
 
-pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
 COUNTS = pd.DataFrame({"ward": ["$a^$", "b", "c", "d"], "k": [12, 0, 9, 0], "n": [40, 20, 9, 0]})
 
 

@@ -4,7 +4,6 @@ import pytest
 
 import amrstats as amr
 
-pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
 QUICK = {"learner": "logistic", "folds": 2}
 FORMULA = "resistant ~ age + sex"
 

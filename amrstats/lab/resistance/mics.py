@@ -157,7 +157,7 @@ def draw_counts(
     simulated: bool = False,
 ) -> "Figure":
     """Draw a table of organism, antibiotic, mic and the isolates that have it."""
-    from amrstats.plots.mics import Panel, mic_panels
+    from amrstats.plots.mics import MicPanel, mic_panels
     from amrstats.plots.theme import marked
 
     if counts.empty:
@@ -172,7 +172,7 @@ def draw_counts(
         own = pairs.get_group((organism, drug)).groupby("mic", observed=True)["isolates"].sum()
         ruling = book.ruling(organism, drug, site) if book else Ruling(None)
         ecoff = cut_offs.ecoff(organism, drug) if cut_offs else math.nan
-        panels.append(Panel(f"{organism}\n{drug}".strip(), own.to_dict(), ruling, ecoff))
+        panels.append(MicPanel(f"{organism}\n{drug}".strip(), own.to_dict(), ruling, ecoff))
     caption = "" if table is None else f"Breakpoints: {table['guideline'].iloc[0]}."
     if pairs.ngroups > MOST_PANELS:
         caption += f" The {MOST_PANELS} largest of {pairs.ngroups:,} pairs are drawn."
