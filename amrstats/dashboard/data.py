@@ -97,7 +97,7 @@ class Data:
         again = {id(file.content) for file in files}
         mended = {file.kind for file in self.files if id(file.content) in again}
         stale = found.keys() | mended
-        stale = KINDS.keys() if self.simulated or simulated else stale
+        stale = set(KINDS) if self.simulated or simulated else stale
         return replace(
             self,
             counts=found.get(COUNTS, None if COUNTS in stale else self.counts),

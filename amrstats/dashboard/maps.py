@@ -76,7 +76,7 @@ def _trend(estimates: "Estimates", pair: Pair) -> View:
         "Each country counts by its population. Where few people live in measured countries, "
         "a trend is mostly the model's.",
     )
-    view.about = estimates.survey.labels(pair)
+    view.about.update(estimates.survey.labels(pair))
     view.offer_table("Its figures", "income-trend", trend.table, SHARES)
     return view
 

@@ -50,7 +50,9 @@ def reading(view: View, data: Data) -> None:
                 roles={role: _ROLE_NAMES.get(role, role) for role in ROLES[file.kind]},
                 chosen={name: role for role, name in file.columns.items()}
                 | dict.fromkeys(file.strata, "stratum"),
-                dates={order: name for name, order in DATE_ORDERS.items()}.get(file.dayfirst, ""),
+                dates=next(
+                    (name for name, first in DATE_ORDERS.items() if first is file.dayfirst), ""
+                ),
             )
         )
 

@@ -30,7 +30,7 @@ def parse_labels(cells: pd.Series, part: str) -> tuple[pd.Categorical, list[str]
     chosen, merged = list(spellings), defaultdict[str, dict[str, None]](dict)
     # A remark on a drug, as in "Oxacillin (MRSA)", need not hold for another pathogen's rows.
     remarked = np.array([part == "antibiotic" and "(" in str(label) for label in spellings])
-    for position in np.lexsort((-uses, remarked, uses == 0))[: np.count_nonzero(uses)]:
+    for position in np.lexsort([-uses, remarked, uses == 0])[: np.count_nonzero(uses)]:
         label = str(spellings[position])
         chosen[position] = usual = commonest.setdefault(meaning(label, part), label)
         if usual != label:

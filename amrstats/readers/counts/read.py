@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -20,7 +21,7 @@ from amrstats.tables.notes import SIMULATED, Notes, inherit, is_simulated, notes
 _COLUMNS = ["iso3", "country", "year", "pathogen", "antibiotic", "tested", "resistant"]
 
 Columns = Mapping[str, str | Sequence[str]]
-Files = PathLike | pd.DataFrame | Iterable[PathLike | pd.DataFrame]
+Files: TypeAlias = PathLike | pd.DataFrame | Iterable[PathLike | pd.DataFrame]
 
 
 def read_counts(
@@ -73,10 +74,10 @@ def read_counts(
     ]
     if not given:
         raise InputError("No file was given.")
-    mappings = list(columns) if isinstance(columns, list | tuple) else [columns] * len(given)
+    mappings: Sequence = columns if isinstance(columns, list | tuple) else [columns] * len(given)
     if len(mappings) != len(given):
         raise InputError(f"columns= lists {len(mappings)} mappings for {len(given)} files.")
-    notes, parts, tables = Notes(), [], []
+    notes, parts, tables = Notes(), [], list[pd.DataFrame]()
     for (dataset, item), own in zip(given, mappings, strict=True):
         if isinstance(item, pd.DataFrame):
             found = {dataset or f"Table {len(tables) + 1}": item}

@@ -158,7 +158,8 @@ def _resistant(
         rest = tested - susceptible - counts["intermediate"].fillna(0)
         return susceptible, _checked_rest(rest, susceptible, tested)
     percent = percentages(layout, share) if share else None
-    if share == "percent_susceptible" and "percent_intermediate" in layout.columns:
+    with_i = share == "percent_susceptible" and "percent_intermediate" in layout.columns
+    if with_i and percent is not None:
         rest = 100 - percent - percentages(layout, "percent_intermediate").fillna(0)
         _checked_rest(rest + _ROUNDING, percent.rename("%S + %I"), rest.rename("100%"))
         share, percent, susceptible = "percent", rest.clip(lower=0).rename("100 - %S - %I"), None

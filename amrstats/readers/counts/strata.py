@@ -261,7 +261,9 @@ class _Split:
         # One laboratory's total says nothing of another's rows.
         sites = np.array([kind_of(name) == "site" for name in names])
         of_one_site = sites.any() & ~totals[:, sites].any(axis=1)
-        return self._without_lone_totals(kept, totals.any(axis=1), has_parts | of_one_site)
+        return self._without_lone_totals(
+            kept, np.asarray(totals.any(axis=1)), has_parts | of_one_site
+        )
 
     def _without_lone_totals(
         self, kept: np.ndarray, wide: np.ndarray, has_parts: np.ndarray
