@@ -23,7 +23,7 @@ from amrstats.numerics.glm.newton import Local
 # Third and fourth derivatives are differences of exact second ones, this far apart.
 _NUDGE = 2e-3
 # The search for the mode moves no effect further than the first at once, and ends at the second.
-_LONGEST_STEP, _LAST_STEP = 2.0, 1e-9
+_LONGEST_STEP, _LAST_STEP = 2.0, 1e-10
 _BLOCK_CELLS = 4_000_000
 _LEVELS_TRIED = 300
 
