@@ -21,6 +21,7 @@ import amrstats as amr
 from amrstats.estimation.hierarchical import profile_prior
 
 METHODS = ("hierarchical", "stepwise")
+REPEATS = {"hierarchical": 1, "stepwise": 5}
 SERIES = ["iso3", "pathogen", "antibiotic"]
 PAIR = "Pathogen 0", "Drug 0"
 
@@ -173,7 +174,9 @@ def forecasts(counts):
 
 def accuracy(counts):
     for method in METHODS:
-        validation = amr.estimate_prevalence(counts, method=method).validate(repeats=5)
+        validation = amr.estimate_prevalence(counts, method=method).validate(
+            repeats=REPEATS[method]
+        )
         print(method, validation, validation.overall.round(3).to_dict(), sep="\n", flush=True)
 
 
