@@ -30,7 +30,7 @@ from amrstats.estimation.stepwise.method import Stepwise
 from amrstats.estimation.survey import Pair, Survey, as_years, span_text
 from amrstats.estimation.testing import testing_bias
 from amrstats.parallel import one_thread
-from amrstats.tables.notes import SIMULATED, inherit
+from amrstats.tables.notes import SIMULATED, inherit, mark
 
 if TYPE_CHECKING:
     import xarray
@@ -212,7 +212,7 @@ class BaseEstimates:
         check_choice("interval", interval, kinds + ["coefficients"] * (self.method == "stepwise"))
         with one_thread():
             found = tables.predict(self.survey, self.fitted, rows, interval, level)
-        found.attrs[SIMULATED] = self.simulated
+        mark(found, self.simulated)
         if trust:
             return found.assign(**self._grades_of(rows))
         return found if interval else found["estimate"]
@@ -315,7 +315,7 @@ class BaseEstimates:
         mean, deviation = grades.probit_moments(found, 0.95)
         above = special.ndtr((mean - special.ndtri(threshold)) / np.maximum(deviation, 1e-12))
         chance = pd.Series(above, rows.index, name="prob_exceeds")
-        chance.attrs[SIMULATED] = self.simulated
+        mark(chance, self.simulated)
         return chance
 
     def trend(

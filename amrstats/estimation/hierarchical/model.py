@@ -11,7 +11,7 @@ import numpy as np
 from amrstats.estimation.hierarchical.priors import Prior, Variances
 from amrstats.estimation.hierarchical.series import Observed, Series, Sites
 from amrstats.estimation.hierarchical.structure import Cells, Structure
-from amrstats.estimation.hierarchical.tree import Message, Tree, TreeFit
+from amrstats.estimation.hierarchical.tree import Likelihood, Tree, TreeFit
 
 
 @dataclass(frozen=True)
@@ -140,12 +140,12 @@ class Model:
         np.add.at(total, self.node_of_group, of_groups)
         return total
 
-    def leaves(self, observed: Observed) -> list[Message]:
+    def leaves(self, observed: Observed) -> list[Likelihood]:
         """What the series of each pair say of its coefficients."""
         precisions = np.bincount(self._square_slots.ravel(), observed.precision.ravel())
         shifts = np.bincount(self._slots.ravel(), observed.shift.ravel())
         return [
-            Message(precision.reshape(len(shift), -1), shift)
+            Likelihood(precision.reshape(len(shift), -1), shift)
             for precision, shift in zip(
                 np.split(precisions, self._square_starts[1:-1]),
                 np.split(shifts, self._starts[1:-1]),

@@ -28,7 +28,7 @@ from amrstats.reference.countries import country_codes, country_table
 from amrstats.reference.who_regions import REGION_NAMES, WHO_REGION
 from amrstats.reports.page import Report, Section
 from amrstats.storage import PathLike
-from amrstats.tables.notes import inherit
+from amrstats.tables.notes import inherit, is_simulated
 
 if TYPE_CHECKING:
     from amrstats.reports.pdf import Page
@@ -79,7 +79,7 @@ class Brief:
 
     @property
     def _title(self) -> str:
-        marked = " (simulated data)" if self.table.attrs.get("simulated") else ""
+        marked = " (simulated data)" if is_simulated(self.table) else ""
         return f"Antimicrobial resistance: {self.country}{marked}"
 
     def write(self, path: PathLike) -> None:
@@ -91,7 +91,7 @@ class Brief:
             f"{len(self.table)} of {self._pairs_in_all} pathogen-drug pairs."
         )
         if suffix == ".html":
-            report = Report(self._title, subtitle, bool(self.table.attrs.get("simulated")), "brief")
+            report = Report(self._title, subtitle, is_simulated(self.table), "brief")
             self._standing(report.section("Where it stands"))
             self._outlook(report.section("Change and outlook"))
             report.write(path)

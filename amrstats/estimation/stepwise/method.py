@@ -47,10 +47,12 @@ def _error_root(full: Estimate) -> np.ndarray:
     return np.nan_to_num(full.coef_root) / _LOGIT_PER_PROBIT
 
 
-class Regression:
+class PathogenModel:
     """One pathogen's candidates and the one chosen. With `like`, only its choice is refitted."""
 
-    def __init__(self, survey: Survey, group: Group, seed: int, like: "Regression | None") -> None:
+    def __init__(
+        self, survey: Survey, group: Group, seed: int, like: "PathogenModel | None"
+    ) -> None:
         rows = pd.concat(survey.rows[pair] for pair in survey.pairs if _group(pair) == group)
         # A pathogen seen only where there is no profile gets a model of years and drugs alone.
         known = rows["iso3"].isin(survey.profiles.countries)
@@ -144,12 +146,13 @@ class Regression:
         return design.reshape(*scores.shape[:2], -1)
 
 
-def _regression(survey: Survey, seed: int, like: "Stepwise | None", group: Group) -> Regression:
-    regression = Regression(survey, group, seed, like.regressions[group] if like else None)
+def _regression(survey: Survey, seed: int, like: "Stepwise | None", group: Group) -> PathogenModel:
+    regression = PathogenModel(survey, group, seed, like.regressions[group] if like else None)
     if not regression.chosen.estimate.converged:
         raise InputError(
-            f"No regression for {group[0]} converges: it has too few rows for the stepwise method. "
-            "Leave it out, or use method='hierarchical'."
+            f"No regression for {group[0]} converges: it has too few rows for the stepwise method.",
+            "Leave it out, or use method='hierarchical'.",
+            code="method",
         )
     return regression
 
