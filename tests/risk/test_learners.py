@@ -21,7 +21,7 @@ SMALL = {
     "catboost": {"iterations": 30},
     "mlp": {"epochs": 12},
     "tabnet": {"epochs": 4, "steps": 1},
-    "tabnet_pretrained": {"epochs": 8, "steps": 1},
+    "tabnet_pretrained": {"epochs": 12, "steps": 1},
 }
 
 
