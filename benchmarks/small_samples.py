@@ -3,6 +3,8 @@
     python benchmarks/small_samples.py [series] [clusters] [groups] [--runs 400] [--cells 24]
 
 Each line is one design. A figure is starred if it misses its target beyond simulation error.
+"power" is a share of the quasi-binomial t test's. "adjusted" is the same once that test is held to
+5% at every rho or SD of the grid, which a user does not know: its size-adjusted power.
 """
 
 import argparse
@@ -19,6 +21,7 @@ LEVEL, COVERAGE, POWER = 0.075, 0.92, 0.85
 ROWS, TESTED = (4, 6, 11, 30), (50, 1000, 50_000, "mixed")
 SHARES, RHOS = (0.01, 0.1, 0.5), (0, 0.002, 0.02, 0.1)
 CLUSTERS, SDS = (4, 6, 10, 30), (0, 0.3, 0.7)
+NULLS = 1000  # runs from which the rival's cutoff is found
 
 
 def quasi_binomial(x, events, trials):
@@ -36,6 +39,23 @@ def quasi_binomial(x, events, trials):
     scale = (residual**2 / weight).sum(axis=1) / (len(x) - 2)
     statistic = coef[:, 1] / np.sqrt(scale * inverse[:, 1, 1] + 1e-300)
     return 2 * stats.t.sf(np.abs(statistic), len(x) - 2)
+
+
+def fair_cutoff(x, nulls, trials):
+    """Return the p-value below which the quasi-binomial test keeps to 5% under all these nulls."""
+    return min(0.05, *(np.quantile(quasi_binomial(x, null, trials), 0.05) for null in nulls))
+
+
+def against(rival, cutoff, powers):
+    """Give each power as a share of the rival's, whose p-values these are: raw, and adjusted."""
+    theirs = {"power": np.mean(rival < 0.05), "adjusted": np.mean(rival < cutoff)}
+    return pd.Series(
+        {
+            f"{k} {name}": power / max(theirs[k], 1e-3)
+            for k in theirs
+            for name, power in powers.items()
+        }
+    )
 
 
 def telling_slope(x, variances):
@@ -68,6 +88,7 @@ def series(rows, tested, share, rho, runs, rng):
             {
                 "level bbglm": fit.pvalues["year"] < 0.05,
                 "cover mean": holds(amr.marginal_means(fit), share),
+                "cover intercept": holds(fit.conf_int(), special.logit(share)),
                 "cover prevalence": holds(fit.predict(new, "prevalence"), prevalences[-1]),
                 "cover count": holds(fit.predict(new, "count"), counts[-1] / trials[-1]),
             }
@@ -81,11 +102,13 @@ def series(rows, tested, share, rho, runs, rng):
         special.expit(special.logit(share) + slope * year), trials, rho, runs, rng
     )[1]
     ours = [amr.bbglm("y ~ year", table.assign(y=y), "n").pvalues["year"] for y in events]
-    theirs = np.mean(quasi_binomial(year, events, trials) < 0.05)
-    result["power bbglm"] = np.mean(np.less(ours, 0.05)) / theirs
-    result["power trend"] = np.mean(trend_p_values(table, events) < 0.05) / theirs
+    powers = {
+        "bbglm": np.less(ours, 0.05).mean(),
+        "trend": np.mean(trend_p_values(table, events) < 0.05),
+    }
+    cutoff = fair_cutoff(year, (draw_series(share, trials, r, NULLS, rng)[1] for r in RHOS), trials)
     result["quasi level"] = rival
-    return result
+    return pd.concat([result, against(quasi_binomial(year, events, trials), cutoff, powers)])
 
 
 def trend_p_values(table, events):
@@ -129,13 +152,15 @@ def clusters(count, share, sd, runs, rng):
         row |= {f"power {name}": fit.pvalues["x"] < 0.05 for name, fit in fits(other).items()}
         found.append(row)
     result = pd.DataFrame(found).mean()
-    rival, theirs = (
-        np.mean(quasi_binomial(exposed, np.array([totals(d) for d in sets]), sizes) < 0.05)
+    null, other = (
+        quasi_binomial(exposed, np.array([totals(d) for d in sets]), sizes)
         for sets in zip(*pairs, strict=True)
     )
-    result[["power cluster", "power intercept"]] /= theirs
-    result["quasi level"] = rival
-    return result
+    etas = (special.logit(share) + each * rng.normal(size=(NULLS, count)) for each in SDS)
+    cutoff = fair_cutoff(exposed, (rng.binomial(sizes, special.expit(eta)) for eta in etas), sizes)
+    powers = {name: result.pop(f"power {name}") for name in ("cluster", "intercept")}
+    result["quasi level"] = np.mean(null < 0.05)
+    return pd.concat([result, against(other, cutoff, powers)])
 
 
 def groups(count, slope_sd, share, runs, rng):
@@ -177,6 +202,7 @@ def misses(result, runs):
         "cover": lambda value: value < COVERAGE - slack(COVERAGE),
         # A rival that rejects true nulls too often has power that it has not earned.
         "power": lambda value: value < POWER - slack(0.5) and result["quasi level"] <= LEVEL,
+        "adjusted": lambda value: value < POWER - slack(0.5),
         "quasi": lambda value: False,
     }
     return [name for name, value in result.items() if limits[name.split()[0]](value)]
@@ -188,12 +214,15 @@ def main():
     parser.add_argument("--runs", type=int, default=400)
     parser.add_argument("--cells", type=int, help="a seeded sample of this many designs")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--only", nargs="+", help="designs, as in 6,1000,0.01,0.1")
     options = parser.parse_args()
     warnings.simplefilter("ignore", amr.DataWarning)
     for name in options.grids:
         simulate, axes = GRIDS[name]
         cells = list(product(*axes.values()))
         chosen = np.random.default_rng(options.seed).permutation(len(cells))[: options.cells]
+        if options.only:
+            chosen = [i for i, cell in enumerate(cells) if ",".join(map(str, cell)) in options.only]
         for place, i in enumerate(sorted(chosen)):
             result = simulate(*cells[i], options.runs, np.random.default_rng([options.seed, i]))
             if not place:

@@ -19,6 +19,7 @@ from amrstats.numerics.glm.links import LINKS
 from amrstats.numerics.glm.predictive import pearson_residuals
 from amrstats.numerics.glm.regression import Estimate, Start, better_by_quadrature, fit, temper
 from amrstats.numerics.glm.smallsample import Clusters, Components, Correction, correct
+from amrstats.numerics.glm.smallsample.outbreaks import unseen_outbreaks
 from amrstats.parallel import one_thread
 
 _FEW_CLUSTERS = 30
@@ -180,10 +181,12 @@ def estimate_model(
         if better := better_by_quadrature(problem, estimate):
             spec, problem = replace(spec, quadrature=True), replace(problem, quadrature=True)
             sample, estimate = sample._replace(problem=problem), better
-        correction = None
+        correction = outbreaks = None
         if inference == "auto":
             estimate, correction = correct(problem, estimate, sample.cluster)
         tempered = temper(problem, estimate)
+        if inference == "auto" and sample.cluster is None:
+            outbreaks = unseen_outbreaks(problem, estimate, tempered[0])
     notes = warnings_about(spec, sample, estimate) + _unmeasured(correction)
     for note in notes:
         warn(note)
@@ -198,6 +201,7 @@ def estimate_model(
         notes=notes,
         inference=inference,
         correction=correction,
+        outbreaks=outbreaks,
         sample=sample,
     )
 

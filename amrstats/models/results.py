@@ -26,6 +26,7 @@ from amrstats.numerics.glm.smallsample import (
     t_quantile,
     two_sided,
 )
+from amrstats.numerics.glm.smallsample.outbreaks import Outbreaks, hull
 from amrstats.parallel import one_thread
 from amrstats.storage import PathLike, Saved
 
@@ -69,13 +70,14 @@ class Regression(Fit):
         notes: list[str],
         inference: str = "asymptotic",
         correction: Correction | None = None,
+        outbreaks: Outbreaks | None = None,
         sample: Sample | None = None,
         path: pd.DataFrame | None = None,
     ) -> None:
         super().__init__(spec, totals, sample)
         self.estimate, self.tempered, self.notes, self.path = estimate, tempered, notes, path
-        self.inference, self.correction = inference, correction
-        self.uncertainty = Uncertainty(estimate, tempered, correction, spec.link)
+        self.inference, self.correction, self.outbreaks = inference, correction, outbreaks
+        self.uncertainty = Uncertainty(estimate, tempered, correction, spec.link, outbreaks)
         self.llf, self.aic, self.converged = estimate.llf, estimate.aic, estimate.converged
         count = float(estimate.n_params)
         self.n_params = int(count) if count.is_integer() else count
@@ -126,7 +128,10 @@ class Regression(Fit):
         return self._series(self._p_values())
 
     def _p_values(self) -> np.ndarray:
-        return np.where(self._profiled, self.profile[:, 2], two_sided(*self._wald[2:]))
+        p_values = two_sided(*self._wald[2:])
+        if self.outbreaks is not None:
+            p_values = np.maximum(p_values, self.outbreaks.p_values() * self.outbreaks.means)
+        return np.where(self._profiled, self.profile[:, 2], p_values)
 
     @property
     def aliased(self) -> list[str]:
@@ -196,6 +201,10 @@ class Regression(Fit):
             raise InputError('A profile ignores clusters. Use method="wald".')
         half = t_quantile(self._wald[3], level) * self._wald[1]
         limits = self.estimate.coef[:, None] + np.outer(half, [-1, 1])
+        if method == "auto" and self.outbreaks is not None:
+            means = self.outbreaks.means & np.isfinite(half)
+            wider = self.outbreaks.limits(np.eye(len(means))[means], level)
+            limits[means] = hull(limits[means].T, wider).T
         chosen = {"auto": self._profiled, "profile": ~self.estimate.aliased}.get(method)
         if method == "auto" and level == 0.95:
             limits[chosen] = self.profile[chosen, :2]

@@ -12,6 +12,7 @@ from amrstats.models.specification import Specification
 from amrstats.numerics.glm.laplace import Effects
 from amrstats.numerics.glm.regression import Estimate
 from amrstats.numerics.glm.smallsample import Clusters, Components, Correction
+from amrstats.numerics.glm.smallsample.outbreaks import Outbreaks
 from amrstats.storage import Saved
 
 
@@ -25,6 +26,7 @@ class Parts(NamedTuple):
     notes: list[str]
     inference: str
     correction: Correction | None
+    outbreaks: Outbreaks | None
     path: pd.DataFrame | None
     profile: np.ndarray
 
@@ -47,6 +49,8 @@ def to_saved(kind: str, fit: Parts, groups: bool = False) -> Saved:
             correction = correction.keeping(kept)
         settings["correction"] = type(correction).__name__
         arrays |= {f"correction_{name}": array for name, array in vars(correction).items()}
+    if fit.outbreaks is not None:
+        arrays |= {f"outbreaks_{name}": array for name, array in fit.outbreaks._asdict().items()}
     tables = {} if fit.path is None else {"path": fit.path}
     return Saved(kind, settings, arrays | {"profile": fit.profile}, tables)
 
@@ -70,6 +74,9 @@ def from_saved(saved: Saved) -> Parts:
     if "correction" in saved.settings:
         kind = {"Components": Components, "Clusters": Clusters}[saved.settings["correction"]]
         correction = kind(*(arrays[f"correction_{item.name}"] for item in fields(kind)))
+    outbreaks = None
+    if "outbreaks_loss" in arrays:
+        outbreaks = Outbreaks(*(arrays[f"outbreaks_{name}"] for name in Outbreaks._fields))
     return Parts(
         spec,
         Estimate(**{item.name: values[item.name] for item in fields(Estimate)}),
@@ -78,6 +85,7 @@ def from_saved(saved: Saved) -> Parts:
         notes=[str(note) for note in saved.settings["notes"]],
         inference=str(saved.settings.get("inference", "asymptotic")),
         correction=correction,
+        outbreaks=outbreaks,
         path=saved.tables.get("path"),
         profile=arrays["profile"],
     )
@@ -116,6 +124,11 @@ def _check_shapes(spec: Specification, arrays: dict[str, np.ndarray]) -> None:
         shapes |= {"effect_root": (entries,), "effect_root_places": (2, entries)}
         shapes["effect_scatter"] = (sum(len(term.back) for term in spec.random),)
         shapes["effect_corner"] = shared, shared
+    if "outbreaks_loss" in arrays:
+        points, _, width = arrays["outbreaks_root"].shape
+        shapes |= dict.fromkeys(("outbreaks_rise", "outbreaks_loss"), (points,))
+        shapes |= {"outbreaks_coef": (points, p), "outbreaks_root": (points, p, width)}
+        shapes["outbreaks_means"] = (p,)
     if not np.isfinite(arrays["coef"]).all():
         raise ValueError("a coefficient is not a number")
     for name, shape in shapes.items():

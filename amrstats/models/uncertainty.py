@@ -25,6 +25,7 @@ from amrstats.numerics.glm.smallsample import (
     widen,
     with_scatter,
 )
+from amrstats.numerics.glm.smallsample.outbreaks import Outbreaks, hull
 from amrstats.numerics.shares.intervals import normal_quantile
 
 
@@ -52,6 +53,7 @@ class Uncertainty:
     tempered: tuple[np.ndarray, np.ndarray]
     correction: Correction | None
     link: str
+    outbreaks: Outbreaks | None = None
 
     def linear(self, rows: Rows) -> np.ndarray:
         """Return the predictors. A separated MIC's is infinite, as no link will hide its size."""
@@ -103,18 +105,29 @@ class Uncertainty:
         centre, each = self.centre(rows), self.combination(rows)
         variance = np.add(*self.variances(rows, each))
         se, df = widen(self.correction, each, variance)
-        z, own = t_quantile(df, level), []
-        if scatter is not None:
-            rho = scatter[0]
-            if isinstance(self.correction, Components):
-                new = NewRows(centre, *scatter, trials, self.link)
-                rho, z = allow_for_rho(self.correction, each, variance, new, level)
-            own = [rho] if trials is None else [rho, trials]
-        arrays = np.array([centre, se, *own, z])
-        known, limits = np.isfinite(arrays).all(axis=0), np.full((2, len(se)), np.nan)
-        bound = (mean_interval, prevalence_interval, count_interval)[len(own)]
-        limits[:, known] = bound(*arrays[:-1, known], self.link, z[known])  # type: ignore[operator]
+        z, rho = t_quantile(df, level), None if scatter is None else scatter[0]
+        if scatter is not None and isinstance(self.correction, Components):
+            new = NewRows(centre, *scatter, trials, self.link)
+            rho, z = allow_for_rho(self.correction, each, variance, new, level)
+        limits = self._row_limits(centre, se, rho, trials, z)
+        if (path := self.outbreaks) is not None:
+            wider = LINKS[self.link].inverse(path.limits(rows.design, level) + rows.offset)
+            if scatter is not None:
+                k, score = path.widest(level)
+                eta, rho = rows.design @ path.coef[k] + rows.offset, scatter[0]
+                se, z = np.linalg.norm(rows.design @ path.root[k], axis=1), np.full(len(se), score)
+                own = self._row_limits(eta, se, rho + (1 - rho) * path.rise[k], trials, z)
+                wider = hull(wider, own) if trials is None else own
+            limits = np.where(np.isnan(limits), np.nan, hull(limits, wider))
         return self._opened(rows, centre, limits)
+
+    def _row_limits(self, *given: np.ndarray | None) -> np.ndarray:
+        """Take the predictor and its error, rho and trials if they count, and the normal score."""
+        arrays = np.array([array for array in given if array is not None])
+        known, limits = np.isfinite(arrays).all(axis=0), np.full((2, arrays.shape[1]), np.nan)
+        bound = (mean_interval, prevalence_interval, count_interval)[len(arrays) - 3]
+        limits[:, known] = bound(*arrays[:-1, known], self.link, arrays[-1, known])  # type: ignore[operator]
+        return limits
 
     def isolate_limits(
         self, rows: Rows, level: float, scatter: tuple[np.ndarray, np.ndarray]
@@ -167,7 +180,19 @@ class Uncertainty:
     def averages(self, rows: Rows, shares: sparse.csr_array, level: float) -> np.ndarray:
         """Return each mean and its limits: by the delta method, on the link's scale."""
         means = self.means(rows, shares, level)
-        return self._bounded(rows, means, self.combination(rows, means.slopes), level)
+        found, link = (
+            self._bounded(rows, means, self.combination(rows, means.slopes), level),
+            LINKS[self.link],
+        )
+        known = ~np.isnan(found).any(axis=1)
+        for coef, root in () if self.outbreaks is None else self.outbreaks.within(level):
+            eta = rows.design @ coef + rows.offset
+            middle = link.inside(shares @ link.inverse(eta))
+            slopes = shares.multiply(link.slope(eta)) @ rows.design
+            half = np.linalg.norm(slopes @ root, axis=1) / link.slope(middle)
+            wider = link.inverse(middle + np.outer([-1, 1], half))
+            found[known, 1:] = hull(found.T[1:], wider).T[known]
+        return found
 
     def shifted(
         self, rows: Rows, shares: sparse.csr_array, each: Rows, level: float
@@ -175,8 +200,11 @@ class Uncertainty:
         """Return `averages` with all the rows moved as their first is in `each`, row by row.
 
         The mean and its slopes are smooth in the shift, so they are interpolated between
-        Chebyshev's nodes. Return None if a row is separated, unknown or of a new level.
+        Chebyshev's nodes. Return None for a fit of few rows, or if a row is separated, unknown or
+        of a new level.
         """
+        if self.outbreaks is not None:
+            return None
         eta, shift = self.centre(rows), self.centre(each)
         new = any((term.codes < 0).any() for term in (*rows.random.terms, *each.random.terms))
         if new or self.estimate.diverging.size or np.isnan(eta.sum() + shift.sum()):

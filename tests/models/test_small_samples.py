@@ -1,13 +1,14 @@
 """Default inference with few rows, groups or clusters."""
 
 import importlib.util
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import linalg, special, stats
+from scipy import linalg, optimize, special, stats
 
 import amrstats as amr
 from amrstats.numerics.glm import profile
@@ -256,3 +257,51 @@ def test_anova_of_random_terms_uses_the_boundarys_null(panel):
     assert amr.anova(small, large)["null"][1] == "0.5 chi2(1) + 0.5 chi2(2)"
     with pytest.raises(amr.InputError, match="not a special case"):
         amr.anova(other, large)
+
+
+RARE = pd.DataFrame({"year": np.arange(6) - 2.5, "y": [0, 14, 0, 1, 3, 0], "n": 1000})
+
+
+def test_the_path_of_rhos_is_the_beta_binomials_profile():
+    fit = amr.bbglm("y ~ year", RARE, "n")
+    path, deviances = fit.outbreaks, []
+
+    def deviance(coef, rho):
+        mu, size = special.expit(coef[0] + coef[1] * RARE["year"].to_numpy()), 1 / rho - 1
+        return -2 * stats.betabinom.logpmf(RARE["y"], 1000, mu * size, (1 - mu) * size).sum()
+
+    for k in (0, 8, 19):
+        rho = fit.rho + (1 - fit.rho) * path.rise[k]
+        best = optimize.minimize(deviance, [-5, 0], (rho,))
+        assert_allclose(path.coef[k], best.x, atol=2e-3)
+        deviances.append(best.fun + 2 * fit.llf)
+    factor = stats.chi2.ppf(0.95, 1) / (6 * np.log1p(stats.t.ppf(0.975, 4) ** 2 / 4))
+    assert_allclose(path.loss[[0, 8, 19]], factor * np.array(deviances), atol=1e-4)
+
+
+@pytest.mark.parametrize("counts", [RARE["y"], [0] * 6, [0, 0, 1, 0, 0, 0], [0, 0, 0, 0, 0, 8]])
+def test_a_quiet_short_series_does_not_rule_out_outbreaks(counts, tmp_path):
+    """Each is a usual sight at 1% resistant and rho = 0.1."""
+    data = RARE.assign(y=counts)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Separation", amr.DataWarning)
+        fit, mirror = (amr.bbglm("y ~ year", d, "n") for d in (data, data.eval("y = n - y")))
+    mean = amr.marginal_means(fit).iloc[0]
+    assert 0.01 < mean["upper"] < 0.5
+    assert 1 - amr.marginal_means(mirror)["lower"][0] == pytest.approx(mean["upper"], rel=0.01)
+    fit.save(tmp_path / "fit.amr")
+    for kind in ("confidence", "prevalence", "count"):
+        limits = fit.predict(data, kind)
+        assert (limits["upper"] >= 0.005).all()
+        assert_allclose(amr.load(tmp_path / "fit.amr").predict(data, kind), limits)
+
+
+def test_a_rare_mean_has_one_interval_however_it_is_asked_for():
+    fit, middle = amr.bbglm("y ~ year", RARE, "n"), pd.DataFrame({"year": [0.0]})
+    expected = special.expit(fit.conf_int().loc["Intercept"])
+    assert expected["upper"] > 2 * special.expit(fit.conf_int(method="wald").iloc[0, 1])
+    for table in (fit.predict(middle, "confidence"), amr.marginal_means(fit, at={"year": [0]})):
+        assert_allclose(table.loc[0, ["lower", "upper"]].astype(float), expected)
+    reach = fit.conf_int(1 - fit.pvalues["Intercept"]).loc["Intercept", "upper"]
+    assert reach == pytest.approx(0, abs=1e-6)
+    assert_allclose(fit.conf_int().loc["year"], fit.conf_int(method="wald").loc["year"])

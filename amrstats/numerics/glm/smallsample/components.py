@@ -33,10 +33,6 @@ _MOST_CELLS = 20_000_000
 _NO_DF = 0.05
 # With these, an interval is 165 standard errors wide on each side: no claim at all.
 _NO_CLAIM = 0.5
-# Where rare resistance comes in outbreaks, most samples miss the largest, and their mean is too
-# low. So 1 / df gains this times the mean's squared skewness. It was chosen by simulation, at
-# 1% resistant and rho = 0.1.
-_BY_SKEWNESS = 0.1
 
 
 @dataclass(frozen=True)
@@ -53,7 +49,6 @@ class Components:
     shortfall: np.ndarray  # from there to where it would be without bounds
     error: np.ndarray  # a root of theta's covariance
     df: np.ndarray  # of each component
-    tilt: np.ndarray  # a combination c of the coefficients has the skewness (c @ tilt / |c|)^3
 
     @property
     def least_df(self) -> float:
@@ -103,10 +98,7 @@ class Components:
         estimated = np.clip(estimated + slopes @ self.shortfall, 0, estimated)
         share = estimated / np.maximum(variance, 1e-300)
         if of.known is None and of.scatter is None:
-            skewness = (
-                (c[:, : len(self.tilt)] @ self.tilt) ** 2 / (c**2 + 1e-300).sum(axis=1)
-            ) ** 1.5
-            return variance, 1 / np.clip(share**2 / least + _BY_SKEWNESS * skewness**2, 1e-300, 1)
+            return variance, 1 / np.clip(share**2 / least, 1e-300, 1)
         # A predicted effect's variance is a difference of mean squares. Near 0, Satterthwaite's
         # df vanish, so Howe's (1974) limits take over.
         excess = 1 - (special.ndtri(0.975) / special.stdtrit(least, 0.975)) ** 2
@@ -154,17 +146,7 @@ def adjust_components(working: Working, dispersion: np.ndarray) -> Components | 
         theta + unbounded - adjusted,
         _inverse_root(after.information, estimable),
         np.where(model.is_variance, df, np.inf),
-        _tilt(working, working.scatter + by_cell @ step[: by_cell.shape[1]]),
     )
-
-
-def _tilt(working: Working, rho: np.ndarray) -> np.ndarray:
-    """Return the direction of the rows' mean, as long as the cube root of its skewness."""
-    own = working.by_scatter * rho
-    variance = working.variance + working.by_scatter * (rho - working.scatter)
-    weights = working.repeats / variance
-    skewness = (weights * 2 * working.lean * (own / variance) ** 2).sum() / weights.sum() ** 1.5
-    return np.cbrt(skewness) * working.weights @ working.design / np.sqrt(working.weights.sum())
 
 
 def _cells(working: Working, dispersion: np.ndarray) -> np.ndarray:

@@ -43,7 +43,6 @@ class Working(NamedTuple):
     by_scatter: np.ndarray  # its slope in the row's rho
     scatter: np.ndarray  # rho
     score: np.ndarray  # e / r
-    lean: np.ndarray  # 1 - 2 mu, to which the skewness of a row's prevalence is proportional
     terms: list[Term]
 
     @property
@@ -71,18 +70,18 @@ def linearise(problem: Problem, estimate: Estimate) -> Working:
     if isinstance(problem.family, Dilutions):
         tau = problem.dispersion @ estimate.dispersion_coef
         at, scatter = problem.family.terms(eta, tau), np.exp(2 * tau)
-        variance, by_scatter, lean = scatter + ROUNDING, np.ones(len(eta)), np.zeros(len(eta))
+        variance, by_scatter = scatter + ROUNDING, np.ones(len(eta))
         worth = np.maximum(-at.eta_eta * variance, 1e-12)
         repeats, score = repeats * worth, at.eta / worth
     else:
         tails, y, n = LINKS[problem.link].tails(eta), problem.events, problem.trials
         binomial = 1 / np.maximum(-n * tails.slope_mu * tails.slope_nu, 1e-100)
         scatter = np.nan_to_num(estimate.rho_at(problem.dispersion))
-        by_scatter, lean = binomial * (n - 1), 1 - 2 * np.exp(tails.log_mu)
+        by_scatter = binomial * (n - 1)
         variance = binomial + by_scatter * scatter
         score = (y * tails.slope_mu + (n - y) * tails.slope_nu) * binomial / variance
     basis = _whiten(problem, estimate.coef_root, repeats / variance)
-    return Working(*basis, repeats, variance, by_scatter, scatter, score, lean, terms)
+    return Working(*basis, repeats, variance, by_scatter, scatter, score, terms)
 
 
 def _terms(random: RandomEffects, theta: np.ndarray) -> Iterator[Term]:
