@@ -94,21 +94,26 @@ def unseen_outbreaks(problem: Problem, estimate: Estimate, start: np.ndarray) ->
     basis, added = orthonormal_basis(problem.design, problem.ridge), _added(problem, estimate)
     ridge = (basis.back.T * (0 if problem.ridge is None else problem.ridge)) @ basis.back
     x, point = basis.columns, np.tile(basis.forward @ start, (len(rise), 1))
+    # Separated rows inform only the diverging directions, and leave the rest as it would be.
+    live, apart = (
+        ~moved(problem.design, estimate.diverging),
+        np.linalg.qr(basis.forward @ estimate.diverging)[0],
+    )
+    own = np.where(live[:, None], x, x @ apart @ apart.T)
     for _ in range(_MOST_STEPS):
         tails = LINKS[problem.link].tails((point @ x.T + problem.offset).ravel())
         shape = -1, len(rise), len(x)
         value, score, bend = np.reshape(row_terms(events, trials, tails, tau)[:3], shape) * weights
         both = np.reshape(tails[2:], shape) * added
-        information = (x.T * np.abs(bend + both[2] + both[3])[:, None]) @ x + ridge
+        information = (own.T * np.abs(bend + both[2] + both[3])[:, None]) @ own + ridge
         size, axes = np.linalg.eigh(information)
         root = axes / np.sqrt(size.clip(1e-12))[:, None]
-        pull = np.einsum("ka,kab->kb", (score + both[0] + both[1]) @ x - point @ ridge, root)
+        pull = np.einsum("ka,kab->kb", (score + both[0] + both[1]) @ own - point @ ridge, root)
         if np.abs(pull).max() < _TOLERANCE:
             break
         step = np.einsum("kab,kb->ka", root, pull)
         point += step / np.maximum(np.abs(step @ x.T).max(axis=1) / _LONGEST_STEP, 1)[:, None]
     # At its own maximum, a separated row is as likely under one rho as under another.
-    live = ~moved(problem.design, estimate.diverging)
     loss = ((point @ ridge) * point).sum(axis=1) - 2 * value[:, live].sum(axis=1)
     loss = (loss - loss.min()) * _calibration(problem, estimate, rank)
     constant = np.linalg.lstsq(x, np.ones(len(x)), rcond=None)[0]
