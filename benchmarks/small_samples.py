@@ -51,7 +51,7 @@ def against(rival, cutoff, powers):
     theirs = {"power": np.mean(rival < 0.05), "adjusted": np.mean(rival < cutoff)}
     return pd.Series(
         {
-            f"{k} {name}": power / max(theirs[k], 1e-3)
+            f"{k} {name}": power / (theirs[k] or np.nan)
             for k in theirs
             for name, power in powers.items()
         }
