@@ -126,7 +126,7 @@ class Uncertainty:
         arrays = np.array([array for array in given if array is not None])
         known, limits = np.isfinite(arrays).all(axis=0), np.full((2, arrays.shape[1]), np.nan)
         bound = (mean_interval, prevalence_interval, count_interval)[len(arrays) - 3]
-        limits[:, known] = bound(*arrays[:-1, known], self.link, arrays[-1, known])  # type: ignore[operator]
+        limits[:, known] = bound(*arrays[:-1, known], self.link, arrays[-1, known])  # type: ignore[call-arg]
         return limits
 
     def isolate_limits(
