@@ -123,7 +123,7 @@ class PaperTable:
                 if i in rules:  # python-docx has no call for a border
                     rule = f'<w:{rules[i]} w:val="single" w:sz="6"/>'
                     borders = parse_xml(f"<w:tcBorders {nsdecls('w')}>{rule}</w:tcBorders>")
-                    cell._tc.get_or_add_tcPr().append(borders)
+                    paragraph.paragraph_format.element.getparent().get_or_add_tcPr().append(borders)
         for j in range(1, len(self.head), self.span):
             merged = table.cell(0, j).merge(table.cell(0, j + self.span - 1))
             merged.text = _printable(names[j - 1])

@@ -133,8 +133,10 @@ def one_spelling(values: pd.Series, notes: Notes | None = None) -> pd.Series:
     if values.dtype.kind != "O":
         return values
     codes, labels = label_codes(values, notes)
-    ordered = getattr(values.dtype, "ordered", False)
-    tidy = pd.Categorical.from_codes(codes, pd.Index(labels.tolist()), ordered, validate=False)
+    # A reader's categories are in order of appearance, which must not order the groups.
+    tidy = relabelled(codes, labels.tolist())
+    if getattr(values.dtype, "ordered", False):
+        tidy = tidy.reorder_categories(labels.tolist(), ordered=True)
     return pd.Series(tidy, values.index, name=values.name)
 
 

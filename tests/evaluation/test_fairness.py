@@ -9,8 +9,6 @@ from scipy.special import expit
 import amrstats as amr
 from amrstats.numerics.shares.gaps import _anscombe, _widest
 
-pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
-
 
 def audit_of(found, positives, **options):
     """Audit resistant isolates, of which each group's first `found` are called so."""

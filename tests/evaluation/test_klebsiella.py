@@ -6,7 +6,6 @@ import pytest
 import amrstats as amr
 from amrstats.reference.countries import country_table
 
-pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
 DEFINITIONS = {"R": "susceptible", "NWT": "resistant", "R_excludeI": "drop"}
 
 

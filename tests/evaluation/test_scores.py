@@ -13,7 +13,6 @@ from sklearn import metrics as sk
 import amrstats as amr
 from amrstats.numerics.shares.roc import Ranking
 
-pytestmark = pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
 FOLDER = Path(__file__).parents[1] / "cases/statistics"
 
 

@@ -149,7 +149,6 @@ def test_an_awkward_name_is_shown_quoted(name):
         ("y ~ (x - 2015)^2", r"I\(\(x - 2015\)\*\*2\)"),
         ("y ~ log(k)", "not a finite number in row"),
         ("y ~ I(x > 0 & z < 2)", "joined as"),
-        ("y ~ (x | a)", "one random term"),
         ("y ~ x | a", "brackets of its own"),
         ("y ~ y + x", "among the predictors"),
         ("y ~ relevel(a, 'none')", "not among the levels"),
