@@ -1,5 +1,6 @@
 """The result of `bbglm` and `logistic`."""
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -58,7 +59,7 @@ class Regression(Fit):
     """
 
     kind = "regression"  # in a saved file
-    base: float = np.e  # of the logarithm that a coefficient is
+    base: float = math.e  # of the logarithm that a coefficient is
 
     def __init__(
         self,

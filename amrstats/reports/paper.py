@@ -63,7 +63,7 @@ class PaperTable:
 
     def latex(self) -> str:
         def text(plain: str) -> str:
-            return _printable(plain).translate(str.maketrans(_LATEX))  # type: ignore[arg-type]
+            return _printable(plain).translate(str.maketrans(_LATEX))
 
         def rows(texts: list[list[str]]) -> list[str]:
             return [" & ".join(map(text, row)) + r" \\" for row in texts]

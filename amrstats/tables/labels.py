@@ -115,7 +115,7 @@ def _usual_spellings(codes: np.ndarray, labels: pd.Index) -> np.ndarray:
     # Ties go by the text, so that the order of the rows never decides.
     text = [str(label) for label in found]
     untidy = [len(label) - len(label.strip(" .,;")) for label in text]
-    ranked = np.lexsort((text, untidy, -tally(codes, len(labels))))
+    ranked = np.lexsort((np.array(text), np.array(untidy), -tally(codes, len(labels))))
     usual = np.empty(len(meanings) + 1, np.intp)
     usual[meaning[ranked[::-1]]] = ranked[::-1]
     usual[-1] = -1
@@ -200,7 +200,8 @@ def combinations(
     """
     sizes = [int(codes.max(initial=0)) + 2 for codes in columns]
     # Hashing is most of the time on millions of rows, and narrow keys hash faster.
-    key, span = np.zeros(len(columns[0]), np.int32 if prod(sizes) < 2**31 else np.int64), 1
+    key: np.ndarray = np.zeros(len(columns[0]), np.int32 if prod(sizes) < 2**31 else np.int64)
+    span = 1
     for codes, size in zip(columns, sizes, strict=True):
         if span * size >= 2**63:
             key, found = pd.factorize(key, sort=True)

@@ -12,6 +12,7 @@ def patients(simulated):
     data = amr.datasets.example_patients().head(400).copy()
     if not simulated:
         data.attrs.clear()
+        del data["simulated"]
     return data
 
 

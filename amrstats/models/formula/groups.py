@@ -127,7 +127,7 @@ class RandomDesign:
         if found.salt is None:
             return found
         # Countries are no secret, so they get their codes back.
-        codes = {found._key((code,)): code for code in country_table().index}
+        codes: dict[Any, str] = {found._key((code,)): code for code in country_table().index}
         return replace(found, levels=[codes.get(level, level) for level in levels])
 
     @property
@@ -214,7 +214,7 @@ class RandomDesign:
             )
             if refit and (codes := find_groups(rows, self.by)[0]).max() < len(self.levels):
                 return self._term(codes, self.design.matrix(rows))
-        nothing = np.full(len(rows.index), -1), []
+        nothing: tuple[np.ndarray, list] = np.full(len(rows.index), -1), []
         coded = [distinct(rows.column(name)) if name in present else nothing for name in self.by]
         cell, first = combinations([codes for codes, _ in coded], sort=False)
         columns = [np.array([*labels, None], object)[codes[first]] for codes, labels in coded]

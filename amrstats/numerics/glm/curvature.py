@@ -175,7 +175,8 @@ class Factors:
             rest = change - blocks[:, panel.levels] @ white
             traces += 2 * _inner(_times(rest, inverse[panel.square]), rest)
             half = _flat(white).T @ (change + rest).reshape(len(changes), -1, white.shape[-1]) / 2
-            corner[:, *panel.square] -= half + half.mT
+            rows, columns = panel.square
+            corner[:, rows, columns] -= half + half.mT
         corner = self.corner.T @ corner @ self.corner
         return traces + _inner(corner, corner)
 

@@ -136,8 +136,8 @@ class LaplaceLikelihood(Likelihood):
         z, scatter = self.random.matrix, []
         gram = sparse.csr_array(z.T @ (sparse.diags_array(weights) @ z))
         for term, part in zip(self.random.terms, self.random.slices, strict=True):
-            some = np.arange(part.start, part.stop).reshape(-1, term.width)
-            some = some[:: 1 + term.levels // _LEVELS_TRIED].ravel()
+            by_level = np.arange(part.start, part.stop).reshape(-1, term.width)
+            some = by_level[:: 1 + term.levels // _LEVELS_TRIED].ravel()
             information = gram.diagonal()[some] - effects.variance_of(gram[some])
             scatter.append(
                 (np.mean(information.reshape(-1, term.width) ** 2, axis=0) + 1e-30) ** -0.5
@@ -155,7 +155,8 @@ class LaplaceLikelihood(Likelihood):
             return np.bincount(pattern.part_of_row, by_row, pattern.parts)
 
         slack = 1e-9 + 1e-13 * total(self.problem.weights * self.problem.family.size)
-        u, step, best = self._predicted(point, scales), np.zeros(random.size), -np.inf
+        u, step = self._predicted(point, scales), np.zeros(random.size)
+        best = np.array(-np.inf)
         for _ in range(100):
             eta = fixed + design @ (u + step)
             terms = self.terms(eta, tau)

@@ -57,9 +57,9 @@ def search(likelihood: Likelihood, start: Start | None = None) -> Summit:
 def _search(likelihood: Likelihood, start: Start | None) -> Summit:
     if start is not None and not likelihood.problem.firth:
         point = point_of(likelihood, start)
-        summit = _climb(likelihood, point, to_binomial=False)
-        if _is_sharp(likelihood, summit):
-            return summit
+        nearby = _climb(likelihood, point, to_binomial=False)
+        if _is_sharp(likelihood, nearby):
+            return nearby
     if not (random := likelihood.problem.random):
         return _search_rho(likelihood, _first_guess(likelihood))
     plain = Likelihood(replace(likelihood.problem, random=RandomEffects()), likelihood.mean)

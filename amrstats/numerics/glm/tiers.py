@@ -49,8 +49,9 @@ class _Upper:
         self.tiers.inner.shift = design @ effects
         return self.tiers.inner.with_columns(self.shared, design)
 
-    def __call__(self, u: np.ndarray) -> Local:
-        self.u, self.last = u, self.whole(self.scale @ u)
+    def __call__(self, point: np.ndarray) -> Local:
+        self.u = u = point
+        self.last = self.whole(self.scale @ u)
         value, gradient, information = self.last
         own, scale = slice(len(self.shared), None), self.scale
         curvature = scale.T @ information[own, own] @ scale + np.eye(len(u))
