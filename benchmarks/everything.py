@@ -1,6 +1,7 @@
 """Time every public function and command beside its peers, at a usual size and ten times it.
 
-The output is the table in docs/benchmarks/speed.md, which gives the method. It needs Linux.
+With --manual the output is the table in docs/benchmarks/speed.md, which gives the method. It needs
+Linux.
 """
 
 import argparse
@@ -31,6 +32,16 @@ TOPICS = {
 #: The downloads wait on a server, and the dashboard has a benchmark of its own.
 NOT_TIMED = {"fetch_glass", "fetch_worldbank", "amrstats fetch", "amrstats dashboard"}
 PATIENCE = 30
+#: The rows that a user would decide by.
+MANUAL = "|".join(
+    [
+        r"`read_counts`|`read_isolates`, a row|`estimate_prevalence` and|`\.brief`",
+        r"^`bbglm`(, 38 columns)?$|`logistic`, 10|`contrast`|`mic_model`|`marginal_means`, a",
+        r"^`trends`|`prevalence`, 200|^`antibiogram`|`phenotypes`|`mic_summary`",
+        r"`risk_model`, logistic|`treatment_policy`|`compare_regions`|^`choropleth`, PNG$",
+        r"`amrstats (trends|prevalence|antibiogram|interpret|report)`",
+    ]
+)
 
 
 def untimed(cases: list[Case]) -> set[str]:
@@ -73,6 +84,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("topics", nargs="*", help=f"of {', '.join(TOPICS)}; all by default")
     parser.add_argument("-k", default="", metavar="PATTERN", help="only the cases that match")
+    parser.add_argument(
+        "--manual", dest="k", action="store_const", const=MANUAL, help="only the manual's rows"
+    )
     parser.add_argument("--seed", type=int, default=0, help="for other inputs")
     parser.add_argument("--cpu", action="store_true", help="CPU seconds, for a busy machine")
     parser.add_argument("--usual", action="store_true", help="the usual size only")
@@ -84,12 +98,13 @@ def main() -> None:
     if missing and not options.topics:
         sys.exit(f"No benchmark for {sorted(missing)}")
     for topic, listed in cases.items():
+        if not (listed := [case for case in listed if re.search(options.k, case.name)]):
+            continue
         print(f"\n## {TOPICS[topic]}\n")
         print("| Work | Size | Seconds | GB | Fastest peer | Its seconds | Its GB | Ratio |")
         print("|---|---|--:|--:|---|--:|--:|--:|", flush=True)
         for case in listed:
-            if re.search(options.k, case.name):
-                print(*rows(case, options), sep="\n", flush=True)
+            print(*rows(case, options), sep="\n", flush=True)
 
 
 if __name__ == "__main__":

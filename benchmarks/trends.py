@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import statsmodels.api as sm
 from scipy import special
-from timing import Case
+from timing import Case, as_file, command
 
 import amrstats as amr
 
@@ -25,6 +25,11 @@ def report(series, rng, years=10, rho=0.002, slope=0.0, step=0.0, spread=0.3):
     return pd.DataFrame({"pathogen": which // 10, "antibiotic": which % 10, "year": t} | counts)
 
 
+def calendar(series, rng):
+    rows = report(series, rng)
+    return rows.assign(country="Kenya", year=rows["year"] + 2015)
+
+
 def by_statsmodels(data):
     """A quasi-binomial t test of each series."""
     found = []
@@ -37,6 +42,9 @@ def by_statsmodels(data):
 
 CASES = [
     Case("`trends`, 10 years", 1000, "series", report, amr.trends, {"statsmodels": by_statsmodels}),
+    Case(
+        "`amrstats trends`", 20, "series", as_file(calendar), command("trends {} --out out"),
+    ),
     Case(
         "`sample_size`", 1, "plan", lambda size, rng: 0.3,
         lambda p: amr.sample_size(p, 0.05, rho=0.05, per_site=40), {},
