@@ -106,7 +106,7 @@ def read_mic(value: object, *, summed: bool = False) -> MicReading:
     With `summed`, 20, 40, 80... are taken as trimethoprim plus sulfamethoxazole.
 
     >>> read_mic("≤ 0,5/9,5")
-    Reading(text='<=0.5', low=-inf, high=-1, problem='')
+    MicReading(text='<=0.5', low=-inf, high=-1, problem='')
     >>> read_mic("4-Aug").problem
     "probably a spreadsheet's date"
     """
