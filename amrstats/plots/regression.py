@@ -170,8 +170,8 @@ def effect_plot(means: pd.DataFrame, observed: pd.DataFrame | None, link: str) -
                 seen = observed[observed[others[0]] == name] if others else observed
                 where = seen[x] if continuous else levels.get_indexer(seen[x]) + shift
                 area = 8 + 70 * np.sqrt(seen["isolates"] / observed["isolates"].max())
-                x, y = (where, seen["observed"])[:: 1 if continuous else -1]
-                axes.scatter(x, y, area, facecolors="none", edgecolors=colour, linewidths=0.9)
+                across, up = (where, seen["observed"])[:: 1 if continuous else -1]
+                axes.scatter(across, up, area, facecolors="none", edgecolors=colour, linewidths=0.9)
         if observed is not None:
             caption = "Circles: means of the observed rows, unadjusted; larger with more isolates"
             figure.supxlabel(caption, color=MUTED, fontsize=8)
