@@ -1,8 +1,22 @@
-"""Turning the text of options into arguments."""
+"""The options that several commands share, and turning their text into arguments."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
 
 from amrstats.errors import InputError
+
+if TYPE_CHECKING:
+    from amrstats.storage import Output
+
+Level = Annotated[float, typer.Option(help="Confidence level.")]
+Seed = Annotated[int, typer.Option(help="For bootstraps and Monte Carlo tests.")]
+Cluster = Annotated[str | None, typer.Option(help="Column of patient or hospital.")]
+Intermediate = Annotated[str, typer.Option(help="How I counts: susceptible, resistant or drop.")]
+CountColumns = Annotated[
+    list[str] | None, typer.Option(help="OURS=THEIRS, such as tested=N; repeatable.")
+]
 
 
 def pairs(option: str, given: list[str] | None) -> dict[str, str]:
@@ -17,3 +31,10 @@ def input_paths(*files: str | Path | None) -> list[Path]:
     from amrstats.readers.files import split_path
 
     return [split_path(file)[0] for file in files if file]
+
+
+def output_of(command: str, out: Path, names: list[str], *inputs: str | Path | None) -> "Output":
+    """Claim the `names` in a folder for this command, or refuse before the work begins."""
+    from amrstats.storage import Output
+
+    return Output(out, names, input_paths(*inputs), command=command)

@@ -11,15 +11,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from amrstats.plots.theme import COLOURS, FAINT, INK, MUTED, as_percent, themed
-
-
-def _panels(figure: Figure, count: int, columns: int) -> list[Axes]:
-    grid = figure.subplots(-(-count // columns), columns, sharex=True, sharey=True, squeeze=False)
-    for spare in range(count, grid.size):
-        grid.flat[spare].remove()
-        grid.flat[spare - columns].tick_params(labelbottom=True)
-    return list(grid.flat[:count])
+from amrstats.plots.theme import COLOURS, FAINT, INK, MUTED, as_percent, footnote, panels, themed
 
 
 def _title(figure: Figure, text: str) -> None:
@@ -74,7 +66,8 @@ def trend_plot(table: pd.DataFrame, title: str, caution: str, names: Mapping[str
     columns = min(len(groups), 3 if len(groups) in (5, 6) else 4)
     rows = -(-len(groups) // columns)
     with themed(7.5 if columns > 1 else 6, 1.1 + 2.2 * rows if columns > 1 else 3.8) as figure:
-        for axes, (name, part) in zip(_panels(figure, len(groups), columns), groups, strict=True):
+        grid = panels(figure, len(groups), columns, sharex=True, sharey=True)
+        for axes, (name, part) in zip(grid, groups, strict=True):
             draw_group(axes, part)
             heading = fill(str(names.get(name, name)), 90 // columns)
             last = part.iloc[-1]
@@ -84,7 +77,7 @@ def trend_plot(table: pd.DataFrame, title: str, caution: str, names: Mapping[str
         key = "Dots: years with a count." + " Dashed, on grey: outside the years measured." * bool(
             table["extrapolated"].any()
         )
-        figure.supxlabel(fill(f"{key} {caution}", 110), x=0.01, ha="left", fontsize=7, color=MUTED)
+        footnote(figure, fill(f"{key} {caution}", 110), size=7)
         _title(figure, title)
     return figure
 
@@ -101,7 +94,7 @@ def validation_plot(metrics: pd.DataFrame, title: str, level: float) -> Figure:
         "s": 18,
     }
     guess = {"marker": "|", "color": INK, "label": "The drug's mean alone", "s": 90}
-    panels: list[tuple[str, tuple[float, float], dict[str, Any]]] = [
+    scores: list[tuple[str, tuple[float, float], dict[str, Any]]] = [
         ("q²: variance explained", (-0.25, 1), {"q2": ours, "q2_drug_only": guess}),
         (
             "Squared error, against\nthe drug's mean alone",
@@ -116,7 +109,7 @@ def validation_plot(metrics: pd.DataFrame, title: str, level: float) -> Figure:
     ]
     with themed(8, 1.9 + 0.27 * len(metrics)) as figure:
         row, handles = figure.subplots(1, 3, sharey=True, gridspec_kw={"wspace": 0.1}), {}
-        for axes, (heading, (low, high), series) in zip(row, panels, strict=True):
+        for axes, (heading, (low, high), series) in zip(row, scores, strict=True):
             for column, style in series.items():
                 if metrics[column].notna().any():
                     shown = metrics[column].clip(low, high)
@@ -145,7 +138,8 @@ def calibration_belt_plot(predictions: pd.DataFrame, belt: pd.DataFrame, title: 
     groups = list(belt.groupby("name", sort=False))
     columns = min(len(groups), 3)
     with themed(2.3 * columns + 1, 2.3 * -(-len(groups) // columns) + 1) as figure:
-        for axes, (name, part) in zip(_panels(figure, len(groups), columns), groups, strict=True):
+        grid = panels(figure, len(groups), columns, sharex=True, sharey=True)
+        for axes, (name, part) in zip(grid, groups, strict=True):
             rows = predictions[predictions["name"] == name]
             axes.scatter(
                 rows["estimate"],

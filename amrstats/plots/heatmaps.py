@@ -9,7 +9,7 @@ from matplotlib.colors import LinearSegmentedColormap, to_hex
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from amrstats.plots.theme import INK, MUTED, themed
+from amrstats.plots.theme import INK, MUTED, footnote, themed
 
 # Orange to blue: unlike red and green, they differ for colour-blind readers.
 _COLOURS = ["#F0975A", "#FFF8E1", "#7DB9E0"]
@@ -34,7 +34,7 @@ def share_heatmap(
     height = _CELL_HEIGHT * max(len(rows), 3) + _LETTER * max(map(len, columns), default=0) + 1.3
     with themed(width, height) as figure:
         figure.suptitle(title, x=0.01, ha="left")
-        figure.supxlabel(fill(caption, int(width / 0.06)), x=0.01, ha="left", size=8, color=MUTED)
+        footnote(figure, fill(caption, int(width / 0.06)))
         axes = figure.subplots()
         if shares.empty:
             axes.set_axis_off()

@@ -94,6 +94,19 @@ def themed(width: float = 6.5, height: float = 4.0) -> Iterator[Figure]:
         yield ThemedFigure(figsize=(width, height), layout="constrained")
 
 
+def panels(figure: Figure, count: int, across: int, **shared: Any) -> list[Axes]:
+    """Add so many axes, in rows of `across`. They may share scales, as in `sharex=True`."""
+    grid = figure.subplots(-(-count // across), across, squeeze=False, **shared)
+    for spare in range(count, grid.size):
+        grid.flat[spare].remove()
+        grid.flat[spare - across].tick_params(labelbottom=True)
+    return list(grid.flat[:count])
+
+
+def footnote(figure: Figure, text: str, size: float = 8) -> None:
+    figure.supxlabel(text, size=size, color=MUTED, x=0.01, ha="left")
+
+
 def marked(figure: Figure, simulated: bool) -> Figure:
     """Head a figure with "Simulated data" if it shows any, above the title that it may have."""
     if simulated:

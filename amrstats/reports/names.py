@@ -2,7 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from amrstats.checks import check_choice
+from amrstats.storage import PathLike
 
 # Windows refuses these, whatever the extension.
 _DEVICES = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
@@ -17,6 +21,13 @@ def file_names(labels: Iterable[object]) -> list[str]:
     ['e-coli-pip-tazo', 'x', 'e-coli-pip-tazo-2']
     """
     return distinct([_slug(str(label)) for label in labels], length=60)
+
+
+def suffix_of(path: PathLike, choices: Collection[str]) -> str:
+    """Return the suffix, in lower case, that says which kind of file to write."""
+    suffix = Path(path).suffix.lower()
+    check_choice("The file's suffix", suffix, choices)
+    return suffix
 
 
 def distinct(names: Iterable[str], *, length: int) -> list[str]:

@@ -78,8 +78,12 @@ class Section:
         )
         return self._add('<dl class="headlines">{}</dl>', inner)
 
-    def figure(self, figure: "Figure", caption: str) -> Self:
+    def figure(self, figure: "Figure", caption: str, save_as: PathLike | None = None) -> Self:
         """Add a matplotlib figure. The caption also stands for it with screen readers."""
+        if save_as is not None:
+            with atomic_path(save_as) as draft:
+                figure.savefig(draft)
+            figure.set_layout_engine("none")  # the page shows the layout that the file has
         return self._add(
             '<figure><img src="{0}" alt="{1}" width="{2}">'
             '<figcaption aria-hidden="true">{1}</figcaption></figure>',
@@ -171,6 +175,12 @@ class Report:
         """Start a section, and return it to be filled."""
         self.sections.append(Section(title))
         return self.sections[-1]
+
+    def notes(self, notes: Iterable[str]) -> Self:
+        """Add a section that lists each note once, if there are any."""
+        if distinct := list(dict.fromkeys(notes)):
+            self.section("Notes").bullets(distinct)
+        return self
 
     def html(self) -> str:
         anchors = file_names(section.title for section in self.sections)

@@ -13,6 +13,7 @@ from amrstats.reports.names import alphabetical
 # A table up to WHOLE rows long is shown at once; a longer one a page at a time.
 WHOLE, PAGE = 40, 20
 MISSING = "–"
+_OF_TESTS = {"p_value": ".2g", "p_adjusted": ".2g", "statistic": ".2f", "df": ".3g", "df2": ",.0f"}
 
 
 def table_context(
@@ -22,7 +23,7 @@ def table_context(
     labels: Mapping[str, str],
 ) -> dict[str, Any]:
     """Return what `table.html` needs: the first rows, and every column for the script."""
-    columns = []
+    columns, formats = [], {**_OF_TESTS, **formats}
     for name, values in flat(frame).items():
         spec = number_format(values, percent, formats) if is_number(values) else None
         texts, ranks = _ranked(values, spec)

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from amrstats.cli.options import output_of
 from amrstats.errors import InputError
 
 
@@ -30,12 +31,11 @@ def command(
     """Download World Bank indicators or WHO GLASS counts, for `amrstats estimate`."""
     from amrstats.readers.downloads.services import fetch_glass, fetch_worldbank
     from amrstats.reports.csv import write_csv
-    from amrstats.storage import Output
 
     out = out or Path(f"{source}.csv")
     if out.suffix.lower() not in {".csv", ".parquet"}:
         raise InputError(f"--out {out} must name a .csv or .parquet file.")
-    output = Output(out.parent, [out.name], command="fetch")
+    output = output_of("fetch", out.parent, [out.name])
     if source is Publisher.worldbank:
         table = fetch_worldbank(indicators or None, refresh=refresh, cache=cache, url=url)
     elif indicators:

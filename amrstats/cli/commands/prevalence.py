@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from amrstats.cli.options import input_paths
+from amrstats.cli.options import Cluster, Intermediate, Level, Seed, output_of
 
 
 def command(
@@ -26,7 +26,7 @@ def command(
     pool: Annotated[
         bool, typer.Option("--pool", help="Pool organisms and antibiotics that --by leaves out.")
     ] = False,
-    cluster: Annotated[str | None, typer.Option(help="Column of patient or hospital.")] = None,
+    cluster: Cluster = None,
     weights: Annotated[str | None, typer.Option(help="Column of survey weights.")] = None,
     standardise: Annotated[
         str | None, typer.Option(help="Column of strata to adjust for, such as age group.")
@@ -38,11 +38,9 @@ def command(
     correction: Annotated[
         str, typer.Option(help="bonferroni, holm, benjamini-hochberg or none.")
     ] = "bonferroni",
-    intermediate: Annotated[
-        str, typer.Option(help="How I counts: susceptible, resistant or drop.")
-    ] = "susceptible",
-    level: Annotated[float, typer.Option(help="Confidence level.")] = 0.95,
-    seed: Annotated[int, typer.Option(help="For bootstraps and Monte Carlo tests.")] = 0,
+    intermediate: Intermediate = "susceptible",
+    level: Level = 0.95,
+    seed: Seed = 0,
 ) -> None:
     """Estimate resistance by group, and compare the groups."""
     from amrstats.checks import check_choice
@@ -50,16 +48,10 @@ def command(
     from amrstats.proportions.estimates import prevalence
     from amrstats.proportions.files import NEVER_POOLED, UserTable
     from amrstats.proportions.report import comparisons, write_prevalence
-    from amrstats.storage import Output
     from amrstats.tables.printing import as_text
 
     check_choice("correction", correction, CORRECTIONS)
-    output = Output(
-        out,
-        ["report.html", "prevalence.csv", "prevalence/"],
-        input_paths(file),
-        command="prevalence",
-    )
+    output = output_of("prevalence", out, ["report.html", "prevalence.csv", "prevalence/"], file)
     text = [outcome or "resistant", "sir", trials or "tested", *(by or []), cluster, standardise]
     given = UserTable(file, text, [weights, *chain(*NEVER_POOLED)])
     outcome, trials = given.results(outcome, trials)

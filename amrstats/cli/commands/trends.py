@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from amrstats.cli.options import input_paths, pairs
+from amrstats.cli.options import CountColumns, Level, output_of, pairs
 
 
 def command(
@@ -21,21 +21,17 @@ def command(
     pool: Annotated[
         bool, typer.Option("--pool", help="Pool pathogens and antibiotics that --by leaves out.")
     ] = False,
-    column: Annotated[
-        list[str] | None, typer.Option(help="OURS=THEIRS, such as tested=N; repeatable.")
-    ] = None,
+    column: CountColumns = None,
     correction: Annotated[
         str, typer.Option(help="benjamini-hochberg, holm, bonferroni or none.")
     ] = "benjamini-hochberg",
-    level: Annotated[float, typer.Option(help="Confidence level.")] = 0.95,
+    level: Level = 0.95,
 ) -> None:
     """Find the series in which resistance is rising or falling."""
     from amrstats.proportions.yearly import trends
     from amrstats.proportions.yearly_files import read_series, write_trends
-    from amrstats.storage import Output
 
-    names = ["report.html", "trends.csv", "trends/"]
-    output = Output(out, names, input_paths(*counts), command="trends")
+    output = output_of("trends", out, ["report.html", "trends.csv", "trends/"], *counts)
     table, series = read_series(counts, by or [], pairs("--column", column), pool=pool)
     found = trends(table, series, correction=correction, level=level)
     with output.writing() as folder:
