@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import special
 
+from amrstats.numerics.glm import search
 from amrstats.numerics.glm.calibration import recalibrate
 from amrstats.numerics.glm.influence import leave_groups_out
 from amrstats.numerics.glm.regression import Problem, fit
@@ -66,3 +67,19 @@ def test_rare_resistance_needs_few_refits_and_selects_the_same(share, monkeypatc
     )
     assert backward(problem, terms).terms == thorough.terms
     assert len(refits) <= 20  # of 36
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_vague_rho_is_not_searched_for_in_every_refit(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    x = np.column_stack([np.ones(200), rng.normal(size=(200, 8))])
+    mu = 0.002 * np.exp(0.4 * x[:, 1])
+    y = rng.binomial(100, rng.beta(50 * mu, 50 * (1 - mu)))
+    problem, terms = Problem.of(x, y, np.full(200, 100)), [[j] for j in range(1, 9)]
+    thorough, full, searches = backward(problem, terms, screen=False), fit(problem), []
+    afresh = search._search_rho
+    monkeypatch.setattr(search, "_search_rho", lambda *given: searches.append(0) or afresh(*given))
+    found = backward(problem, terms, full=full)
+    assert [step.dropped for step in found.path] == [step.dropped for step in thorough.path]
+    assert found.estimate.llf == pytest.approx(thorough.estimate.llf, abs=1e-6)
+    assert not searches

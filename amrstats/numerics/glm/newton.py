@@ -68,6 +68,12 @@ def maximise(
             shorter = step * ahead / (ahead + behind)
             if (between := objective(point + shorter)).value >= there.value - objective.noise:
                 step, there = shorter, between
+        # Towards a maximum at infinity, each step leaves 1 / e of the slope. Take many at once.
+        elif abs(behind + ahead / np.e) < 0.02 * ahead and promise > 100 * small:
+            longer = step * np.log(promise / small)
+            longer /= max(objective.reach(point, longer), 1)
+            if (beyond := objective(point + longer)).value > there.value:
+                step, there = longer, beyond
         point, here = point + step, there
     return Summit(point, here.value, here.information, False)
 

@@ -29,6 +29,7 @@ class Start(NamedTuple):
     coef: np.ndarray
     dispersion_coef: np.ndarray
     theta: np.ndarray = np.zeros(0)
+    one_peak: bool = False  # as `has_one_peak` found of a model like this one
 
 
 def likelihood_of(problem: Problem) -> Likelihood:
@@ -60,6 +61,10 @@ def _search(likelihood: Likelihood, start: Start | None) -> Summit:
         nearby = _climb(likelihood, point, to_binomial=False)
         if _is_sharp(likelihood, nearby):
             return nearby
+        if start.one_peak:
+            if nearby.converged and not _near_binomial(likelihood, nearby.point):
+                return nearby
+            return _highest(likelihood, *_from_binomial(likelihood, point))
     if not (random := likelihood.problem.random):
         return _search_rho(likelihood, _first_guess(likelihood))
     plain = Likelihood(replace(likelihood.problem, random=RandomEffects()), likelihood.mean)
@@ -81,6 +86,23 @@ def _search(likelihood: Likelihood, start: Start | None) -> Summit:
         return summit
     point = np.append(fixed.point, random.independent(0.0))
     return Summit(point, fixed.value, likelihood(point).information, fixed.converged)
+
+
+def has_one_peak(problem: Problem, start: Start) -> bool:
+    """Tell whether the climbs from a large rho and from 0 both end at this fit of one rho."""
+    if problem.random or problem.dispersion.shape[1] != 1:
+        return False
+    likelihood = Likelihood(problem)
+    if not (_has_rho(likelihood) and _has_one_rho(likelihood)):
+        return False
+    here = _climb(likelihood, point_of(likelihood, start), to_binomial=False)
+    if _is_sharp(likelihood, here):
+        return True
+    guess = _first_guess(likelihood)
+    ends = [_from_binomial(likelihood, guess)[-1], _climb(likelihood, guess, to_binomial=False)]
+    if _near_binomial(likelihood, ends[1].point):
+        return _near_binomial(likelihood, ends[0].point) and _near_binomial(likelihood, here.point)
+    return all(end.converged and abs(end.value - here.value) < 1e-6 for end in ends)
 
 
 def _from_pilot(likelihood: Likelihood, guess: np.ndarray) -> Summit | None:

@@ -1,11 +1,13 @@
 """Backward selection by AIC, on the columns of one design."""
 
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from amrstats.numerics.glm.regression import Estimate, Problem, Start, fit, moved
+from amrstats.numerics.glm.search import has_one_peak
 from amrstats.numerics.glm.smallsample import correct
 
 # A loss of log-likelihood that is only rounding, or the last of the way to an infinite maximum.
@@ -46,9 +48,28 @@ def backward(
     With `screen`, a term is not refitted when its Wald statistic shows that it cannot win.
     With `cluster`, a term costs k times the sum of its design effects (Lumley and Scott, 2015).
     """
-    held_by = held_by or {}
+    full = full or fit(problem)
+    select = partial(_backward, problem, terms, held_by or {}, k, full, screen, cluster)
+    # A vague rho may have a second peak, and looking for it is most of a refit. If neither the
+    # largest model nor the smallest has one, those between them are spared the search.
+    if screen and has_one_peak(problem, full.start):
+        found = select(one_peak=True)
+        if has_one_peak(problem.columns(found.columns), found.estimate.start):
+            return found
+    return select(one_peak=False)
+
+
+def _backward(
+    problem: Problem,
+    terms: Sequence[Sequence[int]],
+    held_by: Mapping[int, Collection[int]],
+    k: float,
+    current: Estimate,
+    screen: bool,
+    cluster: np.ndarray | None,
+    one_peak: bool,
+) -> Selection:
     kept, columns = list(range(len(terms))), np.arange(problem.design.shape[1])
-    current = full or fit(problem)
     remaining, unconverged = problem, 0
 
     def record(dropped: int | None, estimate: Estimate) -> Step:
@@ -60,7 +81,7 @@ def backward(
         place = {column: i for i, column in enumerate(columns.tolist())}
         free = [i for i in kept if not any(j in kept for j in held_by.get(i, ()))]
         places = {i: [place[column] for column in terms[i]] for i in reversed(free)}
-        guide = _Guide(remaining, current)
+        guide = _Guide(remaining, current, one_peak)
         extra = _design_effects(remaining, current, cluster, places)
         least = {i: guide.least_loss(j) - k * (len(j) + extra[i]) for i, j in places.items()}
         best, gain = None, 0.0
@@ -111,8 +132,8 @@ def _variance_near_binomial(problem: Problem, estimate: Estimate) -> float:
 class _Guide:
     """What the quadratic approximation at a fit says about dropping some of its columns."""
 
-    def __init__(self, problem: Problem, estimate: Estimate) -> None:
-        self.estimate, self.design = estimate, problem.design
+    def __init__(self, problem: Problem, estimate: Estimate, one_peak: bool) -> None:
+        self.estimate, self.design, self.one_peak = estimate, problem.design, one_peak
         self.entangled = (np.abs(estimate.null) > 1e-14).any(axis=1) | (not estimate.converged)
         self.unsure = estimate.separated | self.entangled
         self.penalised = problem.ridge is not None or problem.firth
@@ -131,7 +152,7 @@ class _Guide:
             variances.append(relative.max() if relative.all() else np.inf)
         self.rows = max(0.5 / max(variances), 1.0)
         # A barely determined rho or sd can jump to another peak, so then every term is refitted.
-        self.plain = self.rows > 1
+        self.plain = one_peak or self.rows > 1
         # A safety factor, wider for few rows, where the approximation is at its worst.
         self.safety = 0.7 / (1 + 2 / np.sqrt(self.rows))
 
@@ -163,4 +184,4 @@ class _Guide:
         if move @ move > 100:
             return None
         coef = np.delete(estimate.coef - estimate.coef_root @ move, columns)
-        return Start(coef, estimate.dispersion_coef, estimate.theta)
+        return Start(coef, estimate.dispersion_coef, estimate.theta, self.one_peak)
