@@ -105,7 +105,7 @@ def test_the_verbs_work_in_dilutions(terms, tmp_path):
     assert stats.kstest(fit.augment()["quantile_residual"], "norm").pvalue > 0.01
     assert np.log2(fit.simulate(20)).mean(axis=None) == pytest.approx(-0.5, abs=0.4)
     assert amr.anova(fit)["p_value"][1:].between(0, 1).all()
-    assert amr.step(fit).aic <= fit.aic
+    assert amr.step(fit).aic <= fit.aic + 1e-9  # a refit of the same terms rounds differently
     metrics = amr.cross_validate(fit, folds=3, repeats=1).metrics
     assert metrics["q2"] > metrics["q2_baseline"]
     assert abs(metrics["bias"]) < 0.2

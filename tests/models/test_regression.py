@@ -298,7 +298,34 @@ def test_a_factor_of_many_levels_is_fitted_alike_as_a_sparse_design(monkeypatch)
     data = pd.DataFrame({"site": np.arange(500) % 100, "year": rng.integers(2010, 2020, 500)})
     data = data.assign(n=30, y=rng.binomial(30, rng.beta(2, 9, 500)) * (data["site"] != 7))
     thin = amr.bbglm("y ~ factor(site) + year", data, "n", inference="asymptotic")
-    monkeypatch.setattr("amrstats.numerics.glm.basis._WIDE", 1000)
+    monkeypatch.setattr("amrstats.numerics.glm.matrices._WIDE", 1000)
     dense = amr.bbglm("y ~ factor(site) + year", data, "n", inference="asymptotic")
     assert thin.separated == dense.separated == ["factor(site)[T.7]"]
     assert_allclose([thin.params, thin.bse], [dense.params, dense.bse], atol=1e-7)
+
+
+@pytest.mark.filterwarnings("ignore:(Aliased|Separation):amrstats.DataWarning")
+@pytest.mark.parametrize(
+    ("terms", "share", "options"),
+    [
+        ("site + year", 0.3, {}),
+        ("site + year", 0.01, {}),
+        ("site + year + region", 0.3, {}),
+        ("site * year", 0.3, {"dispersion": None}),
+        ("site + year", 0.3, {"penalty": 1}),
+        ("site + (1 | year)", 0.3, {"dispersion": "~ region"}),
+    ],
+)
+def test_a_sparse_design_gets_the_same_small_sample_inference(terms, share, options, monkeypatch):
+    rng, site = np.random.default_rng(0), np.repeat(np.arange(90), 6)
+    data = pd.DataFrame({"site": site, "region": site % 2, "year": np.arange(540) % 6 + 2015})
+    data = data.astype({"site": "category", "region": "category"}).sample(frac=1, random_state=0)
+    data = data.assign(tested=40, y=rng.binomial(40, rng.beta(30 * share, 30 * (1 - share), 540)))
+    quick = amr.bbglm(f"y ~ {terms}", data, "tested", **options).tidy()
+    monkeypatch.setattr("amrstats.numerics.glm.matrices._WIDE", 1000)
+    plain = amr.bbglm(f"y ~ {terms}", data, "tested", **options).tidy()
+    # Between two levels with no resistance, an infinite estimate has either sign.
+    finite = np.isfinite(plain["estimate"])
+    assert_allclose(quick["estimate"][finite], plain["estimate"][finite], atol=1e-7)
+    quick, plain = (table.drop(columns="estimate") for table in (quick, plain))
+    pd.testing.assert_frame_equal(quick, plain, rtol=1e-5, atol=1e-7)

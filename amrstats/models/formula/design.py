@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import product
 from math import prod
+from operator import getitem
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -159,13 +160,14 @@ class Design:
         matrix, j = np.empty((len(rows.index), self.width), order="F"), 0
         for term, pieces in self._pieces.items():
             for piece in pieces:
+                members = self._members(term, piece)[::-1]
+                # A factor's columns have a value for each level, until they are written.
                 parts = [
-                    self._contrast(code, piece[code])[0].T[:, ready[code]]
-                    if code in piece
-                    else ready[code].T
-                    for code in self._members(term, piece)
+                    (self._contrast(c, piece[c])[0] if c in piece else ready[c]).T for c in members
                 ]
-                for first, *others in product(*parts[::-1] or [np.ones(1)]):
+                places = [ready[code] if code in piece else slice(None) for code in members]
+                for columns in product(*parts):
+                    first, *others = map(getitem, columns, places) if members else [1]
                     matrix[:, j] = prod(others, start=first)
                     j += 1
         if j != self.width:

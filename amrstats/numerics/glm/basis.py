@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import blas, lapack
+
+from amrstats.numerics.glm.matrices import product, thinned
 
 # A column is aliased when the earlier ones make it up to this share of the sizes involved.
 # R's 1e-7 would throw out a raw year cubed.
@@ -15,8 +18,8 @@ _STEEP = 2e4
 _BLOCK_CELLS = 80_000
 # Past this many cells, working out each run afresh costs less than a second copy of the design.
 _KEPT_CELLS = 20_000_000
-# A design of so many columns, so seldom filled, is mostly a factor's, and is multiplied as sparse.
-_WIDE, _FILLED = 80, 0.1
+
+_Root = tuple[np.ndarray, np.ndarray]  # of the shifted design's cross-products; and its inverse
 
 
 @dataclass(frozen=True)
@@ -31,25 +34,16 @@ class Basis:
     shift: np.ndarray
     turn: np.ndarray  # `back`, for the design less its shift
     cancelling: np.ndarray
+    thin: tuple[sparse.csr_array, Any] | None = None  # the factors of `columns`, if mostly 0
 
     @cached_property
     def columns(self) -> np.ndarray:
+        if self.thin is not None:
+            return product(*self.thin)
         columns = np.empty((len(self.design), self.back.shape[1]), order="F")
         for run in blocks(*self.design.shape):
             columns[run] = self._compute(run)
         return columns
-
-    @cached_property
-    def thin(self) -> sparse.csr_array | None:
-        """The design less its shift, if it is mostly 0 and its products lose no digits."""
-        if self.design.shape[1] < _WIDE or self.cancelling.any():
-            return None
-        filled = self.design != self.shift
-        if filled.mean() > _FILLED:
-            return None
-        rows, columns = np.nonzero(filled)
-        values = self.design[rows, columns] - self.shift[columns]
-        return sparse.csr_array((values, (rows, columns)), self.design.shape)
 
     def rows(self, run: slice) -> np.ndarray:
         """Return `columns[run]`, without keeping all of a large design's."""
@@ -80,37 +74,48 @@ def orthonormal_basis(design: np.ndarray, ridge: np.ndarray | None = None) -> Ba
     shift = np.zeros(width)
     if (design[:, 0] == 1).all() and (ridge is None or ridge[0] == 0):
         shift[1:] = design[0, 1:]
-    triangle = _triangle(design, shift, np.zeros(width) if ridge is None else ridge)
+    ridge, thin = np.zeros(width) if ridge is None else ridge, thinned(design, shift)
+    triangle, back = _by_cholesky(thin, shift, ridge) or _by_qr(design, shift, ridge)
     unshifted = triangle + np.outer(triangle[:, 0], shift)
     sizes = np.linalg.norm(unshifted, axis=0)
-    back, singular = lapack.dtrtri(triangle)
     aliased, null = np.zeros(width, bool), np.zeros((width, 0))
-    if singular or not (np.abs(back) < 1e150).all() or (sizes @ np.abs(back)).max() > 1 / _ALIASED:
+    if not (np.abs(back) < 1e150).all() or (sizes @ np.abs(back)).max() > 1 / _ALIASED:
         back, aliased, null = _skip_aliased(triangle, sizes)
     cancelling = np.linalg.norm(triangle, axis=0) * np.abs(back).max(axis=1, initial=0) > _STEEP
-    forward, turn = (triangle @ back).T @ unshifted, back.copy()
+    forward, turn = product(back.T, triangle.T, unshifted), back.copy()
     back[0] -= shift @ back
     null[0] -= shift @ null
     scale = sizes @ np.abs(null) / np.sqrt(rows)
     null = null / np.where(scale > 0, scale, 1)
-    return Basis(design, back, forward, aliased, null, shift, turn, cancelling)
+    thin = None if thin is design or cancelling.any() else (thin, thinned(turn))
+    return Basis(design, back, forward, aliased, null, shift, turn, cancelling, thin)
 
 
-def _triangle(design: np.ndarray, shift: np.ndarray, ridge: np.ndarray) -> np.ndarray:
-    """Return the R of a QR decomposition: by Cholesky, which is quick, where that is accurate."""
-    runs, width = blocks(*design.shape), len(shift)
-    gram = sum((part.T @ part for part in (design[run] - shift for run in runs)), np.diag(ridge))
-    triangle, failed = lapack.dpotrf(gram)
-    if (
-        not failed
-        and (np.sqrt(gram.diagonal()) @ np.abs(lapack.dtrtri(triangle)[0])).max() < _STEEP
-    ):
-        return triangle
-    triangle = np.diag(np.sqrt(ridge))
-    for run in runs:
+def _by_cholesky(design: Any, shift: np.ndarray, ridge: np.ndarray) -> _Root | None:
+    """This is quick, but not accurate if columns cancel. A sparse design is already shifted."""
+    if sparse.issparse(design):
+        gram = product(design.T, design) + np.diag(ridge)
+        # The emptiest columns go first, which keeps the triangle and its inverse mostly 0.
+        order = np.argsort(np.count_nonzero(gram, axis=0), kind="stable")
+    else:
+        parts = (design[run] - shift for run in blocks(*design.shape))
+        gram, order = sum((part.T @ part for part in parts), np.diag(ridge)), np.arange(len(shift))
+    triangle, failed = lapack.dpotrf(gram.take(order, 0).take(order, 1))
+    if failed:
+        return None
+    undo = np.argsort(order)
+    back = lapack.dtrtri(triangle)[0][undo]
+    accurate = (np.sqrt(gram.diagonal()) @ np.abs(back)).max() < _STEEP
+    return (triangle[:, undo], back) if accurate else None
+
+
+def _by_qr(design: np.ndarray, shift: np.ndarray, ridge: np.ndarray) -> _Root:
+    triangle, width = np.diag(np.sqrt(ridge)), len(shift)
+    for run in blocks(*design.shape):
         stacked = np.vstack([triangle, design[run] - shift])
         triangle = np.triu(lapack.dgeqrt(min(width, 8), stacked)[0][:width])
-    return triangle
+    back, singular = lapack.dtrtri(triangle)
+    return triangle, back + np.nan if singular else back
 
 
 def _skip_aliased(

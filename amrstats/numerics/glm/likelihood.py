@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -11,6 +12,7 @@ from amrstats.numerics.glm.basis import Basis, blocks, orthonormal_basis
 from amrstats.numerics.glm.betabinomial import RowTerms, row_terms
 from amrstats.numerics.glm.family import Counts, Family
 from amrstats.numerics.glm.links import LINKS
+from amrstats.numerics.glm.matrices import product
 from amrstats.numerics.glm.newton import Local
 from amrstats.numerics.glm.random_effects import RandomEffects
 
@@ -107,11 +109,11 @@ class Likelihood:
         self.runs = [(run, problem.family.rows(run)) for run in blocks(len(problem.design), self.p)]
         self.noise = 1e-11 + 2e-14 * float(problem.weights @ (problem.trials + 100 * self.q))
         back = self.mean.back
-        self.ridge = None if problem.ridge is None else (back.T * problem.ridge) @ back
+        self.ridge = None if problem.ridge is None else product(back.T * problem.ridge, back)
 
     def __call__(self, point: np.ndarray) -> Local:
         if self.mean.thin is not None:
-            return self.penalised(point, self._by_sparse_design(point, self.mean.thin))
+            return self.penalised(point, self._by_sparse_design(point, *self.mean.thin))
         p, size = self.p, len(point)
         value, gradient, hessian = 0.0, np.zeros(size), np.zeros((size, size))
         for run, family in self.runs:
@@ -132,12 +134,12 @@ class Likelihood:
         hessian[:p, p:] = hessian[p:, :p].T
         return self.penalised(point, Local(value, gradient, -hessian))
 
-    def _by_sparse_design(self, point: np.ndarray, x: sparse.csr_array) -> Local:
+    def _by_sparse_design(self, point: np.ndarray, x: sparse.csr_array, turn: Any) -> Local:
         """A row has one level of a factor, so its share of the work need not grow with them."""
-        turn, z = self.mean.turn, self.spread.columns
+        z = self.spread.columns
         at = self.terms(x @ (turn @ point[self.beta]) + self.problem.offset, z @ point[self.gamma])
         cross = (z.T * at.eta_tau) @ x @ turn
-        corner = turn.T @ (((x.T * at.eta_eta) @ x) @ turn)
+        corner = product(turn.T, (x.T * at.eta_eta) @ x, turn)
         hessian = np.block([[corner, cross.T], [cross, (z.T * at.tau_tau) @ z]])
         return Local(at.value.sum(), np.append(at.eta @ x @ turn, at.tau @ z), -hessian)
 

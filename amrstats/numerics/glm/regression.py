@@ -11,6 +11,7 @@ from amrstats.numerics.glm.dilutions import Dilutions
 from amrstats.numerics.glm.family import Counts
 from amrstats.numerics.glm.laplace import Effects, LaplaceLikelihood
 from amrstats.numerics.glm.likelihood import FirthLikelihood, Likelihood, Problem
+from amrstats.numerics.glm.matrices import inverse_root, product
 from amrstats.numerics.glm.newton import Summit, tolerance
 from amrstats.numerics.glm.quadrature import QuadratureLikelihood
 from amrstats.numerics.glm.random_effects import RandomEffects
@@ -184,8 +185,8 @@ def summarise(
     theta = point[likelihood.theta]
     signs = np.where(theta[problem.random.pivots] < 0, -1.0, 1.0)
     free = _diagonal(finite, curved, np.eye(len(theta))[:, theta != 0])
-    inverse = _inverse_root(free.T @ information @ free)
-    root = free @ inverse
+    inverse = inverse_root(product(free.T, information, free))
+    root = product(free, inverse)
     n_params, penalty = float(len(point)), float(likelihood.penalty(point))
     if likelihood.ridge is not None:
         n_params -= np.sum(root[:p] * (likelihood.ridge @ root[:p]))
@@ -207,7 +208,7 @@ def summarise(
         coef=mean.back @ point[:p],
         dispersion_coef=spread.back @ point[likelihood.gamma],
         theta=signs * theta,
-        root=_diagonal(mean.back, spread.back, np.diag(signs)) @ root,
+        root=product(_diagonal(mean.back, spread.back, np.diag(signs)), root),
         llf=float(summit.value + penalty + problem.constant),
         penalty=penalty,
         n_params=n_params,
@@ -265,13 +266,6 @@ def _split_directions(
         size, axes = np.linalg.eigh(gram)
         splits[i] = axes[:, size > 1e-11], axes[:, size <= 1e-11]
     return splits
-
-
-def _inverse_root(information: np.ndarray) -> np.ndarray:
-    if not information.size:
-        return information
-    triangle, failed = lapack.dpotrf(information)
-    return np.full_like(information, np.nan) if failed else lapack.dtrtri(triangle)[0]
 
 
 def _sandwich_root(

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, sparse
 
+from amrstats.numerics.glm.matrices import product, thinned
 from amrstats.numerics.glm.smallsample.working import Term, Working
 
 
@@ -37,15 +38,12 @@ class _Axes(NamedTuple):
     @classmethod
     def of(cls, term: Term, weights: np.ndarray) -> "_Axes":
         d = len(term.covariance)
-        stacked = term.design @ sparse.csr_array(np.tile(np.eye(d), (term.levels, 1)))
-        gram = (stacked.T @ sparse.diags_array(weights) @ stacked).toarray() / term.levels
+        stacked = term.design @ np.tile(np.eye(d), (term.levels, 1))
+        gram = (stacked.T * weights) @ stacked / term.levels
         white = np.linalg.inv(np.linalg.cholesky(gram + 1e-13 * np.diag(gram.diagonal() + 1e-9))).T
         covariance = np.linalg.solve(white, np.linalg.solve(white, term.covariance).T)
         variances, axes = np.linalg.eigh(covariance)
         return cls(white @ axes, np.where(variances > 1e-6, variances, 0), term.levels)
-
-    def repeated(self, block: np.ndarray) -> sparse.csr_array:
-        return sparse.csr_array(sparse.kron(sparse.eye_array(self.levels), block))
 
 
 class Restricted:
@@ -53,13 +51,14 @@ class Restricted:
 
     def __init__(self, working: Working, by_cell: np.ndarray, few: list[bool]) -> None:
         self.working, self.by_cell, self.p = working, by_cell, working.design.shape[1]
+        self.design = thinned(working.design)
         small = [term for term, taken in zip(working.terms, few, strict=True) if taken]
         self.known = [term for term, taken in zip(working.terms, few, strict=True) if not taken]
         self.terms = [_Axes.of(term, working.weights) for term in small]
-        turns = [term.repeated(term.axes) for term in self.terms]
-        designs = [term.design @ turn for term, turn in zip(small, turns, strict=True)]
-        self.random = sparse.csr_array(sparse.hstack(designs)) if designs else None
-        self.turn = linalg.block_diag(working.back, *(turn.toarray() for turn in turns))
+        turns = [np.kron(np.eye(term.levels), term.axes) for term in self.terms]
+        designs = [t.design @ sparse.csr_array(turn) for t, turn in zip(small, turns, strict=True)]
+        self.random = sparse.hstack(designs, "csr") if designs else None
+        self.turn = linalg.block_diag(working.back, *turns)
         self.columns = np.concatenate([np.zeros(0, int), *(term.columns for term in small)])
         self.count = by_cell.shape[1]
         rho = working.scatter @ by_cell / np.maximum((by_cell**2).sum(axis=0), 1e-300)
@@ -118,25 +117,25 @@ class Restricted:
         scale = self._spread(np.eye(p), [_root(block) for block in self._blocks(theta)])
         prior = np.eye(len(gram))
         prior[:p, :p] = working.ridge
-        covariance = scale @ np.linalg.solve(scale.T @ gram @ scale + prior, scale.T)
-        rest = np.eye(len(gram)) - covariance @ gram
-        residual = gram @ rest
+        inverse = np.linalg.inv(product(scale.T, gram, scale) + prior)
+        covariance = product(scale, inverse, scale.T)
+        rest = np.eye(len(gram)) - product(covariance, gram)
         grams = [self._gram(weights * share) for share in shares.T]
-        by_row = [covariance @ part for part in grams]
-        by_term = [residual @ change for change in self.changes]
+        by_row = [product(covariance, part) for part in grams]
+        by_term = [product(gram, rest, change) for change in self.changes]
+        slopes = [part @ covariance for part in by_row]
+        slopes += [product(rest, change, rest.T) for change in self.changes]
         twice, expected = np.zeros((len(theta),) * 2), [np.trace(part) for part in by_term]
         twice[k:, k:] = _traces(by_term, by_term)
         if k:
-            x = working.design
-            x = x if self.random is None else np.hstack([x, self.random.toarray()])
-            leverage = weights * ((x @ covariance) * x).sum(axis=1)
+            x = self.design
+            x = x if self.random is None else np.hstack([working.design, self.random.toarray()])
+            leverage = weights * (x * (x @ covariance)).sum(axis=1)
             twice[:k, :k] = (shares.T * (working.repeats - 2 * leverage)) @ shares
             twice[:k, :k] += _traces(by_row, by_row)
-            twice[:k, k:] = _traces([rest.T @ part @ rest for part in grams], self.changes)
+            twice[:k, k:] = _traces(grams, slopes[k:])
             twice[k:, :k] = twice[:k, k:].T
             expected = [*((working.repeats - leverage) @ shares), *expected]
-        slopes = [part @ covariance for part in by_row]
-        slopes += [rest @ change @ rest.T for change in self.changes]
         # What is left of a component's information, once the coefficients have taken theirs, is
         # only rounding if they can mimic it.
         whole = [*(working.repeats @ shares), *(np.vdot(gram, e) for e in self.changes)]
@@ -149,12 +148,11 @@ class Restricted:
         """Return B'WB, with the terms whose variances are known integrated out."""
         x, z = self.working.design, self.random
         if z is None:  # a matrix times its own transpose is half the work
-            half = x * np.sqrt(weights)[:, None]
-            return half.T @ half
-        weighted = x * weights[:, None]
-        diagonal = sparse.diags_array(weights)
-        cross = z.T @ weighted
-        gram = np.block([[weighted.T @ x, cross.T], [cross, (z.T @ diagonal @ z).toarray()]])
+            half = self.design * np.sqrt(weights)[:, None]
+            return product(half.T, half)
+        weighted, by_level = x * weights[:, None], z.T * weights
+        cross = by_level @ x
+        gram = np.block([[weighted.T @ x, cross.T], [cross, product(by_level, z)]])
         if self.known:
             from scipy.sparse.linalg import splu
 
@@ -162,8 +160,8 @@ class Restricted:
                 sparse.kron(sparse.eye_array(t.levels), _root(t.covariance)) for t in self.known
             )
             others = sparse.hstack([t.design @ r for t, r in zip(self.known, roots, strict=True)])
-            cross = np.hstack([others.T @ weighted, (others.T @ diagonal @ z).toarray()])
-            inner = others.T @ diagonal @ others + sparse.eye_array(others.shape[1])
+            cross = np.hstack([others.T @ weighted, product(by_level, others).T])
+            inner = (others.T * weights) @ others + sparse.eye_array(others.shape[1])
             gram -= cross.T @ splu(sparse.csc_array(inner), "MMD_AT_PLUS_A").solve(cross)
         return gram
 

@@ -15,6 +15,7 @@ from scipy import sparse
 
 from amrstats.numerics.glm.dilutions import ROUNDING, Dilutions
 from amrstats.numerics.glm.links import LINKS
+from amrstats.numerics.glm.matrices import inverse_root, product, thinned
 from amrstats.numerics.glm.random_effects import RandomEffects
 from amrstats.numerics.glm.regression import Estimate, Problem, moved
 from amrstats.numerics.glm.search import likelihood_of, point_of
@@ -80,7 +81,7 @@ def linearise(problem: Problem, estimate: Estimate) -> Working:
         by_scatter = binomial * (n - 1)
         variance = binomial + by_scatter * scatter
         score = (y * tails.slope_mu + (n - y) * tails.slope_nu) * binomial / variance
-    basis = _whiten(problem, estimate.coef_root, repeats / variance)
+    basis = _whiten(problem, estimate, repeats / variance)
     return Working(*basis, repeats, variance, by_scatter, scatter, score, terms)
 
 
@@ -110,13 +111,13 @@ def compact(root: np.ndarray) -> np.ndarray:
 
 
 def _whiten(
-    problem: Problem, root: np.ndarray, weights: np.ndarray
+    problem: Problem, estimate: Estimate, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The covariance's root spans just what is estimable, and is well scaled with raw years."""
-    columns = problem.design @ root
+    """The covariance's root is well scaled, and its first columns span just what is estimable."""
+    root, rank = estimate.coef_root, (~estimate.aliased).sum() - estimate.diverging.shape[1]
+    columns = thinned(problem.design) @ thinned(root)
     ridge = np.zeros(len(root)) if problem.ridge is None else problem.ridge
-    size, axes = np.linalg.eigh((columns.T * weights) @ columns + (root.T * ridge) @ root)
-    kept = size > 1e-11 * size.max(initial=0)
-    turn = axes[:, kept] / np.sqrt(size[kept])
-    back = root @ turn
-    return columns @ turn, back, (turn * size[kept]).T, (back.T * ridge) @ back
+    gram = product(columns.T * weights, columns) + product(root.T * ridge, root)
+    turn = inverse_root(gram[:rank, :rank])
+    back, forward = product(root[:, :rank], turn), product(turn.T, gram[:rank])
+    return product(columns[:, :rank], turn), back, forward, product(back.T * ridge, back)
