@@ -104,7 +104,7 @@ def _integrated(one: Regression, data: pd.DataFrame | None, quadrature: bool) ->
     if quadrature:
         return estimate_model(replace(one.spec, quadrature=True), sample, inference=one.inference)
     spec, estimate = replace(one.spec, quadrature=False), fit(sample.problem)
-    return type(one)(spec, estimate, one.totals, tempered=one.tempered, notes=[], sample=sample)
+    return type(one)(spec, estimate, one.totals, tempered=one.tempered, notes=[], _sample=sample)
 
 
 def _check_testable(one: Regression | None) -> None:

@@ -1,6 +1,8 @@
 """What every fitted model can do, however it was estimated."""
 
+import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from functools import partial
 from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -13,7 +15,8 @@ from amrstats.checks import as_counts, check_choice, check_columns, check_level,
 from amrstats.errors import InputError, warn
 from amrstats.models.formula import columns_of, quoted
 from amrstats.models.formula.groups import find_groups
-from amrstats.models.grids import Grid, observed, warn_if_ungrouped
+from amrstats.models.grids import LIMITS, Grid, observed, warn_if_ungrouped
+from amrstats.models.random_terms import has_one_intercept
 from amrstats.models.specification import Rows, Sample, Specification
 from amrstats.numerics.glm import predictive
 from amrstats.numerics.glm.dilutions import Dilutions
@@ -50,6 +53,13 @@ class Totals(NamedTuple):
 class Fit(ABC):
     """A fitted model. A subclass supplies the predictor, its uncertainty, and rho."""
 
+    base: float = math.e  # of the logarithm that a coefficient is
+    _components: tuple[str, ...] = ("mean", "dispersion", "random", "effects")
+    params: Any
+    bse: Any
+    llf: Any
+    n_params: Any
+
     def __init__(self, spec: Specification, totals: Totals, sample: Sample | None) -> None:
         self.spec, self.totals, self._sample = spec, totals, sample
 
@@ -70,8 +80,73 @@ class Fit(ABC):
         """Refit without the `test` rows, and return their proportions."""
 
     @abstractmethod
-    def tidy(self, *, level: float = 0.95, exponentiate: bool = False) -> pd.DataFrame:
-        """Return a row per coefficient."""
+    def summary(self) -> Any:
+        """Return the fit as text, which a notebook shows as a table."""
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+    @property
+    def tvalues(self) -> pd.Series:
+        return self.params / self.bse
+
+    @property
+    def aic(self) -> float:
+        return float(2 * (self.n_params - self.llf))
+
+    @property
+    def bic(self) -> float:
+        return float(self.n_params * np.log(self.totals.rows) - 2 * self.llf)
+
+    def tidy(
+        self,
+        *,
+        level: float = 0.95,
+        exponentiate: bool = False,
+        component: str = "mean",
+        data: pd.DataFrame | None = None,
+    ) -> pd.DataFrame:
+        """Return `term`, `estimate`, `std_error`, `statistic`, `p_value`, `lower` and `upper`.
+
+        `exponentiate=True` turns the estimate and limits into odds ratios (hazard ratios for
+        cloglog). `component="dispersion"` gives the coefficients of logit(rho). A loaded fit
+        needs `data` to profile at another level.
+
+        `component="random"` gives `group`, `term`, `estimate`, `lower` and `upper` for the random
+        terms' SDs and correlations, and `component="effects"` for each `level`'s own effects.
+        In a Bayesian fit, "group" gives those effects in the form of the coefficients.
+        """
+        check_choice("component", component, self._components)
+        check_level(level)
+        if component == "random":
+            return self.spread_table(level)
+        if exponentiate and self.spec.link == "probit":
+            raise InputError('Probit coefficients give no odds ratios. Fit with link="logit".')
+        if component == "effects":
+            table = self.effect_table(level)
+        else:
+            table = self._coefficients(component, level, data)
+        if exponentiate:
+            base = math.e if component == "dispersion" else self.base
+            with np.errstate(over="ignore"):
+                table[LIMITS] = base ** table[LIMITS]
+        return table
+
+    @abstractmethod
+    def _coefficients(
+        self, component: str, level: float, data: pd.DataFrame | None
+    ) -> pd.DataFrame:
+        """Return `tidy` on the link's scale."""
+
+    def _glance(self, names: Iterable[str], checks: dict[str, Any]) -> pd.DataFrame:
+        row = {name: getattr(self, name) for name in names}
+        constant = not self.spec.dispersion.factors
+        row["rho"], row["phi"] = (self.rho, self.phi) if constant else (np.nan, np.nan)
+        row["re_sd"] = np.nan if self.re_sd is None else self.re_sd
+        return pd.DataFrame([row | checks])
 
     @property
     def formula(self) -> str:
@@ -296,9 +371,13 @@ class Fit(ABC):
         return predictive.draw_counts(sample.problem.trials, mu, rho, rng)
 
     @property
-    @abstractmethod
     def re_sd(self) -> float | None:
         """The SD of the random intercept; None unless that is the only effect of any group."""
+        return float(self.theta[0]) if has_one_intercept(self.spec.random) else None
+
+    @abstractmethod
+    def spread_table(self, level: float = 0.95) -> pd.DataFrame:
+        """Return `tidy(component="random")`."""
 
     @property
     @abstractmethod

@@ -202,7 +202,7 @@ def estimate_model(
         inference=inference,
         correction=correction,
         outbreaks=outbreaks,
-        sample=sample,
+        _sample=sample,
     )
 
 

@@ -1,19 +1,19 @@
 """The result of `bbglm` and `logistic`."""
 
-import math
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from amrstats.checks import check_choice, check_level
+from amrstats.checks import check_choice
 from amrstats.errors import InputError
-from amrstats.models.fits import Fit, Totals, check_coverage
+from amrstats.models.fits import Fit, check_coverage
 from amrstats.models.random_intervals import effect_table, spread_table
-from amrstats.models.random_terms import by_group, has_one_intercept
+from amrstats.models.random_terms import by_group
 from amrstats.models.saving import Parts, from_saved, to_saved
-from amrstats.models.specification import Rows, Sample, Specification
+from amrstats.models.specification import Rows, Sample
 from amrstats.models.summary import Summary, summarise
 from amrstats.models.uncertainty import Uncertainty, linear_predictor
 from amrstats.numerics.glm.basis import undetermined
@@ -21,20 +21,20 @@ from amrstats.numerics.glm.links import LINKS
 from amrstats.numerics.glm.regression import Estimate, Problem, fit
 from amrstats.numerics.glm.smallsample import (
     Components,
-    Correction,
     coefficient_errors,
     profiles,
     t_quantile,
     two_sided,
 )
-from amrstats.numerics.glm.smallsample.outbreaks import Outbreaks, hull
+from amrstats.numerics.glm.smallsample.outbreaks import hull
 from amrstats.parallel import one_thread
 from amrstats.storage import PathLike, Saved
 
 INFERENCE = ("auto", "asymptotic")
 
 
-class Regression(Fit):
+@dataclass(eq=False, repr=False)
+class Regression(Parts, Fit):
     """A beta-binomial or binomial regression, fitted by maximum likelihood.
 
     Attributes
@@ -59,37 +59,16 @@ class Regression(Fit):
     """
 
     kind = "regression"  # in a saved file
-    base: float = math.e  # of the logarithm that a coefficient is
+    _sample: Sample | None = None
 
-    def __init__(
-        self,
-        spec: Specification,
-        estimate: Estimate,
-        totals: Totals,
-        *,
-        tempered: tuple[np.ndarray, np.ndarray],
-        notes: list[str],
-        inference: str = "asymptotic",
-        correction: Correction | None = None,
-        outbreaks: Outbreaks | None = None,
-        sample: Sample | None = None,
-        path: pd.DataFrame | None = None,
-    ) -> None:
-        super().__init__(spec, totals, sample)
-        self.estimate, self.tempered, self.notes, self.path = estimate, tempered, notes, path
-        self.inference, self.correction, self.outbreaks = inference, correction, outbreaks
-        self.uncertainty = Uncertainty(estimate, tempered, correction, spec.link, outbreaks)
-        self.llf, self.aic, self.converged = estimate.llf, estimate.aic, estimate.converged
-        count = float(estimate.n_params)
+    def __post_init__(self) -> None:
+        estimate, count = self.estimate, float(self.estimate.n_params)
+        self.uncertainty = Uncertainty(
+            estimate, self.tempered, self.correction, self.spec.link, self.outbreaks
+        )
+        self.llf, self.converged = estimate.llf, estimate.converged
         self.n_params = int(count) if count.is_integer() else count
-        self.bic = float(count * np.log(totals.rows) - 2 * self.llf)
         self.df_resid = self.nobs - self.n_params
-
-    def __repr__(self) -> str:
-        return self.summary()
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
 
     @cached_property
     def _wald(self) -> np.ndarray:
@@ -114,10 +93,6 @@ class Regression(Fit):
     @property
     def bse(self) -> pd.Series:
         return self._series(self._wald[1])
-
-    @property
-    def tvalues(self) -> pd.Series:
-        return self._series(self._wald[2])
 
     @property
     def df(self) -> pd.Series:
@@ -148,10 +123,6 @@ class Regression(Fit):
         return bool(self.estimate.flat.size) or not self.estimate.theta.all()
 
     @property
-    def re_sd(self) -> float | None:
-        return self.estimate.sd if has_one_intercept(self.spec.random) else None
-
-    @property
     def random_effects(self) -> pd.Series | dict[str, pd.DataFrame] | None:
         """Each group's predicted departure, on the link scale.
 
@@ -159,6 +130,9 @@ class Regression(Fit):
         """
         effects = self.estimate.effects
         return None if effects is None else by_group(self.spec, effects.mode)
+
+    def spread_table(self, level: float = 0.95) -> pd.DataFrame:
+        return spread_table(self.spec, self.estimate, level, self.inference != "auto")
 
     def effect_table(self, level: float = 0.95, *, centred: bool = False) -> pd.DataFrame:
         return effect_table(self.spec, self.estimate, level, self.inference != "auto", centred)
@@ -231,33 +205,9 @@ class Regression(Fit):
                 self.sample(data).problem, self.estimate, self.correction, chosen, level
             )
 
-    def tidy(
-        self,
-        *,
-        level: float = 0.95,
-        exponentiate: bool = False,
-        component: str = "mean",
-        data: pd.DataFrame | None = None,
+    def _coefficients(
+        self, component: str, level: float, data: pd.DataFrame | None
     ) -> pd.DataFrame:
-        """Return `term`, `estimate`, `std_error`, `statistic`, `p_value`, `lower` and `upper`.
-
-        `exponentiate=True` turns the estimate and limits into odds ratios (hazard ratios for
-        cloglog). `component="dispersion"` gives the coefficients of logit(rho). A loaded fit
-        needs `data` to profile at another level.
-
-        `component="random"` gives `group`, `term`, `estimate`, `lower` and `upper` for the random
-        terms' SDs and correlations, and `component="effects"` for each `level`'s own effects.
-        """
-        check_choice("component", component, ("mean", "dispersion", "random", "effects"))
-        check_level(level)
-        if component == "random":
-            return spread_table(self.spec, self.estimate, level, self.inference != "auto")
-        if exponentiate and self.spec.link == "probit":
-            raise InputError('Probit coefficients give no odds ratios. Fit with link="logit".')
-        if component == "effects":
-            table, limits = self.effect_table(level), ["estimate", "lower", "upper"]
-            table[limits] = self.base ** table[limits] if exponentiate else table[limits]
-            return table
         if component == "mean":
             names, (estimate, se, z, _), p = self.spec.mean.names, self._wald, self._p_values()
             lower, upper = self._coefficient_limits(level, "auto", data).T
@@ -266,10 +216,6 @@ class Regression(Fit):
             df = np.inf if self.correction is None else self.correction.least_df
             z, half = estimate / se, t_quantile(df, level) * se
             p, lower, upper = two_sided(z, df), estimate - half, estimate + half
-        if exponentiate:
-            with np.errstate(over="ignore"):
-                base = self.base if component == "mean" else np.e
-                estimate, lower, upper = base ** np.array([estimate, lower, upper])
         columns = {"term": names, "estimate": estimate, "std_error": se, "statistic": z}
         return pd.DataFrame(columns | {"p_value": p, "lower": lower, "upper": upper})
 
@@ -284,12 +230,7 @@ class Regression(Fit):
     def glance(self) -> pd.DataFrame:
         """Return the fit's statistics as one row."""
         names = "nobs", "n_params", "df_resid", "llf", "aic", "bic"
-        row = {name: getattr(self, name) for name in names}
-        row["rho"], row["phi"] = (
-            (np.nan,) * 2 if self.spec.dispersion.factors else (self.rho, self.phi)
-        )
-        row["re_sd"] = np.nan if self.re_sd is None else self.re_sd
-        return pd.DataFrame([row | {"boundary": self.boundary, "converged": self.converged}])
+        return self._glance(names, {"boundary": self.boundary, "converged": self.converged})
 
     def summary(self) -> Summary:
         """Return the fit as text, which a notebook shows as a table."""
@@ -311,9 +252,7 @@ class Regression(Fit):
         again by a digest of the label. Groups that may be people lose their effects too, and are
         predicted as new.
         """
-        to_saved(self.kind, Parts(*(getattr(self, name) for name in Parts._fields)), groups).write(
-            path
-        )
+        to_saved(self.kind, self, self.profile, groups).write(path)
 
     def linear(self, rows: Rows) -> np.ndarray:
         return linear_predictor(self.estimate, rows)
@@ -338,10 +277,8 @@ class Regression(Fit):
 
 
 def restore(saved: Saved, kind: type[Regression] = Regression) -> Regression:
-    parts = from_saved(saved)._asdict()
-    profile = parts.pop("profile")
-    restored = kind(**parts)
-    restored.profile = profile
+    restored = kind(**vars(from_saved(saved)))
+    restored.profile = saved.arrays["profile"]
     return restored
 
 

@@ -1,7 +1,7 @@
 """A regression in the saved format: its specification and estimates, and none of its rows."""
 
-from dataclasses import fields
-from typing import Any, NamedTuple
+from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,22 +16,22 @@ from amrstats.numerics.glm.smallsample.outbreaks import Outbreaks
 from amrstats.storage import Saved
 
 
-class Parts(NamedTuple):
-    """What is kept of a fit, by the names of its attributes."""
+@dataclass(eq=False, repr=False)
+class Parts:
+    """What is kept of a fit."""
 
     spec: Specification
     estimate: Estimate
     totals: Totals
     tempered: tuple[np.ndarray, np.ndarray]
     notes: list[str]
-    inference: str
-    correction: Correction | None
-    outbreaks: Outbreaks | None
-    path: pd.DataFrame | None
-    profile: np.ndarray
+    inference: str = "asymptotic"
+    correction: Correction | None = None
+    outbreaks: Outbreaks | None = None
+    path: pd.DataFrame | None = None
 
 
-def to_saved(kind: str, fit: Parts, groups: bool = False) -> Saved:
+def to_saved(kind: str, fit: Parts, profile: np.ndarray, groups: bool) -> Saved:
     spec, kept = fit.spec.for_saving(groups)
     estimate = {item.name: getattr(fit.estimate, item.name) for item in fields(Estimate)}
     if (effects := estimate.pop("effects")) is not None:
@@ -52,7 +52,7 @@ def to_saved(kind: str, fit: Parts, groups: bool = False) -> Saved:
     if fit.outbreaks is not None:
         arrays |= {f"outbreaks_{name}": array for name, array in fit.outbreaks._asdict().items()}
     tables = {} if fit.path is None else {"path": fit.path}
-    return Saved(kind, settings, arrays | {"profile": fit.profile}, tables)
+    return Saved(kind, settings, arrays | {"profile": profile}, tables)
 
 
 def from_saved(saved: Saved) -> Parts:
@@ -87,7 +87,6 @@ def from_saved(saved: Saved) -> Parts:
         correction=correction,
         outbreaks=outbreaks,
         path=saved.tables.get("path"),
-        profile=arrays["profile"],
     )
 
 

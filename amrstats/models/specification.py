@@ -78,17 +78,6 @@ class Rows(NamedTuple):
     def as_new(self) -> "Rows":
         return self._replace(random=self.random.as_new())
 
-    @property
-    def groups(self) -> np.ndarray:
-        """Each row's level of the first random term, or -1 if it is new."""
-        return self.random.terms[0].codes if self.random else np.full(len(self.offset), -1)
-
-    @property
-    def keys(self) -> np.ndarray:
-        """What the rows of one such level share, even if it is new."""
-        keys = self.random.terms[0].keys if self.random else None
-        return (self.groups + 1).astype(np.uint64) if keys is None else keys
-
 
 @dataclass(frozen=True)
 class Specification:
@@ -121,10 +110,6 @@ class Specification:
     def group(self) -> str | None:
         """The first column of any random term's groups."""
         return next((term.by[0] for term in self.random if not term.smooth), None)
-
-    @property
-    def group_levels(self) -> list[Any]:
-        return [] if self.group is None else self.random[0].levels
 
     def for_saving(self, groups: bool) -> tuple["Specification", np.ndarray]:
         """Take out the groups' labels unless they are wanted, and mark the effects to be kept."""

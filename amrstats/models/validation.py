@@ -10,12 +10,11 @@ import pandas as pd
 from amrstats.checks import check_whole
 from amrstats.errors import InputError, warn
 from amrstats.models.fits import Fit, check_fit
-from amrstats.models.mic.validation import as_read, recalibration
 from amrstats.models.results import Regression, predict_rows
 from amrstats.models.selection import droppable
 from amrstats.numerics.folds import make_folds
 from amrstats.numerics.glm import regression
-from amrstats.numerics.glm.calibration import recalibrate
+from amrstats.numerics.glm.calibration import Calibration, recalibrate, recalibrate_offset
 from amrstats.numerics.glm.dilutions import Dilutions
 from amrstats.numerics.glm.regression import Problem
 from amrstats.numerics.glm.stepwise import backward
@@ -141,11 +140,9 @@ def cross_validate(
         if mics is None:
             scores = held_out_metrics(model, problem.events[kept], problem.trials[kept], w, cluster)
         else:
-            own = mics.rows(kept)
-            scores = _agreement(as_read(model, own), seen, w) | recalibration(
-                model, own, w, cluster
-            )
-            plain = as_read(plain, own)
+            own, ones = mics.rows(kept), np.ones((len(w), 1))
+            calibration = recalibrate_offset(Problem(ones, own, w, model, ones), cluster)
+            scores, plain = _scores(own.as_read(model), seen, w, calibration), own.as_read(plain)
         return scores | {"q2_baseline": _q2(plain, seen, w)}
 
     table = pd.DataFrame(
@@ -212,23 +209,23 @@ def held_out_metrics(
     `intercept`, `slope` and `bias` are those of `recalibrate`, each with a `_se`.
     """
     weights = np.ones(len(events)) if weights is None else weights
-    scores = _agreement(predicted, events / trials, weights)
     calibration = recalibrate(predicted, events, trials, weights=weights, cluster=cluster)
-    for name in ("intercept", "slope", "bias"):
-        scores[name], scores[f"{name}_se"] = getattr(calibration, name)
-    return {name: float(value) for name, value in scores.items()}
+    return _scores(predicted, events / trials, weights, calibration)
 
 
-def _agreement(
-    predicted: np.ndarray, observed: np.ndarray, weights: np.ndarray
+def _scores(
+    predicted: np.ndarray, observed: np.ndarray, weights: np.ndarray, calibration: Calibration
 ) -> dict[str, float]:
     (a, ab), (_, b) = np.cov(observed, predicted, ddof=0, aweights=weights)
-    return {
+    scores = {
         "q2": _q2(predicted, observed, weights),
         "r2": ab * ab / (a * b) if min(a, b) > 1e-24 else np.nan,
         "mse": np.average((observed - predicted) ** 2, weights=weights),
         "mae": np.average(np.abs(observed - predicted), weights=weights),
     }
+    for name in ("intercept", "slope", "bias"):
+        scores[name], scores[f"{name}_se"] = getattr(calibration, name)
+    return {name: float(value) for name, value in scores.items()}
 
 
 def _q2(predicted: np.ndarray, observed: np.ndarray, weights: np.ndarray) -> float:

@@ -52,7 +52,7 @@ def test_gradients_and_hessians_match_finite_differences(seed, link, kind):
         offset=rng.normal(size=30) / 4,
         link=link,
     )
-    intercept = RandomEffects((RandomTerm.intercept(np.arange(30) % 6),))
+    intercept = RandomEffects((RandomTerm(np.arange(30) % 6, np.ones((30, 1)), 6),))
     changes = {
         "binomial": {},
         "dispersion": {"dispersion": x[:, :2]},

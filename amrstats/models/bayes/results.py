@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from amrstats.checks import check_choice, check_level, listed, suggestion
+from amrstats.checks import check_choice, listed, suggestion
 from amrstats.errors import InputError
 from amrstats.models.bayes import checking, pointwise, saving
 from amrstats.models.bayes.posterior import Draws, Settings, complaint
@@ -63,6 +63,8 @@ class BayesianRegression(PosteriorFit):
     (True, [resistant])
     """
 
+    _components = (*PosteriorFit._components, "group")
+
     def __init__(
         self,
         spec: Specification,
@@ -81,12 +83,6 @@ class BayesianRegression(PosteriorFit):
         self.priors, self.diagnostics, self.notes = priors, diagnostics, notes
         self.converged = not complaint(diagnostics, settings)
 
-    def __repr__(self) -> str:
-        return self.summary()
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
-
     @property
     def params(self) -> pd.Series:
         return pd.Series(self.draws.coef.mean(axis=0), self.spec.mean.names)
@@ -94,10 +90,6 @@ class BayesianRegression(PosteriorFit):
     @property
     def bse(self) -> pd.Series:
         return pd.Series(self.draws.coef.std(axis=0, ddof=1), self.spec.mean.names)
-
-    @property
-    def tvalues(self) -> pd.Series:
-        return self.params / self.bse
 
     @property
     def pvalues(self) -> pd.Series:
@@ -110,11 +102,6 @@ class BayesianRegression(PosteriorFit):
         """Return each coefficient's equal-tailed credible interval, as `lower` and `upper`."""
         check_coverage(level)
         return self.tidy(level=level).set_index("term").rename_axis(None)[["lower", "upper"]]
-
-    @property
-    def re_sd(self) -> float | None:
-        alone = has_one_intercept(self.spec.random)
-        return float(np.median(self.draws.theta[:, 0])) if alone else None
 
     @property
     def theta(self) -> np.ndarray:
@@ -149,14 +136,6 @@ class BayesianRegression(PosteriorFit):
     def n_params(self) -> float:
         return 2 * (self.llf - self.fit_of_rows[1])
 
-    @property
-    def aic(self) -> float:
-        return 2 * (self.n_params - self.llf)
-
-    @property
-    def bic(self) -> float:
-        return float(self.n_params * np.log(self.totals.rows) - 2 * self.llf)
-
     @cached_property
     def model(self) -> "pymc.Model":
         """The PyMC model of the fitted rows, to draw, sample or extend. It is yours to change."""
@@ -177,28 +156,9 @@ class BayesianRegression(PosteriorFit):
 
         return to_arviz(self, self._sample)
 
-    def tidy(
-        self, *, level: float = 0.95, exponentiate: bool = False, component: str = "mean"
+    def _coefficients(
+        self, component: str, level: float, data: pd.DataFrame | None
     ) -> pd.DataFrame:
-        """Return `term`, `estimate`, `std_error`, `statistic`, `p_value`, `lower` and `upper`.
-
-        `exponentiate=True` turns the estimate and limits into odds ratios (hazard ratios for
-        cloglog). `component="dispersion"` gives the coefficients of logit(rho).
-
-        `component="random"` gives `group`, `term`, `estimate`, `lower` and `upper` for the random
-        terms' SDs and correlations, and `component="effects"` for each `level`'s own effects.
-        "group" gives those effects in the form of the coefficients.
-        """
-        check_level(level)
-        check_choice("component", component, ("mean", "dispersion", "random", "effects", "group"))
-        if component == "random":
-            return self.spread_table(level)
-        if exponentiate and self.spec.link == "probit":
-            raise InputError('Probit coefficients give no odds ratios. Fit with link="logit".')
-        if component == "effects":
-            table, limits = self.effect_table(level), ["estimate", "lower", "upper"]
-            table[limits] = np.exp(table[limits]) if exponentiate else table[limits]
-            return table
         if component == "group":
             effects = self._effect_draws()
             names, values = list(effects.columns), effects.to_numpy()
@@ -208,10 +168,8 @@ class BayesianRegression(PosteriorFit):
             names, values = self.spec.dispersion.names, self.draws.dispersion
         mean, sd = values.mean(axis=0), values.std(axis=0, ddof=1)
         rarer = np.minimum((values > 0).sum(axis=0), (values < 0).sum(axis=0))
-        shown = np.vstack([mean, np.quantile(values, [(1 - level) / 2, (1 + level) / 2], axis=0)])
-        with np.errstate(over="ignore"):
-            estimate, lower, upper = np.exp(shown) if exponentiate else shown
-        columns = {"term": names, "estimate": estimate, "std_error": sd, "statistic": mean / sd}
+        lower, upper = np.quantile(values, [(1 - level) / 2, (1 + level) / 2], axis=0)
+        columns = {"term": names, "estimate": mean, "std_error": sd, "statistic": mean / sd}
         # One draw is added, since none of a sign does not make its probability 0.
         columns["p_value"] = np.minimum(2 * (rarer + 1) / (len(values) + 1), 1)
         return pd.DataFrame(columns | {"lower": lower, "upper": upper})
@@ -225,11 +183,8 @@ class BayesianRegression(PosteriorFit):
 
     def glance(self) -> pd.DataFrame:
         """Return the fit's statistics as one row."""
-        row = {name: getattr(self, name) for name in ("nobs", "n_params", "llf", "aic", "bic")}
-        constant = not self.spec.dispersion.factors
-        row["rho"], row["phi"] = (self.rho, self.phi) if constant else (np.nan, np.nan)
-        row["re_sd"] = np.nan if self.re_sd is None else self.re_sd
-        return pd.DataFrame([row | self.diagnostics | {"converged": self.converged}])
+        names = "nobs", "n_params", "llf", "aic", "bic"
+        return self._glance(names, self.diagnostics | {"converged": self.converged})
 
     def summary(self) -> Summary:
         """Return the fit and its priors as text, which a notebook shows as a table."""

@@ -1,7 +1,7 @@
 """The one formula wrapper: R's syntax, patsy's column names, and no Python evaluated."""
 
 from amrstats.models.formula.design import Design
-from amrstats.models.formula.expressions import Evaluator, columns_of, complete_rows, require
+from amrstats.models.formula.expressions import Evaluator, columns_of, complete_rows
 from amrstats.models.formula.syntax import Formula, Term, parse, quoted
 
 __all__ = [
@@ -13,5 +13,4 @@ __all__ = [
     "complete_rows",
     "parse",
     "quoted",
-    "require",
 ]

@@ -1,5 +1,6 @@
 """The one recalibration: logit(mu) = intercept + slope * logit(predicted)."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -36,7 +37,6 @@ def recalibrate(
     *,
     weights: np.ndarray | None = None,
     cluster: np.ndarray | None = None,
-    overdispersed: bool | None = None,
 ) -> Calibration:
     """Regress outcomes on held-out predictions; beta-binomial if any row has several trials.
 
@@ -47,17 +47,20 @@ def recalibrate(
     1.0
     """
     logit = special.logit(np.clip(predicted, _EDGE, 1 - _EDGE))
-    if overdispersed is None:
-        overdispersed = trials is not None and bool(np.max(trials) > 1)
-    design = np.column_stack([np.ones(len(logit)), logit])
-    lone = cluster is not None and len(np.unique(cluster)) < 2
+    overdispersed = trials is not None and bool(np.max(trials) > 1)
+    ones = np.ones((len(logit), 1))
+    problem = Problem.of(
+        ones, events, trials, overdispersed=overdispersed, weights=weights, offset=logit
+    )
+    return recalibrate_offset(problem, cluster)
 
-    def regress(columns: int, offset: np.ndarray | None) -> Estimate:
-        x = design[:, :columns]
-        problem = Problem.of(
-            x, events, trials, overdispersed=overdispersed, weights=weights, offset=offset
-        )
-        return fit(problem, cluster=None if lone else cluster)
+
+def recalibrate_offset(problem: Problem, cluster: np.ndarray | None) -> Calibration:
+    """Do the same in any family, given an intercept's model with the predictor as its offset."""
+    lone = cluster is not None and len(np.unique(cluster)) < 2
+    design = np.column_stack([problem.design, problem.offset])
+    free = replace(problem, design=design, offset=0 * problem.offset)
+    line, level = (fit(one, cluster=None if lone else cluster) for one in (free, problem))
 
     def coefficient(estimate: Estimate, j: int) -> Coefficient:
         if not estimate.converged or estimate.aliased.any() or estimate.separated[j]:
@@ -65,5 +68,4 @@ def recalibrate(
         se = np.nan if lone else float(np.linalg.norm(estimate.root[j]))
         return Coefficient(float(estimate.coef[j]), se)
 
-    line, level = regress(2, None), regress(1, logit)
     return Calibration(coefficient(line, 0), coefficient(line, 1), coefficient(level, 0), line.rho)

@@ -47,6 +47,12 @@ class Dilutions(Family):
         lower = np.where(np.isinf(self.lower), self.upper - 1, self.lower)
         return (lower + np.where(np.isinf(self.upper), lower + 1, self.upper)) / 2
 
+    def as_read(self, predicted: np.ndarray) -> np.ndarray:
+        """Keep predictions within the panel, since `middle` cannot lie beyond its open ends."""
+        least = self.middle.min() if np.isinf(self.lower).any() else -np.inf
+        most = self.middle.max() if np.isinf(self.upper).any() else np.inf
+        return predicted.clip(least, most)
+
     def standardised(self, eta: np.ndarray, sigma: np.ndarray) -> tuple[np.ndarray, ...]:
         """Return a, b and a sign. Intervals above the mean are mirrored, to keep their digits."""
         a, b = (np.clip((end - eta) / sigma, -_FAR, _FAR) for end in (self.lower, self.upper))

@@ -71,11 +71,6 @@ class Problem:
     def link(self) -> str:
         return getattr(self.family, "link", "identity")
 
-    @property
-    def groups(self) -> np.ndarray | None:
-        """Each row's level of the first random term."""
-        return self.random.terms[0].codes if self.random else None
-
     def rows(self, keep: np.ndarray) -> "Problem":
         """Keep these rows, given as a mask or as positions."""
         names = "design", "weights", "offset", "dispersion"

@@ -39,10 +39,6 @@ class RandomTerm:
     keys: np.ndarray | None = None  # in prediction: equal for the rows of one level, new or not
     apart: bool = False  # its columns are 0 wherever those of the terms just before it are not
 
-    @classmethod
-    def intercept(cls, codes: np.ndarray) -> "RandomTerm":
-        return cls(codes, np.ones((len(codes), 1)), int(codes.max()) + 1)
-
     @property
     def width(self) -> int:
         return self.columns.shape[1]

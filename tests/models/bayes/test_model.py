@@ -78,7 +78,11 @@ def test_the_density_is_the_models(counts, link, dispersion, grouped, shrunk, de
     def by_hand(point):
         values = parameters(point)
         beta, gamma, sd, effects, scales = np.split(values, np.cumsum([4, k - 4, grouped, groups]))
-        eta = problem.design @ beta + problem.offset + (effects[problem.groups] if grouped else 0)
+        eta = (
+            problem.design @ beta
+            + problem.offset
+            + (effects[problem.random.terms[0].codes] if grouped else 0)
+        )
         mu, y, n = INVERSES[link](eta), problem.events, problem.trials
         each = stats.binom.logpmf(y, n, mu)
         if dispersion:
@@ -111,7 +115,7 @@ def test_given_the_scales_the_new_coordinates_are_nearly_standard_normal(
 ):
     monkeypatch.setattr(whitening, "_MOST_DENSE", dense)
     fit = posed(counts, dispersion=None, shrunk=False)
-    evaluate, size = in_new_coordinates(fit), 4 + len(fit.spec.group_levels)
+    evaluate, size = in_new_coordinates(fit), 4 + sum(term.size for term in fit.spec.random)
     points = np.random.default_rng(2).normal(size=(20, size))
     assert np.std([evaluate(np.r_[0, point])[0] + point @ point / 2 for point in points]) < 0.5
 
