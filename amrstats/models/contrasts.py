@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from amrstats.checks import check_choice, check_level
+from amrstats.checks import as_list, check_choice, check_level
 from amrstats.errors import InputError
 from amrstats.models.fits import Fit, check_fit
 from amrstats.models.grids import LIMITS, Grid
@@ -64,7 +64,7 @@ def contrast(
     check_level(level)
     check_choice("scale", scale, ("difference", "ratio"))
     pairs = _pairs(values)
-    if both := [name for name in ([by] if isinstance(by, str) else by or []) if name in pairs]:
+    if both := [name for name in as_list(by) if name in pairs]:
         raise InputError(f"{both[0]!r} is what is compared, so it cannot also define the groups.")
     grid = Grid.of(fit.spec, fit.table(data), by, pairs, standardise=False, weights=weights)
     rows, shares = grid.stacked(fit.spec, list(zip(*pairs.values(), strict=True)))

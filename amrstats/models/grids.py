@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from amrstats.checks import as_numbers, check_columns
+from amrstats.checks import as_list, as_numbers, check_columns
 from amrstats.errors import InputError, warn
 from amrstats.models.formula import columns_of, complete_rows
 from amrstats.models.formula.design import levels_of, positions
@@ -43,7 +43,7 @@ class Grid:
         standardise: bool = True,
         weights: str | None = None,
     ) -> "Grid":
-        names = list(dict.fromkeys([*([by] if isinstance(by, str) else by or []), *at]))
+        names = list(dict.fromkeys([*as_list(by), *at]))
         check_columns(data, *(name for name in names if name not in at))
         grouping = [name for term in spec.random for name in term.by]
         settable = [*spec.predictors, *grouping]

@@ -7,7 +7,7 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from amrstats.checks import check_choice
+from amrstats.checks import as_list, check_choice
 from amrstats.errors import InputError, warn
 from amrstats.models.fits import check_fit
 from amrstats.models.formula import Design, Term
@@ -88,7 +88,7 @@ def droppable(
         if frozenset(term) in lines:  # a smooth's line stays with its curves
             held_by[i].append(i)
     names = {":".join(term).replace(" ", ""): i for term, i in place.items()}
-    for name in [keep] if isinstance(keep, str) else keep:
+    for name in as_list(keep):
         name = str(name).replace(" ", "")
         check_choice("keep", name, names)
         held_by[names[name]].append(names[name])

@@ -153,11 +153,11 @@ class Specification:
 
     def sample(self, data: pd.DataFrame) -> Sample:
         """Encode rows with their responses, by the levels and transforms already learnt."""
-        observed = self._observe(data)
-        rows = Evaluator(data, observed.used, self.state)
+        sample = self._observe(data)
+        rows = Evaluator(data, sample.used, self.state)
         random = RandomEffects(tuple(term.term(rows, refit=True) for term in self.random))
         x, z = self.mean.matrix(rows), self.dispersion.matrix(rows)
-        return self._sample(observed, rows, x, z, random)
+        return sample._replace(problem=self._posed(sample.problem, x, z, random))
 
     def _offset(self, rows: Evaluator) -> np.ndarray:
         total = np.zeros(len(rows.index))
@@ -165,7 +165,8 @@ class Specification:
             total += rows.finite(code, rows.series(code))[:, 0]
         return total
 
-    def _observe(self, data: pd.DataFrame) -> "_Observed":
+    def _observe(self, data: pd.DataFrame) -> Sample:
+        """Return the usable rows, whose problem has as yet no columns."""
         used, gaps = complete_rows(data, self.required)
         reasons = [f"{column!r} is missing in {count:,}" for column, count in gaps.items()]
         rows = Evaluator(data, used, self.state, learn=True)
@@ -186,39 +187,18 @@ class Specification:
         why = "; ".join(reasons[:10])
         if not used.any():
             raise InputError(f"No row can be used: {why or 'the table is empty'}.")
-        note = f"Left out {(~used).sum():,} of {len(used):,} rows: {why}." if reasons else ""
-        return _Observed(used, family.rows(keep), weights[keep], note)
+        notes = _Unspoken([f"Left out {(~used).sum():,} of {len(used):,} rows: {why}."] * bool(why))
+        rows, none = Evaluator(data, used, self.state, learn=True), np.zeros((used.sum(), 0))
+        problem = Problem(none, family.rows(keep), weights[keep], self._offset(rows), none)
+        problem = replace(problem, firth=self.firth, quadrature=self.quadrature)
+        cluster = None if self.cluster is None else find_groups(rows, (self.cluster,), notes)[0]
+        return Sample(data.copy(deep=False), used, problem, cluster, tuple(notes))
 
-    def _sample(
-        self,
-        observed: "_Observed",
-        rows: Evaluator,
-        mean: np.ndarray,
-        dispersion: np.ndarray,
-        random: RandomEffects,
-    ) -> Sample:
-        problem = Problem(
-            mean,
-            observed.family,
-            observed.weights,
-            self._offset(rows),
-            dispersion,
-            _ridge(self.penalty, mean, observed.weights) if self.penalty else None,
-            random,
-            self.firth,
-            self.quadrature,
-        )
-        notes, cluster = _Unspoken([observed.left_out] if observed.left_out else []), None
-        if self.cluster is not None:
-            cluster = find_groups(rows, (self.cluster,), notes)[0]
-        return Sample(rows.data.copy(deep=False), observed.used, problem, cluster, tuple(notes))
-
-
-class _Observed(NamedTuple):
-    used: np.ndarray
-    family: Family
-    weights: np.ndarray
-    left_out: str
+    def _posed(
+        self, problem: Problem, x: np.ndarray, z: np.ndarray, random: RandomEffects
+    ) -> Problem:
+        ridge = _ridge(self.penalty, x, problem.weights) if self.penalty else None
+        return replace(problem, design=x, dispersion=z, ridge=ridge, random=random)
 
 
 def _from_format_1(settings: dict[str, Any]) -> dict[str, Any]:
@@ -287,18 +267,16 @@ def specify(
         intermediate=intermediate,
         simulated=is_simulated(data),
     )
-    observed = spec._observe(data)
-    rows = Evaluator(data, observed.used, spec.state, learn=True)
-    notes = _Unspoken()
+    sample = spec._observe(data)
+    rows, notes = Evaluator(data, sample.used, spec.state, learn=True), _Unspoken(sample.notes)
     (mean, x), (scatter, z) = (Design.learn(part.terms, rows, notes) for part in (parsed, spread))
-    isolates = observed.weights * observed.family.size
+    isolates = sample.problem.weights * sample.problem.trials
     for bar in parsed.random:
         if bar.line[:-1] and bar.line[0] not in mean.categorical:
             raise InputError(f"In {bar}, by= takes a factor. Write by=factor({bar.line[0]}).")
     designs, terms = RandomDesign.learn(parsed.random, rows, isolates, notes)
     spec = replace(spec, mean=mean, dispersion=scatter, random=designs)
-    sample = spec._sample(observed, rows, x, z, RandomEffects(terms))
-    problem = sample.problem
+    problem = spec._posed(sample.problem, x, z, RandomEffects(terms))
     lone = [term.group for term in designs if len(term.levels) == 1 and not term.smooth]
     lone += [cluster] if cluster is not None and not np.any(sample.cluster) else []
     if lone and not lone_group:
@@ -313,9 +291,7 @@ def specify(
             "fixed at 0."
         )
         spec, problem = replace(spec, dispersion=blank), replace(problem, dispersion=z[:, :0])
-    return spec, sample._replace(
-        problem=problem, notes=tuple(dict.fromkeys([*sample.notes, *notes]))
-    )
+    return spec, sample._replace(problem=problem, notes=tuple(notes))
 
 
 def _weights(column: pd.Series, *, whole: bool) -> np.ndarray:

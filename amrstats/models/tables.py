@@ -4,17 +4,16 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from textwrap import wrap
 from typing import Any
 
 import pandas as pd
 
-from amrstats.checks import check_choice
 from amrstats.errors import InputError
 from amrstats.models.fits import Fit, check_coverage, check_fit
 from amrstats.models.formula import Design
 from amrstats.models.results import Regression
+from amrstats.reports.names import suffix_of
 from amrstats.reports.paper import PaperTable
 from amrstats.storage import PathLike, atomic_path
 
@@ -72,8 +71,7 @@ class RegressionTable:
 
     def write(self, path: PathLike) -> None:
         """Write a .docx, .tex, .html or .xlsx file. A workbook's second sheet has the numbers."""
-        kind = Path(path).suffix.lower()
-        check_choice("The file's ending", kind, (".docx", ".tex", ".html", ".xlsx"))
+        kind = suffix_of(path, (".docx", ".tex", ".html", ".xlsx"))
         if kind == ".xlsx":
             from amrstats.reports.excel import Sheet, write_excel
 

@@ -1,7 +1,5 @@
 """Figures for a regression: its diagnostics, its coefficients, and a predictor's effect."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -22,22 +20,18 @@ _STYLES = ("-", "o"), ("--", "s"), (":", "^")
 
 def diagnostic_plot(table: pd.DataFrame) -> Figure:
     """Draw four checks from each row's `fitted`, `observed`, `trials` and quantile `residual`."""
-    shown = table.sample(min(len(table), _MOST_POINTS), random_state=0)
-    points = {"s": 9, "alpha": min(0.8, 12 / np.sqrt(len(shown))), "linewidths": 0}
     with themed(8, 6.4) as figure:
         (agreement, normal), (by_fit, by_size) = figure.subplots(2, 2)
         agreement.axline((0, 0), slope=1, color=MUTED, linewidth=0.8)
-        if table["trials"].max() > 1:
-            agreement.scatter(shown["fitted"], shown["observed"], **points)
-        agreement.plot(*_binned(table, "fitted", "observed"), "o-", color=COLOURS[1], markersize=3)
+        _scatter(agreement, table, "fitted", "observed", points=table["trials"].max() > 1)
         agreement.set(title="Observed against fitted", xlabel="Fitted", ylabel="Observed")
         as_percent(agreement, "xy")
         _normal_quantiles(normal, np.sort(table["residual"]))
-        _residuals(by_fit, table, shown, "fitted", points)
+        _residuals(by_fit, table, "fitted")
         by_fit.set(title="Residuals against fitted", xlabel="Fitted")
         as_percent(by_fit, "x")
         if table["trials"].nunique() > 1:
-            _residuals(by_size, table, shown, "trials", points)
+            _residuals(by_size, table, "trials")
             by_size.set(title="Residuals against isolates tested", xlabel="Tested", xscale="log")
             by_size.xaxis.set_major_formatter("{x:,.0f}")
             by_size.tick_params(axis="x", which="minor", labelbottom=False)
@@ -50,8 +44,6 @@ def diagnostic_plot(table: pd.DataFrame) -> Figure:
 
 def mic_diagnostic_plot(table: pd.DataFrame) -> Figure:
     """Draw three checks from each row's `lower`, `upper`, `weight`, and what was fitted to it."""
-    shown = table.sample(min(len(table), _MOST_POINTS), random_state=0)
-    points = {"s": 9, "alpha": min(0.8, 12 / np.sqrt(len(shown))), "linewidths": 0}
     lower, upper, mean, sigma, weight = (
         table[name].to_numpy() for name in ("lower", "upper", "fitted", "sigma", "weight")
     )
@@ -69,7 +61,7 @@ def mic_diagnostic_plot(table: pd.DataFrame) -> Figure:
         below.legend()
         as_percent(below, "y")
         _normal_quantiles(normal, np.sort(table["residual"]))
-        _residuals(by_fit, table, shown, "fitted", points)
+        _residuals(by_fit, table, "fitted")
         by_fit.set(title="Residuals against fitted", xlabel="Fitted MIC (mg/L)")
         _as_mics(below.xaxis)
         _as_mics(by_fit.xaxis)
@@ -82,18 +74,20 @@ def _as_mics(axis: Axis) -> None:
     axis.set_major_formatter(lambda step, _: f"{2**step:.0f}" if step > 6 else f"{2**step:.3g}")
 
 
-def _binned(table: pd.DataFrame, x: str, y: str) -> np.ndarray:
+def _scatter(axes: Axes, table: pd.DataFrame, x: str, y: str, *, points: bool = True) -> None:
+    """Draw the rows, or a sample of them, and the means of up to ten bins."""
+    if points:
+        shown = table.sample(min(len(table), _MOST_POINTS), random_state=0)
+        axes.scatter(shown[x], shown[y], 9, alpha=min(0.8, 12 / np.sqrt(len(shown))), linewidths=0)
     pairs = table[[x, y]].sort_values(x, kind="stable").to_numpy()
     bins = np.array_split(pairs, int(np.clip(len(pairs) // 10, 1, 10)))
-    return np.array([rows.mean(axis=0) for rows in bins]).T
+    means = np.array([rows.mean(axis=0) for rows in bins])
+    axes.plot(*means.T, "o-", color=COLOURS[1], markersize=3)
 
 
-def _residuals(
-    axes: Axes, table: pd.DataFrame, shown: pd.DataFrame, x: str, points: dict[str, Any]
-) -> None:
+def _residuals(axes: Axes, table: pd.DataFrame, x: str) -> None:
     axes.axhline(0, color=MUTED, linewidth=0.8)
-    axes.scatter(shown[x], shown["residual"], **points)
-    axes.plot(*_binned(table, x, "residual"), "o-", color=COLOURS[1], markersize=3)
+    _scatter(axes, table, x, "residual")
     axes.set_ylabel("Quantile residual")
 
 

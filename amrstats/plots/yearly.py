@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from amrstats.errors import InputError
-from amrstats.plots.theme import COLOURS, INK, MUTED, as_percent, themed
+from amrstats.plots.theme import COLOURS, INK, MUTED, as_percent, panels, themed
 
 MOST_PANELS = 100
 
@@ -56,12 +56,9 @@ def small_multiples(table: pd.DataFrame, yearly: pd.DataFrame, by: list[str], ti
     heading = ", ".join(str(table[name].iloc[0]) for name in common)
     labels = [name for name in by if name not in common]
     with themed(max(2.3 * columns, 4.6), 0.7 + 1.85 * lines) as figure:
-        grid = figure.subplots(lines, columns, sharex=True, squeeze=False)
-        for axes, (_, series) in zip(grid.flat, table.iterrows(), strict=False):
+        grid = panels(figure, len(table), columns, sharex=True)
+        for axes, (_, series) in zip(grid, table.iterrows(), strict=True):
             _panel(axes, series, yearly[(yearly[by] == series[by]).all(axis=1)], labels)
-        for place in range(len(table), grid.size):
-            grid.flat[place].set_axis_off()
-            grid.flat[place - columns].tick_params(labelbottom=True)
         figure.suptitle(". ".join(filter(None, [heading, title])), x=0.01, ha="left")
         keys = ["Each panel has its own scale", "hollow points: fewer than 30 tested"]
         keys += ["dotted: a step in many series"] * bool(table["step_year"].notna().any())

@@ -20,7 +20,7 @@ from amrstats.errors import InputError
 from amrstats.numerics.shares.grouped import Shares
 from amrstats.numerics.shares.multiplicity import CORRECTIONS, adjust
 from amrstats.parallel import progress
-from amrstats.proportions.contrasts import AT_ONCE, EFFECTS, Columns, Contrasts, Settings, joined
+from amrstats.proportions.contrasts import AT_ONCE, EFFECTS, Choices, Columns, Contrasts, joined
 from amrstats.proportions.inputs import as_names, counts_of, season_starts
 from amrstats.tables.labels import cluster_codes, crossed_codes, find_labels, label_codes
 from amrstats.tables.notes import Notes, inherit
@@ -180,7 +180,7 @@ def compare_groups(
     _check_size(by, labels, len(outcomes), stratum)
     base = _position(reference, labels, by)
     clusters = None if cluster is None else cluster_codes(data[cluster], notes)
-    settings = Settings(test, yates, level, n_resamples, seed, scatter=inference == "auto")
+    settings = Choices(test, yates, level, n_resamples, seed, scatter=inference == "auto")
     scores = _trend_scores(labels)
 
     found: dict[str, list[Columns]] = defaultdict(list)

@@ -23,7 +23,7 @@ _LIMITS = ("lower", "upper", "method")
 
 
 @dataclass(frozen=True)
-class Settings:
+class Choices:
     test: str
     yates: bool
     level: float
@@ -42,7 +42,7 @@ class Contrasts:
 
     outcomes: list[Shares]
     stratum: np.ndarray
-    settings: Settings
+    settings: Choices
     met_sparse: bool = False
     _slopes: dict[tuple[int, ...], tuple[Outcome, float]] = field(default_factory=dict)
 

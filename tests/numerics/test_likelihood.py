@@ -29,7 +29,7 @@ def test_rows_agree_with_80_digit_arithmetic(y, n):
         terms = np.ravel(
             row_terms(events, trials, LINKS["logit"].tails(np.array([eta])), np.array([tau]))
         )
-        terms[0] += log_choose(events, trials)[0]
+        terms[0] += log_choose(trials, events)[0]
         with mpmath.workdps(80):
             expected = [float(mpmath.diff(exact, (eta, tau), order)) for order in orders]
         assert_allclose(terms, expected, rtol=1e-9, atol=1e-11 + 2e-14 * n, err_msg=f"{eta} {tau}")

@@ -7,7 +7,6 @@ from scipy import special
 
 from amrstats.models.bayes.posterior import LEAST_ODDS, Draws
 from amrstats.models.specification import Rows
-from amrstats.numerics.glm.betabinomial import log_choose
 from amrstats.numerics.glm.likelihood import Problem
 from amrstats.numerics.glm.links import LINKS
 from amrstats.numerics.glm.predictive import draw_prevalence
@@ -94,7 +93,7 @@ def log_likelihoods(
     draws: Draws, problem: Problem, cells: int = _BLOCK_CELLS
 ) -> Iterator[tuple[slice, np.ndarray]]:
     """Yield runs of rows, and the log-probability of one occurrence of each under each draw."""
-    constants = log_choose(problem.events, problem.trials)
+    constants = problem.family.constant
     for run, eta in predictors(draws, Rows.of(problem), 0, cells):
         events, others = problem.events[run, None], (problem.trials - problem.events)[run, None]
         log_mu, log_nu = LINKS[problem.link].tails(eta)[:2]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from amrstats.checks import check_choice, check_level
+from amrstats.checks import check_choice
 from amrstats.errors import InputError
 from amrstats.models import results
 from amrstats.models.specification import Rows, Sample
@@ -89,7 +89,6 @@ class MicRegression(results.Regression):
         `interval="confidence"` bounds that mean, and "prediction" one isolate's own log2 MIC.
         """
         check_choice("interval", interval, (None, "confidence", "prediction"))
-        check_level(level)
         if unused:
             raise InputError(f"A model of MICs takes no {next(iter(unused))}=.")
         new = self.sample().data if new is None else self.table(new)

@@ -64,12 +64,8 @@ def row_terms(
     )
 
 
-def log_choose(events: np.ndarray, trials: np.ndarray) -> np.ndarray:
-    mixed = np.flatnonzero((events > 0) & (events < trials))
-    y, n = events[mixed], trials[mixed]
-    result = np.zeros(len(events))
-    result[mixed] = special.gammaln(n + 1) - special.gammaln(y + 1) - special.gammaln(n - y + 1)
-    return result
+def log_choose(n: np.ndarray | float, k: np.ndarray | float) -> np.ndarray:
+    return special.gammaln(n + 1) - special.gammaln(k + 1) - special.gammaln(n - k + 1)
 
 
 def log_probability(
@@ -83,7 +79,7 @@ def log_probability(
     mu, rho = np.clip(mu, 1e-90, 1 - 2e-16), np.clip(rho, 1e-200, 1 - 2e-16)
     zero = np.zeros(len(events))
     tails = Tails(np.log(mu), np.log1p(-mu), zero, zero, zero, zero)
-    return row_terms(events, trials, tails, special.logit(rho)).value + log_choose(events, trials)
+    return row_terms(events, trials, tails, special.logit(rho)).value + log_choose(trials, events)
 
 
 def _tabled_products(trials: np.ndarray, tau: np.ndarray) -> np.ndarray | None:

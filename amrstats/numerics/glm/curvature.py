@@ -21,7 +21,7 @@ from amrstats.numerics.glm.random_effects import RandomEffects
 _PANEL_LEVELS, _MOST_PANELS = 256, 64
 
 
-class Panel(NamedTuple):
+class _Panel(NamedTuple):
     levels: slice
     columns: np.ndarray  # of the corner
     entries: slice
@@ -49,7 +49,7 @@ class Pattern:
         order = np.argsort(neighbour, kind="stable")
         self.lead, level = effects[order], np.argsort(order)[codes]
         self.shape = len(effects), width, width
-        self.panels: list[Panel] = []
+        self.panels: list[_Panel] = []
         starts, local = self._lay_panels(level, touched)
         self.size = self.corner.stop
 
@@ -85,7 +85,7 @@ class Pattern:
             run = slice(i * depth, min((i + 1) * depth, levels))
             rows = (run.stop - run.start) * width
             starts[run] = (end + len(columns) * np.arange(rows)).reshape(-1, width)
-            self.panels.append(Panel(run, columns, slice(end, end := end + rows * len(columns))))
+            self.panels.append(_Panel(run, columns, slice(end, end := end + rows * len(columns))))
         self.corner = slice(end, end + len(self.rest) ** 2)
         return starts, (used.cumsum(axis=1) - 1)[level[:, None] // depth, touched]
 

@@ -64,7 +64,7 @@ class Counts(Family):
 
     @property
     def constant(self) -> np.ndarray:
-        return log_choose(self.events, self.trials)
+        return 0 * self.trials if self.one_sided.all() else log_choose(self.trials, self.events)
 
     @property
     def one_sided(self) -> np.ndarray:

@@ -182,14 +182,9 @@ class RandomEffects:
 
     def scale(self, theta: np.ndarray) -> sparse.csr_array:
         """Return the matrix that takes u to the effects: each level's L, along the diagonal."""
-        values, columns, widths = [], [], [0]
-        for term, part, factor in zip(self.terms, self.slices, self.factors(theta), strict=True):
-            effects = np.arange(part.start, part.stop).reshape(-1, term.width)
-            values.append(np.tile(factor.ravel(), term.levels))
-            columns.append(np.repeat(effects, term.width, axis=0).ravel())
-            widths += [term.width] * effects.size
-        parts = np.concatenate(values), np.concatenate(columns), np.cumsum(widths)
-        return sparse.csr_array(parts, (self.size, self.size))
+        pairs = zip(self.terms, self.factors(theta), strict=True)
+        blocks = [sparse.kron(sparse.eye_array(term.levels), factor) for term, factor in pairs]
+        return sparse.block_diag(blocks, "csr")
 
     @cached_property
     def pivots(self) -> np.ndarray:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
+from amrstats.numerics.glm.betabinomial import log_choose
 from amrstats.numerics.shares.grouped import FEW
 from amrstats.numerics.shares.intervals import share
 from amrstats.numerics.shares.trend import fit_trends
@@ -34,10 +35,6 @@ class Outcome(NamedTuple):
     df: Any = np.nan
     df2: Any = np.nan
     p_value: Any = np.nan
-
-
-def log_choose(n: np.ndarray | float, k: np.ndarray | float) -> np.ndarray:
-    return special.gammaln(n + 1) - special.gammaln(k + 1) - special.gammaln(n - k + 1)
 
 
 def n_strata(n: np.ndarray) -> np.ndarray:

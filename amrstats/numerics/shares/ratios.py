@@ -8,7 +8,8 @@ from functools import partial
 
 import numpy as np
 
-from amrstats.numerics.shares.contingency import log_choose, n_strata
+from amrstats.numerics.glm.betabinomial import log_choose
+from amrstats.numerics.shares.contingency import n_strata
 from amrstats.numerics.shares.intervals import Limits, share, wilson_interval
 
 Effect = tuple[np.ndarray, np.ndarray, np.ndarray]  # estimate, lower, upper
