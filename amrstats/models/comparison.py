@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import special
 
 from amrstats.errors import InputError
-from amrstats.models.fits import check_fit
+from amrstats.models.fits import check_fit, headed
 from amrstats.models.formula import Formula
 from amrstats.models.regression import estimate_model
 from amrstats.models.results import Regression
@@ -68,7 +68,7 @@ def anova(*fits: Regression, data: pd.DataFrame | None = None) -> pd.DataFrame:
             table = _drop_each(fits[0], fits[0].sample(data).problem)
         else:
             table = _in_turn(sorted(fits, key=lambda one: one.n_params), data)
-    return inherit(table, fits[0].table(data))
+    return headed(inherit(table, fits[0].table(data)), fits[0])
 
 
 def _in_turn(ordered: list[Regression], data: pd.DataFrame | None) -> pd.DataFrame:

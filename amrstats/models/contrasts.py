@@ -9,7 +9,7 @@ from scipy import sparse
 
 from amrstats.checks import as_list, check_choice, check_level
 from amrstats.errors import InputError
-from amrstats.models.fits import Fit, check_fit
+from amrstats.models.fits import Fit, check_fit, headed
 from amrstats.models.grids import LIMITS, Grid
 from amrstats.models.results import Regression
 from amrstats.models.specification import Rows
@@ -72,7 +72,7 @@ def contrast(
         found = _by_delta_method(fit, rows, shares, scale == "ratio", level)
     else:
         found = _by_draws(fit, rows, shares, scale == "ratio", level)
-    return grid.labelled(grid.groups, found, [*LIMITS, "p_value"])
+    return headed(grid.labelled(grid.groups, found, [*LIMITS, "p_value"]), fit)
 
 
 def _pairs(values: Mapping[str, Sequence[Any]]) -> dict[str, list[Any]]:

@@ -22,7 +22,7 @@ from amrstats.numerics.glm import predictive
 from amrstats.numerics.glm.dilutions import Dilutions
 from amrstats.numerics.glm.likelihood import Problem
 from amrstats.numerics.glm.links import LINKS
-from amrstats.tables.notes import is_simulated
+from amrstats.tables.notes import is_simulated, mark
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -448,6 +448,13 @@ class Fit(ABC):
             "residual": self._residuals(sample, "quantile", 0),
         }
         return plots.diagnostic_plot(pd.DataFrame(table))
+
+
+def headed(table: pd.DataFrame, fit: Fit) -> pd.DataFrame:
+    """Name simulated data in the corner of the header, since `attrs` are not printed."""
+    if fit.spec.simulated or is_simulated(table):
+        mark(table, True).columns.name = "Simulated data"
+    return table
 
 
 def check_coverage(level: float) -> None:

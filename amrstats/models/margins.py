@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from amrstats.checks import check_level
-from amrstats.models.fits import Fit, check_fit
+from amrstats.models.fits import Fit, check_fit, headed
 from amrstats.models.grids import Grid
 from amrstats.models.results import Regression
 
@@ -70,5 +70,5 @@ def marginal_means(
         each = grid.stacked(fit.spec, settings, 1)[0]
         found = fit.uncertainty.shifted(*grid.stacked(fit.spec, settings[:1]), each, level)
         if found is not None:
-            return grid.tabled(found)
-    return fit.means(grid, level)
+            return headed(grid.tabled(found), fit)
+    return headed(fit.means(grid, level), fit)

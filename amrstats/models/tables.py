@@ -24,6 +24,10 @@ _MEASURES = {
     "probit": ("Probit coefficient", ""),
     "identity": ("Doubling dilutions", "Fold change"),
 }
+_FAR_INTERCEPT = (
+    "An intercept is not shown if it stands far from any row, as at the year 0. To see it, "
+    "measure each number from a usual value, as in I(year - 2020)."
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -124,7 +128,7 @@ def regression_table(
     if not isinstance(fits, Mapping) or not fits:
         raise InputError('Give each fit a name, as in {"Crude": fit, "Adjusted": other}.')
     check_coverage(level)
-    head, parts, cells, facts = ["Term"], [], [], []
+    head, parts, cells, facts, notes = ["Term"], [], [], [], _notes(fits)
     for name, fit in fits.items():
         check_fit(fit)
         link = fit.spec.link
@@ -140,11 +144,23 @@ def regression_table(
                 for term, *numbers, p_value in tidy.itertuples(index=False)
             }
         )
+        if as_ratio and _has_far_intercept(fit, tidy):
+            cells[-1][_label("Intercept", fit.spec.mean, labels or {})] = ["not shown", ""]
+            notes += [_FAR_INTERCEPT] * (_FAR_INTERCEPT not in notes)
         facts.append({label: [text, ""] for label, text in _facts(fit).items()})
     order = ["model", "term", "measure", "estimate", "lower", "upper", "p_value"]
     foot = sorted(_aligned(facts), key=lambda row: row[0] == "AIC")
-    paper = PaperTable(list(map(str, fits)), head, _aligned(cells), foot, _notes(fits))
+    paper = PaperTable(list(map(str, fits)), head, _aligned(cells), foot, notes)
     return RegressionTable(pd.concat(parts, ignore_index=True)[order], paper)
+
+
+def _has_far_intercept(fit: Fit, ratios: pd.DataFrame) -> bool:
+    """Odds such as 5e14 are a line followed back to where a numeric predictor is 0."""
+    design = fit.spec.mean
+    numeric = len(design.factors) > len(design.categorical)
+    if not numeric or () not in design.terms or not math.isfinite(fit.params["Intercept"]):
+        return False
+    return ratios["lower"][0] < 1e-6 or ratios["upper"][0] > 1e6
 
 
 def _aligned(columns: list[dict[str, list[str]]]) -> list[list[str]]:

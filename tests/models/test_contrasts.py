@@ -123,3 +123,20 @@ def test_every_format_keeps_the_text(table, tmp_path):
     assert {line.count(" & ") for line in latex.splitlines() if line.endswith("\\\\")} == {2, 4}
     with pytest.raises(amr.InputError, match="docx"):
         table.write(tmp_path / "table.doc")
+
+
+@pytest.mark.parametrize("resistant", [[60, 52, 55, 47, 44, 41], [2, 5, 9, 20, 38, 61]])
+def test_a_table_shows_no_odds_for_the_year_0(resistant):
+    counts = pd.DataFrame({"year": range(2015, 2021), "resistant": resistant, "tested": 100})
+    raw, centred = (
+        amr.logistic(f"resistant ~ {year}", counts, trials="tested")
+        for year in ("year", "I(year - 2018)")
+    )
+    found = amr.regression_table({"Raw": raw, "Centred": centred})
+    shown = found.table.loc["Intercept"].tolist()
+    assert shown[0] == "not shown"
+    assert shown[2].startswith(f"{np.exp(centred.params['Intercept']):.2f}"[:3])
+    assert sum("I(year - 2020)" in note for note in found.notes) == 1
+    assert found.estimates["estimate"][0] == pytest.approx(np.exp(raw.params["Intercept"]))
+    logs = amr.regression_table({"Raw": raw}, exponentiate=False)
+    assert "not shown" not in str(logs)

@@ -13,5 +13,8 @@ def test_summaries_and_tables_say_simulated_only_if_the_rows_were(tmp_path):
         fit.save(path := tmp_path / f"{expected}.amr")
         for shown in (fit.summary(), amr.load(path).summary(), amr.regression_table({"a": fit})):
             assert ("Simulated data" in str(shown)) == expected
-        for table in (amr.anova(fit), amr.contrast(fit, {"year": (2015, 2016)})):
+        years = {"year": (2015, 2016)}
+        for table in (amr.anova(fit), amr.contrast(fit, years), amr.marginal_means(fit, at=years)):
             assert is_simulated(table) == expected
+            for shown in (str(table), table._repr_html_()):
+                assert ("Simulated data" in shown) == expected
