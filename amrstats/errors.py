@@ -88,9 +88,15 @@ class DataWarning(UserWarning):
     """
 
 
-def warn(message: str) -> None:
-    """Issue a `DataWarning` that points at the user's line, however deep we are."""
+def warn(*messages: str) -> None:
+    """Issue each as a `DataWarning` that points at the user's line, however deep we are."""
     frame, level = currentframe(), 1
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, DataWarning, stacklevel=level)
+    for message in messages:
+        warnings.warn(message, DataWarning, stacklevel=level)
+
+
+def quietly() -> warnings.catch_warnings:
+    """Silence `DataWarning` within a block that repeats work whose notes were already given."""
+    return warnings.catch_warnings(action="ignore", category=DataWarning)

@@ -1,25 +1,30 @@
 """A table's isolates as integer codes, which every count in this package works on."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from amrstats.checks import as_list, check_columns, first_rows
+from amrstats.checks import as_list, check_columns
 from amrstats.errors import InputError
 from amrstats.readers.column_names import header_key
-from amrstats.readers.dates import parse_dates
+from amrstats.readers.dates import as_days, parse_dates
 from amrstats.readers.identifiers import without_placeholders
+from amrstats.readers.isolates.mechanisms import outcomes
 from amrstats.reference.names import as_organisms
 from amrstats.reference.sites import specimen_name, specimen_names
 from amrstats.tables.labels import (
+    as_written,
+    by_label,
     combinations,
+    constant,
     distinct,
     label_codes,
     occurrence,
+    one_spelling,
+    recoded,
     relabelled,
-    spelling,
 )
 from amrstats.tables.notes import Notes
 
@@ -38,8 +43,6 @@ _HEADERS = {
     "beta_lactamase": ("betalact",),
     "mrsa_screen": ("mrsascrn", "mecapcr", "pbp2aaggl", "oxascreen"),
 }
-_POSITIVE = ("+", "pos", "positive", "p", "true", "yes", "1")
-_NEGATIVE = ("-", "neg", "negative", "n", "false", "no", "0")
 
 By = str | list[str] | None
 
@@ -73,14 +76,17 @@ class Coded:
         check_columns(self.table, column, what="isolates")
         return self.table[column].iloc[self.first]
 
+    def stated(self, column: str) -> pd.Series:
+        """Return a column as `each` does, or all blank if the table has none."""
+        return self.each(column) if column in self.table else pd.Series(constant(None, self.size))
+
     def labels(self, column: str) -> tuple[np.ndarray, list]:
-        """Return each isolate's code and the values as written; all -1 if there is no column."""
-        return distinct(self.each(column)) if column in self.table else (np.full(self.size, -1), [])
+        """Return each isolate's code and the values as written."""
+        return distinct(self.stated(column))
 
     def where(self, column: str, holds: Callable[[str], object]) -> np.ndarray:
         """Mark the isolates whose text in a column passes a test."""
-        codes, labels = self.labels(column)
-        return np.array([*(bool(holds(str(label).strip())) for label in labels), False])[codes]
+        return by_label(self.stated(column), lambda label: holds(str(label).strip()))
 
     def members(self, holds: Callable[[str], bool]) -> np.ndarray:
         """Return the isolates whose organism passes a test."""
@@ -105,15 +111,12 @@ class Coded:
 
     def mechanism(self, name: str) -> np.ndarray:
         """Return each isolate's result in a test such as "esbl": 1, 0 or (untested) -1."""
-        codes, labels = self.labels(self.column(name) or name)
-        meanings = dict.fromkeys(_POSITIVE, 1) | dict.fromkeys(_NEGATIVE, 0)
-        return np.array([*(meanings.get(spelling(x), -1) for x in labels), -1], np.int8)[codes]
+        return outcomes(self.stated(self.column(name) or name))
 
     def note_names(self, notes: list[str]) -> None:
         # The reader has already warned of the names in a table that it made.
         if "source" not in self.table.attrs:
-            for note in notes:
-                self.notes.add(note)
+            self.notes.add(*notes)
 
     @cached_property
     def patient(self) -> np.ndarray:
@@ -135,22 +138,12 @@ class Coded:
 
     def specimen_words(self) -> tuple[np.ndarray, pd.Index]:
         """Return each isolate's code and the specimens, with WHONET's codes in words."""
-        codes, written = self.labels("specimen")
-        return label_codes(pd.Series(relabelled(codes, [specimen_name(str(x)) for x in written])))
+        words = recoded(self.stated("specimen"), lambda text: specimen_name(str(text)))
+        return label_codes(pd.Series(words))
 
     def days(self, column: str = "date") -> np.ndarray:
         """Return each isolate's day, or NaT."""
-        if column not in self.table:
-            return np.full(self.size, "NaT", "M8[D]")
-        values = self.each(column)
-        if pd.api.types.is_datetime64_any_dtype(values):
-            return values.dt.tz_localize(None).to_numpy().astype("M8[D]")
-        dates = parse_dates(values)
-        if dates.unread.any():
-            raise InputError(
-                f"Column {column!r} must hold dates; found {first_rows(values[dates.unread])}."
-            )
-        return dates.day.astype("M8[D]")
+        return as_days(self.stated(column))
 
     @cached_property
     def day(self) -> np.ndarray:
@@ -185,25 +178,12 @@ class Coded:
             if (words := specimen_names(texts)) != texts:
                 return pd.Series(relabelled(codes, words), name=name)
         values = self.each(name)
-        if isinstance(values.dtype, pd.CategoricalDtype) and not values.cat.ordered:
-            return values.cat.reorder_categories(sorted(values.cat.categories, key=_sortable))
-        return values
-
-
-def as_written(values: pd.Series) -> tuple[np.ndarray, Sequence]:
-    """Return each row's code and the values. Those of a Categorical may include unused ones."""
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        return values.array.codes, values.dtype.categories
-    return distinct(values)
+        return one_spelling(values, self.notes) if values.dtype == "category" else values
 
 
 def has_measurements(isolates: pd.DataFrame) -> bool:
     """Tell whether a table holds any MIC or zone."""
     return any(isolates[name].notna().any() for name in ("mic", "zone") if name in isolates)
-
-
-def _sortable(label: object) -> tuple:
-    return (0, label) if isinstance(label, int | float) else (1, str(label))
 
 
 def _plain(labels: pd.Index) -> pd.Series:

@@ -39,7 +39,7 @@ class UserTable:
         name = self.column(name, option)
         cells = self.data[name]
         if cells.dtype.kind == "O":
-            values = typed(cells, categorical=True)
+            values = typed(cells)
             # Lineages 1.1 and 1.10 are one number but two labels, and True beside a blank is no 1.
             flags = values.dtype.kind == "f" and holds_no_numbers(cells)
             if flags or values.nunique() < cells[values.notna()].nunique():
@@ -57,7 +57,7 @@ class UserTable:
             for name in (outcome, trials):
                 self.data[name] = parse_numbers(self.data[name], whole=True)
         elif self.data[outcome].dtype.kind == "O":
-            self.data[outcome] = typed(self.data[outcome], categorical=True)
+            self.data[outcome] = typed(self.data[outcome])
         return outcome, trials
 
     def groups(self, by: list[str], *, pool: bool) -> list[str]:

@@ -95,6 +95,18 @@ def parse_dates(values: pd.Series, dayfirst: bool | None = None) -> Dates:
     )
 
 
+def as_days(values: pd.Series) -> np.ndarray:
+    """Return a column of dates, or of their text, as days by the local clock; NaT if blank."""
+    if pd.api.types.is_datetime64_any_dtype(values):
+        return values.dt.tz_localize(None).to_numpy().astype("M8[D]")
+    dates = parse_dates(values)
+    if dates.unread.any():
+        raise InputError(
+            f"Column {values.name!r} must hold dates; found {first_rows(values[dates.unread])}."
+        )
+    return dates.day.astype("M8[D]")
+
+
 def _day(text: str, dayfirst: bool) -> date | None:
     if _SERIAL.fullmatch(text):
         serial = int(text[:5])

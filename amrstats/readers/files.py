@@ -4,7 +4,7 @@ import gzip
 import os
 import re
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +14,7 @@ from typing import IO, Any, cast
 import pandas as pd
 import pyarrow as pa
 
-from amrstats.errors import InputError, warn
+from amrstats.errors import InputError
 from amrstats.storage import PathLike
 
 MAX_BYTES = 4 * 1024**3
@@ -85,6 +85,16 @@ def each(paths: Any, what: str = "file") -> list[Any]:
     if not items:
         raise InputError(f"No {what} was given. Give at least one.")
     return items
+
+
+def with_columns(paths: Any, columns: Any) -> list[tuple[str | None, Any, Any]]:
+    """Return each file's name in a dict, or None; its path or frame; and its own `columns`."""
+    groups = paths.items() if isinstance(paths, Mapping) and paths else [(None, paths)]
+    given = [(None if name is None else str(name), x) for name, own in groups for x in each(own)]
+    mappings = columns if isinstance(columns, list | tuple) else [columns] * len(given)
+    if len(mappings) != len(given):
+        raise InputError(f"There are {len(given)} files, but columns= has {len(mappings)} entries.")
+    return [(*file, own) for file, own in zip(given, mappings, strict=True)]
 
 
 def split_path(path: PathLike) -> tuple[Path, str | None]:
@@ -172,13 +182,6 @@ def naming(source: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(error.message.within(source)) from None
-
-
-def warned(notes: list[str]) -> list[str]:
-    """Warn of each note, and hand them back to be kept."""
-    for note in notes:
-        warn(note)
-    return notes
 
 
 def _may_be_table(member: str) -> bool:

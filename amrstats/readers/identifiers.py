@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from amrstats.tables.labels import combinations, distinct, tally
+from amrstats.tables.labels import as_written, combinations, distinct, tally
 from amrstats.tables.notes import Notes
 
 _WORDS = (
@@ -39,9 +39,8 @@ def without_placeholders(
     >>> without_placeholders(numbers).dropna().tolist()
     ['007', '999']
     """
-    coded = values.array if isinstance(values.dtype, pd.CategoricalDtype) else None
-    codes, found = pd.factorize(values) if coded is None else (coded.codes, coded.categories)
-    texts = pc.utf8_trim_whitespace(pa.array(pd.Index(found).astype(str), pa.large_string()))
+    codes, found = as_written(values)
+    texts = pc.utf8_trim_whitespace(pa.array(found.astype(str), pa.large_string()))
     counts = tally(codes, len(texts))
 
     def are(pattern: str) -> np.ndarray:
@@ -87,6 +86,6 @@ def without_placeholders(
     bad = nobody | rounded
     if not bad.any():
         return values
-    if coded is not None:
+    if isinstance(values.dtype, pd.CategoricalDtype):
         return values.cat.set_categories(found[~bad])
     return values.mask(np.append(bad, False)[codes])

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from amrstats.checks import as_counts, as_numbers, first_rows
 from amrstats.errors import InputError
 from amrstats.readers.io.cells import categorical
+from amrstats.tables.labels import as_written, tally
 
 _NOT_AVAILABLE = ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "\\N"]
 # As a spreadsheet writes its error cells into a text file.
@@ -65,14 +66,9 @@ class _Cells:
         if _is_arrow_text(values):
             self.text = pa.array(values.array)
         else:
-            if isinstance(values.dtype, pd.CategoricalDtype):
-                self._codes, distinct = values.array.codes, values.cat.categories
-            else:
-                self._codes, distinct = pd.factorize(values)
-            used = np.zeros(len(distinct) + 1, dtype=bool)
-            used[self._codes] = True
-            text = pa.array(distinct.astype(str).array, pa.large_string())
-            self.text = pc.if_else(used[:-1], text, None)
+            self._codes, found = as_written(values)
+            text = pa.array(found.astype(str).array, pa.large_string())
+            self.text = pc.if_else(tally(self._codes, len(found)) > 0, text, None)
         self.plain = _cast(self.text)
         if self.plain is None:
             text = pc.utf8_trim_whitespace(self.text)
@@ -116,19 +112,14 @@ def parse_numbers(values: pd.Series, *, whole: bool = False) -> pd.Series:
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """Return the mark that these cells use for decimals, if they show one and only one."""
-    text = pa.array(list(filter(None, cells)), pa.string())
-    comma = _matches(text, _WITH_COMMA)
-    others = text.filter(pa.array(~comma))
-    shown = {
-        ".": _matches(others[:_PROBE], _WITH_POINT).any() or _matches(others, _WITH_POINT).any(),
-        ",": not _matches(text.filter(pa.array(comma)), _WITH_POINT).all(),
-    }
-    marks = [mark for mark in shown if shown[mark]]
-    return marks[0] if len(marks) == 1 else None
+    text = pa.array(set(cells), pa.string())
+    point, comma = _matches(text, _WITH_POINT), _matches(text, _WITH_COMMA)
+    by_point, by_comma = (point & ~comma).any(), (comma & ~point).any()
+    return None if by_point == by_comma else "." if by_point else ","
 
 
-def typed(values: pd.Series, *, categorical: bool = False) -> pd.Series:
-    """Give a column of text its type: whole numbers, numbers, true and false, or text."""
+def typed(values: pd.Series) -> pd.Series:
+    """Give a column of text its type: whole numbers, numbers, true and false, or labels."""
     cells = _Cells(values)
     if _are_numbers(cells) and not _is_identifier(cells):
         numbers = _read(cells, whole=False)
@@ -147,8 +138,7 @@ def typed(values: pd.Series, *, categorical: bool = False) -> pd.Series:
     # Among the codes of countries or regions, NA is Namibia or North America.
     if "NA" in markers and (_all_match(given, "^[A-Z]{2}$") or cells.matches(_WORLD_REGIONS).any()):
         markers = markers.drop("NA")
-    labels = labels.cat.remove_categories(markers) if len(markers) else labels
-    return labels if categorical else as_text(labels)
+    return labels.cat.remove_categories(markers) if len(markers) else labels
 
 
 def stray_words(values: pd.Series) -> pd.Series:
@@ -176,11 +166,8 @@ def as_labels(values: pd.Series) -> pd.Series:
 
 
 def as_text(values: pd.Series) -> pd.Series:
-    """Turn a Categorical, or Arrow's text, into pandas' usual text."""
-    if _is_arrow_text(values):
-        text = pa.array(values.array).to_pandas().array
-    else:
-        text = values.cat.categories.array.take(values.array.codes, allow_fill=True)
+    """Turn a Categorical into pandas' usual text."""
+    text = values.cat.categories.array.take(values.array.codes, allow_fill=True)
     return pd.Series(text, values.index, name=values.name, copy=False)
 
 

@@ -13,8 +13,7 @@ from amrstats.readers.dates import parse_dates
 from amrstats.readers.files import each
 from amrstats.readers.identifiers import without_placeholders
 from amrstats.readers.isolates.columns import DESCRIPTIVE
-from amrstats.readers.isolates.shapes import as_cells
-from amrstats.readers.table import header_key, match_columns, read_table
+from amrstats.readers.table import match_columns, read_cells
 from amrstats.reference.mic import MISSING
 from amrstats.storage import PathLike
 from amrstats.tables.labels import distinct
@@ -57,7 +56,7 @@ def read_stays(
     The arguments are those of `link_admissions`. A stay that has not ended has no `discharged`.
     """
     (given,) = each([source])
-    table = as_cells(given) if isinstance(given, pd.DataFrame) else _table(given, columns)
+    table = read_cells(given, _SPELLINGS["admitted"], columns)
     found, notes = match_columns(table, _SPELLINGS, columns), Notes(table.attrs["notes"])
     for role in ("patient", "admitted", "discharged"):
         if role not in found:
@@ -89,20 +88,12 @@ def read_stays(
     }
     kept = np.ones(len(stays), bool)
     for kind, marked in unfit.items():
-        if count := np.count_nonzero(kept & marked):
-            notes.add(f"Left out {count:,} stays {kind}.")
-        kept &= ~np.asarray(marked)
+        kept &= notes.leave_out(kept & marked, f"stays {kind}")
     if not kept.any():
         raise InputError(" ".join(["The admissions hold no stay that can be used.", *notes]))
     stays = stays[kept].reset_index(drop=True)
     stays.attrs = {}
     return inherit(stays, given, notes=notes)
-
-
-def _table(path: PathLike, columns: Mapping[str, str] | None) -> pd.DataFrame:
-    given = columns.values() if isinstance(columns, Mapping) else ()
-    marks = {*_SPELLINGS["admitted"], *map(header_key, given)}
-    return read_table(path, header=lambda keys: not marks.isdisjoint(keys))
 
 
 def _deaths(

@@ -1,6 +1,6 @@
 """The one table reader: text, workbooks and typed formats, plain or in gzip and zip."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import chain
 
 import numpy as np
@@ -10,13 +10,7 @@ from amrstats.checks import first_rows, listed
 from amrstats.errors import InputError, warn
 from amrstats.parallel import in_threads
 from amrstats.readers.column_names import find_column, header_key, match_columns, numbered
-from amrstats.readers.files import (
-    InputFile,
-    reading,
-    sources,
-    split_path,
-    warned,
-)
+from amrstats.readers.files import InputFile, reading, sources, split_path
 from amrstats.readers.header import (
     Body,
     Cells,
@@ -39,6 +33,8 @@ from amrstats.readers.numbers import (
     typed,
 )
 from amrstats.storage import PathLike
+from amrstats.tables.labels import recoded
+from amrstats.tables.notes import notes_of
 
 __all__ = [
     "find_column",
@@ -132,30 +128,25 @@ def read_data(
     *,
     only: Collection[str] | None = None,
     text: Collection[str] = (),
-    whole: Collection[str] = (),
     categorical: bool = False,
 ) -> pd.DataFrame:
     """Read any table, with numbers as numbers and true or false as such.
 
-    `only` names the columns to keep. Those in `text` stay as they are written, and those in
-    `whole` must be counts, so that "1,234" can be read. Names that the table does not have are
-    ignored. With `categorical`, columns of text are Categorical.
+    `only` names the columns to keep, and those in `text` stay as they are written. Names that the
+    table does not have are ignored. With `categorical`, columns of text are Categorical.
     """
     table = read_table(path, only=only, keep_types=True)
-    texts, counts = set(map(header_key, text)), set(map(header_key, whole))
+    texts = set(map(header_key, text))
 
     def convert(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
-        values, stray = cells, cells[:0]
         if cells.dtype.kind not in "OU":
-            return values, stray
-        if header_key(cells.name) in counts:
-            return parse_numbers(cells, whole=True), stray
-        if header_key(cells.name) not in texts:
-            values = typed(cells, categorical=True)
-            stray = stray_words(cells) if values.dtype.kind == "O" else stray
-        if values.dtype.kind in "OU":
-            values = as_labels(values) if categorical else as_text(values)
-        return values, stray
+            return cells, cells[:0]
+        as_written = header_key(cells.name) in texts
+        values = as_labels(cells) if as_written else typed(cells)
+        if values.dtype.kind != "O":
+            return values, cells[:0]
+        stray = cells[:0] if as_written else stray_words(cells)
+        return values if categorical else as_text(values), stray
 
     columns = {}
     for values, stray in in_threads(convert, [cells for _, cells in table.items()], len(table)):
@@ -168,8 +159,34 @@ def read_data(
             )
     data = pd.DataFrame(columns, table.index, copy=False)
     data.attrs = table.attrs
-    warned(data.attrs["notes"])
+    warn(*data.attrs["notes"])
     return data
+
+
+def read_cells(
+    source: PathLike | pd.DataFrame, marks: Iterable[str], columns: Mapping[str, str] | None = None
+) -> pd.DataFrame:
+    """Return an open table, or a file's whose header has one of `marks` or the user's `columns`."""
+    if isinstance(source, pd.DataFrame):
+        return as_cells(source)
+    named = columns.values() if isinstance(columns, Mapping) else ()
+    known = set(map(header_key, [*marks, *named]))
+    return read_table(source, header=lambda keys: not known.isdisjoint(keys))
+
+
+def as_cells(frame: pd.DataFrame) -> pd.DataFrame:
+    """Return an open table as `read_table` returns a file's: Categorical text."""
+    names = frame.columns.map(str)
+    if names.has_duplicates:
+        raise InputError(f"Several columns are named {listed(names[names.duplicated()])}.")
+
+    def text(cell: object) -> str | None:
+        shown = int(cell) if isinstance(cell, float) and cell.is_integer() else cell
+        return str(shown).strip() or None
+
+    table = pd.DataFrame({str(n): recoded(cells, text) for n, cells in frame.items()}, frame.index)
+    table.attrs = {"source": "The table", "notes": notes_of(frame)}
+    return table
 
 
 def _pages(found: list[InputFile], part: str | None) -> list[_Page]:

@@ -10,7 +10,7 @@ import pandas as pd
 from amrstats.checks import listed
 from amrstats.errors import InputError, warn
 from amrstats.parallel import in_threads
-from amrstats.readers.files import each, naming, warned
+from amrstats.readers.files import each, naming
 from amrstats.readers.keys import parse_countries, parse_years
 from amrstats.readers.numbers import holds_no_numbers
 from amrstats.readers.table import header_key, match_columns, parse_numbers, read_tables
@@ -101,7 +101,7 @@ def to_panel(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     if unknown.any():
         strangers = listed(places[-1][unknown].unique())
         warn(f"Left out as neither a country nor a known aggregate: {strangers}.")
-    rows, iso3 = ~is_group, iso3[~is_group]
+    table, iso3 = table[~is_group], iso3[~is_group]
 
     notes: list[str] = []
     if "year" not in found:
@@ -110,15 +110,15 @@ def to_panel(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
         ):
             raise InputError("A year has more than one column. Keep one for each year.")
         unnamed = pd.Series(Path(table.attrs["source"]).stem, iso3.index)
-        names = table[indicator][rows] if indicator else unnamed
-        values = _numbers(table, list(years), rows).set_axis(list(years.values()), axis=1)
+        names = table[indicator] if indicator else unnamed
+        values = _numbers(table, list(years)).set_axis(list(years.values()), axis=1)
         panel = _arrange(values.rename_axis(columns="year"), iso3=iso3, indicator=names)
     elif indicator and "value" in found:
-        year = parse_years(table[found["year"]][rows])
-        values = _numbers(table, [found["value"]], rows)
-        panel = _arrange(values, iso3=iso3, year=year, indicator=table[indicator][rows])
+        year = parse_years(table[found["year"]])
+        values = _numbers(table, [found["value"]])
+        panel = _arrange(values, iso3=iso3, year=year, indicator=table[indicator])
     else:
-        panel, notes = _from_wide(table, rows, iso3, found)
+        panel, notes = _from_wide(table, iso3, found)
 
     has_values = panel.notna().any(axis=1).groupby("year").transform("any")
     if not has_values.any():
@@ -146,12 +146,11 @@ def join_panels(panels: list[pd.DataFrame], notes: list[str]) -> pd.DataFrame:
                 differing.append(name)
             panel[name] = panel[name].fillna(values)
         if differing:
-            notes = notes + warned(
-                [
-                    f"The files give different values for {listed(dict.fromkeys(differing))}. "
-                    "Each was taken from the first file that has it."
-                ]
+            warn(
+                note := f"The files give different values for {listed(dict.fromkeys(differing))}. "
+                "Each was taken from the first file that has it."
             )
+            notes = [*notes, note]
     if taken := [name for name in panel.index.names if name in panel]:
         raise InputError(f"An indicator is named {taken[0]!r}, as the rows' key is. Rename it.")
     panel = panel.sort_index()
@@ -167,16 +166,10 @@ def _is_header(keys: list[str]) -> bool:
     return timed and not _PLACE_KEYS.isdisjoint(keys) and "description" not in keys
 
 
-def _numbers(table: pd.DataFrame, names: list[str], kept: np.ndarray) -> pd.DataFrame:
-    def read(cells: pd.Series) -> np.ndarray:
-        try:
-            return parse_numbers(cells).to_numpy()[kept]
-        except InputError:  # only the rows that are kept need be sound
-            return parse_numbers(cells[kept]).to_numpy()
-
-    columns = in_threads(read, [table[name] for name in names], len(table))
-    values = np.reshape(columns, (len(names), kept.sum()))
-    return pd.DataFrame(values.T, table.index[kept], names, copy=False)
+def _numbers(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    columns = in_threads(parse_numbers, [table[name] for name in names], len(table))
+    values = np.reshape(columns, (len(names), len(table)))
+    return pd.DataFrame(values.T, table.index, names, copy=False)
 
 
 def _arrange(values: pd.DataFrame, **keys: pd.Series | np.ndarray) -> pd.DataFrame:
@@ -205,17 +198,17 @@ def _arrange(values: pd.DataFrame, **keys: pd.Series | np.ndarray) -> pd.DataFra
 
 
 def _from_wide(
-    table: pd.DataFrame, rows: np.ndarray, iso3: pd.Series, found: dict[str, str]
+    table: pd.DataFrame, iso3: pd.Series, found: dict[str, str]
 ) -> tuple[pd.DataFrame, list[str]]:
     keys = [column for part, column in found.items() if part != "value"]
     others = [c for c in table if c not in keys and not _ROW_NUMBERS.fullmatch(header_key(c))]
     words = [name for name in others if holds_no_numbers(table[name])]
     names = [name for name in others if name not in words]
     index = pd.MultiIndex.from_arrays(
-        [iso3, parse_years(table[found["year"]][rows])], names=["iso3", "year"]
+        [iso3, parse_years(table[found["year"]])], names=["iso3", "year"]
     )
     codes = [match[1] if (match := _CODE_IN_TITLE.fullmatch(name)) else name for name in names]
-    panel = _numbers(table, names, rows).set_axis(index).set_axis(codes, axis=1)
+    panel = _numbers(table, names).set_axis(index).set_axis(codes, axis=1)
     notes = [f"left out the columns of text: {listed(words)}."] if words else []
     if (shared := index.duplicated(keep=False)).any():
         clash = (panel[shared].groupby(["iso3", "year"]).nunique(dropna=False) > 1).any(axis=1)

@@ -16,7 +16,7 @@ import pandas as pd
 
 from amrstats.checks import first_rows
 from amrstats.errors import InputError
-from amrstats.tables.labels import unaccented
+from amrstats.tables.labels import by_label, unaccented
 
 #: The World Bank's fiscal year of the regions and income classes, which rest on 2024's incomes.
 CLASSIFICATION_YEAR = 2026
@@ -83,8 +83,7 @@ def match_countries(names: pd.Series) -> pd.Series:
 
 def is_aggregate(names: pd.Series) -> np.ndarray:
     """Tell which names or codes stand for a group of countries, such as WLD or EU/EEA."""
-    positions, distinct = pd.factorize(names)
-    return np.array([*(name_key(str(n)) in _aggregates() for n in distinct), False])[positions]
+    return by_label(names, lambda name: name_key(str(name)) in _aggregates())
 
 
 def describe_unknown(names: pd.Series) -> str:

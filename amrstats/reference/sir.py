@@ -5,7 +5,7 @@ import pandas as pd
 
 from amrstats.checks import check_choice, first_rows
 from amrstats.errors import InputError
-from amrstats.tables.labels import distinct, unaccented
+from amrstats.tables.labels import distinct, recoded, unaccented
 
 CALLS = ("S", "SDD", "I", "R", "NI")
 # What is known of some results that have no definite call, and so are NI.
@@ -53,10 +53,7 @@ def between_of(value: object) -> str | None:
 
 def as_calls(values: pd.Series) -> pd.Series:
     """Return a Categorical of S, SDD, I, R and NI; anything else becomes missing."""
-    codes, found = distinct(values)
-    calls = [call_of(value) for value in found]
-    positions = np.array([CALLS.index(call) if call else -1 for call in calls] + [-1], np.int8)
-    coded = pd.Categorical.from_codes(positions[codes], CALLS, validate=False)
+    coded = recoded(values, call_of).set_categories(CALLS)
     return pd.Series(coded, index=values.index, name=values.name)
 
 

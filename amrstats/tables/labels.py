@@ -1,9 +1,10 @@
 """Columns of labels as integer codes, from 0 and with -1 for missing, by one rule for spelling."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from math import prod
 from numbers import Real
+from typing import Any
 from unicodedata import normalize
 
 import numpy as np
@@ -57,6 +58,31 @@ def distinct(values: pd.Series) -> tuple[np.ndarray, list]:
     return codes, found.tolist()
 
 
+def as_written(values: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    """Return each row's code and the values. Those of a Categorical may include unused ones."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return values.array.codes, values.dtype.categories
+    return _factorized(values)
+
+
+def by_label(
+    values: pd.Series, read: Callable[[Any], object], blank: object = False, dtype: type = bool
+) -> np.ndarray:
+    """Call `read` once on each value, and give every row its answer; `blank` if it has none.
+
+    >>> by_label(pd.Series(["ICU", None, "ward"]), str.isupper).tolist()
+    [True, False, False]
+    """
+    codes, found = as_written(values)
+    return np.array([*map(read, found.tolist()), blank], dtype).take(codes)
+
+
+def recoded(values: pd.Series, read: Callable[[Any], object]) -> pd.Categorical:
+    """Call `read` once on each value that occurs, for its new label. None is missing."""
+    codes, found = distinct(values)
+    return relabelled(codes, list(map(read, found)))
+
+
 def _factorized(values: pd.Series) -> tuple[np.ndarray, pd.Index]:
     if isinstance(values.dtype, pd.CategoricalDtype):
         codes, categories = values.array.codes, values.dtype.categories
@@ -82,7 +108,9 @@ def label_codes(
     ([1, 0, 0, 0, -1], ['ICU', 'ward'])
     """
     codes, labels = _factorized(values)
-    usual = _usual_spellings(codes, labels)
+    usual = np.arange(len(labels))
+    if getattr(labels, "categories", labels).dtype.kind == "O":
+        usual = usual_spellings(labels.tolist(), tally(codes, len(labels)))
     others = np.flatnonzero((usual >= 0) & (usual != np.arange(len(usual))))
     if notes is not None and len(others):
         notes.add(
@@ -103,19 +131,18 @@ def label_codes(
     return place[usual].take(codes), labels
 
 
-def _usual_spellings(codes: np.ndarray, labels: pd.Index) -> np.ndarray:
-    """Return for each label the position of its commonest spelling, or -1 if it is blank."""
-    if getattr(labels, "categories", labels).dtype.kind != "O":
-        return np.arange(len(labels))
-    found = labels.tolist()
-    keys = pd.Series([spelling(label) or None for label in found], dtype=object)
+def usual_spellings(
+    labels: list, uses: np.ndarray, key: Callable[[Any], str] = spelling
+) -> np.ndarray:
+    """Return for each label the position of the most used with its `key`, or -1 if it is blank."""
+    keys = pd.Series([key(label) or None for label in labels], dtype=object)
     meaning, meanings = pd.factorize(keys)
     if len(meanings) == len(labels):
         return np.arange(len(labels))
     # Ties go by the text, so that the order of the rows never decides.
-    text = [str(label) for label in found]
+    text = [str(label) for label in labels]
     untidy = [len(label) - len(label.strip(" .,;")) for label in text]
-    ranked = np.lexsort((np.array(text), np.array(untidy), -tally(codes, len(labels))))
+    ranked = np.lexsort((np.array(text), np.array(untidy), -uses))
     usual = np.empty(len(meanings) + 1, np.intp)
     usual[meaning[ranked[::-1]]] = ranked[::-1]
     usual[-1] = -1

@@ -7,6 +7,7 @@ rows also have a column `simulated`; either mark counts.
 from collections.abc import Iterable
 from typing import TypeVar
 
+import numpy as np
 import pandas as pd
 
 from amrstats.errors import warn
@@ -19,10 +20,17 @@ Table = TypeVar("Table", pd.DataFrame, pd.Series)
 class Notes(list[str]):
     """What a result left out or changed. `add` also warns; `append` only records."""
 
-    def add(self, note: str) -> None:
-        if note not in self:
-            self.append(note)
-            warn(note)
+    def add(self, *notes: str) -> None:
+        for note in notes:
+            if note not in self:
+                self.append(note)
+                warn(note)
+
+    def leave_out(self, marked: np.ndarray | pd.Series, what: str) -> np.ndarray:
+        """Note how many are marked, if any, as "Left out 3 {what}.", and mark the others."""
+        if count := np.count_nonzero(marked):
+            self.add(f"Left out {count:,} {what}.")
+        return ~np.asarray(marked)
 
 
 def notes_of(*given: object) -> list[str]:
@@ -62,3 +70,13 @@ def mark(table: Table, simulated: bool) -> Table:
     if simulated:
         table.attrs[SIMULATED] = True
     return table
+
+
+def with_mark(table: pd.DataFrame, simulated: bool) -> pd.DataFrame:
+    """Add the column `simulated`, if the table is, as a file needs."""
+    return table.assign(**{SIMULATED: True}) if simulated else table
+
+
+def titled(title: str, simulated: bool) -> str:
+    """Say in a title that its data are simulated, if they are."""
+    return f"{title} (simulated data)" if simulated else title

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from amrstats.cli import laboratory as lab
-from amrstats.cli.options import input_paths, pairs
+from amrstats.cli.options import output_of, pairs
 from amrstats.errors import InputError
 
 if TYPE_CHECKING:
@@ -66,11 +66,10 @@ def command(
     from amrstats.lab.antibiogram.cumulative import antibiogram
     from amrstats.lab.privacy import shareable_group
     from amrstats.lab.selection.first import RULES
-    from amrstats.storage import Output
 
     check_choice("--rule", rule, [*RULES, "all"])
     names = ["report.html", "antibiogram.xlsx", "antibiogram.csv", "antibiogram.png"]
-    output = Output(out, names, input_paths(*files, breakpoints), command="antibiogram")
+    output = output_of("antibiogram", out, names, *files, breakpoints)
     codes = pairs("--code", code)
     isolates = lab.read_export(files, column, codes, organism, dayfirst, laboratories)
     groups = [shareable_group(isolates, name) for name in by or []]

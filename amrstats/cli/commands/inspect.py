@@ -32,8 +32,7 @@ def command(
     typer.echo(f"{'column':{first}}  {'read as':{second}}  {'cells':>10}  {'understood':>10}")
     for name, meaning, cells, understood in rows:
         typer.echo(f"{name:{first}}  {meaning:{second}}  {cells:10,}  {understood:10,}")
-    for note in about["notes"]:
-        warn(note)
+    warn(*about["notes"])
     if problem := about["problem"]:
         cause = f"The file cannot be read as it is. {problem.cause}"
         warn(Message(cause, problem.remedy, code=problem.code, **problem.details))

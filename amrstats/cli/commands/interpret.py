@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from amrstats.cli import laboratory as lab
-from amrstats.cli.options import input_paths, pairs
+from amrstats.cli.options import output_of, pairs
 
 
 def command(
@@ -27,14 +27,8 @@ def command(
     from amrstats.lab.calls.interpretation import interpret_isolates
     from amrstats.lab.coded import has_measurements
     from amrstats.reports.csv import write_csv
-    from amrstats.storage import Output
 
-    output = Output(
-        out,
-        ["interpreted.csv", "summary.csv"],
-        input_paths(*files, breakpoints),
-        command="interpret",
-    )
+    output = output_of("interpret", out, ["interpreted.csv", "summary.csv"], *files, breakpoints)
     codes = pairs("--code", code)
     table = lab.chosen_guideline(guideline, breakpoints, codes)
     isolates = lab.read_export(files, column, codes, organism, dayfirst, laboratories)

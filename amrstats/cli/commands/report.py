@@ -7,7 +7,7 @@ import typer
 
 from amrstats.cli import laboratory as lab
 from amrstats.cli.commands.antibiogram import called
-from amrstats.cli.options import input_paths, pairs
+from amrstats.cli.options import output_of, pairs
 from amrstats.errors import InputError
 
 
@@ -46,13 +46,11 @@ def command(
     from amrstats.lab.hospital.glass import to_glass
     from amrstats.lab.report.annual import laboratory_report
     from amrstats.readers.stays import read_stays
-    from amrstats.storage import Output
 
     if glass and year is None:
         raise InputError("GLASS's files are for one year. Give --year with --glass.")
     names = ["report.html", "report.xlsx"]
-    inputs = input_paths(*files, admissions, breakpoints)
-    output = Output(out, [*names, "glass/"], inputs, command="report")
+    output = output_of("report", out, [*names, "glass/"], *files, admissions, breakpoints)
     codes, stays = pairs("--code", code), None
     if admissions:
         headers = pairs("--stay-column", stay_column)

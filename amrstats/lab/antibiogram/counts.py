@@ -81,10 +81,8 @@ def to_counts(
     if not np.isnan(coded.year).all():
         keys["year"] = pd.Categorical(coded.year)
     for name, key in keys.items():
-        if (unknown := kept & (key.codes < 0)).any():
-            what = "known country" if name == "iso3" else name
-            coded.notes.add(f"Left out {unknown.sum():,} isolates with no {what}.")
-            kept = kept & ~unknown
+        what = "known country" if name == "iso3" else name
+        kept &= coded.notes.leave_out(kept & (key.codes < 0), f"isolates with no {what}")
     counts = results.tally(kept, combinations([group, *(key.codes for key in keys.values())])[0])
     cells, tested, doubtful = counts.cells, counts.of(answers >= 0), counts.doubtful(answers)
     example = cells["example"].to_numpy()

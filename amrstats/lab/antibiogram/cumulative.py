@@ -2,13 +2,12 @@
 
 from dataclasses import replace
 from itertools import permutations
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from amrstats.checks import check_choice, check_level, check_whole, listed
+from amrstats.checks import check_level, check_whole, listed
 from amrstats.errors import InputError
 from amrstats.lab.antibiogram import display
 from amrstats.lab.antibiogram.shares import AntibiogramData
@@ -46,6 +45,7 @@ from amrstats.lab.selection.subsets import (
 from amrstats.numerics.shares.intervals import exact_interval, share
 from amrstats.reference import breakpoints
 from amrstats.reference.antibiotics import antibiotic_name, antibiotic_order
+from amrstats.reports.names import suffix_of
 from amrstats.storage import PathLike
 from amrstats.tables.labels import relabelled
 from amrstats.tables.notes import Notes, is_simulated, notes_of
@@ -102,9 +102,7 @@ class Antibiogram(AntibiogramData):
 
     def write(self, path: PathLike) -> None:
         """Write an HTML page, an Excel workbook, the table as CSV, or the heat map, by suffix."""
-        suffix = Path(path).suffix.lower()
-        check_choice("The file's suffix", suffix, display.WRITERS)
-        display.WRITERS[suffix](self, path)
+        display.WRITERS[suffix_of(path, display.WRITERS)](self, path)
 
     def __repr__(self) -> str:
         return display.summary(self)

@@ -14,7 +14,7 @@ from amrstats.lab.antibiogram.shares import AntibiogramData
 from amrstats.reference.antibiotics import antibiotic_order
 from amrstats.reference.expected import expected_matrix
 from amrstats.storage import PathLike, atomic_path
-from amrstats.tables.notes import SIMULATED
+from amrstats.tables.notes import titled, with_mark
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -134,20 +134,19 @@ def as_text(result: AntibiogramData, table: pd.DataFrame | None = None) -> pd.Da
 
 
 def summary(result: AntibiogramData) -> str:
-    simulated = " (simulated data)" if result.simulated else ""
     rows = as_text(result, common_rows(result))
     text = rows.to_string(max_rows=40, max_cols=8) if len(rows) else nothing_shown(result)
     return (
-        f"{result.title}{simulated}\n{title(result)}; the number tested in brackets\n{text}\n"
+        f"{titled(result.title, result.simulated)}\n"
+        f"{title(result)}; the number tested in brackets\n{text}\n"
         f"{fill(key(result), 100)}\nCounted {result.counted:,} of {result.read:,} isolates."
     )
 
 
 def fragment(result: AntibiogramData) -> str:
-    simulated = " (simulated data)" if result.simulated else ""
     table = as_text(result, common_rows(result)).to_html(max_rows=MOST_DRAWN)
-    heading = f"<b>{escape(result.title)}</b>{simulated}<br>{title(result)}"
-    return f"<p>{heading}</p>{table}<p>{key(result)}</p>"
+    heading = titled(f"<b>{escape(result.title)}</b>", result.simulated)
+    return f"<p>{heading}<br>{title(result)}</p>{table}<p>{key(result)}</p>"
 
 
 def draw(result: AntibiogramData) -> "Figure":
@@ -164,7 +163,7 @@ def draw(result: AntibiogramData) -> "Figure":
     def frame(cells: np.ndarray) -> pd.DataFrame:
         return pd.DataFrame(cells, labels, grid.drugs).iloc[rows, drugs]
 
-    heading = f"{result.title}\n{title(result)}" + (" (simulated data)" if result.simulated else "")
+    heading = titled(f"{result.title}\n{title(result)}", result.simulated)
     shares = np.where(grid.few, np.nan, grid.estimate)
     return share_heatmap(frame(shares), frame(grid.text), title=heading, caption=caption)
 
@@ -178,7 +177,7 @@ def write_figure(result: AntibiogramData, path: PathLike) -> None:
 def write_table(result: AntibiogramData, path: PathLike) -> None:
     from amrstats.reports.csv import write_csv
 
-    write_csv(result.shared().assign(**{SIMULATED: True} if result.simulated else {}), path)
+    write_csv(with_mark(result.shared(), result.simulated), path)
 
 
 def shared_uncalled(result: AntibiogramData) -> pd.DataFrame:

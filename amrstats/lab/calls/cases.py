@@ -10,7 +10,6 @@ import pandas as pd
 
 from amrstats.checks import check_choice, first_rows
 from amrstats.errors import InputError, Message
-from amrstats.lab.coded import as_written
 from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.breakpoints import (
     CLSI_TABLES,
@@ -28,7 +27,7 @@ from amrstats.reference.organisms import lineage
 from amrstats.reference.sir import BETWEEN, CALLS
 from amrstats.reference.sites import SITES
 from amrstats.reference.vocabulary import Codes
-from amrstats.tables.labels import combinations, distinct, relabelled
+from amrstats.tables.labels import as_written, by_label, combinations, distinct, relabelled
 
 METHODS = {"mic": "MIC", "zone": "disk"}
 NO_RESULT = "no result"
@@ -140,8 +139,7 @@ def uncalled(interpreted: pd.DataFrame, copies: np.ndarray | None = None) -> pd.
     keys = ["organism", "antibiotic", "test", "reason"]
     if "reason" not in interpreted:
         return pd.DataFrame(columns=[*keys, "results"])
-    codes, reasons = as_written(interpreted["reason"])
-    marked = np.array([*(bool(_UNSETTLED.search(str(x))) for x in reasons), False])[codes]
+    marked = by_label(interpreted["reason"], lambda reason: _UNSETTLED.search(str(reason)))
     rows = interpreted[marked].reindex(columns=[*keys, "mic", "zone", "dose"])
     rows = rows.assign(results=1 if copies is None else copies[marked])
     rows["test"] = rows["zone"].notna() & rows["mic"].isna()

@@ -22,7 +22,7 @@ from amrstats.reference.names import as_antibiotics
 from amrstats.reference.sir import CALLS, as_calls, between_of
 from amrstats.reference.sites import SITES, specimen_site
 from amrstats.reference.vocabulary import Codes
-from amrstats.tables.labels import constant, distinct, relabelled
+from amrstats.tables.labels import by_label, constant, distinct, recoded
 from amrstats.tables.notes import inherit, notes_of
 
 EXPECTED = "resistance is expected: report as R"
@@ -143,9 +143,7 @@ def interpret_isolates(
     ['I', 'R']
     """
     result = interpreted(isolates, guideline, site, replace)
-    for note in notes_of(result):
-        if note not in notes_of(isolates):
-            warn(note)
+    warn(*notes_of(result)[len(notes_of(isolates)) :])
     return result
 
 
@@ -205,8 +203,7 @@ def interpreted(
 def _keep_own(new: Columns, rows: pd.DataFrame, earlier: str | None, replace: bool) -> np.ndarray:
     """Put the laboratory's calls back where they stand, and mark those rows."""
     own = as_calls(rows["sir"]).array
-    codes, words = distinct(rows["sir"])
-    between = relabelled(codes, list(map(between_of, words)))
+    between = recoded(rows["sir"], between_of)
     own = _where(between.notna(), constant("NI", len(rows)), own)
     before = {key: pd.Categorical(rows[key]) for key in _OF_A_CALL if key in rows}
     before["between"] = _where(between.notna(), between, before.get("between", between))
@@ -277,10 +274,10 @@ def with_calls(
     table = guideline_table((name or DEFAULT_GUIDELINE) if guideline is None else guideline)
     name = table["guideline"].iloc[0]
     note = f"{waiting.sum():,} MICs or zones had no call, and were interpreted by {name}."
-    of_clsi = np.zeros(len(isolates), bool)
-    if stated:
-        of_clsi = isolates["guideline"].isin([x for x in stated if "CLSI" in str(x).upper()])
-    if name.startswith("EUCAST") and (of_clsi := waiting.to_numpy() & np.asarray(of_clsi)).any():
+    of_clsi = waiting.to_numpy() & (
+        bool(stated) and by_label(isolates["guideline"], lambda own: "CLSI" in str(own).upper())
+    )
+    if name.startswith("EUCAST") and of_clsi.any():
         note = Message(
             f"{note} The file follows CLSI. {CLSI_TABLES}", OWN_TABLE, code="breakpoints"
         )
@@ -303,8 +300,7 @@ def with_calls(
 
 def _sites(rows: pd.DataFrame, site: str | None) -> pd.Categorical:
     if site is None and "specimen" in rows:
-        places, specimens = distinct(rows["specimen"])
-        return relabelled(places, [specimen_site(str(name)) for name in specimens])
+        return recoded(rows["specimen"], lambda name: specimen_site(str(name)))
     if site is not None:
         check_choice("site", site, SITES)
     return constant(site, len(rows))
@@ -318,11 +314,11 @@ def _where(mask: np.ndarray, chosen: pd.Categorical, other: pd.Categorical) -> p
 
 def _aligned(**given: Any) -> pd.DataFrame:
     """Put single values and sequences side by side, on the first Series' index."""
-    many = {
-        name: value if isinstance(value, pd.Series) else pd.Series(value)
-        for name, value in given.items()
-        if pd.api.types.is_list_like(value) and _is_flat(name, value)
-    }
+    many = {name: value for name, value in given.items() if pd.api.types.is_list_like(value)}
+    for name, value in many.items():
+        if getattr(value, "ndim", 1) != 1 or isinstance(value, set | dict):
+            raise InputError(f"{name} must be one value, a list or one column of a table.")
+        many[name] = pd.Series(value, copy=False)
     lengths = {name: len(values) for name, values in many.items()}
     if len(set(lengths.values())) > 1:
         found = ", ".join(f"{name} has {n:,}" for name, n in lengths.items())
@@ -339,12 +335,6 @@ def _aligned(**given: Any) -> pd.DataFrame:
     return pd.DataFrame(columns, index=index, copy=False)
 
 
-def _is_flat(name: str, value: Any) -> bool:
-    if getattr(value, "ndim", 1) != 1 or isinstance(value, set | dict):
-        raise InputError(f"{name} must be one value, a list or one column of a table.")
-    return True
-
-
 def _reported(
     given: pd.DataFrame, column: str, guideline: Any, codes: Codes | None, details: bool
 ) -> Any:
@@ -352,8 +342,7 @@ def _reported(
     found = cases.interpret(column, table, stated_sites(cases.rows))
     found = {"organism": cases.organisms, "antibiotic": cases.drugs} | found
     cases.notes += _caveat_notes(found, cases) + _disk_notes(found, cases, table)
-    for note in cases.notes:
-        warn(note)
+    warn(*cases.notes)
     shown = {name: cases.spread(found[name]) for name in (found if details else ["sir"])}
     result = pd.DataFrame(shown, given.index, copy=False)
     result = result.astype({"uncertain": bool} if details else {})

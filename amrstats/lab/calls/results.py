@@ -20,7 +20,7 @@ import pandas as pd
 from amrstats.checks import check_choice, check_columns, first_rows, listed, suggestion
 from amrstats.errors import InputError, Message
 from amrstats.lab.calls.guidelines import is_increased_exposure
-from amrstats.lab.coded import AS_READ, Coded, as_written
+from amrstats.lab.coded import AS_READ, Coded
 from amrstats.reference.antibiotics import antibiotic_class
 from amrstats.reference.breakpoints import NOT_ALONE as NOT_ALONE_CAVEAT
 from amrstats.reference.breakpoints import caveated_drugs, newest_caveat
@@ -28,7 +28,7 @@ from amrstats.reference.expected import expected_matrix
 from amrstats.reference.names import as_antibiotics
 from amrstats.reference.sir import BETWEEN, INTERMEDIATE, between_of, call_of
 from amrstats.reference.sites import specimen_site, unsuitable
-from amrstats.tables.labels import combinations, relabelled
+from amrstats.tables.labels import by_label, combinations, relabelled
 
 # A state's top three bits, from the least resistant: so the greater of two states prevails.
 NONE, NI, S_OR_I, S, I_OR_R, SDD, MIDDLE, R = range(0, 256, 32)
@@ -162,7 +162,7 @@ class Results:
         coded.note_names(notes)
         self.coded, self.row_drug = coded, names.codes
         self.drugs: list[str] = list(dict.fromkeys([*names.categories, *more_drugs]))
-        self.row_state = _states(coded) * (names.codes >= 0)
+        self.row_state = row_states(coded) * (names.codes >= 0)
         self.grid = highest(coded, self.row_drug, len(self.drugs), self.row_state)
         called = np.count_nonzero(self.row_state)
         self.has_results = np.asarray(self.grid.any(axis=0))
@@ -171,8 +171,10 @@ class Results:
         self.changes: list[Change] = []
         # For each drug, the isolates of which a one-sided rule spoke, whether tested or not.
         self.screened: dict[str, np.ndarray] = {}
-        if not quiet and (lost := np.count_nonzero(names.codes >= 0) - called):
-            coded.notes.add(f"Left out {lost:,} results with no call.")
+        if not quiet:
+            coded.notes.leave_out(
+                (names.codes >= 0) & (self.row_state == NONE), "results with no call"
+            )
         if repeats := called - np.count_nonzero(self.grid):
             coded.notes.append(
                 f"{repeats:,} results repeat a drug for the same isolate. Each isolate counts "
@@ -320,47 +322,43 @@ def _marks(caveat: object) -> int:
     return CAVEAT | NOT_ALONE if caveat == NOT_ALONE_CAVEAT else CAVEAT
 
 
-def _states(coded: Coded) -> np.ndarray:
+def _state(word: object) -> int:
+    return _STATE_OF.get(call_of(word) or between_of(word) or "", NONE)
+
+
+def row_states(coded: Coded) -> np.ndarray:
     """Return each row's state, from its columns sir, between, guideline and caveat."""
     table = coded.table
-    codes, words = as_written(table["sir"])
-    names = [call_of(word) or between_of(word) for word in words]
-    odd = [i for i, name in enumerate(names) if not name and str(words[i]).strip()]
-    if odd and np.isin(codes, odd).any():
-        shown = first_rows(table["sir"][np.isin(codes, odd)])
+    states = by_label(table["sir"], _state, NONE, np.uint8)
+    if (odd := by_label(table["sir"], lambda word: str(word).strip() and not _state(word))).any():
+        shown = first_rows(table["sir"][odd])
         raise InputError(f"Column 'sir' must hold S, I, R, SDD or NI: {shown}.")
-    states = _spread([_STATE_OF.get(name or "", NONE) for name in names], codes)
     if "unread" in table:
         # A word that was not understood may stand for every R, so the rest must not pass for all.
         states[(states == NONE) & table["unread"].notna().to_numpy()] = NI
     if "between" in table:
-        codes, words = as_written(table["between"])
-        known = _spread([_STATE_OF.get(between_of(word) or "", NONE) for word in words], codes)
+        known = by_label(table["between"], lambda word: _state(between_of(word)), NONE, np.uint8)
         states = np.where((states == NI) & (known > NONE), known, states)
     marks = _guideline_marks(coded)
     if "caveat" in table:
-        codes, words = as_written(table["caveat"])
-        marks = marks | _spread(list(map(_marks, words)), codes)
+        marks = marks | by_label(table["caveat"], _marks, 0, np.uint8)
     return states | marks * (states > NONE) if marks.any() else states
 
 
 def _guideline_marks(coded: Coded) -> np.ndarray:
-    if column := coded.column("guideline"):
-        codes, names = as_written(coded.table[column])
-    else:
-        codes, names = np.zeros(1, int), [coded.table.attrs.get("guideline", "")]
+    column = coded.column("guideline")
+    names = coded.table[column] if column else pd.Series([coded.table.attrs.get("guideline")])
     meanings = {None: 0, False: STATED, True: STATED | EXPOSURE}
-    now, before = (
-        _spread([meanings[is_increased_exposure(str(name), recent)] for name in names], codes)
-        for recent in (True, False)
-    )
+
+    def marks(recent: bool) -> np.ndarray:
+        return by_label(
+            names, lambda name: meanings[is_increased_exposure(str(name), recent)], 0, np.uint8
+        )
+
+    now, before = marks(recent=True), marks(recent=False)
     if np.array_equal(now, before):
         return now
     # A guideline with no year is taken to be that of the isolate's year.
     recent = [is_increased_exposure(f"EUCAST {year:.0f}") for year in np.unique(coded.year)]
     old = np.isin(coded.year, np.unique(coded.year)[~np.array(recent, bool)])
     return np.where(old[coded.isolate], before, now)
-
-
-def _spread(values: list[int], codes: np.ndarray) -> np.ndarray:
-    return np.array([*values, 0], np.uint8).take(codes)

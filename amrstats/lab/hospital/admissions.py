@@ -90,11 +90,7 @@ def link_admissions(
     }
     for name in {"sex", "age"}.intersection(stays):
         # A patient's other stays tell the sex, and nearly the age.
-        known = (
-            own[name]
-            .astype(object)
-            .where(own[name].notna(), _of_patients(stays[name], theirs, ours))
-        )
+        known = own[name].astype(object).combine_first(_of_patients(stays[name], theirs, ours))
         if name in isolates:
             known = coded.each(name).astype(object).reset_index(drop=True).combine_first(known)
         known = known.infer_objects()

@@ -25,8 +25,8 @@ from amrstats.reference.countries import country_codes
 from amrstats.reference.organisms import lineage
 from amrstats.reference.sites import is_blood, specimen_name, specimen_site
 from amrstats.storage import PathLike, atomic_path
-from amrstats.tables.labels import relabelled
-from amrstats.tables.notes import SIMULATED, is_simulated, notes_of
+from amrstats.tables.labels import recoded, relabelled
+from amrstats.tables.notes import is_simulated, notes_of, titled, with_mark
 
 _CARBAPENEMS = "IPM MEM ETP DOR"
 _ENTERIC = "CIP LVX CRO CTX CAZ"
@@ -117,14 +117,12 @@ class GlassFiles:
             paths.append(Path(folder).expanduser() / f"GLASS-{country}-{year}-{kind}.csv")
             # No cell is a user's text, and a guard against formulas would spoil the codes.
             with atomic_path(paths[-1]) as draft:
-                marked = table.assign(**{SIMULATED: True} if self.simulated else {})
-                marked.to_csv(draft, index=False)
+                with_mark(table, self.simulated).to_csv(draft, index=False)
         return paths
 
     def __repr__(self) -> str:
-        simulated = " (simulated data)" * self.simulated
         sizes = f"{len(self.ris):,} RIS rows and {len(self.sample):,} sample rows"
-        return "\n".join([f"GLASS files{simulated}: {sizes}.", *self.notes])
+        return "\n".join([f"{titled('GLASS files', self.simulated)}: {sizes}.", *self.notes])
 
 
 def glass_specimen(specimen: str) -> str | None:
@@ -143,8 +141,7 @@ def glass_specimen(specimen: str) -> str | None:
 
 
 def specimens_of(coded: Coded) -> pd.Categorical:
-    codes, names = coded.labels("specimen")
-    return relabelled(codes, [glass_specimen(str(name)) for name in names])
+    return recoded(coded.stated("specimen"), lambda name: glass_specimen(str(name)))
 
 
 def to_glass(
@@ -238,25 +235,18 @@ def _cultures(coded: Coded, year: int) -> pd.DataFrame:
     """Return the year's cultures in GLASS's codes, earliest first, indexed by their numbers."""
     if np.isnan(coded.year).all():
         raise InputError("The isolates have no dates or years, so those of one cannot be chosen.")
-    if undated := np.isnan(coded.year).sum():
-        coded.notes.add(f"Left out {undated:,} cultures with no date.")
+    coded.notes.leave_out(np.isnan(coded.year), "cultures with no date")
     if nameless := np.count_nonzero(coded.patient < 0):
         coded.notes.add(f"{nameless:,} cultures have no patient. Each counts as one.")
     if "country" in coded.table and coded.each("country").nunique() > 1:
         coded.notes.add("The isolates name several countries. All were counted as this one.")
-    pathogens = [_pathogen(name) for name in coded.organism.categories]
-    codes, written = coded.labels("sex")
-    sexes = [
-        next((sex for sex, words in _SEXES.items() if re.fullmatch(words, str(text).lower())), None)
-        for text in written
-    ]
     ages = read_ages(coded.each("age")) if "age" in coded.table else None
     years = np.full(coded.size, np.nan) if ages is None else ages.to_numpy()
     table = pd.DataFrame(
         {
             "SPECIMEN": specimens_of(coded),
-            "PATHOGEN": relabelled(coded.organism.codes, pathogens),
-            "GENDER": relabelled(codes, sexes),
+            "PATHOGEN": recoded(pd.Series(coded.organism), _pathogen),
+            "GENDER": recoded(coded.stated("sex"), _sex),
             "ORIGIN": relabelled(origins(coded), [None, "CO", "HO"]),
             "AGEGROUP": relabelled(
                 np.where(np.isnan(years), -1, np.digitize(years, _AGES)), _AGE_GROUPS
@@ -275,6 +265,10 @@ def _cultures(coded: Coded, year: int) -> pd.DataFrame:
     genital = (table["PATHOGEN"] == "NEIGON") & (table["SPECIMEN"] == "URINE")
     table.loc[genital, "SPECIMEN"] = "UROGENITAL"
     return table[(coded.year == year) & diagnostic(coded)].sort_values("_day", kind="stable")
+
+
+def _sex(text: object) -> str | None:
+    return next((x for x, words in _SEXES.items() if re.fullmatch(words, str(text).lower())), None)
 
 
 def _pathogen(organism: str) -> str | None:

@@ -30,9 +30,7 @@ _MANY_CULTURES = 200
 def diagnostic(coded: Coded) -> np.ndarray:
     """Mark the cultures that were taken for a diagnosis, and note the others."""
     others = controls(coded) | screening(coded)
-    if others.any():
-        coded.notes.add(f"Left out {others.sum():,} cultures from screening or quality control.")
-    return ~others
+    return coded.notes.leave_out(others, "cultures from screening or quality control")
 
 
 class Cultures:
@@ -174,8 +172,7 @@ def without_growth(coded: Coded) -> np.ndarray:
     """Mark the cultures that are known to be negative."""
     if "negative" in coded.table:
         return coded.each("negative").isin([True]).to_numpy()
-    untested = coded.each("antibiotic").isna().to_numpy() if "antibiotic" in coded.table else True
-    return (coded.organism.codes < 0) & untested
+    return (coded.organism.codes < 0) & coded.stated("antibiotic").isna().to_numpy()
 
 
 def _in_hospital(
@@ -187,8 +184,8 @@ def _in_hospital(
     if not len(years):
         raise InputError("The cultures and the admissions have no calendar year in common.")
     cases = cultures.first("_year")
-    if outside := np.count_nonzero(~cases["_year"].isin(years)):
-        notes.add(f"Left out {outside:,} cases with no date, or from years with no admissions.")
+    outside = ~cases["_year"].isin(years)
+    within = notes.leave_out(outside, "cases with no date, or from years with no admissions")
     unlinked = np.isnat(cultures.coded.days("admitted")[cases.index]).sum()
     if unlinked and "admitted" in cultures.coded.table:
         notes.append(f"{unlinked:,} of the cases were sampled in no known stay.")
@@ -196,11 +193,7 @@ def _in_hospital(
         days[days.dt.year.isin(years)].dt.to_period("M").nunique()
         for days in (table["_day"].dropna(), stays["admitted"])
     )
-    if (
-        len(table) >= _MANY_CULTURES
-        and len(stays) >= _MANY_CULTURES
-        and abs(cultured - admitted) > 1
-    ):
+    if min(len(table), len(stays)) >= _MANY_CULTURES and abs(cultured - admitted) > 1:
         notes.add(
             f"The cultures are from {cultured} months, but the admissions from {admitted}. Give "
             "both for the same period, or the incidence is wrong."
@@ -213,7 +206,7 @@ def _in_hospital(
         places = find_labels(rows[name], labels)
         known = (places >= 0) | rows[name].isna()
         rows = rows.assign(**{name: labels.array.take(places, allow_fill=True)})[known]
-    return cases[cases["_year"].isin(years)], _totals(rows, keys, "_amount", "sum")
+    return cases[within], _totals(rows, keys, "_amount", "sum")
 
 
 def _amounts(stays: pd.DataFrame, per: str, year: int) -> np.ndarray:
@@ -272,9 +265,8 @@ def mortality(isolates: pd.DataFrame, by: By = None, *, level: float = 0.95) -> 
     cases = cultures.first().assign(_died=lambda rows: died[rows.index])
     if cases["_died"].isna().all():
         raise InputError("No case has a known outcome: the admissions need 'died' or 'outcome'.")
-    if unknown := cases["_died"].isna().sum():
-        cultures.coded.notes.add(f"Left out {unknown:,} cases whose outcome is not known.")
-    known = cases.dropna(subset="_died")
+    unknown = cases["_died"].isna()
+    known = cases[cultures.coded.notes.leave_out(unknown, "cases whose outcome is not known")]
     table = cultures.counted(known, patients=("_died", "size"), deaths=("_died", "sum"))
     table = table.astype({"patients": np.int64, "deaths": np.int64})
     lower, upper = exact_interval(table["deaths"], table["patients"], level)

@@ -2,13 +2,12 @@
 
 import warnings
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from amrstats.checks import check_choice, check_columns, check_whole
+from amrstats.checks import check_columns, check_whole
 from amrstats.errors import DataWarning, InputError, warn
 from amrstats.lab.antibiogram import display
 from amrstats.lab.antibiogram.cumulative import Antibiogram
@@ -20,8 +19,9 @@ from amrstats.lab.report.layout import PARTS
 from amrstats.lab.report.parts import Year
 from amrstats.lab.selection.subsets import period_covered
 from amrstats.readers.stays import read_stays
+from amrstats.reports.names import suffix_of
 from amrstats.storage import PathLike
-from amrstats.tables.notes import is_simulated, notes_of
+from amrstats.tables.notes import is_simulated, notes_of, titled
 
 if TYPE_CHECKING:
     from amrstats.reports.page import Report, Section
@@ -73,9 +73,7 @@ class LaboratoryReport:
 
     def write(self, path: PathLike) -> None:
         """Write the page (.html) or the workbook (.xlsx), by the suffix."""
-        suffix = Path(path).suffix.lower()
-        check_choice("The file's suffix", suffix, (".html", ".xlsx"))
-        if suffix == ".html":
+        if suffix_of(path, (".html", ".xlsx")) == ".html":
             _page(self).write(path)
         else:
             _write_workbook(self, path)
@@ -83,7 +81,7 @@ class LaboratoryReport:
     def __repr__(self) -> str:
         totals = ", ".join(f"{count:,} {name.lower()}" for name, count in self.totals.items())
         heading = ", ".join(filter(None, [self.title, self.period]))
-        lines = [f"{heading}{' (simulated data)' * self.simulated}: {totals}."]
+        lines = [f"{titled(heading, self.simulated)}: {totals}."]
         lines += [f"Tables: {', '.join(self.tables) or 'none'}."]
         return "\n".join(lines + [f"Left out: {reason}" for reason in _reasons(self)])
 
@@ -150,13 +148,12 @@ def laboratory_report(
     for text, message in said.items():
         if text in data.notes and text not in notes_of(isolates, stays):
             warn(message)
-    each = data.each[data.each["diagnostic"]]
+    diagnostic = data.each["diagnostic"].to_numpy()
+    each = data.each[diagnostic]
     totals = {
         "Patients": each["person"].nunique() if (data.coded.patient >= 0).any() else None,
         "Isolates": each["organism"].count(),
-        "Results": cultures["antibiotic"][
-            data.each["diagnostic"].to_numpy()[data.coded.isolate]
-        ].count(),
+        "Results": cultures["antibiotic"][diagnostic[data.coded.isolate]].count(),
     }
     return LaboratoryReport(
         title or _title(data),

@@ -1,6 +1,7 @@
 """What a laboratory's report holds, in which order, and with which words."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import pandas as pd
@@ -18,10 +19,6 @@ class ReportPart(NamedTuple):
     text: str
 
 
-def _antibiogram(kind: str | None) -> Callable[[Year], Antibiogram]:
-    return lambda year: year.antibiogram(kind)
-
-
 _FIRST = "Each patient's first isolate of a species in a year counts."
 PARTS = [
     ReportPart(
@@ -34,7 +31,7 @@ PARTS = [
         "The number of patients with each organism. A number under {least} is not shown.",
     ),
     *(
-        ReportPart("Antibiograms", name, _antibiogram(kind), _FIRST)
+        ReportPart("Antibiograms", name, partial(Year.antibiogram, kind=kind), _FIRST)
         for name, kind in SPECIMENS.items()
     ),
     ReportPart(
@@ -83,13 +80,13 @@ PARTS = [
     ReportPart(
         "Bloodstream infections",
         "Community origin",
-        lambda year: year.rates("admissions", "community", 100_000),
+        lambda year: year.rates("admissions", "community"),
         "Cases of community origin, per 100,000 admissions.",
     ),
     ReportPart(
         "Bloodstream infections",
         "Hospital origin",
-        lambda year: year.rates("patient-days", "hospital", 100_000),
+        lambda year: year.rates("patient-days", "hospital"),
         "Cases of hospital origin, per 100,000 patient-days.",
     ),
     ReportPart(

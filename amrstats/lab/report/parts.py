@@ -12,7 +12,13 @@ from amrstats.lab.antibiogram.cumulative import Antibiogram, antibiogram
 from amrstats.lab.antibiogram.display import shared_uncalled
 from amrstats.lab.coded import Coded
 from amrstats.lab.hospital.glass import specimens_of
-from amrstats.lab.hospital.incidence import diagnostic, incidence, mortality, without_growth
+from amrstats.lab.hospital.incidence import (
+    Cultures,
+    diagnostic,
+    incidence,
+    mortality,
+    without_growth,
+)
 from amrstats.lab.resistance.alerts import alerts
 from amrstats.lab.resistance.mics import mic_counts, mic_summary
 from amrstats.lab.resistance.phenotypes import phenotypes, priority_pathogens
@@ -191,16 +197,12 @@ class Year:
     def multidrug(self) -> pd.DataFrame:
         first = self._firsts["All specimens"].dropna(subset="mdr")
         groups = first.groupby("organism")
-        table = pd.crosstab(first["organism"], first["mdr"].astype(str))
-        table = table.reindex(columns=["no", "MDR", "XDR", "PDR", "unknown"], fill_value=0)
+        table = pd.crosstab(first["organism"], first["mdr"].astype(str).replace("no", "not_MDR"))
+        table = table.reindex(columns=["not_MDR", "MDR", "XDR", "PDR", "unknown"], fill_value=0)
         table.insert(0, "isolates", groups.size())
         table = table.assign(patients=groups["person"].nunique()).rename_axis(columns=None)
         table = table.sort_values("isolates", ascending=False).reset_index()
-        return (
-            self._shown(table, "patients")
-            .drop(columns="patients")
-            .rename(columns={"no": "not_MDR"})
-        )
+        return self._shown(table, "patients").drop(columns="patients")
 
     def incidence(self) -> pd.DataFrame:
         blood = self.rows("BLOOD", negatives=True)
@@ -218,7 +220,7 @@ class Year:
         table = pd.concat(parts).astype({"resistant_to": str})
         place = pd.Index(every["organism"]).get_indexer(table["organism"])
         table = table.iloc[np.argsort(place, kind="stable")]
-        return self._shown(_per(table, 100_000, ["organism", "resistant_to"]), "cases")
+        return self._shown(_rates(table, ["organism", "resistant_to"]), "cases")
 
     def _need_origins(self) -> None:
         # Outpatients alone would show no infection as the hospital's.
@@ -236,13 +238,8 @@ class Year:
     def _origin_cases(self) -> pd.DataFrame:
         """Count patients as `incidence` does, by the origin of their first isolate from blood."""
         self._need_origins()
-        blood = Coded(self.rows("BLOOD"))
-        own = {"organism": blood.organism.astype(str), "origin": blood.each("origin").array}
-        first = (
-            pd.DataFrame(own).assign(person=blood.person).iloc[np.argsort(blood.day, kind="stable")]
-        )
-        first = first.drop_duplicates(["person", "organism"])
-        return first.groupby(["organism", "origin"], observed=True).size().reset_index(name="n")
+        blood = Cultures(self.rows("BLOOD"), "origin")
+        return blood.counted(blood.first(), n=("_person", "size"))
 
     def _with_origin_shown(self, table: pd.DataFrame) -> pd.DataFrame:
         """Keep the rows whose organism and origin have a number in `origins`."""
@@ -262,12 +259,12 @@ class Year:
         table.insert(0, "patients", total)
         return self._shown(table.reset_index(), "patients")
 
-    def rates(self, per: str, origin: str, unit: int) -> pd.DataFrame:
+    def rates(self, per: str, origin: str) -> pd.DataFrame:
         if self.stays is None:
             raise InputError("No admissions were given.")
         table = self._noted(incidence(self.rows("BLOOD"), per, self.stays, by="origin"))
         table = self._with_origin_shown(table)
-        return self._shown(_per(table[table["origin"] == origin], unit, ["organism"]), "cases")
+        return self._shown(_rates(table[table["origin"] == origin], ["organism"]), "cases")
 
     def deaths(self) -> pd.DataFrame:
         if "died" not in self.cultures:
@@ -330,6 +327,6 @@ def _or_none(make: Callable[..., pd.DataFrame], given: object) -> pd.DataFrame |
         return None
 
 
-def _per(table: pd.DataFrame, unit: int, keys: list[str]) -> pd.DataFrame:
-    rates = unit * table[["estimate", "lower", "upper"]].rename(columns={"estimate": "rate"})
+def _rates(table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    rates = 100_000 * table[["estimate", "lower", "upper"]].rename(columns={"estimate": "rate"})
     return pd.concat([table[[*keys, "cases", "denominator"]], rates], axis=1)

@@ -15,7 +15,7 @@ from amrstats.checks import check_choice, check_columns, first_rows, listed, sug
 from amrstats.errors import InputError
 from amrstats.lab.calls.results import highest, too_many_open
 from amrstats.lab.calls.rules import drug_names
-from amrstats.lab.coded import AS_READ, By, Coded, as_written
+from amrstats.lab.coded import AS_READ, By, Coded
 from amrstats.lab.selection.first import select
 from amrstats.numerics.shares.intervals import share
 from amrstats.readers.breakpoints.read import read_breakpoints
@@ -31,7 +31,7 @@ from amrstats.reference.names import as_antibiotics
 from amrstats.reference.organisms import lineage, organism_name
 from amrstats.reference.sites import SITES
 from amrstats.storage import PathLike
-from amrstats.tables.labels import combinations
+from amrstats.tables.labels import as_written, combinations
 from amrstats.tables.notes import inherit, is_simulated
 
 if TYPE_CHECKING:
@@ -81,11 +81,7 @@ def mic_summary(
         raise InputError(" ".join(["No MICs are left to count.", *coded.notes]))
     keys = ["group", "organism", "antibiotic"]
     cell = counts.groupby(keys).ngroup()
-    table = (
-        counts.groupby(keys, as_index=False)["isolates"]
-        .sum()
-        .rename(columns={"isolates": "tested"})
-    )
+    table = counts.groupby(keys, as_index=False).agg(tested=("isolates", "sum"))
     least, most = (_quantile(counts, cell, part) for part in (0, 1))
     pairs = zip(table["organism"], table["antibiotic"], strict=True)
     ecoff = np.array([book.ecoff(*pair) if book else math.nan for pair in pairs])

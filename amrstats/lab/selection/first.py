@@ -72,9 +72,7 @@ def first_isolates(
             code="column",
             role="patient",
         )
-    tested = None
-    if "antibiotic" in isolates:
-        tested = isolates["antibiotic"].iloc[coded.first].notna().to_numpy()
+    tested = coded.stated("antibiotic").notna().to_numpy()
     kept = select(coded, rule, tested=tested, episode_days=episode_days, differences=differences)
     result = isolates[kept.take(coded.isolate)]
     return inherit(result, isolates, notes=coded.notes)
@@ -168,9 +166,7 @@ def _eligible(coded: Coded, rule: str | None, present: np.ndarray) -> np.ndarray
         unfit["from screening"] = screening(coded)
     eligible = present.copy()
     for kind, marked in unfit.items():
-        if count := np.count_nonzero(eligible & marked):
-            coded.notes.add(f"Left out {count:,} isolates {kind}.")
-        eligible &= ~marked
+        eligible &= coded.notes.leave_out(eligible & marked, f"isolates {kind}")
     return eligible
 
 

@@ -75,8 +75,7 @@ class Period(NamedTuple):
         within = (coded.day >= first) & (coded.day <= last)
         within |= undated & (coded.year >= years[0]) & (coded.year <= years[1])
         elsewhere = (coded.year < self.first.year) | (coded.year > self.last.year)
-        if lost := np.count_nonzero(undated & ~within & ~elsewhere & coded.grew):
-            coded.notes.add(f"Left out {lost:,} isolates with no date.")
+        coded.notes.leave_out(undated & ~within & ~elsewhere & coded.grew, "isolates with no date")
         if not within.any():
             span = period_covered(coded, coded.grew)
             raise InputError(

@@ -110,9 +110,7 @@ def wisca(
     _check_drugs(results, named)
     group, labels = coded.groups(by, COLUMNS)
     kept = select(coded, rule, group, tested=results.has_results)
-    if (mixed := kept & np.asarray(coded.organism == MIXED)).any():
-        coded.notes.add(f"Left out {mixed.sum():,} mixed cultures.")
-        kept &= ~mixed
+    kept &= coded.notes.leave_out(kept & (coded.organism == MIXED), "mixed cultures")
     if not kept.any():
         raise InputError(" ".join(["No isolates are left to count.", *coded.notes]))
     sites = {drug: results.unsuitable(drug).notna() for drug in asked}

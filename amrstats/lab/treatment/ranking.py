@@ -14,7 +14,6 @@ from amrstats.reference.breakpoints import NOT_ALONE
 from amrstats.reference.names import as_organisms
 from amrstats.reference.organisms import lineage, organism_name
 from amrstats.reference.sites import is_no_treatment
-from amrstats.tables.labels import distinct
 from amrstats.tables.notes import inherit
 
 
@@ -47,10 +46,9 @@ def rank_antibiotics(
     'Carbapenems'
     """
     check_columns(isolates, "organism", what="isolates")
-    codes, labels = distinct(isolates["organism"])
-    names = as_organisms(pd.Series(labels, dtype=object))[0]
+    names = as_organisms(isolates["organism"])[0]
     wanted = organism_name(str(organism)) or str(organism)
-    rows = np.flatnonzero(np.append(names == wanted, False).take(codes))
+    rows = np.flatnonzero(names == wanted)
     if not len(rows):
         others = names.categories.drop(wanted, errors="ignore")
         within = [name for name in others if wanted in lineage(name)]

@@ -11,8 +11,7 @@ from amrstats.checks import first_rows, listed
 from amrstats.errors import InputError, warn
 from amrstats.readers.breakpoints.mic_rules import read_rules
 from amrstats.readers.isolates.long import disk_dose
-from amrstats.readers.isolates.shapes import as_cells
-from amrstats.readers.table import header_key, match_columns, read_table
+from amrstats.readers.table import match_columns, read_cells
 from amrstats.reference.breakpoints import NOT_ALONE, completed, one_guideline
 from amrstats.reference.mic import MISSING, read_mic
 from amrstats.reference.names import as_antibiotics, as_organisms
@@ -101,19 +100,14 @@ def read_breakpoints(
         raise InputError(f"{rows.attrs['source']} holds no breakpoints for humans.")
     table = table.reset_index(drop=True)
     table.attrs = rows.attrs | {"notes": notes + organism_notes + drug_notes}
-    for note in table.attrs["notes"]:
-        warn(note)
+    warn(*table.attrs["notes"])
     return table
 
 
 def _read_limits(
     path: PathLike | pd.DataFrame, guideline: str | None, r_inclusive: bool | None
 ) -> pd.DataFrame:
-    marks = set(map(header_key, _SPELLINGS["antibiotic"]))
-    if isinstance(path, pd.DataFrame):
-        table = as_cells(path)
-    else:
-        table = read_table(path, header=lambda keys: not marks.isdisjoint(keys))
+    table = read_cells(path, _SPELLINGS["antibiotic"])
     source, notes = table.attrs["source"], list(table.attrs["notes"])
     found = match_columns(table, _SPELLINGS)
     if "ecoff" in found:

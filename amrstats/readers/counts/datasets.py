@@ -9,7 +9,7 @@ from amrstats.checks import check_choice, listed
 from amrstats.readers.counts.indicators import BLOOD, MRSA, indicator, pathogen_key, specimen_key
 from amrstats.readers.counts.labels import UNSPECIFIED
 from amrstats.readers.counts.parts import keys_of
-from amrstats.tables.labels import combinations, distinct, equal_rows, find_labels
+from amrstats.tables.labels import combinations, distinct, equal_rows, find_labels, recoded
 
 # One publisher may drop a few isolates that another keeps, and round shares to whole percentages.
 _TESTED_WITHIN = 0.02
@@ -83,7 +83,7 @@ def _with_blood(counts: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     unnamed = (counts["specimen"] == UNSPECIFIED).groupby(counts["dataset"]).transform("all")
     if not blood or not unnamed.any():
         return counts
-    pathogen = counts["pathogen"].map({p: pathogen_key(p) for p in counts["pathogen"].unique()})
+    pathogen = pd.Series(recoded(counts["pathogen"], pathogen_key))
     elsewhere = set(pathogen[~unnamed]) - set(pathogen[counts["specimen"].isin(blood)])
     counts.loc[unnamed & ~pathogen.isin(elsewhere), "specimen"] = blood[0]
     notes.append(

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,35 +11,33 @@ from amrstats.checks import first_rows, listed
 from amrstats.errors import InputError
 from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.organisms import organism_name
-from amrstats.tables.labels import distinct, relabelled, spelling
+from amrstats.tables.labels import distinct, relabelled, spelling, usual_spellings
 
 UNSPECIFIED = "Unspecified"
 
 
 def parse_labels(cells: pd.Series, part: str) -> tuple[pd.Categorical, list[str]]:
     """Give all spellings of one pathogen, antibiotic or specimen the commonest, and say so."""
-    blank_is = UNSPECIFIED if part == "specimen" else None
     codes, found = distinct(cells)
-    spellings = [" ".join(str(label).split()) or blank_is for label in found] + [blank_is]
-    codes = np.where(codes < 0, len(found), codes.astype(int))
-    if (blank := np.array([label is None for label in spellings])[codes]).any():
+    labels = [" ".join(str(label).split()) for label in found] + [""] * (-1 in codes)
+    if part != "specimen" and "" in labels:
+        blank = cells[np.array(labels)[codes] == ""]
         raise InputError(
-            f"Column {cells.name!r} is blank in {first_rows(cells[blank])}. Fill in every row."
+            f"Column {cells.name!r} is blank in {first_rows(blank)}. Fill in every row."
         )
-    uses = np.bincount(codes, minlength=len(spellings))
-    commonest: dict[str, str] = {}
-    chosen, merged = list(spellings), defaultdict[str, dict[str, None]](dict)
+    written = pd.Index([label or UNSPECIFIED for label in labels], dtype=object)
+    codes = codes.astype(int) % len(labels)
     # A remark on a drug, as in "Oxacillin (MRSA)", need not hold for another pathogen's rows.
-    remarked = np.array([part == "antibiotic" and "(" in str(label) for label in spellings])
-    for position in np.lexsort([-uses, remarked, uses == 0])[: np.count_nonzero(uses)]:
-        label = str(spellings[position])
-        chosen[position] = usual = commonest.setdefault(meaning(label, part), label)
-        if usual != label:
-            merged[usual][label] = None
-    notes = [f"read {listed(others)} as {usual!r}." for usual, others in merged.items()]
-    if part == "pathogen":
-        notes += _kept_apart(list(commonest.values()))
-    return relabelled(codes, chosen), notes
+    remarked = np.array([part == "antibiotic" and "(" in label for label in labels])
+    # Of two that are used equally, the first is taken.
+    uses = np.bincount(codes) - len(codes) * remarked - np.arange(len(labels)) / len(labels)
+    usual = written[usual_spellings(written.tolist(), uses, partial(meaning, part=part))]
+    notes = [
+        f"read {listed(written[(usual == label) & (written != label)].unique())} as {label!r}."
+        for label in usual[usual != written].unique()
+    ]
+    notes += _kept_apart(usual.unique()) if part == "pathogen" else []
+    return relabelled(codes, usual.tolist()), notes
 
 
 def meaning(label: str, part: str) -> str:
@@ -57,7 +56,7 @@ def _words(organism: str) -> list[str]:
     return [w for w in re.findall(r"[^\s._]+", organism.casefold()) if w not in ("sp", "spp")]
 
 
-def _kept_apart(pathogens: list[str]) -> list[str]:
+def _kept_apart(pathogens: pd.Index) -> list[str]:
     labels = defaultdict(list)
     for label in pathogens:
         labels[organism_name(label)].append(label)

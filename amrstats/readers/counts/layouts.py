@@ -11,7 +11,7 @@ from amrstats.errors import InputError
 from amrstats.readers.table import find_column, header_key, match_columns, parse_numbers
 from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.countries import match_countries
-from amrstats.tables.labels import distinct, relabelled
+from amrstats.tables.labels import recoded
 
 
 def _counted(*words: str) -> list[str]:
@@ -162,13 +162,12 @@ def recognise(table: pd.DataFrame, columns: Mapping[str, str] | None) -> CountsL
 def _ris(table: pd.DataFrame, found: dict[str, str]) -> CountsLayout:
     untested = [name for name in table if header_key(name).startswith("unknownno")]
     table = table.drop(columns=untested)
-    for part, name in [
-        ("pathogen", lambda code: RIS_PATHOGENS.get(code.upper())),
-        ("antibiotic", lambda code: RIS_CLASSES.get(code.upper()) or antibiotic_name(code)),
-    ]:
-        if part in found:
-            codes, labels = distinct(table[found[part]])
-            table[found[part]] = relabelled(codes, [name(str(code)) or code for code in labels])
+    names = {
+        "pathogen": lambda code: RIS_PATHOGENS.get(str(code).upper(), code),
+        "antibiotic": lambda x: RIS_CLASSES.get(str(x).upper()) or antibiotic_name(str(x)) or x,
+    }
+    for part in names.keys() & found.keys():
+        table[found[part]] = recoded(table[found[part]], names[part])
     return CountsLayout("a GLASS RIS file", table, found)
 
 
@@ -261,8 +260,7 @@ def _widen(
     table: pd.DataFrame, keys: list[str], indicator: str, value: str, parts: dict[str, str]
 ) -> tuple[pd.DataFrame, list[str]]:
     """Turn a row per number into a row per count, labelled as the first of its rows."""
-    names = table[indicator].astype(object)
-    part = names.map({name: parts.get(header_key(name)) for name in names.unique()})
+    part = pd.Series(recoded(table[indicator], lambda x: parts.get(header_key(x))), table.index)
     long = table.loc[part.notna(), keys].assign(part=part.dropna().astype(object))
     long["value"] = np.nan
     for name, cells in table.loc[long.index, value].groupby(long["part"]):

@@ -7,11 +7,10 @@ from typing import TypeAlias
 import pandas as pd
 
 from amrstats.checks import check_columns
-from amrstats.errors import InputError
 from amrstats.readers.counts.layouts import is_header
 from amrstats.readers.counts.parts import LABELS, Part, read_part
 from amrstats.readers.counts.pooling import pooled
-from amrstats.readers.files import each, naming
+from amrstats.readers.files import naming, with_columns
 from amrstats.readers.numbers import as_text
 from amrstats.readers.table import read_tables
 from amrstats.reference.countries import OUTSIDE_ISO, country_table
@@ -68,33 +67,22 @@ def read_counts(
       iso3  country  year pathogen     antibiotic  tested  resistant
     0  VNM  Vietnam  2020  E. coli  Ciprofloxacin     200        120
     """
-    groups = path.items() if isinstance(path, Mapping) else [(None, path)]
-    given = [
-        (None if name is None else str(name), x) for name, group in groups for x in each(group)
-    ]
-    if not given:
-        raise InputError("No file was given.")
-    mappings: Sequence = columns if isinstance(columns, list | tuple) else [columns] * len(given)
-    if len(mappings) != len(given):
-        raise InputError(f"columns= lists {len(mappings)} mappings for {len(given)} files.")
     notes, parts, tables = Notes(), [], list[pd.DataFrame]()
-    for (dataset, item), own in zip(given, mappings, strict=True):
+    for dataset, item, own in with_columns(path, columns):
         if isinstance(item, pd.DataFrame):
             found = {dataset or f"Table {len(tables) + 1}": item}
             notes += notes_of(item)
         else:
             sheets = read_tables(item, header=partial(is_header, columns=own))
             found = {table.attrs["source"]: table for table in sheets}
-            for note in notes_of(*sheets):
-                notes.add(note)
+            notes.add(*notes_of(*sheets))
         for source, table in found.items():
             with naming(source):
                 parts.append(read_part(source, table, own, dataset))
             notes.append(parts[-1].summary())
             tables.append(table)
     counts, changes = pooled(parts)
-    for change in changes:
-        notes.add(change)
+    notes.add(*changes)
     return _finished(counts, notes, parts, tables)
 
 

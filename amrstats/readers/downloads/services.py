@@ -11,11 +11,11 @@ from typing import Any
 import pandas as pd
 
 from amrstats.checks import listed
-from amrstats.errors import InputError
+from amrstats.errors import InputError, warn
 from amrstats.parallel import progress
 from amrstats.readers.counts.read import tidy_counts
 from amrstats.readers.downloads.web import Service, cache_folder, cached, connect
-from amrstats.readers.files import each, naming, warned
+from amrstats.readers.files import each, naming
 from amrstats.readers.worldbank import join_panels, read_worldbank, to_panel
 from amrstats.storage import PathLike
 
@@ -87,7 +87,9 @@ def fetch_worldbank(
             advance()
     if not panels:
         raise InputError(" ".join([*missing, "Look up the codes at data.worldbank.org."]))
-    return join_panels(panels, notes + warned([f"{note} It was left out." for note in missing]))
+    left_out = [f"{note} It was left out." for note in missing]
+    warn(*left_out)
+    return join_panels(panels, notes + left_out)
 
 
 def fetch_glass(

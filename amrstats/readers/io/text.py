@@ -114,14 +114,12 @@ class DelimitedText:
         set_aside: Callable[[arrow_csv.InvalidRow], str] | None = None,
     ) -> pa.Table:
         columns = {str(position): kind for position, kind in enumerate(types)}
-        # Small blocks stay in the cache, but no row may be longer than one.
-        block = min(len(types) << 17, _BLOCK_BYTES)
         with stream:
             return arrow_csv.read_csv(
                 stream,
                 arrow_csv.ReadOptions(
                     use_threads=set_aside is None,  # threads cannot number the rows
-                    block_size=_BLOCK_BYTES if set_aside else block,
+                    block_size=_BLOCK_BYTES,
                     skip_rows=skipped,
                     column_names=list(columns),
                     encoding=encoding,

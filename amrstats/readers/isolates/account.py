@@ -24,9 +24,8 @@ _SAMPLE = 5_000
 class _Later(Notes):
     """Notes that are warned of only once the whole file has been read."""
 
-    def add(self, note: str) -> None:
-        if note not in self:
-            self.append(note)
+    def add(self, *notes: str) -> None:
+        self.extend(note for note in notes if note not in self)
 
 
 @dataclass
@@ -64,6 +63,10 @@ class Account:
         """Tell whether a cell of the organisms' column says that nothing grew, or says nothing."""
         meant = whonet_organism(text) if self.organism(text) == "" else None
         return is_no_growth(meant or text) or text.lower() in MISSING
+
+    def leave_out(self, rows: np.ndarray, what: str) -> None:
+        if rows.any():
+            self.table = self.table[self.notes.leave_out(rows, what)]
 
     def take(self, role: str, column: str) -> None:
         self.roles[role] = column

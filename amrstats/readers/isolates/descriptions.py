@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,13 +15,19 @@ from amrstats.readers.dates import parse_dates
 from amrstats.readers.identifiers import without_placeholders
 from amrstats.readers.isolates.account import Account, share
 from amrstats.readers.isolates.columns import DESCRIPTIVE
-from amrstats.readers.isolates.results import cell_texts
+from amrstats.readers.isolates.results import combined
 from amrstats.readers.numbers import typed
 from amrstats.reference.names import as_organisms, matcher
 from amrstats.reference.organisms import MIXED, is_listed, organism_name
 from amrstats.reference.sites import is_control
 from amrstats.reference.whonet import whonet_organism
-from amrstats.tables.labels import combinations, constant, distinct, one_spelling, relabelled
+from amrstats.tables.labels import (
+    by_label,
+    constant,
+    distinct,
+    one_spelling,
+    relabelled,
+)
 
 _BLANKS = ["NA", "N/A", "n/a", "NULL", "null", "NaN", "nan", "-", "?", "."]
 _DAY_OR_MONTH_FIRST = re.compile(r"\d\d?([-/.])\d\d?\1(\d\d){1,2}\b")
@@ -32,12 +39,9 @@ def leave_out_controls(account: Account) -> None:
     marks = dict.fromkeys(("specimen", "purpose"), is_control)
     controls = np.zeros(len(account.table), bool)
     for role, fits in (marks | {"organism": _CONTROL_STRAIN.search}).items():
-        cells = account.cells(role).array if role in account.roles else None
-        if cells is not None and any(found := [bool(fits(text)) for text in cells.categories]):
-            controls |= np.array([*found, False])[cells.codes]
-    if controls.any():
-        account.notes.add(f"Left out {controls.sum():,} rows of quality control.")
-        account.table = account.table[~controls]
+        if role in account.roles:
+            controls |= by_label(account.cells(role), fits)
+    account.leave_out(controls, "rows of quality control")
 
 
 def written_organisms(account: Account, organism: str | None) -> pd.Series:
@@ -61,11 +65,9 @@ def written_organisms(account: Account, organism: str | None) -> pd.Series:
         account.organism = matcher(organism_name, account.codes, whonet_organism)
     if not roles.keys() & {"genus", "serotype"}:
         return names
-    blank = constant(None, len(names))
-    parts = [account.cells(r).array if r in roles else blank for r in ("genus", "serotype")]
-    case, first = combinations([names.array.codes, *(part.codes for part in parts)])
-    texts = zip(*(cell_texts(part[first]) for part in (names.array, *parts)), strict=True)
-    return pd.Series(relabelled(case, [_whole_name(account, *own) or None for own in texts]))
+    blank = pd.Series(constant(None, len(names)))
+    parts = [account.cells(r) if r in roles else blank for r in ("genus", "serotype")]
+    return combined(partial(_whole_name, account), names, *parts)
 
 
 def _whole_name(account: Account, name: str, genus: str, serotype: str) -> str:
@@ -160,17 +162,14 @@ def _order_elsewhere(account: Account) -> bool | None:
     return orders.pop() if len(orders := orders - {None}) == 1 else None
 
 
-def _joined(first: pd.Series, second: pd.Series) -> pd.Series:
-    case, rows = combinations([first.array.codes, second.array.codes])
-    pairs = zip(cell_texts(first.array[rows]), cell_texts(second.array[rows]), strict=True)
-    texts = [f"{a} {b * (b not in _BLANKS)}".strip() if a else None for a, b in pairs]
-    return pd.Series(relabelled(case, texts), name=first.name)
+def _with_unit(number: str, unit: str) -> str:
+    return number if unit in _BLANKS or not number else f"{number} {unit}".strip()
 
 
 def _ages(account: Account) -> Any:
     cells = account.cells("age")
     if "age_unit" in account.roles:
-        cells = _joined(cells, account.cells("age_unit"))
+        cells = combined(_with_unit, cells, account.cells("age_unit"))
     ages = read_ages(cells, account.notes)
     if ages is None:
         return _without(cells, _BLANKS).array
@@ -198,7 +197,7 @@ def _ages_from_births(account: Account, dayfirst: bool | None, about: dict[str, 
 def _guidelines(account: Account) -> pd.Categorical:
     cells = _without(account.cells("guideline"), _BLANKS)
     if "guideline_year" in account.roles:
-        cells = _joined(cells, account.cells("guideline_year"))
+        cells = combined(_with_unit, cells, account.cells("guideline_year"))
     return cells.array
 
 

@@ -27,7 +27,6 @@ from amrstats.readers.isolates.results import Found
 from amrstats.readers.isolates.roles import assign_roles
 from amrstats.readers.isolates.shapes import (
     age_and_sex,
-    as_cells,
     fill_down,
     one_call_a_column,
     one_drug_a_row,
@@ -35,12 +34,12 @@ from amrstats.readers.isolates.shapes import (
 )
 from amrstats.readers.isolates.unread import warn_of_unread
 from amrstats.readers.isolates.wide import wide_results
-from amrstats.readers.table import header_key, read_table
+from amrstats.readers.table import header_key, read_cells
 from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.names import matcher
 from amrstats.reference.vocabulary import Codes
 from amrstats.storage import PathLike
-from amrstats.tables.labels import constant, distinct
+from amrstats.tables.labels import by_label, constant
 from amrstats.tables.notes import SIMULATED
 
 Source: TypeAlias = PathLike | pd.DataFrame
@@ -67,12 +66,7 @@ class ExportOptions:
 
 def open_export(source: Source, options: ExportOptions) -> Account:
     """Read a file's cells, under one row of headers."""
-    if isinstance(source, pd.DataFrame):
-        table = as_cells(source)
-    else:
-        given = options.columns.values() if isinstance(options.columns, Mapping) else ()
-        marks = {*ROLES["organism"], *ROLES["antibiotic"], *map(header_key, given)}
-        table = read_table(source, header=lambda keys: not marks.isdisjoint(keys))
+    table = read_cells(source, [*ROLES["organism"], *ROLES["antibiotic"]], options.columns)
     if row := table.attrs.get("cut_off"):
         # Its last cell may be half of one, as 1 is of 16.
         table = table[table.index != row]
@@ -104,8 +98,7 @@ def read_export(account: Account, options: ExportOptions) -> pd.DataFrame:
     about |= {test: _of_isolates(tests[test], isolate) for test in TESTS if test in tests}
     rows, results = _with_untested(account, found, isolate, about["organism"], options.negatives)
     if options.negatives:
-        codes, texts = distinct(written)
-        about["negative"] = np.array([*map(account.is_no_growth, texts), True])[codes]
+        about["negative"] = by_label(written, account.is_no_growth, blank=True)
         about["negative"][found.rows] = False
     if "guideline" in about:
         results.pop("guideline", None)
@@ -149,10 +142,8 @@ def _leave_out_predictions(account: Account) -> None:
     """BV-BRC mixes predictions from genomes with measurements."""
     if "Evidence" in account.table:
         account.read("Evidence", "evidence")
-        predicted = (account.table["Evidence"] == "Computational Method").to_numpy()
-        if predicted.any():
-            account.notes.add(f"Left out {predicted.sum():,} results predicted from genomes.")
-            account.table = account.table[~predicted]
+        predicted = account.table["Evidence"] == "Computational Method"
+        account.leave_out(predicted.to_numpy(), "results predicted from genomes")
 
 
 def _refuse_counts(account: Account) -> None:

@@ -12,7 +12,7 @@ from amrstats.readers.isolates.account import Account
 from amrstats.readers.isolates.columns import LONG
 from amrstats.readers.isolates.drug_headers import drug_column
 from amrstats.readers.isolates.layouts import INTERPRETED
-from amrstats.readers.isolates.mechanisms import TESTS, mechanism_named, outcomes
+from amrstats.readers.isolates.mechanisms import mechanism_named, outcomes
 from amrstats.readers.isolates.results import (
     Found,
     ResultCells,
@@ -28,7 +28,7 @@ from amrstats.readers.table import header_key
 from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.mic import MISSING, SUMMED_DRUG
 from amrstats.reference.names import as_antibiotics
-from amrstats.tables.labels import combinations, distinct, tally
+from amrstats.tables.labels import by_label, combinations, distinct, recoded, tally
 
 _ZONE_WORDS = re.compile(r"(?i)^mm$|dis[ckq]|kirby|^kb$|zone|diffus")
 _MIC_WORDS = re.compile(r"(?i)g/m?l|\b(mic|cmi|cim)\b|dilu[tc]i|e-?test|gradient|strip")
@@ -84,16 +84,13 @@ def long_results(account: Account, *, own_calls: bool) -> Found:
     _mark_repeats(account, [header for _, header in given])
     # Our own file's rows may have nothing left but the laboratory's cell and the reason.
     keep = drugs.codes >= 0 if account.layout is INTERPRETED else results.given(sources)
-    if nameless := np.count_nonzero(keep & (drugs.codes < 0)):
-        account.notes.add(f"Left out {nameless:,} results that name no drug.")
-    rows = np.flatnonzero(keep & (drugs.codes >= 0))
-    whole = len(rows) == len(table)
-    if not whole:
+    keep &= account.notes.leave_out(keep & (drugs.codes < 0), "results that name no drug")
+    rows = np.flatnonzero(keep)
+    if not keep.all():
         drugs, sources = drugs[rows].remove_unused_categories(), [own[rows] for own in sources]
     columns = results.columns(sources, drugs)
     if "dose" in roles:
-        doses, texts = distinct(account.cells("dose"))
-        columns["dose"] = np.array([*map(disk_dose, texts), np.nan], np.float32)[doses[rows]]
+        columns["dose"] = by_label(account.cells("dose"), disk_dose, np.nan, np.float32)[rows]
         account.spent.add(roles["dose"])
     return Found(rows, columns, tests)
 
@@ -137,13 +134,11 @@ def _call_columns(account: Account, own_calls: bool) -> list[str]:
 
 def _tests(account: Account, headers: list[str]) -> dict[str, np.ndarray]:
     """Read the rows that give a test, such as ESBL, in place of a drug."""
-    codes, texts = distinct(account.cells("antibiotic"))
-    named = [mechanism_named(text) for text in texts]
-    if not any(named):
+    named = recoded(account.cells("antibiotic"), mechanism_named)
+    if named.categories.empty:
         return {}
     found = np.max([outcomes(account.table[name]) for name in headers], axis=0)
-    rows = {test: np.array([*(n == test for n in named), False])[codes] for test in TESTS}
-    return {test: np.where(own, found, -1) for test, own in rows.items() if test in named}
+    return {test: np.where(named == test, found, -1) for test in named.categories}
 
 
 def _drugs(account: Account, rows: np.ndarray | None) -> pd.Categorical:
@@ -189,15 +184,13 @@ def _stated_kinds(account: Account) -> np.ndarray:
     stated = np.zeros(len(account.table), np.int8)
     for role in ("unit", "method"):
         if role in account.roles:
-            codes, texts = distinct(account.cells(role))
-            kinds = [
-                2
-                if _ZONE_WORDS.search(t) and "gradient" not in t.lower()
-                else bool(_MIC_WORDS.search(t))
-                for t in texts
-            ]
-            stated = np.where(stated, stated, np.array([*kinds, 0], np.int8)[codes])
+            stated = np.where(stated, stated, by_label(account.cells(role), _kind, 0, np.int8))
     return stated
+
+
+def _kind(text: str) -> int:
+    is_zone = _ZONE_WORDS.search(text) and "gradient" not in text.lower()
+    return _KINDS.index("zone" if is_zone else "mic" if _MIC_WORDS.search(text) else "")
 
 
 def _unstated(

@@ -8,7 +8,7 @@ import pandas as pd
 from amrstats.readers.isolates.account import Account, share
 from amrstats.readers.table import header_key
 from amrstats.reference.mic import MISSING, plain
-from amrstats.tables.labels import distinct
+from amrstats.tables.labels import by_label, distinct
 
 # Each is matched against a header or a drug's cell in the form that `header_key` gives.
 _NAMES = {
@@ -23,8 +23,8 @@ _NAMES = {
 }
 TESTS = tuple(_NAMES)
 _TEST = r"(screen|screening|test|confirmation|confirmed|result|status|interp\w*|mic|cim|other\w+)*"
-_POSITIVE = re.compile(r"\++|pos|positi[vf]\w*|p|yes|y|si|sí|oui|ja|true|1|detected|present")
-_NEGATIVE = re.compile(r"-|neg|negati[vf]\w*|n|no|non|nein|false|0|not detected|absent")
+_POSITIVE = re.compile(r"\++|pos|positi[vf]\w*|p|yes|y|si|sí|oui|ja|true|1(\.0)?|detected|present")
+_NEGATIVE = re.compile(r"-|neg|negati[vf]\w*|n|no|non|nein|false|0(\.0)?|not detected|absent")
 # The words in an organism's name that affirm a test, and those that deny it by themselves.
 _IN_ORGANISM = {
     "mrsa_screen": (r"mrsa|sarm|meth?icillin.resistant", [r"\bmssa\b|meth?icillin.s[eu]"]),
@@ -44,15 +44,14 @@ def mechanism_named(text: str) -> str | None:
     return None
 
 
-def outcome(text: str) -> int:
+def outcome(text: object) -> int:
     """Return 1 for positive, 0 for negative and -1 for anything else."""
     text = plain(text).strip(" ()*.")
     return 1 if _POSITIVE.fullmatch(text) else 0 if _NEGATIVE.fullmatch(text) else -1
 
 
 def outcomes(cells: pd.Series) -> np.ndarray:
-    codes, texts = distinct(cells)
-    return np.array([*map(outcome, texts), -1], np.int8)[codes]
+    return by_label(cells, outcome, -1, np.int8)
 
 
 def tests_in_columns(account: Account) -> dict[str, np.ndarray]:

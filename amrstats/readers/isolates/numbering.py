@@ -10,7 +10,7 @@ from amrstats.readers.identifiers import without_placeholders
 from amrstats.readers.isolates.account import Account
 from amrstats.readers.isolates.columns import IDENTIFIERS
 from amrstats.reference.organisms import organism_name
-from amrstats.tables.labels import combinations, distinct, occurrence, relabelled
+from amrstats.tables.labels import combinations, occurrence, recoded
 
 _IDENTITY = ("organism", "laboratory", "country", "patient", "date", "specimen", "ward")
 
@@ -47,8 +47,7 @@ def _strains(organisms: pd.Series) -> pd.Categorical:
         written = re.sub(r"[\s.]", "", text.casefold())
         return genus + species if species and written == genus[0] + species else written
 
-    codes, texts = distinct(organisms)
-    return relabelled(codes, [strain(text) for text in texts])
+    return recoded(organisms, strain)
 
 
 def _gather(

@@ -6,7 +6,7 @@ from typing import TypeAlias
 import pandas as pd
 
 from amrstats.errors import InputError, Message
-from amrstats.readers.files import each
+from amrstats.readers.files import each, with_columns
 from amrstats.readers.isolates.account import Account
 from amrstats.readers.isolates.columns import DESCRIPTIVE
 from amrstats.readers.isolates.export import ExportOptions, Source, open_export, read_export
@@ -64,16 +64,9 @@ def read_isolates(
     0       1  Escherichia coli  Ciprofloxacin  <=0.25  NaN     007
     1       1  Escherichia coli     Ampicillin     NaN    R     007
     """
-    groups = path.items() if isinstance(path, Mapping) and path else [(None, path)]
-    given = [(name, source) for name, group in groups for source in each(group)]
-    mappings: Sequence = columns if isinstance(columns, list | tuple) else [columns] * len(given)
-    if len(mappings) != len(given):
-        raise InputError(f"There are {len(given)} files, but columns= has {len(mappings)} entries.")
-    return read_exports(
-        [source for _, source in given],
-        [ExportOptions(own, dayfirst, codes, organism, negatives) for own in mappings],
-        [str(name) for name, _ in given] if isinstance(path, Mapping) else None,
-    )
+    names, sources, mappings = zip(*with_columns(path, columns), strict=True)
+    options = [ExportOptions(own, dayfirst, codes, organism, negatives) for own in mappings]
+    return read_exports(sources, options, list(names) if isinstance(path, Mapping) else None)
 
 
 def read_exports(
@@ -91,8 +84,7 @@ def read_exports(
         unread += account.unread()
         headers |= {header_key(h): r for r, h in account.roles.items() if r in DESCRIPTIVE}
     notes = Notes()
-    for note in found:
-        notes.add(note)
+    notes.add(*found)
     isolates = parts[0]
     if len(parts) > 1 or laboratories:
         isolates = joined(parts, laboratories, notes)

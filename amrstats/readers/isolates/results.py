@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -297,16 +297,19 @@ def holds_signs(cells: pd.Series) -> bool:
 
 def with_signs(cells: pd.Series, signs: pd.Series) -> pd.Series:
     """Put each row's sign before its number, unless that has one already."""
-    case, first = combinations([cells.array.codes, signs.array.codes])
-    texts = [
-        sign + text if re.match(r"[\d.,]", text) and sign.lower() not in MISSING else text
-        for sign, text in zip(
-            cell_texts(signs.array[first]), cell_texts(cells.array[first]), strict=True
-        )
-    ]
-    return pd.Series(
-        relabelled(case, [text or None for text in texts]), cells.index, name=cells.name
-    )
+
+    def signed(text: str, sign: str) -> str:
+        return sign + text if re.match(r"[\d.,]", text) and sign.lower() not in MISSING else text
+
+    return combined(signed, cells, signs)
+
+
+def combined(join: Callable[..., str], *columns: pd.Series) -> pd.Series:
+    """Make one column of several, by joining each distinct row of their texts. "" is blank."""
+    case, first = combinations([column.array.codes for column in columns])
+    texts = map(join, *(cell_texts(column.array[first]) for column in columns))
+    labels = relabelled(case, [text or None for text in texts])
+    return pd.Series(labels, columns[0].index, name=columns[0].name)
 
 
 def cell_texts(cells: pd.Categorical) -> list[str]:

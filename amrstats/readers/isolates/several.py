@@ -7,7 +7,7 @@ import pandas as pd
 
 from amrstats.errors import Message
 from amrstats.reference.mic import Mics
-from amrstats.tables.labels import combinations, distinct, relabelled
+from amrstats.tables.labels import combinations, distinct, recoded, relabelled
 from amrstats.tables.notes import Notes
 
 _IDENTITY = ("laboratory", "country", "patient", "organism", "date", "specimen")
@@ -66,16 +66,11 @@ def _are_other_people(table: pd.DataFrame, file: np.ndarray, notes: Notes) -> bo
     shared = spread[spread["file"] > 1]
     if not len(shared):
         return False
-    sexes = (
-        people["sex"].astype(str).str[:1].str.upper().where(people["sex"].notna())
-        if "sex" in people
-        else None
-    )
     contradicted = 0
-    if sexes is not None:
-        contradicted = (
-            sexes.groupby(people["patient"], observed=True).nunique()[shared.index] > 1
-        ).sum()
+    if "sex" in people:
+        sexes = pd.Series(recoded(people["sex"], lambda sex: sex[:1].upper()), people.index)
+        each = sexes.groupby(people["patient"], observed=True).nunique()
+        contradicted = (each[shared.index] > 1).sum()
     if contradicted >= max(_CONTRADICTED * len(shared), _FEWEST_CONTRADICTED):
         notes.add(
             f"Of {len(shared):,} patient numbers in several files, {contradicted:,} differ in sex. "

@@ -5,36 +5,20 @@ import re
 import numpy as np
 import pandas as pd
 
-from amrstats.checks import listed
 from amrstats.errors import InputError
 from amrstats.readers.column_names import header_key, numbered
 from amrstats.readers.isolates.account import Account, share
 from amrstats.readers.isolates.drug_headers import drug_column
-from amrstats.readers.isolates.results import evidence, split_cell
+from amrstats.readers.isolates.results import cell_texts, evidence, split_cell
+from amrstats.readers.table import as_cells
 from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.mic import MISSING
 from amrstats.reference.names import Match
 from amrstats.reference.organisms import organism_name
-from amrstats.tables.labels import distinct, relabelled
-from amrstats.tables.notes import notes_of
+from amrstats.tables.labels import distinct, recoded, relabelled
 
 _UNTITLED = re.compile(r"column \d+|Unnamed: \d+")
 _NUMBERED = re.compile(r"(.*?)[ _.(#]*\d*\)?")
-
-
-def as_cells(frame: pd.DataFrame) -> pd.DataFrame:
-    """Return an open table as `read_table` returns a file's: Categorical text."""
-    names = frame.columns.map(str)
-    if names.has_duplicates:
-        raise InputError(f"Several columns are named {listed(names[names.duplicated()])}.")
-    cells = {}
-    for name, (_, values) in zip(names, frame.items(), strict=True):
-        codes, found = distinct(values)
-        texts = [int(v) if isinstance(v, float) and v.is_integer() else v for v in found]
-        cells[name] = relabelled(codes, [str(text).strip() or None for text in texts])
-    table = pd.DataFrame(cells, index=frame.index)
-    table.attrs = {"source": "The table", "notes": notes_of(frame)}
-    return table
 
 
 def _is_result(text: str) -> bool:
@@ -59,11 +43,7 @@ def one_header(table: pd.DataFrame, match: Match) -> pd.DataFrame:
     titles = ["" if _UNTITLED.fullmatch(name) else name for name in names]
     repeated = table.attrs.get("repeated_columns", ())
     titles = [first if (first := t.rsplit(" (", 1)[0]) in repeated else t for t in titles]
-    below = (
-        ["" if pd.isna(cells.iloc[0]) else cells.iloc[0] for _, cells in table[:1].items()]
-        if len(table)
-        else []
-    )
+    below = [cell_texts(cells.array[:1])[0] for _, cells in table.items() if len(table)]
     above = [table.attrs.get("above", {}).get(name, "") for name in names]
     if len(table) > 1 and _is_second_header(table, below, match):
         upper, lower = titles, below
@@ -125,8 +105,7 @@ def one_drug_a_row(table: pd.DataFrame, match: Match) -> pd.DataFrame:
     long = table.drop(columns=list(stacked)).iloc[rows].copy()
     for stem, names in groups.items():
         cells = np.stack([table[name].to_numpy(object) for name in names], axis=1).ravel()
-        codes, texts = distinct(pd.Series(cells, dtype=object))
-        long[stem] = relabelled(codes, texts)
+        long[stem] = recoded(pd.Series(cells, dtype=object), str)
     if "isolate" not in long:
         long["isolate"] = relabelled(rows, [str(number + 1) for number in range(len(table))])
     long.attrs["repeated_columns"] = []
