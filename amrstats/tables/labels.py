@@ -110,7 +110,7 @@ def label_codes(
     codes, labels = _factorized(values)
     usual = np.arange(len(labels))
     if getattr(labels, "categories", labels).dtype.kind == "O":
-        usual = usual_spellings(labels.tolist(), tally(codes, len(labels)))
+        usual = usual_spellings(labels.tolist(), codes)
     others = np.flatnonzero((usual >= 0) & (usual != np.arange(len(usual))))
     if notes is not None and len(others):
         notes.add(
@@ -132,9 +132,15 @@ def label_codes(
 
 
 def usual_spellings(
-    labels: list, uses: np.ndarray, key: Callable[[Any], str] = spelling
+    labels: list,
+    codes: np.ndarray,
+    key: Callable[[Any], str] = spelling,
+    handicap: np.ndarray | int = 0,
 ) -> np.ndarray:
-    """Return for each label the position of the most used with its `key`, or -1 if it is blank."""
+    """Return for each label the position of its commonest spelling, or -1 if it is blank.
+
+    Labels with one `key` are spellings of one. A `handicap` is taken off each one's rows.
+    """
     keys = pd.Series([key(label) or None for label in labels], dtype=object)
     meaning, meanings = pd.factorize(keys)
     if len(meanings) == len(labels):
@@ -142,7 +148,7 @@ def usual_spellings(
     # Ties go by the text, so that the order of the rows never decides.
     text = [str(label) for label in labels]
     untidy = [len(label) - len(label.strip(" .,;")) for label in text]
-    ranked = np.lexsort((np.array(text), np.array(untidy), -uses))
+    ranked = np.lexsort((np.array(text), np.array(untidy), handicap - tally(codes, len(labels))))
     usual = np.empty(len(meanings) + 1, np.intp)
     usual[meaning[ranked[::-1]]] = ranked[::-1]
     usual[-1] = -1

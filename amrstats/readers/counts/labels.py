@@ -30,8 +30,8 @@ def parse_labels(cells: pd.Series, part: str) -> tuple[pd.Categorical, list[str]
     # A remark on a drug, as in "Oxacillin (MRSA)", need not hold for another pathogen's rows.
     remarked = np.array([part == "antibiotic" and "(" in label for label in labels])
     # Of two that are used equally, the first is taken.
-    uses = np.bincount(codes) - len(codes) * remarked - np.arange(len(labels)) / len(labels)
-    usual = written[usual_spellings(written.tolist(), uses, partial(meaning, part=part))]
+    handicap = len(codes) * remarked + np.arange(len(labels)) / len(labels)
+    usual = written[usual_spellings(written.tolist(), codes, partial(meaning, part=part), handicap)]
     notes = [
         f"read {listed(written[(usual == label) & (written != label)].unique())} as {label!r}."
         for label in usual[usual != written].unique()
