@@ -329,3 +329,15 @@ def test_a_sparse_design_gets_the_same_small_sample_inference(terms, share, opti
     assert_allclose(quick["estimate"][finite], plain["estimate"][finite], atol=1e-7)
     quick, plain = (table.drop(columns="estimate") for table in (quick, plain))
     pd.testing.assert_frame_equal(quick, plain, rtol=1e-5, atol=1e-7)
+
+
+def test_a_separated_level_with_a_rho_of_its_own_is_profiled_as_by_refits(monkeypatch):
+    data = simulate(0)
+    data.loc[data["drug"] == "c", "y"] = 0
+    tables = []
+    for few in (0, 99):
+        monkeypatch.setattr("amrstats.numerics.glm.profile._FEW_COLUMNS", few)
+        with pytest.warns(amr.DataWarning, match="Separation"):
+            fit = amr.bbglm("y ~ x + drug", data, "n", dispersion="~ drug")
+        tables.append(fit.tidy().set_index("term").loc[fit.separated, "p_value":])
+    assert_allclose(*tables, rtol=0.05)

@@ -13,7 +13,7 @@ where k is their skewness. That is exact for a comparison with one other cell of
 from collections.abc import Callable
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, special
 
 from amrstats.numerics.glm.betabinomial import row_terms
 from amrstats.numerics.glm.links import LINKS
@@ -45,7 +45,9 @@ def cell_profiles(problem: Problem, estimate: Estimate, cutoff: np.ndarray) -> n
     errors = centres[cell] @ estimate.coef_root - estimate.coef_root[chosen] / pull[:, None]
     variance = (errors**2).sum(axis=1)
     skew = _skewness(live, estimate, errors / np.maximum(variance, 1e-300)[:, None])
-    tau = pure.dispersion[rows] @ estimate.dispersion_coef if pure.dispersion.size else None
+    # A rho that only these rows could tell of is free, and they lose least where it is 1.
+    rho = np.nan_to_num(estimate.rho_at(pure.dispersion[rows]), nan=1)
+    tau = special.logit(rho.clip(1e-30, 1 - 1e-12)) if pure.dispersion.size else None
 
     def at(retreat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Bring each cell back from infinity; give the loss and how far its coefficient came."""
