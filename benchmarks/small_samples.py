@@ -1,6 +1,6 @@
 """The level, coverage and power of default inference, over a seeded grid of small designs.
 
-    python benchmarks/small_samples.py [series] [clusters] [groups] [--runs 400] [--cells 24]
+    python benchmarks/small_samples.py [series] [binomial] [clusters] [groups] [--runs 400]
 
 Each line is one design. A figure is starred if it misses its target beyond simulation error.
 "power" is a share of the quasi-binomial t test's. "adjusted" is the same once that test is held to
@@ -9,10 +9,12 @@ Each line is one design. A figure is starred if it misses its target beyond simu
 
 import argparse
 import warnings
+from functools import partial
 from itertools import product
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 from scipy import special, stats
 
 import amrstats as amr
@@ -33,7 +35,7 @@ def quasi_binomial(x, events, trials):
     for _ in range(25):
         mu = special.expit(np.clip(eta, -25, 25))
         weight, residual = trials * mu * (1 - mu), events - trials * mu
-        inverse = np.linalg.pinv(np.einsum("ri,ia,ib->rab", weight, design, design))
+        inverse = np.linalg.inv((design.T * weight[:, None]) @ design + 1e-12 * np.eye(2))
         coef = np.einsum("rab,rb->ra", inverse, (weight * eta + residual) @ design)
         eta = coef @ design.T
     scale = (residual**2 / weight).sum(axis=1) / (len(x) - 2)
@@ -41,21 +43,19 @@ def quasi_binomial(x, events, trials):
     return 2 * stats.t.sf(np.abs(statistic), len(x) - 2)
 
 
-def fair_cutoff(x, nulls, trials):
-    """Return the p-value below which the quasi-binomial test keeps to 5% under all these nulls."""
-    return min(0.05, *(np.quantile(quasi_binomial(x, null, trials), 0.05) for null in nulls))
+def against(x, trials, events, nulls, spread, powers):
+    """Give each power as a share of the rival's on these events, and the rival's own level.
 
-
-def against(rival, cutoff, powers):
-    """Give each power as a share of the rival's, whose p-values these are: raw, and adjusted."""
+    `nulls` holds counts with no effect, for each rho or SD of the grid and for this `spread`.
+    """
+    rival = quasi_binomial(x, events, trials)
+    null = {key: quasi_binomial(x, counts, trials) for key, counts in nulls.items()}
+    cutoff = min(0.05, *(np.quantile(p_values, 0.05) for p_values in null.values()))
     theirs = {"power": np.mean(rival < 0.05), "adjusted": np.mean(rival < cutoff)}
-    return pd.Series(
-        {
-            f"{k} {name}": power / (theirs[k] or np.nan)
-            for k in theirs
-            for name, power in powers.items()
-        }
-    )
+    shares = {
+        f"{k} {name}": powers[name] / (theirs[k] or np.nan) for k in theirs for name in powers
+    }
+    return pd.Series({"quasi level": np.mean(null[spread] < 0.05), **shares})
 
 
 def telling_slope(x, variances):
@@ -75,40 +75,38 @@ def draw_series(mu, trials, rho, runs, rng):
     return own, rng.binomial(trials, own)
 
 
-def series(rows, tested, share, rho, runs, rng):
+def series(rows, tested, share, rho, runs, rng, model=amr.bbglm):
     """Yearly counts, and the year after them. "mixed" is 50 to 50,000 tested within a series."""
     year = np.arange(rows + 1) - (rows - 1) / 2
     sizes = rng.permutation(np.geomspace(50, 50_000, rows + 1).astype(int))
     trials = sizes if tested == "mixed" else np.full(rows + 1, tested)
     table, found = pd.DataFrame({"year": year, "n": trials}), []
+    table, new = table[:rows], table[rows:]
+
+    def fit_to(counts):
+        return model("y ~ year", table.assign(y=counts[:rows]), trials="n")
+
     own, events = draw_series(share, trials, rho, runs, rng)
     for prevalences, counts in zip(own, events, strict=True):
-        fit, new = amr.bbglm("y ~ year", table.assign(y=counts)[:rows], "n"), table[rows:]
-        found.append(
-            {
-                "level bbglm": fit.pvalues["year"] < 0.05,
-                "cover mean": holds(amr.marginal_means(fit), share),
-                "cover intercept": holds(fit.conf_int(), special.logit(share)),
-                "cover prevalence": holds(fit.predict(new, "prevalence"), prevalences[-1]),
-                "cover count": holds(fit.predict(new, "count"), counts[-1] / trials[-1]),
-            }
-        )
-    result, table = pd.DataFrame(found).mean(), table[:rows]
-    result["level trend"] = np.mean(trend_p_values(table, events[:, :rows]) < 0.05)
-    year, trials = year[:rows], trials[:rows]
-    rival = np.mean(quasi_binomial(year, events[:, :rows], trials) < 0.05)
+        fit = fit_to(counts)
+        row = {"level slope": fit.pvalues["year"] < 0.05}
+        row["cover intercept"] = holds(fit.conf_int(), special.logit(share))
+        if model is amr.bbglm:
+            row["cover mean"] = holds(amr.marginal_means(fit), share)
+            row["cover prevalence"] = holds(fit.predict(new, "prevalence"), prevalences[-1])
+            row["cover count"] = holds(fit.predict(new, "count"), counts[-1] / trials[-1])
+        found.append(row)
+    result, year, trials = pd.DataFrame(found).mean(), year[:rows], trials[:rows]
     slope = telling_slope(year, (1 + (trials - 1) * rho) / (trials * share * (1 - share)))
-    events = draw_series(
+    rising = draw_series(
         special.expit(special.logit(share) + slope * year), trials, rho, runs, rng
     )[1]
-    ours = [amr.bbglm("y ~ year", table.assign(y=y), "n").pvalues["year"] for y in events]
-    powers = {
-        "bbglm": np.less(ours, 0.05).mean(),
-        "trend": np.mean(trend_p_values(table, events) < 0.05),
-    }
-    cutoff = fair_cutoff(year, (draw_series(share, trials, r, NULLS, rng)[1] for r in RHOS), trials)
-    result["quasi level"] = rival
-    return pd.concat([result, against(quasi_binomial(year, events, trials), cutoff, powers)])
+    powers = {"slope": np.mean([fit_to(counts).pvalues["year"] < 0.05 for counts in rising])}
+    if model is amr.bbglm:
+        result["level trend"] = np.mean(trend_p_values(table, events[:, :rows]) < 0.05)
+        powers["trend"] = np.mean(trend_p_values(table, rising) < 0.05)
+    nulls = {r: draw_series(share, trials, r, NULLS, rng)[1] for r in (*RHOS, rho)}
+    return pd.concat([result, against(year, trials, rising, nulls, rho, powers)])
 
 
 def trend_p_values(table, events):
@@ -147,20 +145,18 @@ def clusters(count, share, sd, runs, rng):
     for null, other in pairs:
         fitted = fits(null)
         row = {f"level {name}": fit.pvalues["x"] < 0.05 for name, fit in fitted.items()}
+        compared = amr.compare_groups(null, "y", "x", cluster="hospital")
+        row["level groups"] = compared.overall["p_value"].iloc[0] < 0.05
         row["cover mean"] = holds(amr.marginal_means(fitted["cluster"]), mean)
         row["cover prevalence"] = holds(amr.prevalence(null, "y", cluster="hospital"), mean)
         row |= {f"power {name}": fit.pvalues["x"] < 0.05 for name, fit in fits(other).items()}
         found.append(row)
     result = pd.DataFrame(found).mean()
-    null, other = (
-        quasi_binomial(exposed, np.array([totals(d) for d in sets]), sizes)
-        for sets in zip(*pairs, strict=True)
-    )
-    etas = (special.logit(share) + each * rng.normal(size=(NULLS, count)) for each in SDS)
-    cutoff = fair_cutoff(exposed, (rng.binomial(sizes, special.expit(eta)) for eta in etas), sizes)
+    etas = {s: special.logit(share) + s * rng.normal(size=(NULLS, count)) for s in (*SDS, sd)}
+    nulls = {s: rng.binomial(sizes, special.expit(eta)) for s, eta in etas.items()}
     powers = {name: result.pop(f"power {name}") for name in ("cluster", "intercept")}
-    result["quasi level"] = np.mean(null < 0.05)
-    return pd.concat([result, against(other, cutoff, powers)])
+    events = np.array([totals(other) for _, other in pairs])
+    return pd.concat([result, against(exposed, sizes, events, nulls, sd, powers)])
 
 
 def groups(count, slope_sd, share, runs, rng):
@@ -184,8 +180,10 @@ def groups(count, slope_sd, share, runs, rng):
     return pd.DataFrame(found).mean()
 
 
+YEARLY = {"rows": ROWS, "tested": TESTED, "share": SHARES, "rho": RHOS}
 GRIDS = {
-    "series": (series, {"rows": ROWS, "tested": TESTED, "share": SHARES, "rho": RHOS}),
+    "series": (series, YEARLY),
+    "binomial": (partial(series, model=amr.logistic), YEARLY),
     "clusters": (clusters, {"count": CLUSTERS, "share": SHARES, "sd": SDS}),
     "groups": (groups, {"count": (8, 15, 50), "slope_sd": (0.02, 0.1), "share": (0.2,)}),
 }
@@ -208,28 +206,39 @@ def misses(result, runs):
     return [name for name, value in result.items() if limits[name.split()[0]](value)]
 
 
+def simulate(name, cell, runs, seed):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", amr.DataWarning)
+        return GRIDS[name][0](*cell, runs, np.random.default_rng(seed))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("grids", nargs="*", default=list(GRIDS))
     parser.add_argument("--runs", type=int, default=400)
-    parser.add_argument("--cells", type=int, help="a seeded sample of this many designs")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", nargs="+", help="designs, as in 6,1000,0.01,0.1")
+    parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()
-    warnings.simplefilter("ignore", amr.DataWarning)
     for name in options.grids:
-        simulate, axes = GRIDS[name]
-        cells = list(product(*axes.values()))
-        chosen = np.random.default_rng(options.seed).permutation(len(cells))[: options.cells]
-        if options.only:
-            chosen = [i for i, cell in enumerate(cells) if ",".join(map(str, cell)) in options.only]
-        for place, i in enumerate(sorted(chosen)):
-            result = simulate(*cells[i], options.runs, np.random.default_rng([options.seed, i]))
-            if not place:
+        axes = GRIDS[name][1]
+        cells = {
+            i: cell
+            for i, cell in enumerate(product(*axes.values()))
+            if not options.only or ",".join(map(str, cell)) in options.only
+        }
+        tasks = (delayed(simulate)(name, cells[i], options.runs, [options.seed, i]) for i in cells)
+        results = []
+        for cell, result in zip(
+            cells.values(), Parallel(options.jobs, return_as="generator")(tasks), strict=True
+        ):
+            if not results:
                 print(*axes, *result.index, sep=" | ")
             missed = misses(result, options.runs)
             figures = (f"{value:.1%}{'*' * (key in missed)}" for key, value in result.items())
-            print(*cells[i], *figures, sep=" | ", flush=True)
+            print(*cell, *figures, sep=" | ", flush=True)
+            results.append(result)
+        print(pd.DataFrame(results).agg(["min", "mean", "max"]).T.map("{:.1%}".format))
 
 
 if __name__ == "__main__":

@@ -19,7 +19,6 @@ from amrstats.numerics.glm.links import LINKS
 from amrstats.numerics.glm.predictive import pearson_residuals
 from amrstats.numerics.glm.regression import Estimate, Start, better_by_quadrature, fit, temper
 from amrstats.numerics.glm.smallsample import Clusters, Components, Correction, correct
-from amrstats.numerics.glm.smallsample.outbreaks import unseen_outbreaks
 from amrstats.parallel import one_thread
 
 _FEW_CLUSTERS = 30
@@ -114,7 +113,8 @@ def logistic(
     ----------
     formula : str
         The response is 0/1, True/False or S/I/R, with 1, True and R as the event; or counts,
-        with `trials` or cbind(...).
+        with `trials` or cbind(...). Errors allow for the scatter of up to 100 rows of counts;
+        for more, use `bbglm`.
     data : pandas.DataFrame
     firth : bool, default False
         Apply Firth's correction, which keeps estimates finite under separation. Intervals and
@@ -151,7 +151,7 @@ def logistic(
     )
     if firth and (link != "logit" or penalty or spec.random):
         raise InputError("firth=True needs the logit link, no penalty= and no random effects.")
-    return estimate_model(spec, sample, inference=inference)
+    return estimate_model(replace(spec, scatter=True), sample, inference=inference)
 
 
 def _checked(penalty: object) -> float | None:
@@ -183,15 +183,18 @@ def estimate_model(
             sample, estimate = sample._replace(problem=problem), better
         correction = outbreaks = None
         if inference == "auto":
-            estimate, correction = correct(problem, estimate, sample.cluster)
+            estimate, correction, outbreaks = correct(
+                problem, estimate, sample.cluster, scatter=spec.scatter
+            )
         tempered = temper(problem, estimate)
-        if inference == "auto" and sample.cluster is None:
-            outbreaks = unseen_outbreaks(problem, estimate, tempered[0])
     notes = warnings_about(spec, sample, estimate) + _unmeasured(correction)
-    for note in notes:
+    scatter = [] if correction else _unmodelled_scatter(spec, sample, estimate)
+    # Who asks for the binomial model, or for R's figures, needs no alarm.
+    for note in notes + scatter * (spec.scatter and inference == "auto"):
         warn(note)
-    notes += remarks_about(spec, sample, estimate)
-    notes += _on_dependence(spec, sample, estimate, correction)
+    notes += (
+        remarks_about(spec, sample, estimate) + scatter + _on_clusters(spec, sample, correction)
+    )
     totals = Totals.of(problem)
     return (MicRegression if spec.family == "mic" else Regression)(
         spec,
@@ -206,22 +209,23 @@ def estimate_model(
     )
 
 
-def _on_dependence(
-    spec: Specification, sample: Sample, estimate: Estimate, correction: Correction | None
-) -> list[str]:
-    """Say what the standard errors leave out of the likeness among isolates."""
-    problem = sample.problem
+def _on_clusters(spec: Specification, sample: Sample, correction: Correction | None) -> list[str]:
+    """Say what a sandwich cannot show."""
     if isinstance(correction, Clusters) and correction.alone.size and not correction.borrowed.any():
         return [
             f"Some coefficients rest on a single {spec.cluster!r}, so clusters cannot show their "
             "error. Their standard errors are at least those without clusters, and describe "
             "these clusters only."
         ]
-    if sample.cluster is not None:
-        few = correction is None and (count := sample.cluster.max() + 1) < _FEW_CLUSTERS
-        return [f"With only {count} clusters, asymptotic errors are too small."] if few else []
-    df = problem.weights.sum() - estimate.n_params
-    if spec.dispersion.terms or spec.random or spec.trials is None or df < 1:
+    if correction or sample.cluster is None or (count := sample.cluster.max() + 1) >= _FEW_CLUSTERS:
+        return []
+    return [f"With only {count} clusters, asymptotic errors are too small."]
+
+
+def _unmodelled_scatter(spec: Specification, sample: Sample, estimate: Estimate) -> list[str]:
+    """Say so if rows of counts vary more than a binomial model allows."""
+    problem, df = sample.problem, sample.problem.weights.sum() - estimate.n_params
+    if spec.dispersion.terms or spec.random or spec.cluster or spec.trials is None or df < 1:
         return []
     mu = LINKS[spec.link].inverse(problem.design @ estimate.coef + problem.offset)
     pearson = problem.weights @ pearson_residuals(problem.events, problem.trials, mu, 0 * mu) ** 2

@@ -26,6 +26,7 @@ from amrstats.numerics.glm.smallsample import (
     t_quantile,
     two_sided,
 )
+from amrstats.numerics.glm.smallsample.binomial import beta_binomial_twin
 from amrstats.numerics.glm.smallsample.outbreaks import hull
 from amrstats.parallel import one_thread
 from amrstats.storage import PathLike, Saved
@@ -200,10 +201,12 @@ class Regression(Parts, Fit):
         return self._profiles(self._profiled, 0.95, None)
 
     def _profiles(self, chosen: np.ndarray, level: float, data: pd.DataFrame | None) -> np.ndarray:
+        fitted = self.sample(data).problem, self.estimate
         with one_thread():
-            return profiles(
-                self.sample(data).problem, self.estimate, self.correction, chosen, level
-            )
+            # A separated coefficient has no variance to raise, so its profile must have a rho.
+            if self.spec.scatter and self.inference == "auto" and self.estimate.separated.any():
+                fitted = beta_binomial_twin(*fitted) or fitted
+            return profiles(*fitted, self.correction, chosen, level)
 
     def _coefficients(
         self, component: str, level: float, data: pd.DataFrame | None

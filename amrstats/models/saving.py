@@ -48,7 +48,10 @@ def to_saved(kind: str, fit: Parts, profile: np.ndarray, groups: bool) -> Saved:
         if isinstance(correction, Components):
             correction = correction.keeping(kept)
         settings["correction"] = type(correction).__name__
-        arrays |= {f"correction_{name}": array for name, array in vars(correction).items()}
+        parts = dict(vars(correction))
+        if without := parts.pop("without", None):
+            parts |= {f"without_{name}": array for name, array in vars(without).items()}
+        arrays |= {f"correction_{name}": array for name, array in parts.items()}
     if fit.outbreaks is not None:
         arrays |= {f"outbreaks_{name}": array for name, array in fit.outbreaks._asdict().items()}
     tables = {} if fit.path is None else {"path": fit.path}
@@ -73,7 +76,7 @@ def from_saved(saved: Saved) -> Parts:
     correction = None
     if "correction" in saved.settings:
         kind = {"Components": Components, "Clusters": Clusters}[saved.settings["correction"]]
-        correction = kind(*(arrays[f"correction_{item.name}"] for item in fields(kind)))
+        correction = _correction(kind, "correction_", arrays)
     outbreaks = None
     if "outbreaks_loss" in arrays:
         outbreaks = Outbreaks(*(arrays[f"outbreaks_{name}"] for name in Outbreaks._fields))
@@ -88,6 +91,13 @@ def from_saved(saved: Saved) -> Parts:
         outbreaks=outbreaks,
         path=saved.tables.get("path"),
     )
+
+
+def _correction(kind: type, prefix: str, arrays: dict[str, np.ndarray]) -> Correction:
+    parts = [arrays[prefix + item.name] for item in fields(kind) if item.name != "without"]
+    if f"{prefix}without_turn" in arrays:
+        return kind(*parts, _correction(Components, f"{prefix}without_", arrays))
+    return kind(*parts)
 
 
 def _from_format_1(spec: Specification, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

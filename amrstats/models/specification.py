@@ -98,6 +98,7 @@ class Specification:
     intermediate: str = "susceptible"
     state: dict[str, Any] = field(default_factory=dict)
     quadrature: bool = False
+    scatter: bool = False  # whether a binomial model's errors allow for rows that vary more
     simulated: bool = False
     family: str = "counts"  # or "mic"
 

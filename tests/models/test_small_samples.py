@@ -36,10 +36,15 @@ def hospitals(sizes, sd=0.7, seed=0):
 
 
 @pytest.mark.parametrize(
-    ("kind", "design"), [("series", (5, 4000, 0.1, 0.0016)), ("clusters", (6, 0.5, 0.7))]
+    ("kind", "design"),
+    [
+        ("series", (5, 4000, 0.1, 0.0016)),
+        ("binomial", (5, 4000, 0.1, 0.0016)),
+        ("clusters", (6, 0.5, 0.7)),
+    ],
 )
 def test_a_quick_part_of_the_grid(kind, design, grid):
-    result = getattr(grid, kind)(*design, 100, np.random.default_rng(0))
+    result = grid.simulate(kind, design, 100, 0)
     assert grid.misses(result, 100) == []
 
 
@@ -55,7 +60,9 @@ def test_a_short_series_gets_the_quasi_binomial_t_test(grid):
 def test_a_perfect_line_is_no_surer_than_its_counts():
     line = YEARS.assign(y=[400, 402, 404, 406, 408])
     fit = amr.bbglm("y ~ year", line, "n")
-    assert_allclose(fit.bse, amr.logistic("y ~ year", line, trials="n").bse, rtol=1e-6)
+    assert_allclose(
+        fit.bse, amr.logistic("y ~ year", line, trials="n", **ASYMPTOTIC).bse, rtol=1e-6
+    )
     assert fit.pvalues["year"] > 0.7
 
 
@@ -63,6 +70,7 @@ def test_a_perfect_line_is_no_surer_than_its_counts():
     "fit",
     [
         lambda: amr.bbglm("y ~ x", YEARS.assign(x=[0, 1, 0, 1, 1]), "n"),
+        lambda: amr.logistic("y ~ x", YEARS.assign(x=[0, 1, 0, 1, 1]), trials="n"),
         lambda: amr.logistic("y ~ x", hospitals([20, 40, 60, 90, 200]), cluster="h"),
         lambda: amr.logistic("y ~ x + (1 | h)", hospitals([20, 40, 60, 90, 200])),
     ],
@@ -152,9 +160,23 @@ def test_one_exposed_hospital_is_judged_by_the_others_scatter():
     assert np.mean([fit.pvalues.iloc[1] < 0.05 for fit in fits]) < 0.11
 
 
-def test_one_outbreak_is_no_trend():
+@pytest.mark.parametrize("model", [amr.bbglm, amr.logistic])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_same_holds_for_a_few_rows_of_counts(model, seed, tmp_path):
+    rng, (h, year) = np.random.default_rng(seed), np.divmod(np.arange(12), 3)
+    data = pd.DataFrame({"h": h, "year": year, "n": rng.integers(50, 900, 12)})
+    data["y"] = rng.binomial(data["n"], rng.beta(8, 24, 12))
+    fits = [model("y ~ C(h) + year", data, trials="n", cluster=by) for by in ("h", None)]
+    clustered, plain = (amr.marginal_means(fit, "h").eval("upper - lower") for fit in fits)
+    assert (clustered >= plain - 1e-9).all()
+    fits[0].save(tmp_path / "fit.amr")
+    assert_allclose(amr.load(tmp_path / "fit.amr").conf_int(), fits[0].conf_int())
+
+
+@pytest.mark.parametrize("model", [amr.bbglm, amr.logistic])
+def test_one_outbreak_is_no_trend(model):
     with pytest.warns(amr.DataWarning, match="Separation"):
-        fit = amr.bbglm("y ~ year", YEARS.assign(y=[0, 0, 0, 0, 300]), "n")
+        fit = model("y ~ year", YEARS.assign(y=[0, 0, 0, 0, 300]), trials="n")
     assert fit.pvalues["year"] > 0.05
 
 
@@ -191,14 +213,36 @@ def test_many_separated_hospitals_are_profiled_as_by_refits(seed, flip, monkeypa
     assert_allclose(*tables, atol=0.02)
 
 
-def test_a_binomial_fit_says_when_its_rows_vary_too_much():
-    assert (
-        "use bbglm"
-        in amr.logistic(
-            "y ~ year", YEARS.assign(n=4000, y=[300, 500, 320, 520, 400]), trials="n"
-        ).notes[0]
+@pytest.mark.parametrize("firth", [False, True])
+def test_logistic_allows_for_the_scatter_of_a_few_rows_of_counts(firth, grid, tmp_path):
+    fit = amr.logistic("y ~ year", YEARS, trials="n", firth=firth)
+    as_r = amr.logistic("y ~ year", YEARS, trials="n", firth=firth, **ASYMPTOTIC)
+    quasi = grid.quasi_binomial(YEARS["year"] - 2017, YEARS[["y"]].T.to_numpy(), 4000)[0]
+    assert as_r.pvalues["year"] < 0.05
+    assert fit.pvalues["year"] == pytest.approx(quasi, rel=0.1)
+    assert (fit.llf, fit.aic, *fit.params) == (as_r.llf, as_r.aic, *as_r.params)
+    fit.save(tmp_path / "fit.amr")
+    twin = amr.bbglm("y ~ year", YEARS, "n")
+    for kind in ("confidence", "count"):
+        loaded = amr.load(tmp_path / "fit.amr").predict(YEARS, kind)
+        assert_allclose(loaded, twin.predict(YEARS, kind), atol=0.003)
+
+
+def test_selection_keeps_the_allowance_for_scatter():
+    larger = amr.logistic("y ~ year + x", YEARS.assign(x=[1, 0, 0, 1, 0]), trials="n")
+    assert_allclose(
+        amr.step(larger, keep="year", k=99).bse, amr.logistic("y ~ year", YEARS, trials="n").bse
     )
-    assert not amr.logistic("y ~ year", YEARS.assign(y=[400, 420, 390, 410, 430]), trials="n").notes
+
+
+def test_a_binomial_fit_says_when_its_rows_vary_too_much():
+    chosen = amr.bbglm("y ~ year", YEARS, "n", dispersion=None)
+    assert "use bbglm" in chosen.notes[0]
+    assert_allclose(chosen.bse, amr.logistic("y ~ year", YEARS, trials="n", **ASYMPTOTIC).bse)
+    with pytest.warns(amr.DataWarning, match="use bbglm"):
+        amr.logistic("y ~ year", pd.concat([YEARS] * 30), trials="n")
+    steady = pd.concat([YEARS.assign(y=[400, 420, 390, 410, 430])] * 30)
+    assert not amr.logistic("y ~ year", steady, trials="n").notes
 
 
 @pytest.mark.parametrize("kind", ["slopes", "sandwich", "mic"])

@@ -9,24 +9,47 @@ from scipy import sparse, special
 from amrstats.numerics.glm.links import LINKS
 from amrstats.numerics.glm.profile import profile_table
 from amrstats.numerics.glm.regression import Estimate, Problem
+from amrstats.numerics.glm.smallsample.binomial import allow_for_scatter
 from amrstats.numerics.glm.smallsample.clusters import Clusters, adjust_clusters
 from amrstats.numerics.glm.smallsample.components import Components, adjust_components
+from amrstats.numerics.glm.smallsample.outbreaks import Outbreaks, unseen_outbreaks
 from amrstats.numerics.glm.smallsample.working import Combination, compact, linearise, scores
 
 Correction = Components | Clusters
 
 
 def correct(
-    problem: Problem, estimate: Estimate, cluster: np.ndarray | None = None
-) -> tuple[Estimate, Correction | None]:
-    """Correct a fit that was made without clusters. With them, its covariance is replaced."""
-    if not np.isfinite(estimate.root).all() or not estimate.coef_root.any():
-        return estimate, None
-    if cluster is not None:
-        return _with_clusters(problem, estimate, np.unique(cluster, return_inverse=True)[1])
-    if not estimate.converged or not (problem.dispersion.size or estimate.effects):
-        return estimate, None
-    return estimate, adjust_components(linearise(problem, estimate), problem.dispersion)
+    problem: Problem, estimate: Estimate, cluster: np.ndarray | None, *, scatter: bool = False
+) -> tuple[Estimate, Correction | None, Outbreaks | None]:
+    """Correct a fit that was made without clusters. With them, its covariance is replaced.
+
+    `scatter` says that a binomial fit's rows may vary more than it allows.
+    """
+    if cluster is None or not _has_errors(estimate):
+        return estimate, *_without_clusters(problem, estimate, scatter)
+    robust, clusters = _with_clusters(problem, estimate, np.unique(cluster, return_inverse=True)[1])
+    if not clusters.alone.size or (problem.weights % 1).any():
+        return robust, clusters, None
+    # What rests on one cluster is known no better than it would be without clusters.
+    plain, path = _without_clusters(problem, estimate, scatter)
+    return robust, replace(clusters, without=plain), path
+
+
+def _has_errors(estimate: Estimate) -> bool:
+    return bool(np.isfinite(estimate.root).all() and estimate.coef_root.any())
+
+
+def _without_clusters(
+    problem: Problem, estimate: Estimate, scatter: bool
+) -> tuple[Components | None, Outbreaks | None]:
+    if not estimate.converged:
+        return None, None
+    if not problem.dispersion.size and not estimate.effects:
+        return allow_for_scatter(problem, estimate) if scatter else (None, None)
+    path = unseen_outbreaks(problem, estimate)
+    if not _has_errors(estimate):
+        return None, path
+    return adjust_components(linearise(problem, estimate), problem.dispersion), path
 
 
 def _with_clusters(

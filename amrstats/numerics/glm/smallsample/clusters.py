@@ -16,6 +16,7 @@ import numpy as np
 from scipy import sparse
 
 from amrstats.numerics.glm.basis import blocks
+from amrstats.numerics.glm.smallsample.components import Components
 from amrstats.numerics.glm.smallsample.working import Combination, Working, compact
 
 # Below this leverage in all, a cluster's scaling is taken to first order. Above _ALONE, it is 1.
@@ -40,6 +41,7 @@ class Clusters:
     all_shifts: np.ndarray  # a root of the sum of their squares, pooled clusters included
     pool: np.ndarray  # the covariance that the pooled clusters bring
     counts: np.ndarray  # the degrees of freedom of the pool, and of the intercepts' SD
+    without: Components | None = None  # the correction of `plain`
 
     @property
     def least_df(self) -> float:
@@ -55,12 +57,13 @@ class Clusters:
             return variance * np.maximum(true / np.maximum(mean, 1e-300), 1), df
         own, borrowed = (((c @ part) ** 2).sum(axis=1) for part in (self.alone, self.borrowed))
         degenerate = own > 1e-8 * (c**2).sum(axis=1)
-        whole = np.maximum(variance, ((of.fixed @ self.plain) ** 2).sum(axis=1))
-        variance = np.where(degenerate, whole, variance)
+        least = ((of.fixed @ self.plain) ** 2).sum(axis=1)
+        least, most_df = self.without.widen(of, least) if self.without else (least, np.inf)
+        variance = np.where(degenerate, np.maximum(variance, least), variance)
         error = np.maximum(variance - own - borrowed, 0) / np.sqrt(df)
         error += (borrowed + own * self.borrowed.any()) / np.sqrt(self.least_df)
         mixed = (variance / np.maximum(error, 1e-100 * variance + 1e-300)) ** 2
-        return variance, np.where(degenerate, np.maximum(mixed, 1), df)
+        return variance, np.where(degenerate, np.minimum(np.maximum(mixed, 1), most_df), df)
 
     def _moments(self, c: np.ndarray) -> np.ndarray:
         """Return the sandwich's mean tr(S) and df tr(S)^2 / tr(S^2), for scores of covariance S."""

@@ -21,6 +21,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
+from amrstats.numerics.glm.matrices import positive_root, product
 from amrstats.numerics.glm.smallsample.reml import Local, Restricted
 from amrstats.numerics.glm.smallsample.working import Combination, Working
 
@@ -63,12 +64,11 @@ class Components:
         """Forget all that describes the levels whose effects are not marked."""
         kept, fixed = effects[self.columns], np.array(self.turn.shape) - len(self.columns)
         rows, axes = (np.append(np.ones(count, bool), kept) for count in fixed)
-        size, gain = np.linalg.eigh(self.gain[axes] @ self.gain[axes].T)
         return replace(
             self,
             columns=self.columns[kept],
             turn=self.turn[np.ix_(rows, axes)],
-            gain=self.gain if kept.all() else gain * np.sqrt(size.clip(0)),
+            gain=self.gain if kept.all() else positive_root(self.gain[axes] @ self.gain[axes].T),
             slopes=self.slopes[:, axes][:, :, axes],
         )
 
@@ -79,7 +79,7 @@ class Components:
 
     def widen(self, of: Combination, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the variance and degrees of freedom, given the asymptotic variance."""
-        c = of.fixed @ self.turn[: of.fixed.shape[1]]
+        c = product(of.fixed, self.turn[: of.fixed.shape[1]])
         if of.known is not None:
             c += of.known[:, self.columns] @ self.turn[of.fixed.shape[1] :]
         direct, start = np.zeros((len(c), len(self.step))), 0
@@ -88,8 +88,8 @@ class Components:
         for moments in of.unseen:
             block = slice(start, start := start + moments.shape[1])
             direct += np.einsum("iab,kab->ik", moments, self.patterns[:, block, block])
-        variance = variance + ((c @ self.gain) ** 2).sum(axis=1) + direct @ self.step
-        slopes = direct + np.array([((c @ part) * c).sum(axis=1) for part in self.slopes]).T
+        variance = variance + (product(c, self.gain) ** 2).sum(axis=1) + direct @ self.step
+        slopes = direct + np.array([(product(c, part) * c).sum(axis=1) for part in self.slopes]).T
         # As if the variance were a known part plus `estimated`, a mean square on `least` df.
         least = self.least_df
         if least == np.inf:
@@ -121,24 +121,22 @@ def adjust_components(working: Working, dispersion: np.ndarray) -> Components | 
     model = Restricted(working, by_cell, few)
     theta, before = model.theta, model.at(model.theta)
     # The likelihood's own score is 0 at its maximum, unless that lies on a bound.
-    adjustment = np.einsum(
-        "ab,kab->k", np.linalg.inv(before.covariance[:p, :p]), before.slopes[:, :p, :p]
-    )
+    precision = np.linalg.inv(before.covariance[:p, :p]) if working.terms else np.eye(p)
+    adjustment = np.einsum("ab,kab->k", precision, before.slopes[:, :p, :p])
     on_bound = np.minimum(model.squares() - before.expected, adjustment)
     score = np.where(model.at_zero, on_bound, adjustment) / 2
     step, unbounded = _scoring_step(before, score, np.where(model.is_variance, -theta, -np.inf))
     adjusted = model.feasible(theta + step)
     plenty = (before.df[model.is_variance & ~model.held] > 2 * MANY_LEVELS).all()
     after = before if plenty else model.at(adjusted)
-    size, axes = np.linalg.eigh(np.tensordot(adjusted - theta, before.slopes, 1))
-    gained, estimable = size > 1e-12, after.df > _NO_DF
+    estimable = after.df > _NO_DF
     df = np.where(estimable, after.df, 0)
     if not estimable.any() and (working.repeats == 0).sum() > 1:
         df[:] = _NO_CLAIM  # empty rows before a full one may be a trend, or a single outbreak
     return Components(
         model.columns,
         model.turn,
-        axes[:, gained] * np.sqrt(size[gained]),
+        positive_root(np.tensordot(adjusted - theta, before.slopes, 1)),
         after.slopes,
         model.patterns,
         cells,

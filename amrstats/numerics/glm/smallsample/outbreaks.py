@@ -23,7 +23,7 @@ from amrstats.numerics.glm.basis import orthonormal_basis
 from amrstats.numerics.glm.betabinomial import row_terms
 from amrstats.numerics.glm.family import Counts
 from amrstats.numerics.glm.links import LINKS
-from amrstats.numerics.glm.regression import Estimate, Problem, moved
+from amrstats.numerics.glm.regression import Estimate, Problem, moved, temper
 
 # Past this many rows, rho is known well enough for the t interval.
 _MANY_ROWS = 100
@@ -78,10 +78,10 @@ def hull(limits: np.ndarray, others: np.ndarray) -> np.ndarray:
     return np.array([np.fmin(limits[0], others[0]), np.fmax(limits[1], others[1])])
 
 
-def unseen_outbreaks(problem: Problem, estimate: Estimate, start: np.ndarray) -> Outbreaks | None:
+def unseen_outbreaks(problem: Problem, estimate: Estimate) -> Outbreaks | None:
     """Refit at every rho at once, by Newton's method from finite coefficients."""
     weights, rank = problem.weights, (~estimate.aliased).sum()
-    if not isinstance(problem.family, Counts) or estimate.effects or not estimate.converged:
+    if not isinstance(problem.family, Counts) or estimate.effects:
         return None
     scattered = problem.dispersion.size and (problem.trials > 1).any()
     if not scattered or not 0 < rank < weights.sum() <= _MANY_ROWS or len(weights) > _MANY_ROWS:
@@ -93,7 +93,8 @@ def unseen_outbreaks(problem: Problem, estimate: Estimate, start: np.ndarray) ->
     events, trials = (np.tile(counts, len(rise)) for counts in (problem.events, problem.trials))
     basis, added = orthonormal_basis(problem.design, problem.ridge), _added(problem, estimate)
     ridge = (basis.back.T * (0 if problem.ridge is None else problem.ridge)) @ basis.back
-    x, point = basis.columns, np.tile(basis.forward @ start, (len(rise), 1))
+    start = basis.forward @ temper(problem, estimate)[0]
+    x, point = basis.columns, np.tile(start, (len(rise), 1))
     # Separated rows inform only the diverging directions, and leave the rest as it would be.
     live, apart = (
         ~moved(problem.design, estimate.diverging),
