@@ -10,7 +10,7 @@ from amrstats.checks import check_choice, check_level, check_whole
 from amrstats.errors import InputError
 from amrstats.evaluation.inputs import Sample, Values, as_scores, side_by_side
 from amrstats.evaluation.metrics import standard_error
-from amrstats.numerics.shares.grouped import t_quantile
+from amrstats.numerics.shares.intervals import t_quantile
 from amrstats.numerics.shares.resampling import bootstrap
 from amrstats.numerics.shares.roc import Ranking
 from amrstats.reference.sir import as_resistant

@@ -8,8 +8,8 @@ from scipy import special
 
 from amrstats.evaluation.inputs import Sample
 from amrstats.numerics.glm.calibration import recalibrate
-from amrstats.numerics.shares.grouped import FEW, t_quantile
-from amrstats.numerics.shares.intervals import exact_interval, share
+from amrstats.numerics.shares.grouped import FEW
+from amrstats.numerics.shares.intervals import exact_interval, share, t_quantile
 from amrstats.numerics.shares.resampling import Statistic, bootstrap
 from amrstats.numerics.shares.roc import Ranking
 

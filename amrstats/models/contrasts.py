@@ -14,7 +14,8 @@ from amrstats.models.grids import LIMITS, Grid
 from amrstats.models.results import Regression
 from amrstats.models.specification import Rows
 from amrstats.numerics.glm.links import LINKS
-from amrstats.numerics.glm.smallsample import t_quantile, two_sided, widen
+from amrstats.numerics.glm.smallsample import two_sided, widen
+from amrstats.numerics.shares.intervals import t_quantile
 
 
 def contrast(
@@ -100,7 +101,7 @@ def _by_delta_method(
         variance = np.add(*uncertainty.variances(rows, of, chain @ means.by_theta))
         se, df = widen(fit.correction, of, variance)
         estimate, middle = second_less_first @ estimate, second_less_first @ middle
-        half = t_quantile(df, level) * se
+        half = t_quantile(level, df) * se
         found = np.array(
             [estimate, np.minimum(middle - half, estimate), np.maximum(middle + half, estimate)]
         )

@@ -28,7 +28,7 @@ def warnings_about(spec: Specification, sample: Sample, estimate: Estimate) -> l
             "The fit did not converge, so these estimates are not a maximum and must not be "
             "reported. Simplify the model, or give penalty=."
         )
-    notes += [*warnings_about_rows(spec, sample), *_beyond_laplace(spec, sample, estimate)]
+    notes += [*sample.notes, *_beyond_laplace(spec, sample, estimate)]
     for code, levels in spec.mean.categorical.items():
         if len(levels) == 1:
             notes.append(f"{code} is {levels[0]!r} in every row, so its effect is not estimated.")
@@ -40,10 +40,6 @@ def warnings_about(spec: Specification, sample: Sample, estimate: Estimate) -> l
     if estimate.separated.any():
         notes.append(_separation(spec, sample, estimate))
     return notes
-
-
-def warnings_about_rows(spec: Specification, sample: Sample) -> list[str]:
-    return list(sample.notes)
 
 
 def remarks_about(spec: Specification, sample: Sample, estimate: Estimate) -> list[str]:

@@ -13,7 +13,7 @@ from scipy import special
 from amrstats.models.random_terms import effect_index, spreads
 from amrstats.models.specification import Specification
 from amrstats.numerics.glm.regression import Estimate
-from amrstats.numerics.glm.smallsample import t_quantile
+from amrstats.numerics.shares.intervals import t_quantile
 
 _NUDGE = 1e-6
 
@@ -35,7 +35,7 @@ def spread_table(
         groups += [term.size if term.smooth else len(term.levels)] * count
         floor += [*[own.mean()] * term.smooth, *(term.back**2 @ own), *np.zeros(count)][:count]
     m, is_sd = np.array(groups), table["term"].str.startswith("sd").to_numpy(bool)
-    z = t_quantile(np.inf if asymptotic else np.maximum(m - 2, 1), level) * [[-1], [1]]
+    z = t_quantile(level, np.inf if asymptotic else np.maximum(m - 2, 1)) * [[-1], [1]]
     tails = [[(1 - level) / 2], [(1 + level) / 2]]
     total = np.maximum(np.maximum(2 * value * se * np.sqrt(m / 2), floor), value**2)
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
@@ -58,5 +58,5 @@ def effect_table(
         variance = effects.variance_of(matrix) + ((matrix @ effects.slope) ** 2).sum(axis=1)
         df = table.groupby("group")["level"].transform("nunique").to_numpy() - 1.0
         value = matrix @ effects.mode
-        half = t_quantile(np.inf if asymptotic else df, level) * np.sqrt(variance)
+        half = t_quantile(level, np.inf if asymptotic else df) * np.sqrt(variance)
     return table.assign(estimate=value, lower=value - half, upper=value + half)

@@ -19,15 +19,10 @@ from amrstats.models.uncertainty import Uncertainty, linear_predictor
 from amrstats.numerics.glm.basis import undetermined
 from amrstats.numerics.glm.links import LINKS
 from amrstats.numerics.glm.regression import Estimate, Problem, fit
-from amrstats.numerics.glm.smallsample import (
-    Components,
-    coefficient_errors,
-    profiles,
-    t_quantile,
-    two_sided,
-)
+from amrstats.numerics.glm.smallsample import Components, coefficient_errors, profiles, two_sided
 from amrstats.numerics.glm.smallsample.binomial import beta_binomial_twin
 from amrstats.numerics.glm.smallsample.outbreaks import hull
+from amrstats.numerics.shares.intervals import t_quantile
 from amrstats.parallel import one_thread
 from amrstats.storage import PathLike, Saved
 
@@ -175,7 +170,7 @@ class Regression(Parts, Fit):
         check_choice("method", method, ("auto", "wald", "profile"))
         if method == "profile" and self.spec.cluster is not None:
             raise InputError('A profile ignores clusters. Use method="wald".')
-        half = t_quantile(self._wald[3], level) * self._wald[1]
+        half = t_quantile(level, self._wald[3]) * self._wald[1]
         limits = self.estimate.coef[:, None] + np.outer(half, [-1, 1])
         if method == "auto" and self.outbreaks is not None:
             means = self.outbreaks.means & np.isfinite(half)
@@ -217,7 +212,7 @@ class Regression(Parts, Fit):
         else:
             names, (estimate, se) = self.spec.dispersion.names, self._dispersion_coefficients()
             df = np.inf if self.correction is None else self.correction.least_df
-            z, half = estimate / se, t_quantile(df, level) * se
+            z, half = estimate / se, t_quantile(level, df) * se
             p, lower, upper = two_sided(z, df), estimate - half, estimate + half
         columns = {"term": names, "estimate": estimate, "std_error": se, "statistic": z}
         return pd.DataFrame(columns | {"p_value": p, "lower": lower, "upper": upper})

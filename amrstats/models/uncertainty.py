@@ -21,12 +21,11 @@ from amrstats.numerics.glm.smallsample import (
     Correction,
     NewRows,
     allow_for_rho,
-    t_quantile,
     widen,
     with_scatter,
 )
 from amrstats.numerics.glm.smallsample.outbreaks import Outbreaks, hull
-from amrstats.numerics.shares.intervals import normal_quantile
+from amrstats.numerics.shares.intervals import normal_quantile, t_quantile
 
 
 def linear_predictor(estimate: Estimate, rows: Rows) -> np.ndarray:
@@ -105,7 +104,7 @@ class Uncertainty:
         centre, each = self.centre(rows), self.combination(rows)
         variance = np.add(*self.variances(rows, each))
         se, df = widen(self.correction, each, variance)
-        z, rho = t_quantile(df, level), None if scatter is None else scatter[0]
+        z, rho = t_quantile(level, df), None if scatter is None else scatter[0]
         if scatter is not None and isinstance(self.correction, Components):
             new = NewRows(centre, *scatter, trials, self.link)
             rho, z = allow_for_rho(self.correction, each, variance, new, level)
@@ -135,7 +134,7 @@ class Uncertainty:
         """Bound one isolate's log2 MIC, given sigma squared and its design."""
         centre, each = self.centre(rows), self.combination(rows)
         se, df = with_scatter(self.correction, each, np.add(*self.variances(rows, each)), scatter)
-        return self._opened(rows, centre, centre + np.outer([-1, 1], t_quantile(df, level) * se))
+        return self._opened(rows, centre, centre + np.outer([-1, 1], t_quantile(level, df) * se))
 
     def _opened(self, rows: Rows, centre: np.ndarray, limits: np.ndarray) -> np.ndarray:
         """Run a separated row's interval to the end of the scale."""
@@ -234,7 +233,7 @@ class Uncertainty:
         variance, unseen = self.variances(rows, of, means.by_theta)
         se, df = widen(self.correction, of, variance + unseen)
         z = normal_quantile(level)
-        factor = t_quantile(df, level) * se / (z * np.sqrt(variance + unseen + 1e-300))
+        factor = t_quantile(level, df) * se / (z * np.sqrt(variance + unseen + 1e-300))
         half = factor * np.hypot(z * np.sqrt(variance), means.reach.T)
         lower, upper = LINKS[self.link].inverse(means.middle + half * [[-1], [1]])
         estimate = means.estimate

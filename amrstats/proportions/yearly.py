@@ -16,8 +16,7 @@ from amrstats.checks import (
     listed,
 )
 from amrstats.errors import InputError
-from amrstats.numerics.shares.grouped import t_quantile
-from amrstats.numerics.shares.intervals import exact_interval, normal_quantile, share
+from amrstats.numerics.shares.intervals import exact_interval, normal_quantile, share, t_quantile
 from amrstats.numerics.shares.multiplicity import CORRECTIONS, adjust
 from amrstats.numerics.shares.series import constant_mix, fit_steps, shared_step
 from amrstats.numerics.shares.trend import Trends, fit_trends

@@ -15,8 +15,7 @@ from scipy import special
 from amrstats.checks import listed, suggestion
 from amrstats.errors import InputError
 from amrstats.evaluation.metrics import standard_error
-from amrstats.numerics.shares.grouped import t_quantile
-from amrstats.numerics.shares.intervals import share
+from amrstats.numerics.shares.intervals import share, t_quantile
 from amrstats.numerics.shares.multiplicity import adjust
 from amrstats.numerics.shares.resampling import Statistic, bootstrap
 from amrstats.parallel import parallel_map

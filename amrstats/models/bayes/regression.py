@@ -11,7 +11,7 @@ from amrstats.models.bayes.posterior import Draws, Settings, complaint, diagnose
 from amrstats.models.bayes.priors import Chosen, Priors, assign_priors, draw_priors, side_effects
 from amrstats.models.bayes.results import BayesianRegression
 from amrstats.models.fits import Totals
-from amrstats.models.notes import levels_within, warnings_about_rows
+from amrstats.models.notes import levels_within
 from amrstats.models.specification import Sample, Specification, specify
 from amrstats.parallel import one_thread
 
@@ -150,7 +150,7 @@ def _estimate(
         check_whole("n_jobs", n_jobs)
     with one_thread():
         priors, table = assign_priors(spec, problem, chosen, dispersion)
-    notes = warnings_about_rows(spec, sample) + side_effects(spec, priors)
+    notes = list(sample.notes) + side_effects(spec, priors)
     if settings.prior_only:
         count, rng = settings.chains * settings.draws, np.random.default_rng(settings.seed)
         samples: Iterable[Draws] = [draw_priors(priors, problem.random, count, rng)]

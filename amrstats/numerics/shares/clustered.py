@@ -4,8 +4,8 @@ import numpy as np
 from scipy import special
 
 from amrstats.numerics.shares.contingency import Outcome
-from amrstats.numerics.shares.grouped import Shares, pair_codes, satterthwaite_df, t_quantile
-from amrstats.numerics.shares.intervals import normal_quantile, share
+from amrstats.numerics.shares.grouped import Shares, pair_codes, satterthwaite_df
+from amrstats.numerics.shares.intervals import normal_quantile, share, t_quantile
 
 
 class ClusteredGroups:

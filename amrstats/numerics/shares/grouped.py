@@ -6,13 +6,13 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special
 
 from amrstats.numerics.shares.intervals import (
     Limits,
     exact_interval,
     normal_quantile,
     share,
+    t_quantile,
     wilson_interval,
 )
 from amrstats.numerics.shares.resampling import bca_interval, bootstrap, percentile_interval
@@ -27,11 +27,6 @@ _OUTBREAK = 2 / 3
 # Between these numbers of clusters the allowance for unseen outbreaks fades out. Any that 100
 # clusters can miss are too rare to move the mean by more than a point or two.
 _FADING = 50, 100
-
-
-def t_quantile(level: float, df: np.ndarray | float) -> np.ndarray:
-    """Return Student's two-sided quantile; it is infinite without degrees of freedom."""
-    return np.where(df > 0, special.stdtrit(df, (1 + level) / 2), np.inf)
 
 
 def satterthwaite_df(leverage: np.ndarray, total: Callable[[np.ndarray], Any]) -> np.ndarray:

@@ -21,6 +21,18 @@ def normal_quantile(level: float) -> float:
     return float(-special.ndtri((1 - level) / 2))
 
 
+def t_quantile(level: float, df: np.ndarray | float) -> np.ndarray:
+    """Return Student's two-sided quantile; it is infinite without degrees of freedom."""
+    # Many rows each have their own df, and the quantile is slow but smooth in 1 / df.
+    if np.size(df) > 2000 and 0.1 < np.min(df) < np.inf:
+        from scipy.interpolate import CubicSpline
+
+        grid = np.linspace(1e-300, 1 / np.min(df), 200)
+        return np.exp(CubicSpline(grid, np.log(t_quantile(level, 1 / grid)))(1 / df))
+    student = np.where(np.greater(df, 0), special.stdtrit(df, (1 + level) / 2), np.inf)
+    return np.where(np.isposinf(df), normal_quantile(level), student)
+
+
 def exact_interval(k: ArrayLike, n: ArrayLike, level: float = 0.95) -> Limits:
     """Return Clopper and Pearson's limits, which never cover less than `level`.
 

@@ -10,8 +10,7 @@ from scipy import special
 from amrstats.errors import DataWarning, InputError
 from amrstats.evaluation.auc import compare_auc
 from amrstats.evaluation.scores import evaluate
-from amrstats.numerics.shares.grouped import t_quantile
-from amrstats.numerics.shares.intervals import normal_quantile, share, wilson_interval
+from amrstats.numerics.shares.intervals import normal_quantile, share, t_quantile, wilson_interval
 from amrstats.risk.fit.training import areas
 
 _PAIRED = ["difference", "lower", "upper", "p_value"]

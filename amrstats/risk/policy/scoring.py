@@ -21,8 +21,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from amrstats.numerics.shares.grouped import t_quantile
-from amrstats.numerics.shares.intervals import normal_quantile, wilson_interval
+from amrstats.numerics.shares.intervals import normal_quantile, t_quantile, wilson_interval
 from amrstats.risk.data.results import Panel
 from amrstats.risk.policy.held_out import Fold
 from amrstats.risk.policy.rule import Options, least_gain

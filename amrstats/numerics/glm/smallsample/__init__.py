@@ -14,6 +14,7 @@ from amrstats.numerics.glm.smallsample.clusters import Clusters, adjust_clusters
 from amrstats.numerics.glm.smallsample.components import Components, adjust_components
 from amrstats.numerics.glm.smallsample.outbreaks import Outbreaks, unseen_outbreaks
 from amrstats.numerics.glm.smallsample.working import Combination, compact, linearise, scores
+from amrstats.numerics.shares.intervals import t_quantile
 
 Correction = Components | Clusters
 
@@ -97,20 +98,6 @@ def coefficient_errors(
     return se, np.where(estimate.separated, correction.least_df, df)
 
 
-def t_quantile(df: np.ndarray | float, level: float) -> np.ndarray:
-    """Return the multiple of a standard error that a two-sided interval reaches."""
-    # Many rows each have their own df, and the quantile is slow but smooth in 1 / df.
-    if np.size(df) > 2000 and np.isfinite(np.fmin.reduce(df)):
-        from scipy.interpolate import CubicSpline
-
-        grid = np.linspace(0, 1 / np.fmin.reduce(df), 200)
-        exact = special.stdtrit(1 / np.maximum(grid, 1e-300), (1 + level) / 2)
-        return np.exp(CubicSpline(grid, np.log(exact))(1 / df))
-    return np.where(
-        np.isinf(df), special.ndtri((1 + level) / 2), special.stdtrit(df, (1 + level) / 2)
-    )
-
-
 def two_sided(statistic: np.ndarray, df: np.ndarray | float) -> np.ndarray:
     return 2 * special.stdtr(df, -np.abs(statistic))
 
@@ -138,8 +125,8 @@ def allow_for_rho(
         of._replace(scatter=slopes * by_rho[:, None]),
         variance + sampling + by_rho * new.rho,
     )
-    z = t_quantile(whole_df, level) * whole / np.sqrt(se**2 + sampling + by_rho * rho + 1e-300)
-    return rho, np.maximum(z, t_quantile(df, level))  # a row is never known better than its mean
+    z = t_quantile(level, whole_df) * whole / np.sqrt(se**2 + sampling + by_rho * rho + 1e-300)
+    return rho, np.maximum(z, t_quantile(level, df))  # a row is never known better than its mean
 
 
 def with_scatter(
@@ -173,7 +160,7 @@ def profiles(
     df, asymptotic = np.minimum(df, 1e12), (estimate.coef_root**2).sum(axis=1)
     raised = np.maximum(se**2 / np.maximum(asymptotic, 1e-300), 1)
     rows = np.where(estimate.separated, df + 2, df * raised)
-    cutoff = rows * np.log1p(t_quantile(df, level) ** 2 / df)
+    cutoff = rows * np.log1p(t_quantile(level, df) ** 2 / df)
     table = profile_table(problem, estimate, chosen, cutoff)
     table[:, 2] = two_sided(np.sqrt(df * np.expm1(np.minimum(table[:, 2] / rows, 500))), df)
     return table
