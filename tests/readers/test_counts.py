@@ -326,6 +326,9 @@ def test_atlas_counts_give_its_published_percentages(shared):
     [
         ("pathogen", "E. coli", "Escherichia coli", True),
         ("pathogen", "Acinetobacter", "Acinetobacter spp.", True),
+        ("pathogen", "eco", "Escherichia coli", True),
+        ("pathogen", "efm", "E. faecium", True),
+        ("pathogen", "hib", "H. influenzae", False),
         ("pathogen", "E. coli O157", "Escherichia coli", False),
         ("pathogen", "MRSA", "S. aureus", False),
         ("pathogen", "Salmonella Typhi", "Salmonella", False),
@@ -346,7 +349,7 @@ def test_spellings_are_merged_across_files_but_strains_and_classes_are_not(
 
 
 def test_labels_of_one_species_that_stay_apart_are_noted_once():
-    counts = read(frame("pathogen tested resistant", ("eco", 9, 1), ("E. coli", 5, 1)))
+    counts = read(frame("pathogen tested resistant", ("E. coli O157", 9, 1), ("E. coli", 5, 1)))
     assert notes(read(counts, tidy_counts)).count("apart, though each is Escherichia coli") == 1
 
 
@@ -423,6 +426,31 @@ def test_a_percentage_that_contradicts_its_count_is_pointed_out():
         amr.read_counts(frame("tested resistant percent", (1000, 400, 4)))
 
 
+@pytest.mark.parametrize("percent", [20, "20%", "20,0"])
+def test_a_total_that_the_percentage_contradicts_is_no_denominator(percent):
+    table = frame("isolates examined resistant %R", (150, 100, 20, percent))
+    with pytest.raises(amr.InputError, match="'isolates' may count isolates that were not tested"):
+        read(table)
+    assert numbers(read(table, columns={"tested": "examined"})) == [[100, 20]]
+    assert numbers(read(table, columns={"tested": "isolates"})) == [[150, 20]]
+    assert numbers(read(frame("N R percent", (150, 30, 80)))) == [[150, 30]]
+
+
+@pytest.mark.parametrize(
+    ("names", "rows", "expected"),
+    [
+        ("S I R", [(8, 0, 2), (89, 1, None)], [100, 2]),
+        ("S R", [(8, 0), (90, None)], [8, 0]),
+        ("tested S R", [(10, 8, 2), (90, 90, None)], [100, 2]),
+        ("tested S R", [(10, 8, 2), (90, 87, None)], [10, 2]),
+        ("tested R %R", [(10, 2, 20), (90, None, 0)], [100, 2]),
+        ("tested R %R", [(10, 2, 20), (90, None, 10)], [100, 11]),
+    ],
+)
+def test_a_blank_count_is_worked_out_where_its_row_settles_it(names, rows, expected):
+    assert numbers(read(frame(names, *rows).assign(lab=["A", "B"]))) == [expected]
+
+
 def test_what_is_only_not_susceptible_is_said_to_be():
     with pytest.warns(amr.DataWarning, match="all that are not susceptible"):
         amr.read_counts(frame("indicator percent tested", ("Susceptible", 95, 1000)))
@@ -440,7 +468,7 @@ def test_laboratories_give_one_sum_however_they_are_spread_over_files(labs, file
     tables = [table.iloc[sorted(own)] for own in files]
     tables[0] = tables[0].rename(columns={"laboratory": "Lab name"})
     whole = table.iloc[sorted(set().union(*files))]
-    assert numbers(read(tables)) == numbers(read(whole))
+    assert numbers(read(tables)) == [whole[["tested", "resistant"]].sum().tolist()]
 
 
 def test_files_are_summed_when_each_holds_its_own_isolates():

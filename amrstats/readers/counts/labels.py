@@ -47,9 +47,21 @@ def meaning(label: str, part: str) -> str:
     # organism_name drops strains and phenotypes, and MRSA must not be pooled with S. aureus.
     elif part == "pathogen" and (name := organism_name(label)):
         given, full = _words(label), _words(name)
-        if given and given[1:] == full[1:] and full[0].startswith(given[0]):
+        shortened = given and given[1:] == full[1:] and full[0].startswith(given[0])
+        if shortened or _is_species_code(label, name):
             label = name
     return spelling(label).replace(" ", "")
+
+
+def _is_species_code(label: str, name: str) -> bool:
+    """Tell a code of the name's own letters, such as "efm" or "ESCCOL", from a phenotype's."""
+    genus, *species = _words(name)
+    if not (species and label.isalpha()):
+        return False
+    code = label.casefold()
+    # In capitals, three letters may be a phenotype: CPE is not C. perfringens.
+    short = len(code) == 3 and not label.isupper() and re.match(".*".join(code[1:]), species[0])
+    return code == genus[:3] + species[0][:3] or bool(short and code[0] == genus[0])
 
 
 def _words(organism: str) -> list[str]:

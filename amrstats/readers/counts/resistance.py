@@ -5,6 +5,7 @@ taken for it in silence.
 """
 
 import re
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -51,6 +52,8 @@ def tested_and_resistant(layout: CountsLayout) -> tuple[np.ndarray, np.ndarray]:
     if "intermediate" in counts:
         layout.remarks.append("Intermediate isolates count as tested, and not as resistant.")
 
+    if "resistant" in counts:
+        counts["resistant"] = _blanks_filled(layout, counts, tested)
     given, resistant = _resistant(layout, counts, share, tested)
     if (orphan := tested.isna() & (given > 0)).any():
         raise InputError(
@@ -93,7 +96,7 @@ def _with_results(
     called = sum(counts.values())
     if not (fewer := called < total).any():
         return total
-    stated = "tested" in layout.named or _TESTED.search(header_key(total.name))
+    stated = _is_stated(layout, total)
     layout.changes.append(
         f"{total.name!r} is more than S, I and R together in {first_rows(total[fewer])}. "
         + ("It was used." if stated else "Their sum was used as the number tested.")
@@ -148,7 +151,7 @@ def _resistant(
         given = counts.get("resistant", counts.get("nonsusceptible"))
         either = counts.get("nonsusceptible")
         if either is None or not (either > 0).any():
-            _compare_with_share(layout, given, tested)
+            _compare_with_share(layout, counts, given, tested)
             return given, given
         layout.changes.append(_NOT_SUSCEPTIBLE.format(either.name))
         return given, given if given is either else given + either.fillna(0)
@@ -183,17 +186,65 @@ def _resistant(
     return percent, tested - counted if share == "percent_susceptible" else counted
 
 
-def _compare_with_share(layout: CountsLayout, resistant: pd.Series, tested: pd.Series) -> None:
-    if "percent" not in layout.columns:
+def _compare_with_share(
+    layout: CountsLayout, counts: dict[str, pd.Series], resistant: pd.Series, tested: pd.Series
+) -> None:
+    """Hold the counts against a percentage beside them, which may show a wrong denominator."""
+    stated = _stated_share(layout)
+    share = 100 * resistant / tested
+    if not (off := abs(share - stated) > _ROUNDING).any():
         return
-    cells = layout.table[layout.columns["percent"]]
-    stated = pd.to_numeric(cells.astype(object), errors="coerce")
-    stated = stated if stated.max() > 1 else stated * np.nan  # these may be proportions
-    if (off := abs(100 * resistant / tested - stated) > _ROUNDING).any():
-        layout.changes.append(
-            f"{cells.name!r} disagrees with the counts, which were used, in "
-            f"{first_rows(stated[off.to_numpy()])}."
+    # Other outcomes vouch for the total, and a bare "percent" may be that of the susceptible.
+    unexplained = off & (abs(100 - share - stated) > _ROUNDING)
+    vouched = len(counts) > 1 or _is_stated(layout, tested)
+    if not vouched and 2 * unexplained.sum() > (stated > _ROUNDING).sum():
+        raise InputError(
+            f"Column {stated.name!r} is not the share of {resistant.name!r} in {tested.name!r}: "
+            f"{first_rows(stated[off.to_numpy()])}. So {tested.name!r} may count isolates that "
+            "were not tested.",
+            "Name the number tested with columns={'tested': ...}.",
+            code="column",
+            role="tested",
         )
+    layout.changes.append(
+        f"{stated.name!r} disagrees with the counts, which were used, in "
+        f"{first_rows(stated[off.to_numpy()])}."
+    )
+
+
+def _stated_share(layout: CountsLayout) -> pd.Series:
+    """Return the percentages resistant that stand beside counts; all NaN if none can be read."""
+    for part in filter(layout.columns.__contains__, ("percent", "proportion")):
+        with suppress(InputError):
+            return percentages(layout, part)
+    return pd.Series(np.nan, layout.table.index)
+
+
+def _is_stated(layout: CountsLayout, total: pd.Series) -> bool:
+    return "tested" in layout.named or bool(_TESTED.search(header_key(total.name)))
+
+
+def _blanks_filled(
+    layout: CountsLayout, counts: dict[str, pd.Series], tested: pd.Series
+) -> pd.Series:
+    """Work out a blank count of resistant isolates from the rest of its row.
+
+    A pivot table leaves its zeros blank, and to drop those rows would inflate resistance.
+    """
+    resistant = counts["resistant"]
+    if not (blank := resistant.isna() & (tested > 0)).any():
+        return resistant
+    known = (_stated_share(layout) * tested / 100).round()
+    # With no total of its own, a table that writes its zeros means a blank as unknown.
+    if "susceptible" in counts and ("tested" in layout.columns or not (resistant == 0).any()):
+        rest = tested - sum(own.fillna(0) for own in counts.values())
+        known = known.mask(rest == 0, 0)
+    if (filled := blank & known.notna()).any():
+        layout.changes.append(
+            f"{resistant.name!r} is blank, and was worked out from the rest of the row, in "
+            f"{first_rows(known[filled.to_numpy()].astype(int))}."
+        )
+    return resistant.mask(filled, known)
 
 
 def _checked_rest(rest: pd.Series, susceptible: pd.Series, tested: pd.Series) -> pd.Series:
