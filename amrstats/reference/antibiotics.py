@@ -39,6 +39,11 @@ _PLAIN_USE = re.compile(
     r"(?i)[ -]*(\((f|iv|i\.v\.|other|parenteral|systemic|non-? ?meningitis)\)"
     r"|(w/|\+|with) ?g6p|(?<=\w{6} )(iv|i\.v\.))$"
 )
+# A drug's call for one use, by limits of its own, and the site that those limits are for.
+_USES = {"urine": "uti", "urinary": "uti"} | {
+    site: site for site in ("meningitis", "endocarditis", "pneumonia", "uti", "oral")
+}
+_FOR_ONE_USE = re.compile(rf"(?i)(.+?)[ _(-]+(?:uncomplicated )?({'|'.join(_USES)})\)?")
 _WITH_CODE = (
     re.compile(r"(?P<name>[^()]+?) ?\((?P<code>[^()]+)\)"),
     re.compile(r"(?P<code>[^()]+?) ?\((?P<name>[^()]+)\)"),
@@ -105,6 +110,25 @@ def antibiotic_name(text: str) -> str | None:
         if name and (name == coded or local):
             return name
     return None
+
+
+def drug_and_use(text: str) -> tuple[str, str | None]:
+    """Part a label such as "CRO (meningitis)" into the drug and the site. Others stay whole."""
+    parts = _FOR_ONE_USE.fullmatch(text[:200].strip())
+    drug = antibiotic_name(parts[1]) if parts and not antibiotic_name(text) else None
+    return (drug, _USES[parts[2].lower()]) if parts and drug else (text, None)
+
+
+def antibiotic_label(text: str) -> str | None:
+    """Do as `antibiotic_name`, but also know a drug's result for one use, which stays apart.
+
+    Pooled with the drug's other results, a call for meningitis would pass for resistance.
+
+    >>> antibiotic_label("CRO - Meningitis"), antibiotic_label("CRO (non-meningitis)")
+    ('Ceftriaxone (meningitis)', 'Ceftriaxone')
+    """
+    drug, site = drug_and_use(text)
+    return f"{drug} ({site.replace('uti', 'UTI')})" if site else antibiotic_name(text)
 
 
 def antibiotic_class(name: str) -> str | None:

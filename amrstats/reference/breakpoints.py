@@ -14,6 +14,7 @@ import pandas as pd
 from amrstats.checks import check_columns
 from amrstats.errors import InputError
 from amrstats.reference import sites
+from amrstats.reference.antibiotics import drug_and_use
 from amrstats.reference.mic import HIGHEST_STEP, LOWEST_STEP, WIDEST_ZONE, exact_step
 from amrstats.reference.organisms import lineage
 from amrstats.reference.sir import CALLS
@@ -191,7 +192,9 @@ class Rulebook:
 
     def ruling(self, organism: str, drug: str, site: str | None, dose: float = math.nan) -> Ruling:
         """Take the narrowest organism's row that holds at the site, whatever the table's order."""
-        found = self._found(organism, drug)
+        if not (found := self._found(organism, drug)):
+            drug, use = drug_and_use(drug)
+            found, site = self._found(organism, drug), use or site
         clinical = [(depth, row) for depth, row in found if row.kind == "clinical"]
         if not clinical:
             return Ruling(None, reason="only an ECOFF exists" if found else "no breakpoint")

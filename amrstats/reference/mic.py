@@ -144,7 +144,8 @@ class Mics(pd.Categorical):
         return cls(texts.reorder_categories(sorted(texts.categories, key=_place), ordered=True))
 
     def _quantile(self, qs: np.ndarray, interpolation: str) -> pd.Categorical:
-        # pandas answers with a position among the categories, which would pass for an MIC.
+        # A plain ordered Categorical answers with a position among its categories, such as 3.6,
+        # which would pass for an MIC. pandas has no documented hook that mends this.
         given = self.codes[self.codes >= 0]
         found = np.quantile(given if len(given) else [-1], qs, method="inverted_cdf")
         return pd.Categorical.from_codes(found, dtype=self.dtype)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import pandas as pd
 
 from amrstats.errors import InputError, Message
-from amrstats.reference.antibiotics import antibiotic_name, similar_antibiotic
+from amrstats.reference.antibiotics import antibiotic_label, antibiotic_name, similar_antibiotic
 from amrstats.reference.organisms import is_listed, organism_name, similar_organism
 from amrstats.reference.sir import call_of
 from amrstats.reference.vocabulary import Codes, with_counts
@@ -66,8 +66,8 @@ def as_antibiotics(
     values: pd.Series, codes: Codes | None = None, usual: Match | None = None
 ) -> tuple[pd.Categorical, list[str]]:
     """Return a column of drugs in our names, and notes on those that are unknown."""
-    names = _named(values, matcher(antibiotic_name, codes, usual))
-    return names, _unknown("drugs", names, antibiotic_name, similar_antibiotic)
+    names = _named(values, matcher(antibiotic_label, codes, usual))
+    return names, _unknown("drugs", names, antibiotic_label, similar_antibiotic)
 
 
 def _named(values: pd.Series, match: Match) -> pd.Categorical:

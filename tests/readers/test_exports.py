@@ -380,6 +380,7 @@ def test_mics_are_in_order_of_concentration():
     mics = ["<=0.25", "4", "16", ">8", "128", "0.5", "32", "2", "1", "8", "64"]
     column = amr.read_isolates(pd.DataFrame({"organism": "eco", "CIP": mics}))["mic"]
     assert (column.min(), column.quantile(0.9), column.max()) == ("<=0.25", "64", "128")
+    assert column[:4].quantile(0.5) == "4"  # between two ranks, and after a filter
 
 
 def test_real_mics_and_untested_isolates(shared):
@@ -594,5 +595,32 @@ def test_a_french_export_with_routes(save):
 
 
 def test_an_unknown_drug_that_is_always_intermediate_is_not_lost_in_silence():
-    export = pd.DataFrame({"Organism": ["spn"] * 3, "PEN": "S", "Ceftriaxone (meningitis)": "I"})
-    noted(export, "look like results.*meningitis")
+    export = pd.DataFrame({"Organism": ["spn"] * 3, "PEN": "S", "Ceftriaxone (high dose)": "I"})
+    noted(export, "look like results.*high dose")
+
+
+@pytest.mark.parametrize("header", ["Ceftriaxone (meningitis)", "CRO - Meningitis"])
+@pytest.mark.parametrize("long", [False, True])
+def test_a_drugs_call_for_one_use_is_read_and_kept_apart(header, long):
+    calls = {"Ceftriaxone (non-meningitis)": list("SSSI"), header: list("SIIR")}
+    export = pd.DataFrame({"Isolate": list("abcd"), "Organism": "spn", **calls})
+    if long:
+        export = export.melt(["Isolate", "Organism"], var_name="Drug", value_name="SIR")
+    with warnings.catch_warnings(action="error", category=amr.DataWarning):
+        isolates = amr.read_isolates(export)
+    table = amr.antibiogram(isolates, rule=None).table
+    assert table[["antibiotic", "estimate"]].to_numpy().tolist() == [
+        ["Ceftriaxone", 0.75],
+        ["Ceftriaxone (meningitis)", 0.25],
+    ]
+    assert not amr.phenotypes(isolates)["third_generation"].any()
+
+
+def test_a_drug_for_one_use_has_that_uses_limits_and_the_drugs_rules():
+    mics = {"Ceftriaxone MIC": ["1"], "Ceftriaxone (meningitis) MIC": ["1"]}
+    isolates = amr.read_isolates(pd.DataFrame({"Organism": "spn", "Specimen": "Blood", **mics}))
+    assert amr.interpret_isolates(isolates)["sir"].tolist() == ["I", "R"]
+    calls = {"FOX": ["R", None], "Cefuroxime (oral)": "S"}
+    isolates = amr.read_isolates(pd.DataFrame({"Organism": ["sau", "pae"], **calls}))
+    with pytest.warns(amr.DataWarning, match="changed 2 calls"):
+        assert amr.apply_rules(isolates)["sir"].tolist()[:3] == ["R", "R", "R"]

@@ -28,7 +28,7 @@ from amrstats.lab.calls.results import (
 )
 from amrstats.lab.coded import Coded
 from amrstats.reference import breakpoints, sir
-from amrstats.reference.antibiotics import antibiotic_name
+from amrstats.reference.antibiotics import antibiotic_label, drug_and_use
 from amrstats.reference.rules import Condition, Rule, expert_rules
 from amrstats.tables.labels import relabelled
 from amrstats.tables.notes import inherit
@@ -133,7 +133,7 @@ def judged(
 def drug_names(drugs: Iterable[str] | str) -> tuple[str, ...]:
     """Return drugs in our names, and unknown ones as they are."""
     given = [drugs] if isinstance(drugs, str) else drugs
-    return tuple(antibiotic_name(str(drug)) or str(drug) for drug in given)
+    return tuple(antibiotic_label(str(drug)) or str(drug) for drug in given)
 
 
 def correct(results: Results, purpose: str) -> None:
@@ -143,9 +143,9 @@ def correct(results: Results, purpose: str) -> None:
     for drug, expected in zip(results.drugs, results.expected.T, strict=True):
         if expected.any():
             _replace(results, drug, np.flatnonzero(expected.take(species)), EXPECTED)
-    members_of = {}
+    members_of, general = {}, {drug: drug_and_use(drug)[0] for drug in results.drugs}
     for rule in expert_rules():
-        drugs = [drug for drug in results.drugs if drug in rule.antibiotics]
+        drugs = [drug for drug in results.drugs if general[drug] in rule.antibiotics]
         if rule.tested == "keep":
             drugs = [drug for drug in drugs if not results.of(drug).all()]
         # With nothing to tell whose results are whose, one drug says nothing of another.
@@ -163,7 +163,8 @@ def correct(results: Results, purpose: str) -> None:
         for drug in drugs:
             if rule.tested == "replace":
                 _replace(results, drug, chosen, rule.reason)
-            if rule.untested:
+            # What is inferred of a drug need not hold at the limits for one use.
+            if rule.untested and general[drug] == drug:
                 _add(results, rule, drug, chosen, others, purpose)
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 from amrstats.checks import listed, suggestion
 from amrstats.errors import InputError
 from amrstats.lab.coded import Coded
-from amrstats.reference.antibiotics import antibiotic_name, class_members
+from amrstats.reference.antibiotics import antibiotic_label, class_members
 from amrstats.reference.organisms import lineage, organism_name
 from amrstats.tables.labels import label_codes
 
@@ -124,10 +124,10 @@ def chosen_drugs(asked: Names) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """Return the drugs asked for by name, and those asked for by their class."""
     named, classed = [], []
     for text in _listed(asked, "drug"):
-        if members := not antibiotic_name(text) and class_members(text.strip().capitalize()):
+        if members := not antibiotic_label(text) and class_members(text.strip().capitalize()):
             classed += members
         else:
-            named.append(antibiotic_name(text) or text)
+            named.append(antibiotic_label(text) or text)
     return tuple(named), tuple(classed)
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from amrstats.checks import listed
 from amrstats.errors import Message
 from amrstats.readers.isolates.layouts import ExportLayout, layout_of
-from amrstats.reference.antibiotics import antibiotic_name
+from amrstats.reference.antibiotics import antibiotic_label
 from amrstats.reference.mic import MISSING
 from amrstats.reference.names import Match, call_meant, matcher
 from amrstats.reference.organisms import is_no_growth, organism_name
@@ -50,7 +50,7 @@ class Account:
         self.layout: ExportLayout = layout_of(self.table.columns)
         own = {str(word).lower(): call_meant(to) for word, to in (self.codes or {}).items()}
         self.calls = {**self.layout.calls, **{w: c for w, c in own.items() if c is not None}}
-        self.drug: Match = matcher(antibiotic_name, self.codes, self.layout.drugs)
+        self.drug: Match = matcher(antibiotic_label, self.codes, self.layout.drugs)
         self.organism: Match = matcher(organism_name, self.codes, self.layout.organisms)
 
     def read(self, column: str, meaning: str, *, missed: int = 0, spent: bool = False) -> None:

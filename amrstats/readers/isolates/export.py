@@ -35,7 +35,7 @@ from amrstats.readers.isolates.shapes import (
 from amrstats.readers.isolates.unread import warn_of_unread
 from amrstats.readers.isolates.wide import wide_results
 from amrstats.readers.table import header_key, read_cells
-from amrstats.reference.antibiotics import antibiotic_name
+from amrstats.reference.antibiotics import antibiotic_label
 from amrstats.reference.names import matcher
 from amrstats.reference.vocabulary import Codes
 from amrstats.storage import PathLike
@@ -71,7 +71,7 @@ def open_export(source: Source, options: ExportOptions) -> Account:
         # Its last cell may be half of one, as 1 is of 16.
         table = table[table.index != row]
         table.attrs["notes"].append(f"Left out row {row}: the file seems to be cut off in it.")
-    match = matcher(antibiotic_name, options.codes)
+    match = matcher(antibiotic_label, options.codes)
     # A header may have three rows: classes, drugs, and "MIC" and "SIR".
     for reshaped in (one_header, one_header, one_drug_a_row, one_call_a_column):
         table = reshaped(table, match)

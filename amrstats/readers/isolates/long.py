@@ -25,7 +25,7 @@ from amrstats.readers.isolates.results import (
     with_signs,
 )
 from amrstats.readers.table import header_key
-from amrstats.reference.antibiotics import antibiotic_name
+from amrstats.reference.antibiotics import antibiotic_label
 from amrstats.reference.mic import MISSING, SUMMED_DRUG
 from amrstats.reference.names import as_antibiotics
 from amrstats.tables.labels import by_label, combinations, distinct, recoded, tally
@@ -148,7 +148,7 @@ def _drugs(account: Account, rows: np.ndarray | None) -> pd.Categorical:
     drugs, notes = as_antibiotics(cells if rows is None else cells.where(rows), None, account.drug)
     account.notes += notes
     account.names |= {t: account.drug(t) for t in cells.cat.categories if not mechanism_named(t)}
-    missed = drugs.isin([name for name in drugs.categories if not antibiotic_name(name)]).sum()
+    missed = drugs.isin([name for name in drugs.categories if not antibiotic_label(name)]).sum()
     account.read(str(cells.name), "antibiotic", missed=missed, spent=True)
     return drugs
 

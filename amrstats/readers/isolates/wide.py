@@ -25,7 +25,7 @@ from amrstats.readers.isolates.results import (
     with_signs,
 )
 from amrstats.readers.table import header_key
-from amrstats.reference.antibiotics import antibiotic_name, similar_antibiotic
+from amrstats.reference.antibiotics import antibiotic_label, similar_antibiotic
 from amrstats.reference.names import as_antibiotics
 from amrstats.tables.labels import distinct, relabelled, tally
 
@@ -296,8 +296,8 @@ def _lines(account: Account, tests: list[_Test], results: ResultCells) -> list[_
             line.measurements.append(numbers)
     for line in lines:
         code = line.column.header[:3]
-        usual = antibiotic_name(code)
-        if line.column.known and usual and not antibiotic_name(line.column.drug):
+        usual = antibiotic_label(code)
+        if line.column.known and usual and not antibiotic_label(line.column.drug):
             account.notes.add(
                 f"In {account.layout.name}, {code} is {line.column.drug}, and was read so. Other "
                 f"systems use it for {usual}."
