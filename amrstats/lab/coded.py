@@ -78,7 +78,11 @@ class Coded:
 
     def stated(self, column: str) -> pd.Series:
         """Return a column as `each` does, or all blank if the table has none."""
-        return self.each(column) if column in self.table else pd.Series(constant(None, self.size))
+        return self.each(column) if column in self.table else self._blank
+
+    @cached_property
+    def _blank(self) -> pd.Series:
+        return pd.Series(constant(None, self.size))
 
     def labels(self, column: str) -> tuple[np.ndarray, list]:
         """Return each isolate's code and the values as written."""

@@ -261,7 +261,7 @@ def constant(label: object, size: int) -> pd.Categorical:
 
 def relabelled(codes: np.ndarray, labels: list) -> pd.Categorical:
     """Give each code its label. Labels may repeat, and None is missing."""
-    positions, names = pd.factorize(pd.Series(labels, dtype=object), sort=True)
+    positions, names = pd.factorize(np.fromiter(labels, object), sort=True)
     small = np.append(positions, -1).astype(np.min_scalar_type(-len(names) - 1))
     return pd.Categorical.from_codes(small[codes], pd.Index(names.tolist()), validate=False)
 

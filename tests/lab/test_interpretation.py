@@ -1,13 +1,13 @@
 import json
+from itertools import product
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import amrstats as amr
 from amrstats.lab.calls.interpretation import interpret_isolates, interpret_zone
+from amrstats.reference.antibiotics import antibiotic_order
 
 
 def limits(guideline, s, r, **more):
@@ -155,14 +155,18 @@ def test_each_year_has_its_own_limits():
         calls([1], "CLSI 2024")
 
 
-@given(
-    st.integers(-6, 6), st.integers(0, 3), st.integers(-8, 8), st.sampled_from(["<=", ">", ">="])
-)
-def test_a_censored_call_is_that_of_every_dilution_in_it(s, gap, step, sign):
-    table = limits("EUCAST", 2.0**s, 2.0 ** (s + gap))
-    steps = {"<=": range(-9, step + 1), ">": range(step + 1, 12), ">=": range(step, 12)}[sign]
-    each = {"S" if k <= s else "R" if k > s + gap else "I" for k in steps}
-    assert calls([f"{sign}{2.0**step}"], table) == [each.pop() if len(each) == 1 else "NI"]
+def test_a_censored_call_is_that_of_every_dilution_in_it():
+    drugs = dict(zip(antibiotic_order(), product(range(-6, 7), range(4)), strict=False))
+    rows = [("EUCAST", "E. coli", d, 2.0**s, 2.0 ** (s + gap)) for d, (s, gap) in drugs.items()]
+    columns = ["guideline", "organism", "antibiotic", "S", "R"]
+    table = amr.read_breakpoints(pd.DataFrame(rows, columns=columns))
+    cases = []
+    for (drug, (s, gap)), step, sign in product(drugs.items(), range(-8, 9), ["<=", ">", ">="]):
+        steps = {"<=": range(-9, step + 1), ">": range(step + 1, 12), ">=": range(step, 12)}[sign]
+        each = {"S" if k <= s else "R" if k > s + gap else "I" for k in steps}
+        cases.append((f"{sign}{2.0**step}", drug, each.pop() if len(each) == 1 else "NI"))
+    mics, names, expected = map(list, zip(*cases, strict=True))
+    assert calls(mics, table, drug=names) == expected
 
 
 def test_arguments():
@@ -275,16 +279,16 @@ def test_the_formats_of_amr_and_whonet_give_the_same_calls(shared):
     folder = shared / "data/isolates/breakpoints"
     cases = pd.read_csv(shared / "cases/mic_calls.csv")
     files = ["clinical_breakpoints.csv.gz", "whonet_breakpoints_2024.txt.gz"]
+    read = {}
     for name in ["CLSI 2024", "EUCAST 2024"]:
-        tables = [amr.read_breakpoints(folder / file, guideline=name) for file in files]
+        tables = read[name] = [amr.read_breakpoints(folder / f, guideline=name) for f in files]
         a, b = (
             np.array(calls(cases["mic"], t, cases["organism"], cases["antibiotic"])) for t in tables
         )
         both = (a != "-") & (b != "-")
         assert both.sum() > 1900
         assert (a == b)[both].mean() > 0.99
-    clsi = amr.read_breakpoints(folder / files[1], guideline="CLSI 2024")
-    assert calls([2, 4, 16], clsi) == ["S", "SDD", "R"]
+    assert calls([2, 4, 16], read["CLSI 2024"][1]) == ["S", "SDD", "R"]
     with pytest.raises(amr.InputError, match="several guidelines"):
         calls([1], amr.read_breakpoints(folder / files[0]))
 

@@ -4,6 +4,7 @@ import datetime
 import gzip
 import io
 import zipfile
+from string import ascii_lowercase
 
 import openpyxl
 import pandas as pd
@@ -266,13 +267,15 @@ def test_read_data_gives_types(save):
     pd.testing.assert_frame_equal(data, pd.DataFrame(expected, [2, 3]))
 
 
-@given(
-    st.lists(
-        st.lists(st.from_regex(r'[a-z][a-z,;|" ]{0,4}\d', fullmatch=True), min_size=3, max_size=3),
-        min_size=1,
-    ),
-    st.sampled_from(",;\t|"),
+WORDS = st.builds(
+    "{}{}{}".format,
+    st.sampled_from(ascii_lowercase),
+    st.text(ascii_lowercase + ',;|" ', max_size=4),
+    st.characters(categories=["Nd"]),
 )
+
+
+@given(st.lists(st.lists(WORDS, min_size=3, max_size=3), min_size=1), st.sampled_from(",;\t|"))
 def test_what_the_csv_module_writes_is_read_back(tmp_path_factory, rows, separator):
     path = tmp_path_factory.getbasetemp() / "written.csv"
     path.write_text(text([["x", "y", "z"], *rows], separator))

@@ -104,10 +104,9 @@ def test_real_downloads_agree_with_a_plain_reshape(shared, file, skipped):
     assert panel["iso3"].nunique() == 217
     raw = pd.read_csv(path, skiprows=skipped, na_values="..", dtype=str)
     raw = raw[raw["Country Code"].isin(panel["iso3"])].melt(list(raw.columns[:4])).dropna()
-    ours = panel.melt(["iso3", "year"]).dropna().itertuples(index=False)
-    assert set(ours) == {
-        (c, int(y[:4]), i, float(v)) for _, c, _, i, y, v in raw.itertuples(index=False)
-    }
+    ours = panel.melt(["iso3", "year"]).dropna().to_numpy().tolist()
+    theirs = {(c, int(y[:4]), i, float(v)) for _, c, _, i, y, v in raw.to_numpy().tolist()}
+    assert set(map(tuple, ours)) == theirs
 
 
 def test_a_real_wide_table_is_unchanged(shared):

@@ -10,7 +10,7 @@ import pandas as pd
 
 from amrstats.checks import check_choice, first_rows
 from amrstats.errors import InputError, Message
-from amrstats.reference.antibiotics import antibiotic_name
+from amrstats.reference.antibiotics import antibiotic_label
 from amrstats.reference.breakpoints import (
     CLSI_TABLES,
     OWN_TABLE,
@@ -54,9 +54,10 @@ class Cases:
         self.organisms, self.drugs = organisms[first], drugs[first]
         self.notes += drug_notes
 
-    def spread(self, values: pd.Categorical) -> pd.Categorical:
-        """Give each result its case's value."""
-        return values.take(self._case)
+    def spread(self, found: Columns) -> dict[str, Any]:
+        """Give each result its case's values."""
+        own = {k: np.asarray(v, bool) if k == "uncertain" else v for k, v in found.items()}
+        return {name: values.take(self._case) for name, values in own.items()}
 
     def expected(self) -> np.ndarray:
         """Mark the cases whose organism resists the drug by nature."""
@@ -137,9 +138,10 @@ class Cases:
 def uncalled(interpreted: pd.DataFrame, copies: np.ndarray | None = None) -> pd.DataFrame:
     """Count the measurements that no limit settled, by organism, drug, test and reason."""
     keys = ["organism", "antibiotic", "test", "reason"]
-    if "reason" not in interpreted:
+    reasons = interpreted.get("reason", pd.Series(dtype=object))
+    marked = by_label(reasons, lambda reason: _UNSETTLED.search(str(reason)))
+    if not marked.any():
         return pd.DataFrame(columns=[*keys, "results"])
-    marked = by_label(interpreted["reason"], lambda reason: _UNSETTLED.search(str(reason)))
     rows = interpreted[marked].reindex(columns=[*keys, "mic", "zone", "dose"])
     rows = rows.assign(results=1 if copies is None else copies[marked])
     rows["test"] = rows["zone"].notna() & rows["mic"].isna()
@@ -181,7 +183,7 @@ def _ruling(book: Rulebook, organism: Any, drug: Any, site: Any, dose: Any = Non
         return Ruling(None, reason=f"the table has no {book.method} breakpoints")
     if ruling.calls is None and not lineage(organism):
         return Ruling(None, reason="unknown organism")
-    if ruling.calls is None and not antibiotic_name(drug):
+    if ruling.calls is None and not antibiotic_label(drug):
         return Ruling(None, reason="unknown drug")
     return ruling
 

@@ -194,8 +194,7 @@ def interpreted(
     for key in ("between", "caveat"):
         if key not in rows and new[key].isna().all():
             del new[key]
-    result = isolates.assign(**{key: cases.spread(values) for key, values in new.items()})
-    result = result.astype({"uncertain": bool} if "uncertain" in new else {})
+    result = isolates.assign(**cases.spread(new))
     result.attrs = isolates.attrs | {"guideline": name, "unsettled": unsettled}
     return inherit(result, isolates, notes=notes)
 
@@ -343,8 +342,7 @@ def _reported(
     found = {"organism": cases.organisms, "antibiotic": cases.drugs} | found
     cases.notes += _caveat_notes(found, cases) + _disk_notes(found, cases, table)
     warn(*cases.notes)
-    shown = {name: cases.spread(found[name]) for name in (found if details else ["sir"])}
+    shown = cases.spread(found if details else {"sir": found["sir"]})
     result = pd.DataFrame(shown, given.index, copy=False)
-    result = result.astype({"uncertain": bool} if details else {})
     result.attrs["notes"] = cases.notes + cases.unsettled(found, table["guideline"].iloc[0])
     return result if details else result["sir"]

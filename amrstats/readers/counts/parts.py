@@ -17,7 +17,7 @@ from amrstats.readers.counts.strata import is_derived, repeats, strata_of
 from amrstats.readers.counts.years import check_years
 from amrstats.readers.keys import parse_countries, parse_years
 from amrstats.readers.table import find_column
-from amrstats.tables.labels import constant, distinct, relabelled
+from amrstats.tables.labels import constant, distinct, equal_rows, relabelled
 
 LABELS = ["specimen", "pathogen", "antibiotic"]
 _SOURCES = ("source", "data source", "network", "programme", "program", "study", "database")
@@ -38,7 +38,7 @@ class Part:
     def summary(self) -> str:
         counts, layout = self.counts, self.layout
         first, last = counts["year"].min(), counts["year"].max()
-        pairs = counts.groupby(["pathogen", "antibiotic"], observed=True).ngroups
+        pairs = len(equal_rows([counts["pathogen"], counts["antibiotic"]])[1])
         places = counts["iso3"].nunique()
         denominator = layout.columns.get("tested", "tested")
         taken = [] if denominator.endswith("tested") else [f"The number tested is {denominator!r}."]

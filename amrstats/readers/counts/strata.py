@@ -14,6 +14,7 @@ import pandas as pd
 
 from amrstats.checks import listed
 from amrstats.errors import InputError
+from amrstats.readers.io.cells import used
 from amrstats.readers.table import header_key
 from amrstats.reference.countries import match_countries
 from amrstats.tables.labels import combinations, distinct, equal_rows, relabelled, spelling
@@ -101,7 +102,7 @@ def strata_of(further: pd.DataFrame, iso3: pd.Series, named: Collection[str]) ->
             own = match_countries(names).astype(object).fillna("").to_numpy()
             if own.any():
                 codes = np.where(own[codes] == np.asarray(iso3), len(labels), codes)
-        strata[name] = relabelled(codes, [*labels, TOTAL]).remove_unused_categories()
+        strata[name] = used(relabelled(codes, [*labels, TOTAL]))
     return pd.DataFrame(strata, further.index)
 
 
@@ -175,13 +176,13 @@ def summed(
             f"used the total rows, and left out {(~kept).sum():,} row(s) that are parts of them "
             f"(split by {split_by})."
         )
-    used = split.rows[kept]
+    rows = split.rows[kept]
     group, first = combinations([split.key[kept]], sort=False)
     parts = np.bincount(group)
     if len(several := parts[parts > 1]):
         notes.append(f"summed {several.sum():,} rows, split by {split_by}, into {len(several):,}.")
-    sums = {c: np.bincount(group, used[c]).astype("int64") for c in ("tested", "resistant")}
-    return pd.concat([counts[~shared], used.iloc[first].assign(**sums)]), notes
+    sums = {c: np.bincount(group, rows[c]).astype("int64") for c in ("tested", "resistant")}
+    return pd.concat([counts[~shared], rows.iloc[first].assign(**sums)]), notes
 
 
 def _varies(labels: pd.Series, first: np.ndarray) -> bool:
@@ -214,10 +215,10 @@ class _Split:
         rest = np.array([np.bincount(cell, x * parts)[cell] - x for x in numbers])
 
         def always(holds: np.ndarray, among: np.ndarray) -> np.ndarray:
-            def total(x: np.ndarray) -> np.ndarray:
-                return np.bincount(labels.codes, x * among)[labels.codes]
-
-            return (total(~holds) == 0) & (total(self.tested) >= _TOO_MANY_FOR_CHANCE)
+            codes, size = labels.codes[among], len(labels.categories)
+            failures = np.bincount(codes, ~holds[among], size)
+            isolates = np.bincount(codes, self.tested[among], size)
+            return ((failures == 0) & (isolates >= _TOO_MANY_FOR_CHANCE))[labels.codes]
 
         equal = always((rest == numbers).all(axis=0), parts & (size > 2))
         blank = np.asarray(labels == "") & (size > 1)
@@ -236,6 +237,8 @@ class _Split:
         """
         names = np.array(self.strata.columns, object)
         totals = np.column_stack([self.totals(name) for name in names])
+        if not totals.any():
+            return np.ones(len(totals), bool)
         # The row of the laboratory "National" has no region to give.
         totals |= totals.any(axis=1, keepdims=True) & (self.strata == "").to_numpy()
         which, first = combinations(list(totals.T.astype(np.int8)))

@@ -7,6 +7,8 @@ import pandas as pd
 
 from amrstats.checks import first_rows, listed
 from amrstats.errors import InputError
+from amrstats.readers.keys import YEARS
+from amrstats.tables.labels import equal_rows
 
 _LONGEST_GAP = 30  # years between a stray row and all the others, as from 1919 for 2019
 _UNLIKE_ROWS = 3  # different denominators that must all recur before chance is ruled out
@@ -34,11 +36,11 @@ def without_copied_years(counts: pd.DataFrame, keys: list[str]) -> tuple[pd.Data
     Within a country's series, two equal years are more often one figure for both, and neither is
     the original. They are kept and noted.
     """
-    series = [key for key in keys if key != "year"]
-    order = counts.reset_index(drop=True).sort_values("year", kind="stable")
-    numbers = ["year", "tested", "resistant"]
-    step = order.groupby(series, observed=True, sort=False)[numbers].diff().sort_index()
-    same = (step.to_numpy() == [1, 0, 0]).all(axis=1)
+    series = equal_rows(counts[key] for key in keys if key != "year")[0]
+    moment = series * YEARS.stop + counts["year"].to_numpy()
+    before = pd.Index(moment).get_indexer(moment - 1)
+    tested, resistant = counts["tested"].to_numpy(), counts["resistant"].to_numpy()
+    same = (before >= 0) & (tested == tested[before]) & (resistant == resistant[before])
     if same.sum() < _UNLIKE_ROWS:
         return counts, []
 
