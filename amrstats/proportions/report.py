@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from matplotlib.figure import Figure
 
 from amrstats.checks import check_choice
 from amrstats.plots.forest import MOST_LINES, forest_plot
@@ -20,7 +19,6 @@ from amrstats.tables.notes import Notes, is_simulated
 
 MOST_PANELS = 20
 MOST_COMPARED = 60  # groups; beyond this the pairs run to thousands
-P_FORMATS = {"p_value": ".2g", "p_adjusted": ".2g", "statistic": ".2f", "df": ".3g", "df2": ",.0f"}
 _LIMITS = ("estimate", "lower", "upper", "crude")
 _COMPARISONS = {
     "overall": "Do the groups differ?",
@@ -78,7 +76,6 @@ def write_prevalence(
 ) -> None:
     """Write `prevalence.csv` and `report.html`, with figures and comparisons in `prevalence/`."""
     details = folder / "prevalence"
-    details.mkdir()
     write_csv(table, folder / "prevalence.csv")
     report = Report("Prevalence of resistance", subtitle, simulated=is_simulated(table))
     section = report.section("Prevalence")
@@ -98,19 +95,10 @@ def write_prevalence(
             write_csv(found, details / f"{name}.csv")
             effect = name.removesuffix("s"), "lower", "upper"
             percent = effect if name == "risk_differences" else ()
-            formats = P_FORMATS | {column: ".2f" for column in effect if not percent}
+            formats = {column: ".2f" for column in effect if not percent}
             shown = found.dropna(axis=1, how="all")
             section.table(shown, _COMPARISONS[name], percent=percent, formats=formats)
-    if notes:
-        report.section("Notes").bullets(notes)
-    report.write(folder / "report.html")
-
-
-def add_figure(section: Section, figure: Figure, path: Path, caption: str) -> None:
-    """Save a figure, and show it in the page with the layout that it then has."""
-    figure.savefig(path)
-    figure.set_layout_engine("none")
-    section.figure(figure, caption)
+    report.notes(notes).write(folder / "report.html")
 
 
 def _add_figures(section: Section, table: pd.DataFrame, folder: Path) -> None:
@@ -125,8 +113,8 @@ def _add_figures(section: Section, table: pd.DataFrame, folder: Path) -> None:
         drawn = rows.nlargest(MOST_LINES, "tested").sort_index()
         cut = f" The {len(drawn)} largest groups are drawn." if len(drawn) < len(rows) else ""
         caption = f"{title}: the share resistant, with its interval.{cut}"
-        add_figure(
-            section, forest_plot(drawn, title=title), folder / f"forest-{stems[code]}.png", caption
+        section.figure(
+            forest_plot(drawn, title=title), caption, folder / f"forest-{stems[code]}.png"
         )
         if by and (mapped := _countries(rows, by[-1])) is not None:
             from amrstats.plots.maps import choropleth
@@ -142,7 +130,7 @@ def _add_figures(section: Section, table: pd.DataFrame, folder: Path) -> None:
                 simulated=is_simulated(table),
             )
             caption = f"{title}: the share resistant, by country."
-            add_figure(section, world, folder / f"map-{stems[code]}.png", caption)
+            section.figure(world, caption, folder / f"map-{stems[code]}.png")
             if len(mapped) < len(rows):
                 left = rows[by[-1]].drop(mapped.index).astype(str)
                 section.paragraph(f"Not mapped, as unknown or repeated: {', '.join(left)}.")

@@ -9,7 +9,6 @@ import pandas as pd
 
 from amrstats.checks import check_columns
 from amrstats.errors import DataWarning
-from amrstats.proportions.report import add_figure
 from amrstats.proportions.yearly import YearlyTrends
 from amrstats.readers.counts.layouts import SPELLINGS, is_header, recognise
 from amrstats.readers.counts.read import read_counts
@@ -24,7 +23,7 @@ _LABELS = ("country", "iso3", "specimen", "pathogen", "antibiotic")
 _ANYWHERE = "NRU"
 _PANELS, _MOST_FIGURES = 24, 5
 _RATIOS = ("odds_ratio", "lower", "upper", "odds_ratio_without_step")
-_FORMATS = dict.fromkeys(_RATIOS, ".3f") | dict.fromkeys(("p_value", "p_adjusted"), ".2g")
+_FORMATS = dict.fromkeys(_RATIOS, ".3f")
 _FORMATS |= dict.fromkeys(("year", "first_year", "last_year", "step_year"), ".0f")
 
 
@@ -86,7 +85,6 @@ def _read_apart(
 def write_trends(folder: Path, found: YearlyTrends, subtitle: str) -> None:
     """Write `trends.csv` and `report.html`, with the yearly shares and figures in `trends/`."""
     table, details = found.table, folder / "trends"
-    details.mkdir()
     write_csv(table, folder / "trends.csv")
     write_csv(found.yearly, details / "yearly.csv")
     report = Report("Trends in resistance", subtitle, simulated=is_simulated(table))
@@ -115,7 +113,5 @@ def write_trends(folder: Path, found: YearlyTrends, subtitle: str) -> None:
     for page, start in enumerate(range(0, len(drawn), _PANELS), 1):
         figure = replace(found, table=table.loc[drawn[start : start + _PANELS]]).plot(_PANELS)
         caption = "The share resistant in each year, with its interval, and the fitted trend."
-        add_figure(section, figure, details / f"series-{page}.png", caption)
-    if notes := notes_of(table):
-        report.section("Notes").bullets(notes)
-    report.write(folder / "report.html")
+        section.figure(figure, caption, details / f"series-{page}.png")
+    report.notes(notes_of(table)).write(folder / "report.html")
