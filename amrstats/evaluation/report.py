@@ -6,7 +6,6 @@ from amrstats.checks import listed
 from amrstats.evaluation.fairness import FairnessAudit
 from amrstats.evaluation.remedy import GroupThresholds
 from amrstats.evaluation.scores import Evaluation
-from amrstats.proportions.report import P_FORMATS, add_figure
 from amrstats.reports.csv import write_csv
 from amrstats.reports.page import Report, Section
 
@@ -14,7 +13,7 @@ _SHARES = (
     *("sensitivity", "lower", "upper", "specificity", "specificity_lower", "specificity_upper"),
     *("ppv", "gap", "prevalence", "share_of_data", "share_of_burden"),
 )
-_FORMATS = P_FORMATS | {"threshold": "g", "mean_score": ".3g"}
+_FORMATS = {"threshold": "g", "mean_score": ".3g"}
 _OF_GAPS = ["gap", "lower", "upper", "p_value", "verdict", "best", "worst", "worst_positives"]
 _OF_GROUPS = ["group", "positives", "missed", "sensitivity", "lower", "upper", "specificity"]
 
@@ -80,7 +79,7 @@ def _add_fairness(
     if len(underserved := audit.gaps["underserved"].dropna().unique()):
         section.paragraph(f"The evidence of missed cases is clearest for {listed(underserved)}.")
     caption = "The share of resistant isolates that the model finds, by group."
-    add_figure(section, audit.plot(), folder / "fairness.png", caption)
+    section.figure(audit.plot(), caption, save_as=folder / "fairness.png")
     gaps = audit.gaps[["threshold", "sensitivity", *_OF_GAPS]]
     section.table(gaps, "The largest gap", percent=_SHARES, formats=_FORMATS)
     groups = audit.by_group[["threshold", *_OF_GROUPS, "negatives", "ppv"]]
@@ -106,4 +105,4 @@ def _add_performance(section: Section, evaluation: Evaluation, folder: Path) -> 
     metrics = evaluation.metrics.dropna(how="all")
     section.table(metrics, formats=dict.fromkeys(metrics, ".3f"))
     caption = "Performance over all groups."
-    add_figure(section, evaluation.plot(), folder / "performance.png", caption)
+    section.figure(evaluation.plot(), caption, save_as=folder / "performance.png")
