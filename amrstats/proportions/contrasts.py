@@ -94,7 +94,7 @@ class Contrasts:
         halves = [np.c_[c[:, late].sum(1), c[:, ~late].sum(1)] for c in (k, n)]
         count = settings.n_resamples if self._wants_exact(*halves) else None
         found = contingency.trend(k, n, x, count, settings.seed)
-        scatter = settings.scatter
+        scatter = settings.scatter and len(groups) > 2  # a line passes through any two
         if self.clustered:
             clusters = self._by_cluster(outcome, groups)
             found = _weaker(clusters.contrast(x, settings.level)[0], found)

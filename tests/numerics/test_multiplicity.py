@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -15,4 +17,6 @@ from amrstats.numerics.shares.multiplicity import adjust
 def test_matches_statsmodels_and_nan_never_spreads(ours, theirs, p):
     adjusted = adjust(np.array([np.nan, *p]), ours)
     assert np.isnan(adjusted[0])
-    np.testing.assert_allclose(adjusted[1:], multipletests(p, method=theirs)[1], atol=1e-15)
+    with mock.patch("gc.collect"):  # statsmodels calls it, which takes a second here
+        expected = multipletests(p, method=theirs)[1]
+    np.testing.assert_allclose(adjusted[1:], expected, atol=1e-15)

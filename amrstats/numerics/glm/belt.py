@@ -1,12 +1,11 @@
 """The GiViTI calibration belt and its test, for overdispersed and clustered counts."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 from scipy import special
 
-from amrstats.numerics.glm.calibration import recalibrate
 from amrstats.numerics.glm.regression import Estimate, Problem, fit
 
 _GAIN_FOR_A_DEGREE = 3.841
@@ -19,9 +18,21 @@ _POINTS = 40
 class Belt:
     degree: int
     p_value: float
-    columns: dict[str, np.ndarray]
-    """`estimate`, and at each the limits of the true mean: `lower`, `upper` (95%), and the
-    narrower `lower80`, `upper80`."""
+    grid: np.ndarray  # of the predictions' logits
+    curve: "_Curve | None" = None
+
+    @cached_property
+    def columns(self) -> dict[str, np.ndarray]:
+        """`estimate`, and the true mean's `lower`, `upper` (95%), `lower80` and `upper80`."""
+        columns = {"estimate": special.expit(self.grid)}
+        at = np.vander(self.grid, self.degree + 1, increasing=True)
+        for suffix, level in ("", 0.95), ("80", 0.8):
+            for name, sign in ("lower", -1), ("upper", 1):
+                reach = np.full(_POINTS, np.nan)
+                if self.curve is not None:
+                    reach = self.curve.furthest(sign * at, critical_value(self.degree, level))
+                columns[name + suffix] = special.expit(sign * reach)
+        return columns
 
 
 @cache
@@ -48,8 +59,11 @@ def calibration_belt(
     """Test held-out predictions against counts, and bound the true mean at each prediction."""
     logit = special.logit(np.clip(predicted, 1e-6, 1 - 1e-6))
     grid = np.linspace(logit.min(), logit.max(), _POINTS)
+    line = Problem.of(
+        np.vander(logit, 2, increasing=True), events, trials, overdispersed=trials.max() > 1
+    )
     # The test takes isolates as independent, so each row is scaled to what it is worth.
-    weights = 1 / (1 + (trials - 1) * np.nan_to_num(recalibrate(predicted, events, trials).rho))
+    weights = 1 / (1 + (trials - 1) * np.nan_to_num(fit(line).rho))
 
     def problem(degree: int) -> Problem:
         design = np.vander(logit, degree + 1, increasing=True)
@@ -59,10 +73,8 @@ def calibration_belt(
         return estimate.converged and not (estimate.aliased.any() or estimate.separated.any())
 
     degree, best = 1, fit(problem(1))
-    columns = {"estimate": special.expit(grid)}
     if not usable(best):
-        limits = dict.fromkeys(["lower", "upper", "lower80", "upper80"], np.full(_POINTS, np.nan))
-        return Belt(1, np.nan, columns | limits)
+        return Belt(1, np.nan, grid)
     if cluster is not None and len(np.unique(cluster)) > 2:
         # A country's rows err together: Rao and Scott's mean design effect allows for it.
         robust = fit(problem(1), cluster=cluster).covariance
@@ -75,13 +87,8 @@ def calibration_belt(
         degree, best = degree + 1, larger
 
     curve = _Curve(problem(degree).design, weights * events, weights * trials, best.coef)
-    at = np.vander(grid, degree + 1, increasing=True)
-    for suffix, level in ("", 0.95), ("80", 0.8):
-        for name, sign in ("lower", -1), ("upper", 1):
-            reach = curve.furthest(sign * at, critical_value(degree, level))
-            columns[name + suffix] = special.expit(sign * reach)
     statistic = curve.deviance(logit[None])[0]
-    return Belt(degree, float(np.interp(statistic, *_null_survival(degree))), columns)
+    return Belt(degree, float(np.interp(statistic, *_null_survival(degree))), grid, curve)
 
 
 @dataclass(frozen=True)

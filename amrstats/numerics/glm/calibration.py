@@ -27,7 +27,6 @@ class Calibration(NamedTuple):
     intercept: Coefficient
     slope: Coefficient
     bias: Coefficient  # the intercept when the slope is fixed at 1
-    rho: float
 
 
 def recalibrate(
@@ -68,4 +67,4 @@ def recalibrate_offset(problem: Problem, cluster: np.ndarray | None) -> Calibrat
         se = np.nan if lone else float(np.linalg.norm(estimate.root[j]))
         return Coefficient(float(estimate.coef[j]), se)
 
-    return Calibration(coefficient(line, 0), coefficient(line, 1), coefficient(level, 0), line.rho)
+    return Calibration(coefficient(line, 0), coefficient(line, 1), coefficient(level, 0))

@@ -69,26 +69,31 @@ def count_interval(
         (~narrow & ((ratio < 6) | (terms < 100)), (grid, np.exp(-(grid**2) / 2))),
     )
     for chosen, (nodes, weights) in rules:
-        for rows, last in _batches(terms, chosen & (terms <= _MOST_TERMS) & (z < grid[-1])):
-            n, flip, mass = trials[rows], mirrored[rows], 0.0
-            for node, weight in zip(nodes, weights / weights.sum(), strict=True):
-                p = LINKS[link].inverse(eta[rows] + node * se[rows])
-                mass += weight * _masses(last, n, np.where(flip, 1 - p, p), rho[rows])
-            below = np.cumsum(mass, axis=1)
+        summed = chosen & (terms <= _MOST_TERMS) & (z < grid[-1])
+        for rows, last in _batches(terms, summed, len(nodes)):
+            n, flip = trials[rows], mirrored[rows]
+            p = LINKS[link].inverse(eta[rows] + np.outer(nodes, se[rows]))
+            each = np.broadcast_arrays(n, np.where(flip, 1 - p, p), rho[rows])
+            mass = _masses(last, *map(np.ravel, each)).reshape(*p.shape, -1)
+            below = np.cumsum(np.tensordot(weights / weights.sum(), mass, 1), axis=1)
             near, far = ((below < special.ndtr(s * z[rows, None])).sum(axis=1) for s in (-1, 1))
             far = np.minimum(far, n)
             lower[rows], upper[rows] = np.where(flip, n - far, near), np.where(flip, n - near, far)
     return lower / trials, upper / trials
 
 
-def _batches(terms: np.ndarray, chosen: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
+def _batches(
+    terms: np.ndarray, chosen: np.ndarray, nodes: int = 1
+) -> Iterator[tuple[np.ndarray, int]]:
     """Yield rows that need about as many terms as each other, and the most that they need."""
     rows = np.flatnonzero(chosen)
     size = np.ceil(2 * np.log2(terms[rows] + 1))
     for band in np.unique(size):
         alike = rows[size == band]
         last = int(terms[alike].max())
-        for batch in np.array_split(alike, 1 + len(alike) * last // 30_000):
+        for batch in np.array_split(
+            alike, min(1 + len(alike) * nodes * last // 30_000, len(alike))
+        ):
             yield batch, last
 
 
