@@ -25,9 +25,8 @@ from amrstats.tables.notes import Notes, is_simulated
 class _Unspoken(Notes):
     """Notes for the fit to warn of, once it is made."""
 
-    def add(self, note: str) -> None:
-        if note not in self:
-            self.append(note)
+    def add(self, *notes: str) -> None:
+        self.extend(note for note in notes if note not in self)
 
 
 class Sample(NamedTuple):
