@@ -169,7 +169,7 @@ class Saved:
                 # A bare ZipInfo has a fixed date, so equal results give equal files.
                 archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
 
-            add(_MANIFEST, json.dumps(manifest, indent=1))
+            add(_MANIFEST, json.dumps(manifest, indent=1, default=_plain))
             for name, array in self.arrays.items():
                 buffer = io.BytesIO()
                 np.save(buffer, array, allow_pickle=False)
@@ -228,6 +228,12 @@ class Saved:
                     count(more)
                 saved.tables[name] = pd.read_parquet(content)
         return saved
+
+
+def _plain(value: Any) -> Any:
+    if not isinstance(value, np.generic | np.ndarray):
+        raise InputError(f"{value!r} cannot be saved. Use text or numbers for names and settings.")
+    return value.tolist()
 
 
 def _parquet_sizes(content: io.BytesIO) -> Iterator[int]:

@@ -16,6 +16,8 @@ from amrstats.numerics.shares.roc import Ranking
 from amrstats.reference.sir import as_resistant
 from amrstats.tables.notes import Notes
 
+_NO_ERROR = 1e-12
+
 
 def compare_auc(
     truth: Values,
@@ -86,27 +88,32 @@ def compare_auc(
 
     # DeLong's own test is normal, as in pROC; clusters and resamples take Student's t.
     df = np.inf if method == "delong" and cluster is None else sample.df
-    error = errors[2]
-    if error < 1e-14 and difference != 0:
+    found = paired_test(difference, errors[2], df, level)
+    if difference and errors[2] < _NO_ERROR:
         notes.add("The scores separate the outcomes fully or not at all, so the test has no error.")
-        error = np.nan
-    statistic = difference / error if difference else 0.0
-    half = float(t_quantile(level, df)) * error
     test = {"delong": "DeLong", "bootstrap": "paired bootstrap"}[method]
     row = {
         "auc_a": auc_a,
         "auc_b": auc_b,
         "difference": difference,
-        "lower": np.maximum(difference - half, -1),
-        "upper": np.minimum(difference + half, 1),
+        "lower": np.maximum(found["lower"], -1),
+        "upper": np.minimum(found["upper"], 1),
         **dict(zip(("se_a", "se_b", "se"), errors, strict=True)),
-        "statistic": statistic,
-        "p_value": 2 * special.stdtr(df, -abs(statistic)),
+        "statistic": found["statistic"],
+        "p_value": found["p_value"],
         "test": test if cluster is None else f"{test}, by cluster",
     }
     table = pd.DataFrame([row])
     table.attrs = {"level": level, "intermediate": intermediate, "notes": list(notes)}
     return table
+
+
+def paired_test(gap: float, error: float, df: float, level: float = 0.95) -> dict[str, float]:
+    """Return Student's limits and test of a difference. One that has no error has neither."""
+    error = np.nan if gap and error < _NO_ERROR else error
+    t, half = gap / error if gap else 0.0, float(t_quantile(level, df)) * error
+    limits = {"difference": gap, "lower": gap - half, "upper": gap + half}
+    return limits | {"statistic": t, "p_value": 2 * special.stdtr(df, -abs(t))}
 
 
 def _aucs(rankings: list[Ranking], weights: np.ndarray) -> np.ndarray:

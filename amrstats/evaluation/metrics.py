@@ -10,7 +10,7 @@ from amrstats.evaluation.inputs import Sample
 from amrstats.numerics.glm.calibration import recalibrate
 from amrstats.numerics.shares.grouped import FEW
 from amrstats.numerics.shares.intervals import exact_interval, share, t_quantile
-from amrstats.numerics.shares.resampling import Statistic, bootstrap
+from amrstats.numerics.shares.resampling import Statistic, bootstrap, mean_of, stacked
 from amrstats.numerics.shares.roc import Ranking
 
 Measure = tuple[float, float, float]  # estimate, lower, upper
@@ -61,17 +61,18 @@ class Scorecard:
         self.add_share("major_error", call == last, truth == 0)
         if n_classes == 3:
             self.add_share("minor_error", np.abs(call - truth) == 1)
-        cell = truth * n_classes + call
-        cells = self._by_unit(*(cell == c for c in range(n_classes**2)))
-        names, counts = ["balanced_accuracy", "mcc"], cells.sum(0)
-        self._resample(names, partial(_agreement, cells, n_classes))
+        tables = confusion_of(truth, call, n_classes, self.sample.unit)
+        counts = tables(np.ones((1, self.sample.n_units)))[0]
+        names, present = ["balanced_accuracy", "mcc"], counts.any(axis=1)
+        self._resample(names, lambda weights: _agreement(tables(weights), present))
         if n_classes == 3:
-            self._resample([f"{name}_weighted" for name in OF_CLASSES], partial(_weighted, cells))
+            weighted = [f"{name}_weighted" for name in OF_CLASSES]
+            self._resample(weighted, lambda weights: class_scores(tables(weights))[:, -1])
         if counts.min() < FEW:
             # An empty cell is empty in every resample. Jeffreys' posterior lets it fill.
-            shapes = counts + np.repeat(np.bincount(truth, minlength=n_classes) > 0, n_classes) / 2
-            tables = np.random.default_rng(self.seed).dirichlet(shapes, self.n_resamples)
-            draws = _agreement(np.diag(shapes > 0), n_classes, tables)
+            shapes = (counts + present[:, None] / 2).ravel()
+            drawn = np.random.default_rng(self.seed).dirichlet(shapes, self.n_resamples)
+            draws = _agreement((drawn * (shapes > 0)).reshape(-1, *counts.shape), present)
             limits = np.quantile(draws, [(1 - self.level) / 2, (1 + self.level) / 2], axis=0)
             self._narrowest |= dict(zip(names, limits.T, strict=True))
 
@@ -85,8 +86,8 @@ class Scorecard:
 
     def add_losses(self, squared_error: np.ndarray, chance_of_truth: np.ndarray) -> None:
         loss = -np.log(np.maximum(chance_of_truth, np.finfo(float).eps))
-        totals = self._by_unit(squared_error, loss, np.ones(len(loss)))
-        self._resample(["brier", "log_loss"], partial(_means, totals))
+        self._resample(["brier"], mean_of(squared_error, self.sample.unit))
+        self._resample(["log_loss"], mean_of(loss, self.sample.unit))
 
     def add_calibration(self) -> None:
         """Add the slope and the intercept at slope 1. A resample moves them by one Newton step."""
@@ -103,13 +104,13 @@ class Scorecard:
                 x = np.ones(len(logit))
                 if coefficient is fit.slope:
                     x = logit - np.average(logit, weights=fitted * (1 - fitted))
-                steps = self._by_unit(x * (truth - fitted) * coefficient.se**2)
+                steps = np.bincount(self.sample.unit, x * (truth - fitted) * coefficient.se**2)
                 self._resample([name], partial(_stepped, coefficient.estimate, steps))
                 # In small samples the residuals understate the error that the model implies.
                 self._narrowest[name] = np.array(coefficient.interval(self.level))
 
     def finish(self, n_jobs: int | None) -> dict[str, Measure]:
-        units, statistic = self.sample.n_units, partial(_stacked, self._statistics)
+        units, statistic = self.sample.n_units, stacked(self._statistics)
         estimates = statistic(np.ones((1, units)))[0]
         draws = bootstrap(statistic, np.ones(units), self.n_resamples, self.seed, n_jobs)
         for name, estimate, column in zip(self._names, estimates, draws.T, strict=True):
@@ -142,13 +143,17 @@ class Scorecard:
             limits = special.expit(special.logit(place) + np.array([-half, half]))
         return tuple(low + (high - low) * limits)
 
-    def _by_unit(self, *columns: np.ndarray) -> np.ndarray:
-        return np.array([np.bincount(self.sample.unit, column) for column in columns]).T
-
     def _resample(self, names: list[str], statistic: Statistic) -> None:
         self.measures |= dict.fromkeys(names, UNKNOWN)
         self._names += names
         self._statistics.append(statistic)
+
+
+def confusion_of(truth: np.ndarray, call: np.ndarray, size: int, unit: np.ndarray) -> Statistic:
+    """Return the table of classes by calls, as a function of the units' weights."""
+    cell = (unit * size + truth) * size + call
+    cells = np.bincount(cell, minlength=(unit.max() + 1) * size**2).reshape(-1, size, size)
+    return partial(np.tensordot, b=cells.astype(float), axes=1)
 
 
 def class_scores(tables: np.ndarray) -> np.ndarray:
@@ -166,23 +171,10 @@ def class_scores(tables: np.ndarray) -> np.ndarray:
     return np.concatenate([scores, (weights * scores).sum(-2, keepdims=True)], axis=-2)
 
 
-def _weighted(cells: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return class_scores((weights @ cells).reshape(-1, 3, 3))[:, -1]
-
-
 def standard_error(draws: np.ndarray, n_units: int) -> float:
     """Return the spread of the resamples that have a value; one that lacks a class has none."""
     draws = draws[~np.isnan(draws)]
     return float(draws.std(ddof=1) * np.sqrt(n_units / max(n_units - 1, 1)))
-
-
-def _stacked(statistics: list[Statistic], weights: np.ndarray) -> np.ndarray:
-    return np.hstack([statistic(weights) for statistic in statistics])
-
-
-def _means(totals: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    sums = weights @ totals
-    return sums[:, :-1] / sums[:, -1:]
 
 
 def _stepped(estimate: float, steps: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -195,11 +187,10 @@ def _mean_areas(rankings: list[Ranking], weights: np.ndarray) -> np.ndarray:
     return np.hstack([np.mean(present, axis=0), *areas])
 
 
-def _agreement(cells: np.ndarray, n_classes: int, weights: np.ndarray) -> np.ndarray:
+def _agreement(tables: np.ndarray, present: np.ndarray) -> np.ndarray:
     """Return the balanced accuracy and Matthews' correlation, in Gorodkin's general form."""
-    table = (weights @ cells).reshape(-1, n_classes, n_classes)
-    right, true, called = table.diagonal(0, 1, 2), table.sum(2), table.sum(1)
-    total, present = true.sum(1), cells.sum(0).reshape(n_classes, -1).any(1)
+    right, true, called = tables.diagonal(0, 1, 2), tables.sum(2), tables.sum(1)
+    total = true.sum(1)
     spread = (total**2 - np.vecdot(true, true)) * (total**2 - np.vecdot(called, called))
     mcc = share(right.sum(1) * total - np.vecdot(true, called), np.sqrt(np.maximum(spread, 0)))
-    return np.c_[share(right, true)[:, present | (n_classes == 2)].mean(1), mcc]
+    return np.c_[share(right, true)[:, present | (len(present) == 2)].mean(1), mcc]

@@ -29,7 +29,6 @@ def write_audit(
 ) -> None:
     """Write the three main tables and `report.html`, with figures and the rest in `audit/`."""
     details = folder / "audit"
-    details.mkdir()
     tables = {
         "metrics": evaluation.metrics,
         "by_group": audit.by_group,
@@ -53,9 +52,7 @@ def write_audit(
     section.table(audit.representation, percent=_SHARES, formats=_FORMATS)
     section.table(audit.anova, "Do mean scores differ between groups?", formats=_FORMATS)
     _add_performance(report.section("Overall performance"), evaluation, details)
-    if notes:
-        report.section("Notes").bullets(notes)
-    report.write(folder / "report.html")
+    report.notes(notes).write(folder / "report.html")
 
 
 def _add_fairness(
@@ -100,9 +97,7 @@ def _add_remedy(section: Section, remedy: GroupThresholds) -> None:
 
 
 def _add_performance(section: Section, evaluation: Evaluation, folder: Path) -> None:
-    if evaluation.threshold is not None:
-        section.paragraph(f"Scores of {evaluation.threshold:g} or more are called resistant.")
+    section.paragraph(f"Scores of {evaluation.threshold:g} or more are called resistant.")
     metrics = evaluation.metrics.dropna(how="all")
     section.table(metrics, formats=dict.fromkeys(metrics, ".3f"))
-    caption = "Performance over all groups."
-    section.figure(evaluation.plot(), caption, save_as=folder / "performance.png")
+    section.figure(evaluation.plot(), "Performance over all groups.", folder / "performance.png")

@@ -9,7 +9,6 @@ import pandas as pd
 
 from amrstats.checks import as_numbers, check_choice, check_level, check_whole, first_rows, listed
 from amrstats.errors import InputError
-from amrstats.evaluation import curves
 from amrstats.evaluation.inputs import (
     Sample,
     Values,
@@ -22,6 +21,7 @@ from amrstats.evaluation.inputs import (
     side_by_side,
 )
 from amrstats.evaluation.metrics import OF_CLASSES, UNKNOWN, Scorecard, class_scores
+from amrstats.numerics.shares.intervals import share
 from amrstats.numerics.shares.roc import Ranking
 from amrstats.reference.sir import as_calls, as_resistant
 from amrstats.tables.notes import Notes, is_simulated
@@ -69,19 +69,69 @@ class Evaluation:
 
     @cached_property
     def roc(self) -> pd.DataFrame:
-        return curves.roc(self._resistance)
+        thresholds = np.r_[np.inf, np.unique(self._resistance.score)[::-1]]
+        hits, alarms = self._resistance.ranking.called(thresholds)
+        return pd.DataFrame(
+            {
+                "threshold": thresholds,
+                "sensitivity": share(hits, hits[-1]),
+                "specificity": 1 - share(alarms, alarms[-1]),
+            }
+        )
 
     @cached_property
     def precision_recall(self) -> pd.DataFrame:
-        return curves.precision_recall(self._resistance)
+        thresholds = np.unique(self._resistance.score)[::-1]
+        hits, alarms = self._resistance.ranking.called(thresholds)
+        return pd.DataFrame(
+            {
+                "threshold": thresholds,
+                "recall": share(hits, hits[-1]),
+                "precision": hits / (hits + alarms),
+            }
+        )
 
     @cached_property
     def calibration(self) -> pd.DataFrame:
-        return curves.calibration(self._resistance, self.level)
+        """The share resistant in up to ten bins of equal count. Equal risks share a bin."""
+        sample, risk = self._resistance, self._risks()
+        bins = int(np.clip(len(risk) // 20, 2, 10))
+        edges = np.unique(risk)
+        if len(edges) > bins:
+            shares = np.arange(1, bins + 1) / bins
+            edges = np.unique(np.quantile(risk, shares, method="inverted_cdf"))
+        found = sample.shares(sample.truth == 1, True, np.searchsorted(edges, risk))
+        lower, upper = found.interval(self.level)
+        return pd.DataFrame(
+            {
+                "predicted": found.total(risk) / found.n,
+                "tested": found.n.astype(int),
+                "resistant": found.k.astype(int),
+                "observed": found.estimate,
+                "lower": lower,
+                "upper": upper,
+            }
+        )
 
     @cached_property
     def decision(self) -> pd.DataFrame:
-        return curves.decision(self._resistance)
+        """Vickers and Elkin's net benefit of acting on risks at or above each threshold."""
+        thresholds, size = np.arange(1, 100) / 100, len(self._risks())
+        hits, alarms = self._resistance.ranking.called(thresholds)
+        odds, resistant = thresholds / (1 - thresholds), self.positives / size
+        return pd.DataFrame(
+            {
+                "threshold": thresholds,
+                "net_benefit": (hits - alarms * odds) / size,
+                "act_on_all": resistant - (1 - resistant) * odds,
+                "act_on_none": 0.0,
+            }
+        )
+
+    def _risks(self) -> np.ndarray:
+        if not are_probabilities(self._resistance.score):
+            raise InputError("This curve needs risks from 0 to 1. Calibrate the scores first.")
+        return self._resistance.score
 
     def plot(self, kind: str | None = None) -> "Figure":
         """Draw "roc", "precision_recall", "calibration", "decision" or "confusion".
@@ -190,9 +240,7 @@ def evaluate(
         level,
         intermediate,
         list(notes),
-        sample
-        if len(classes) == 2
-        else replace(sample, truth=resistant, scores=sample.scores[-1:]),
+        replace(sample, truth=resistant, scores=sample.scores[-1:]),
         simulated,
     )
 

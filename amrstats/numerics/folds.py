@@ -31,13 +31,9 @@ def make_folds(
         raise InputError(
             f"folds={folds} must be at least 2 and at most the number of {unit}, {n_groups}."
         )
-    makeups, kind = _makeups(group, label) if groups is not None else _single_rows(label)
+    makeups, kind = (np.eye(label.max() + 1), label) if groups is None else _makeups(group, label)
     rng = np.random.default_rng(seed)
     return np.array([_deal(makeups, kind, folds, rng)[group] for _ in range(repeats)])
-
-
-def _single_rows(label: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return np.eye(label.max() + 1), label
 
 
 def _makeups(group: np.ndarray, label: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,17 +1,15 @@
 """First looks at laboratory data."""
 
-import math
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from scipy import special
 
 from amrstats.plots.heatmaps import share_heatmap
-from amrstats.plots.theme import COLOURS, MUTED, as_percent, themed
+from amrstats.plots.theme import COLOURS, MUTED, as_percent, footnote, panels, themed
 
 _MOST_PANELS, _MOST_ROWS, _FEW = 24, 60, 10
 _MOST_NODES, _WEAKEST = 24, 0.1
@@ -116,7 +114,7 @@ def network_plot(table: pd.DataFrame) -> Figure:
             xlim=(-2.2, 2.2), ylim=(-1.3, 1.3), aspect="equal", title="Resistances that go together"
         )
         axes.set_axis_off()
-        _caption(
+        footnote(
             figure,
             f"Dots: the share resistant. Lines: correlations of {_WEAKEST} or more that are beyond "
             "chance; thicker is stronger.",
@@ -147,7 +145,7 @@ def place_network_plot(table: pd.DataFrame) -> Figure:
             axes.text(-0.03, left[place], place[:32], ha="right", va="center")
         axes.set(xlim=(-0.5, 1.6), ylim=(1, 0), title="Resistance by place")
         axes.set_axis_off()
-        _caption(
+        footnote(
             figure, f"A line's width is the share resistant, where {_FEW} or more were tested."
         )
     return figure
@@ -212,34 +210,19 @@ def flow_plot(table: pd.DataFrame) -> Figure:
     return figure
 
 
-def _caption(figure: Figure, text: str) -> None:
-    figure.supxlabel(text, size=8, color=MUTED, x=0.01, ha="left")
-
-
 def over_time_plot(table: pd.DataFrame) -> Figure:
-    parts = _largest(table, ["antibiotic"], "tested")
-    with themed(*_size(len(parts))) as figure:
-        for axes, (title, part) in zip(_panels(figure, len(parts)), parts.items(), strict=True):
+    tested = table.groupby("antibiotic", observed=True)["tested"].sum()
+    drugs = sorted(tested.nlargest(_MOST_PANELS).index)
+    across = min(len(drugs), 4)
+    with themed(max(2.4 * across + 0.4, 5), 1.9 * np.ceil(len(drugs) / 4) + 0.5) as figure:
+        for axes, drug in zip(panels(figure, len(drugs), across), drugs, strict=True):
+            part = table[table["antibiotic"] == drug]
             year = part["year"].to_numpy()
             axes.vlines(year, part["lower"], part["upper"], color=MUTED, linewidth=0.8)
             axes.plot(year, part["estimate"], "o", markersize=3)
             axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
             axes.set_ylim(-0.03, 1.03)
-            axes.set_title(title, size=9)
+            axes.set_title(drug[:32], size=9)
             as_percent(axes)
         figure.supylabel("Resistant, with 95% interval", size=9)
     return figure
-
-
-def _largest(table: pd.DataFrame, keys: list[str], count: str) -> dict[str, pd.DataFrame]:
-    parts = sorted(table.groupby(keys, observed=True), key=lambda item: -item[1][count].sum())
-    titled = {"\n".join(str(k)[:32] for k in key if k): part for key, part in parts[:_MOST_PANELS]}
-    return dict(sorted(titled.items()))
-
-
-def _size(panels: int) -> tuple[float, float]:
-    return max(2.4 * min(panels, 4) + 0.4, 5), 1.9 * math.ceil(panels / 4) + 0.5
-
-
-def _panels(figure: Figure, panels: int) -> list[Axes]:
-    return [figure.add_subplot(math.ceil(panels / 4), min(panels, 4), i + 1) for i in range(panels)]

@@ -5,18 +5,17 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from amrstats.plots.theme import COLOURS, INK, MUTED, as_percent, themed
+from amrstats.plots.theme import COLOURS, INK, MUTED, as_percent, panels, themed
 
 _UNIT = -0.02, 1.02
 
 
 def curves_plot(curves: dict[str, pd.DataFrame]) -> Figure:
     """Draw a panel for each table, named roc, precision_recall, calibration or decision."""
-    columns = min(len(curves), 2)
-    rows = -(-len(curves) // columns)
-    with themed(3.9 * columns, 3.6 * rows) as figure:
-        for place, (name, table) in enumerate(curves.items(), 1):
-            _PANELS[name](figure.add_subplot(rows, columns, place), table)
+    across = min(len(curves), 2)
+    with themed(3.9 * across, 3.6 * np.ceil(len(curves) / 2)) as figure:
+        for axes, name in zip(panels(figure, len(curves), across), curves, strict=True):
+            _PANELS[name](axes, curves[name])
     return figure
 
 

@@ -8,7 +8,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from scipy import special
 
-from amrstats.plots.theme import COLOURS, FAINT, INK, MUTED, as_percent, themed
+from amrstats.plots.theme import COLOURS, FAINT, INK, MUTED, as_percent, footnote, themed
 
 _LOW_TO_HIGH = LinearSegmentedColormap.from_list("values", [COLOURS[0], "#e8e0c8", COLOURS[1]])
 _MOST_POINTS = 1500
@@ -68,9 +68,7 @@ def frontier_plot(frontier: pd.DataFrame, baselines: pd.DataFrame, caption: str)
         axes.grid(axis="y")
         as_percent(axes, "xy")
         figure.legend(loc="outside right center")
-        figure.supxlabel(
-            f"Held-out specimens, with intervals. {caption}", size=8, color=MUTED, x=0.01, ha="left"
-        )
+        footnote(figure, f"Held-out specimens, with intervals. {caption}")
     return figure
 
 

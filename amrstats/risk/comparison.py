@@ -10,19 +10,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from amrstats.checks import listed, suggestion
 from amrstats.errors import InputError
+from amrstats.evaluation.auc import paired_test
 from amrstats.evaluation.metrics import standard_error
-from amrstats.numerics.shares.intervals import share, t_quantile
+from amrstats.numerics.shares.intervals import t_quantile
 from amrstats.numerics.shares.multiplicity import adjust
-from amrstats.numerics.shares.resampling import Statistic, bootstrap
+from amrstats.numerics.shares.resampling import bootstrap, stacked
 from amrstats.parallel import parallel_map
 from amrstats.proportions.inputs import as_names
 from amrstats.risk.data.cohort import Cohort, Split
 from amrstats.risk.data.predictors import Predictors, Raw
 from amrstats.risk.fit.measures import LOSSES, NAMES, Forecast
+from amrstats.risk.fit.scoring import PAIRED
 from amrstats.risk.fit.study import Study
 from amrstats.risk.fit.training import Recipe, forecast, plain_logistic, train_classes
 from amrstats.risk.learners import OWN, learner_of
@@ -93,7 +94,7 @@ class _Contest:
         self.n_jobs, self.metric = options.pop("n_jobs", None), options.get("metric", "auc")
         self.study = Study.of(formula, data, **options)
         cohort, plan = self.study.cohort, self.study.plan
-        self.scorer, self.rows = plan.scorer(cohort), plan.tested[plan.order]
+        self.scorer, self.rows = plan.scorer(cohort), plan.rows
         self.truth = cohort.classes[self.rows]
         self.forecasts: dict[str, Forecast] = {}
         self.seconds: dict[str, float] = {}
@@ -106,7 +107,7 @@ class _Contest:
         done = iter(parallel_map(call, tasks, n_jobs=self.n_jobs, label="Validating"))
         for name in entries:
             parts, seconds = zip(*(next(done) for _ in splits), strict=True)
-            joined = (np.concatenate(field)[plan.order] for field in zip(*parts, strict=True))
+            joined = map(plan.in_order, zip(*parts, strict=True))
             self.forecasts[name], self.seconds[name] = Forecast(*joined), sum(seconds)
 
     def result(self, label: str, reference: str | None) -> RiskComparison:
@@ -155,31 +156,22 @@ class _Contest:
 
     def _by_bootstrap(self, reference: str) -> pd.DataFrame:
         """Resample the same rows, or groups, for every model."""
-        cluster, names = self.scorer.cluster, list(self.forecasts)
+        metric, cluster, names = self.metric, self.scorer.cluster, list(self.forecasts)
         unit = np.arange(len(self.truth)) if cluster is None else pd.factorize(cluster)[0]
-        each = [
-            self._ranked(name, self.metric).statistic(self.metric, self.truth, unit)
-            for name in names
-        ]
-        units, statistic = int(unit.max()) + 1, partial(_side_by_side, each)
-        estimate, own = statistic(np.ones((1, units)))[0], names.index(reference)
-        draws = bootstrap(
-            statistic, np.ones(units), _RESAMPLES, self.study.recipe.seed, self.n_jobs
-        )
-        error, paired = (
-            np.array([standard_error(column, units) for column in values.T])
-            for values in (draws, draws - draws[:, [own]])
-        )
-        t, gap = t_quantile(0.95, units - 1), estimate - estimate[own]
-        top = np.inf if self.metric in LOSSES else 1
-        p_value = np.where(gap == 0, 1, 2 * special.stdtr(units - 1, -np.abs(share(gap, paired))))
-        limits = (estimate - t * error).clip(0), (estimate + t * error).clip(max=top)
-        found = np.column_stack([*limits, gap, gap - t * paired, gap + t * paired, p_value])
-        return pd.DataFrame(found, names, _TESTS)
-
-
-def _side_by_side(statistics: list[Statistic], weights: np.ndarray) -> np.ndarray:
-    return np.column_stack([statistic(weights) for statistic in statistics])
+        each = [self._ranked(name, metric).statistic(metric, self.truth, unit) for name in names]
+        units, own = int(unit.max()) + 1, names.index(reference)
+        estimates = stacked(each)(np.ones((1, units)))[0]
+        seed, top = self.study.recipe.seed, np.inf if metric in LOSSES else 1
+        draws = bootstrap(stacked(each), np.ones(units), _RESAMPLES, seed, self.n_jobs).T
+        rows = []
+        for estimate, drawn in zip(estimates, draws, strict=True):
+            half = t_quantile(0.95, units - 1) * standard_error(drawn, units)
+            error = standard_error(drawn - draws[own], units)
+            test = paired_test(estimate - estimates[own], error, units - 1)
+            rows.append(
+                [max(estimate - half, 0), min(estimate + half, top), *map(test.get, PAIRED)]
+            )
+        return pd.DataFrame(rows, names, _TESTS, float)
 
 
 def compare_learners(

@@ -1,14 +1,11 @@
 """One drug's risk: from its model, its counts, or what the organism resists by nature."""
 
-import warnings
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from amrstats.errors import DataWarning
+from amrstats.errors import quietly
 from amrstats.reference.breakpoints import NOT_ALONE, newest_caveat
 from amrstats.reference.sites import is_no_treatment, specimen_site, unsuitable
 from amrstats.risk.data.cohort import MIN_OF_EACH
@@ -102,7 +99,3 @@ class DrugRisk:
         # Too few were I for a model, so I takes a fixed share of those that are not R.
         tested, middle, resistant = self.counts[["tested", "I", "R"]].sum()
         return (1 - found.to_numpy()) * middle / max(tested - resistant, 1)
-
-
-def quietly() -> AbstractContextManager[Any]:
-    return warnings.catch_warnings(action="ignore", category=DataWarning)

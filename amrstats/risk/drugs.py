@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from amrstats.checks import check_choice, check_columns
-from amrstats.errors import InputError
+from amrstats.errors import InputError, quietly
 from amrstats.models.formula import columns_of, parse, quoted
 from amrstats.proportions.inputs import as_names
 from amrstats.reference.organisms import organism_name
@@ -21,7 +21,7 @@ from amrstats.risk.data.results import (
     organisms_of,
     panel_of,
 )
-from amrstats.risk.drug_risk import MIN_TESTED, quietly
+from amrstats.risk.drug_risk import MIN_TESTED
 from amrstats.risk.fit.mix import OrganismMix
 from amrstats.risk.fit.study import OF_RECIPE, Study
 from amrstats.risk.fit.training import Recipe

@@ -19,7 +19,7 @@ from amrstats.risk.data.genes import members
 from amrstats.risk.data.names import is_personal
 from amrstats.risk.data.predictors import Predictors, Raw
 from amrstats.risk.fit.measures import Forecast
-from amrstats.risk.fit.saving import as_json, pack_pipeline, restore_pipeline, restore_predictors
+from amrstats.risk.fit.saving import pack_pipeline, restore_pipeline, restore_predictors
 from amrstats.risk.fit.scoring import Scorer
 from amrstats.risk.fit.study import Study
 from amrstats.risk.fit.training import Recipe
@@ -196,7 +196,7 @@ def pack(model: RiskModel) -> Saved:
     tables = {name: getattr(validation, name) for name in _TABLES}
     if validation.confusion is not None:
         tables["confusion"] = validation.confusion
-    saved = Saved("risk", as_json(settings), {"reference": model.reference}, tables)
+    saved = Saved("risk", settings, {"reference": model.reference}, tables)
     for name in ("main", "middle", "plain"):
         if pipeline := getattr(model.trained, name):
             pack_pipeline(saved, name, pipeline)
@@ -350,7 +350,7 @@ def _assembled(study: Study, done: Iterator[Any]) -> RiskModel:
     needed = np.unique(np.concatenate(used)).tolist()
     return RiskModel(
         roles,
-        Predictors(predictors.terms, predictors.state, needed),
+        replace(predictors, needed=needed),
         trained,
         validation,
         len(cohort.y),

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from amrstats.errors import warn
+from amrstats.errors import quietly, warn
 from amrstats.numerics.shares.intervals import share
 from amrstats.risk.data.results import (
     Panel,
@@ -17,7 +17,7 @@ from amrstats.risk.data.results import (
     organisms_of,
     specimens_of,
 )
-from amrstats.risk.drug_risk import EXPECTED, DrugRisk, quietly
+from amrstats.risk.drug_risk import EXPECTED, DrugRisk
 from amrstats.risk.fit.mix import OrganismMix
 from amrstats.risk.fit.saving import under, within
 from amrstats.risk.fit.training import Recipe
@@ -76,15 +76,11 @@ class RiskModels(Mapping[str, RiskModel]):
         ]
         table = table.join(pd.DataFrame(scores, list(self.models), columns))
         if self._separate:
-            f1 = {
-                drug: m.validation.by_class.loc["weighted"]
-                for drug, m in self.models.items()
-                if m.trained.middle
-            }
-            for name, column in (("f1_weighted", "f1"), ("majority_f1", "majority_f1")):
-                table[name] = pd.Series(
-                    {drug: row[column] for drug, row in f1.items()}, dtype=float
-                )
+            three = {drug: m.validation for drug, m in self.models.items() if m.trained.middle}
+            f1 = [
+                v.by_class.loc["weighted", ["f1", "majority_f1"]].tolist() for v in three.values()
+            ]
+            table = table.join(pd.DataFrame(f1, list(three), ["f1_weighted", "majority_f1"], float))
         return table.assign(learner=table["learner"].astype(object).fillna("prevalence"))
 
     def predict(self, new: Any) -> pd.DataFrame:

@@ -14,12 +14,11 @@ import numpy as np
 import pandas as pd
 
 from amrstats.checks import check_choice, check_columns, listed
-from amrstats.errors import InputError, warn
+from amrstats.errors import InputError, quietly, warn
 from amrstats.evaluation.fairness import fairness_audit
 from amrstats.parallel import parallel_map
 from amrstats.reference.sir import INTERMEDIATE
 from amrstats.risk.data.cohort import MIN_OF_EACH, Split
-from amrstats.risk.drug_risk import quietly
 from amrstats.risk.fit.scoring import Scorer
 from amrstats.risk.fit.study import Study
 from amrstats.risk.fit.validation import Plan, held_out
@@ -158,7 +157,7 @@ def compare_regions(
     cohort, notes = study.cohort, Notes(study.notes)
     assert cohort.site is not None
     names, site = cohort.site.categories.rename(by), cohort.site.codes
-    rows = study.plan.tested[study.plan.order]
+    rows = study.plan.rows
     own = {code: found for code in range(len(names)) if (found := _regional(study, site == code))}
     with quietly():
         model, *regional = build([study, *own.values()], n_jobs)
@@ -172,7 +171,7 @@ def compare_regions(
     )
     calls[1] = calls[2] = held["site_call"]
     for (code, each), fitted in zip(own.items(), regional, strict=True):
-        place = rows.searchsorted(np.flatnonzero(site == code)[each.plan.tested[each.plan.order]])
+        place = rows.searchsorted(np.flatnonzero(site == code)[each.plan.rows])
         theirs = fitted.validation.predictions
         assert theirs is not None
         risks[2, place], calls[2, place] = theirs["risk"], theirs["call"]
@@ -229,7 +228,7 @@ def _regional(study: Study, own: np.ndarray) -> Study | None:
     plan = Plan(
         study.plan.scheme, [part for part in parts if len(part[2].test) and enough(part[2].train)]
     )
-    if not plan.splits or not enough(plan.tested):
+    if not plan.splits or not enough(plan.rows):
         return None
     return study._replace(cohort=cohort, plan=plan, notes=Notes())
 
@@ -278,10 +277,5 @@ def _judged(
     table = audit.by_group.rename(
         columns={"group": "region", "n": "isolates", "positives": "resistant"}
     )
-    parts = [np.flatnonzero(regions == name) for name in table["region"]]
-    assert scorer.period is not None
-    return row, table[["region", "isolates", "resistant", *_RATES]].assign(
-        auc=[Scorer(scorer.y[p], period=scorer.period[p]).auc(risk[p]) for p in parts],
-        prevalence=table["resistant"] / table["isolates"],
-        mean_risk=[risk[p].mean() for p in parts],
-    )
+    scores = scorer.by_group(risk, regions)[["auc", "prevalence", "mean_risk"]]
+    return row, table[["region", "isolates", "resistant", *_RATES]].join(scores, on="region")

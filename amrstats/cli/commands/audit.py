@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from amrstats.cli.options import input_paths
+from amrstats.cli.options import Cluster, Intermediate, Level, Seed, output_of
 
 
 def command(
@@ -19,12 +19,10 @@ def command(
         typer.Option(help="May be repeated. The first also serves the metrics and the remedy."),
     ] = None,
     tolerance: Annotated[float, typer.Option(help="The widest acceptable gap.")] = 0.10,
-    cluster: Annotated[str | None, typer.Option(help="Column of patient or hospital.")] = None,
-    intermediate: Annotated[
-        str, typer.Option(help="How I counts: susceptible, resistant or drop.")
-    ] = "susceptible",
-    level: Annotated[float, typer.Option(help="Confidence level.")] = 0.95,
-    seed: Annotated[int, typer.Option(help="For bootstraps and Monte Carlo tests.")] = 0,
+    cluster: Cluster = None,
+    intermediate: Intermediate = "susceptible",
+    level: Level = 0.95,
+    seed: Seed = 0,
 ) -> None:
     """Judge a model, and test whether it misses more resistance in some groups."""
     from amrstats.errors import InputError
@@ -32,10 +30,9 @@ def command(
     from amrstats.evaluation.report import write_audit
     from amrstats.evaluation.scores import evaluate
     from amrstats.proportions.files import UserTable
-    from amrstats.storage import Output
 
     names = ["report.html", "metrics.csv", "by_group.csv", "gaps.csv", "audit/"]
-    output = Output(out, names, input_paths(file), command="audit")
+    output = output_of("audit", out, names, file)
     given = UserTable(file, [by, cluster], [truth, score])
     data, notes = given.data, given.notes
     results, scores = data[given.column(truth, "truth")], data[given.column(score, "score")]
@@ -56,7 +53,5 @@ def command(
         notes.append(f"No thresholds by group were set. {reason}")
     with output.writing() as folder:
         subtitle = f"{scores.name} against {results.name} by {groups.name}, {given.source}"
-        write_audit(
-            folder, evaluation, audit, remedy, subtitle=subtitle, notes=list(dict.fromkeys(notes))
-        )
+        write_audit(folder, evaluation, audit, remedy, subtitle=subtitle, notes=notes)
     typer.echo(f"{audit}\nSee {out / 'report.html'}")

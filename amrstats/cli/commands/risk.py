@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from amrstats.cli.options import input_paths
+from amrstats.cli.options import output_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -61,7 +61,6 @@ def command(
     from amrstats.readers.table import read_data
     from amrstats.risk.learners import OWN
     from amrstats.risk.learners.wrapped import USUAL
-    from amrstats.storage import Output
 
     if formula and model:
         raise InputError("Give --formula to train or --model to predict, and not both.")
@@ -74,7 +73,7 @@ def command(
         names = ["predictions.csv", "ranking.csv"]
     else:
         names = ["model.amr", "metrics.csv", "held_out.csv", "model_card.html", "model_cards/"]
-    output = Output(out, names, input_paths(file, unitigs, model, annotations), command="risk")
+    output = output_of("risk", out, names, file, unitigs, model, annotations)
     data = read_data(file)
     if unitigs:
         data = _joined(data, unitigs)

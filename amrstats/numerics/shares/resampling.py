@@ -1,6 +1,6 @@
 """The one bootstrap. A resample is a row of weights, so data are sorted once and never copied."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -33,6 +33,17 @@ def bootstrap(
     if len(tasks) == 1:
         return run(tasks[0])
     return np.concatenate(parallel_map(run, tasks, n_jobs=n_jobs, label="Resampling"))
+
+
+def stacked(statistics: Sequence[Statistic]) -> Statistic:
+    """Return several statistics as the columns of one, so that they share their resamples."""
+    return lambda weights: np.column_stack([statistic(weights) for statistic in statistics])
+
+
+def mean_of(values: np.ndarray, unit: np.ndarray) -> Statistic:
+    """Return the mean of the rows' values, as a function of the weights of their units."""
+    totals, sizes = np.bincount(unit, values), np.bincount(unit)
+    return lambda weights: (weights @ totals) / (weights @ sizes)
 
 
 def _run(

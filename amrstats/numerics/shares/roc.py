@@ -55,6 +55,11 @@ class Ranking:
         )
 
 
+def areas(truth: np.ndarray, score: np.ndarray) -> np.ndarray:
+    """Return the AUC and the average precision; NaN if an outcome is absent."""
+    return Ranking(truth, score, np.arange(len(truth))).areas(np.ones((1, len(truth))))[0]
+
+
 def _running(weights: np.ndarray) -> np.ndarray:
     totals = np.zeros((len(weights), weights.shape[1] + 1))
     np.cumsum(weights, axis=1, out=totals[:, 1:])

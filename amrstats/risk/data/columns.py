@@ -41,8 +41,8 @@ def respelled(labels: Labels, spell: Spell) -> Labels:
     return np.append(codes, -1)[labels[0]], names.tolist()
 
 
-def lower_case(label: object) -> str:
-    """Keep a label's punctuation, by which a saved model may tell two levels apart."""
+def punctuated(label: object) -> str:
+    """Keep the marks that `spelling` drops: dates need them, and so do models of format 1."""
     return label.strip().casefold() if isinstance(label, str) else spelling(label)
 
 
@@ -104,7 +104,7 @@ def kind_of(values: pd.Series) -> str:
     """Tell whether a column holds a "number", a "date" or a "label"."""
     if values.dtype.kind in "biufmM":
         return "date" if values.dtype.kind == "M" else "number"
-    labels = as_labels(values, lower_case)[1]
+    labels = as_labels(values, punctuated)[1]
     if labels and all(map(_DATE.match, labels)) and all(map(_is_date, labels[:10])):
         return "date"
     if isinstance(values.dtype, pd.CategoricalDtype) and values.cat.categories.dtype.kind != "O":

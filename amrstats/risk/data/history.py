@@ -340,13 +340,13 @@ def history_features(
     check_whole("exposure_lag", exposure_lag, 0)
     if results is None and prescriptions is None and events is None:
         raise InputError("Give results=, prescriptions= or events= to make a history from.")
-    columns = columns or {}
+    columns = {k: v if isinstance(v, list | tuple) else [v] for k, v in (columns or {}).items()}
     given = [table for table in (specimens, results, prescriptions, events) if table is not None]
     for table in given:
         check_columns(table, what="Each table")
     for name, theirs in columns.items():
         check_choice("columns", name, SPELLINGS)
-        for column in theirs if isinstance(theirs, list | tuple) else [theirs]:
+        for column in theirs:
             if not any(column in table for table in given):
                 raise InputError(f"No table has the column {column!r} that columns= names.")
 

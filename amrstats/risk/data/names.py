@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from amrstats.readers.column_names import header_key
 from amrstats.reference.antibiotics import antibiotic_name
 
 _TEST = re.compile(
@@ -56,7 +57,7 @@ _IDENTIFIER = re.compile(
     rf"{_SAMPLE}{_NUMBER}?|\w*(accession|barcode|biosample|uuid|guid)\w*|index|row{_NUMBER}?"
     r"|unnamed\d+"
 )
-_AGE = re.compile(rf"{_PERSON}?([aâ]ge|edad|idade|et[aà]|alter|leeftijd)(in)?(y|yrs|years|at\w+)?")
+_AGE = re.compile(rf"{_PERSON}?(age|edad|idade|eta|alter|leeftijd)(in)?(y|yrs|years|at\w+)?")
 
 
 class Name(NamedTuple):
@@ -123,20 +124,20 @@ def says_result(name: object) -> bool:
 
 def is_age(name: object) -> bool:
     """Is this an age, in no stated unit or in years?"""
-    return _AGE.fullmatch("".join(words_of(name))) is not None
+    return len(str(name)) < 30 and _AGE.fullmatch(header_key(name)) is not None
 
 
 def is_unit(name: object) -> bool:
     """Does this name the patient, or the isolate, that several rows may share?"""
-    return _UNIT.fullmatch("".join(words_of(name))) is not None
+    return _UNIT.fullmatch(header_key(name)) is not None
 
 
 def is_personal(name: object) -> bool:
     """Would this column's values tell who a patient is?"""
-    return is_unit(name) or _PERSONAL.fullmatch("".join(words_of(name))) is not None
+    return is_unit(name) or _PERSONAL.fullmatch(header_key(name)) is not None
 
 
 def is_identifier(name: object) -> bool:
     words = words_of(name)
     named = "id" in words[:1] + words[-1:] or "identifier" in words
-    return named or is_personal(name) or _IDENTIFIER.fullmatch("".join(words)) is not None
+    return named or is_personal(name) or _IDENTIFIER.fullmatch(header_key(name)) is not None

@@ -22,13 +22,12 @@ from amrstats.risk.data.columns import (
     has_vocabulary,
     kind_of,
     levels_of,
-    lower_case,
-    respelled,
+    punctuated,
     warn_of_unknown,
 )
 from amrstats.risk.data.genes import holds_lists, in_order
 from amrstats.risk.data.names import is_age
-from amrstats.tables.labels import spelling, tally
+from amrstats.tables.labels import distinct, spelling, tally
 from amrstats.tables.notes import Notes
 
 MAX_CELLS = 500_000_000
@@ -70,13 +69,14 @@ class Predictors:
     terms: list[Predictor]
     state: dict[str, Any] = field(default_factory=dict)
     needed: list[int] | None = None
+    one_spelling: bool = True  # a model of format 1 may know `icu` and `icu.` as two levels
 
     @classmethod
     def learn(cls, terms: Iterable[Term], data: pd.DataFrame) -> "Predictors":
         terms, found = list(terms), cls([])
         named = columns_of(*(factor for factors in terms for factor in factors))
         check_columns(data, *(name for name in named if name not in data.columns))
-        ages = [name for name in named if len(str(name)) < 30 and is_age(name)]
+        ages = [name for name in named if is_age(name)]
         if ages := [name for name in ages if _years(data[name], None).dtype.kind in "iuf"]:
             found.state["ages"] = ages
         texts = [name for name, dtype in data.dtypes[named].items() if dtype.kind == "O"]
@@ -163,12 +163,15 @@ class Predictors:
             check_columns(data, *term.columns)
             value = self._derive(term, data, warn=warn) if term.factors else data[term.columns[0]]
             if term.kind == "label":
-                labels[i] = as_labels(value, lower_case)
+                labels[i] = distinct(value) if i in self._sets else self._labels(value)
             else:
                 start = self.term_of.searchsorted(i)
                 value = as_days(value)[:, None] if term.kind == "date" else value
                 numbers[:, start : start + term.width] = value
         return Raw(numbers, labels, self._sets)
+
+    def _labels(self, values: pd.Series) -> Labels:
+        return as_labels(values, spelling if self.one_spelling else punctuated)
 
     def _derive(
         self, term: Predictor, data: pd.DataFrame, learn: bool = False, warn: bool = False
@@ -184,7 +187,7 @@ class Predictors:
             text = np.ndim(value) == 1 if not isinstance(value, Categories) else False
             text = text and value.dtype.kind in "OU" and self._is_label(factor, value, learn)
             if text or isinstance(value, Categories):
-                codes, names = as_labels(pd.Series(value if text else value.values), lower_case)
+                codes, names = self._labels(pd.Series(value if text else value.values))
                 texts.append(np.array([*names, ""], object)[codes])
             else:
                 matrix, numeric = evaluator.finite(factor, value), True
@@ -194,10 +197,9 @@ class Predictors:
             joined[known] = [":".join(parts) for parts in zip(*texts, strict=True)]
             if not numeric:
                 return joined
-            labels = as_labels(joined[known], lower_case)
+            labels = self._labels(joined[known])
             if learn:
-                codes, names = respelled(labels, spelling)
-                counts = pd.Series(tally(codes, len(names)), names)
+                counts = pd.Series(tally(labels[0], len(labels[1])), labels[1])
                 term.levels = sorted(counts[counts > 1].nlargest(MAX_CROSSED_LEVELS).index)
             levels = term.levels or []
             if warn:

@@ -1,14 +1,14 @@
 """A health record's long tables as arrays of patients, days and labels."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from amrstats.checks import check_columns, listed
+from amrstats.checks import listed
 from amrstats.errors import InputError
 from amrstats.evaluation.inputs import holds_calls
 from amrstats.readers.table import find_column
@@ -62,14 +62,14 @@ _LOCAL_ROUTES = {
 class Records:
     """One table, whose columns are found by our names, the user's map or usual spellings."""
 
-    def __init__(self, what: str, table: pd.DataFrame, columns: Mapping[str, Any]) -> None:
-        check_columns(table, what=what)
+    def __init__(
+        self, what: str, table: pd.DataFrame, columns: Mapping[str, Sequence[Any]]
+    ) -> None:
         self.what, self.table, self.columns = what, table, columns
         self._labels: dict[str, Labels] = {}
 
     def find(self, name: str) -> pd.Series | None:
         theirs = self.columns.get(name, [])
-        theirs = list(theirs) if isinstance(theirs, list | tuple) else [theirs]
         found = find_column(self.table, *theirs, *SPELLINGS[name])
         if name == "reported" and found is not None and holds_calls(self.table[found]):
             # In an interpreted table, `reported` is the laboratory's own call.

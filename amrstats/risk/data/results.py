@@ -115,11 +115,11 @@ def panel_of(
         chosen = list(dict.fromkeys(columns.values()))
         # Drugs that were not asked for still speak through the rules, as cefoxitin does.
         columns = drug_columns(isolates) | columns if drugs is not None else columns
-        coded = Coded(isolates.head(0).assign(organism=None))
-        about = {name: own for name in _OF_ISOLATES if (own := coded.column(name)) is not None}
+        headers = coded(isolates.head(0))
+        about = {name: own for name in _OF_ISOLATES if (own := headers.column(name)) is not None}
         long = _as_long(isolates[list(about.values())].assign(organism=names), isolates, columns)
         reported = [*columns, *map(about.get, ("guideline", "inducible_clindamycin"))]
-        reported += [c for c in isolates if len(str(c)) < 60 and is_result(c)]
+        reported += filter(is_result, isolates)
     separate = intermediate == "separate"
     rule = None if separate else intermediate
     if rule is None and np.isnan(_i_is_cover(long)).all():
@@ -159,6 +159,11 @@ def panel_of(
     return Panel(rows, organisms, resistant, calls, expected, tested, reported, reading, notes)
 
 
+def coded(rows: pd.DataFrame) -> Coded:
+    """Take each row for an isolate, to find its patient and columns as the laboratory does."""
+    return Coded(rows.drop(columns="antibiotic", errors="ignore").assign(organism=None))
+
+
 def _is_bacterium(organism: str) -> bool:
     return bool(lineage(organism)) and not {"Fungi", MIXED} & set(lineage(organism))
 
@@ -172,7 +177,7 @@ def specimens_of(rows: pd.DataFrame) -> np.ndarray:
 
 def _i_is_cover(rows: pd.DataFrame) -> np.ndarray:
     """Return 1 or 0 by each row's guideline, or NaN if it states none."""
-    if (column := Coded(rows.head(0).assign(organism=None)).column("guideline")) is None:
+    if (column := coded(rows.head(0)).column("guideline")) is None:
         return np.full(len(rows), is_increased_exposure(str(rows.attrs.get("guideline"))), float)
     codes, names = distinct(rows[column])
     return np.array([*(is_increased_exposure(str(name)) for name in names), None], float)[codes]
@@ -235,13 +240,14 @@ def drug_columns(isolates: pd.DataFrame, drugs: Any = None) -> dict[Any, str]:
     if chosen := as_names("drugs=", drugs):
         check_columns(isolates, *chosen)
     else:
-        named = [c for c in isolates if len(str(c)) < 60 and is_result(c)]
-        chosen = [c for c in named if _holds_results(isolates[c])]
+        chosen = [c for c in isolates if is_result(c) and _holds_results(isolates[c])]
     return {column: read_name(column).drug or str(column) for column in chosen}
 
 
 def is_result(column: Any) -> bool:
     """Is this named for one drug's test, like `CIP`, or with a local code, like `cfx_sr`?"""
+    if len(str(column)) >= 60:  # such as a unitig
+        return False
     name = read_name(column)
     if name.drug:
         return not (name.earlier or name.stem)

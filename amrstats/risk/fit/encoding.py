@@ -7,10 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from amrstats.risk.data.columns import levels_of, respelled
+from amrstats.risk.data.columns import levels_of
 from amrstats.risk.data.genes import features
 from amrstats.risk.data.predictors import Raw
-from amrstats.tables.labels import spelling
 
 MIN_LEVEL_ROWS = 3
 MAX_LEVELS, MAX_GENES = 300, 2000
@@ -124,9 +123,8 @@ def _held(lists: list[str], levels: Collection[str]) -> np.ndarray:
 
 def _common_levels(raw: Raw) -> list[tuple[int, str]]:
     levels = []
-    for term, labels in raw.labels.items():
+    for term, (codes, names) in raw.labels.items():
         is_set = term in raw.sets
-        codes, names = labels if is_set else respelled(labels, spelling)
         counts: Counter[str] = Counter()
         for name, rows in zip(["", *names], np.bincount(codes + 1).tolist(), strict=False):
             counts.update(dict.fromkeys(features(name) if is_set and name else [name], rows))

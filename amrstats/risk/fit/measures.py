@@ -1,12 +1,11 @@
 """The measures by which settings are tuned and models compared, for two classes or three."""
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from amrstats.evaluation.metrics import class_scores
-from amrstats.numerics.shares.resampling import Statistic
+from amrstats.evaluation.metrics import class_scores, confusion_of
+from amrstats.numerics.shares.resampling import Statistic, mean_of
 from amrstats.numerics.shares.roc import Ranking
 
 NAMES = {
@@ -50,11 +49,11 @@ class Forecast(NamedTuple):
         """Return the measure as a function of the units' weights. The areas are of R."""
         size = self.chances.shape[1]
         if metric in ("auc", "auprc"):
-            return partial(_area, Ranking(truth == size - 1, self.risk, unit), metric == "auprc")
+            ranking = Ranking(truth == size - 1, self.risk, unit)
+            return lambda weights: ranking.areas(weights)[:, int(metric == "auprc")]
         if metric == "f1_weighted":
-            cells = np.zeros((unit.max() + 1, size, size))
-            np.add.at(cells, (unit, truth, self.call), 1)
-            return partial(_weighted_f1, cells)
+            tables = confusion_of(truth, self.call, size, unit)
+            return lambda weights: class_scores(tables(weights))[:, -1, -1]
         if metric == "log_loss":
             values = -np.log(self.chances[np.arange(len(truth)), truth].clip(np.finfo(float).eps))
         elif metric == "brier":
@@ -62,19 +61,7 @@ class Forecast(NamedTuple):
             values = errors[:, 1] if size == 2 else errors.sum(axis=1)
         else:
             values = self.call == truth
-        return partial(_mean, np.bincount(unit, values), np.bincount(unit))
+        return mean_of(values, unit)
 
     def score(self, metric: str, truth: np.ndarray) -> float:
         return float(self.statistic(metric, truth, np.zeros_like(truth))(np.ones((1, 1)))[0])
-
-
-def _area(ranking: Ranking, precision: bool, weights: np.ndarray) -> np.ndarray:
-    return ranking.areas(weights)[:, int(precision)]
-
-
-def _weighted_f1(cells: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return class_scores(np.tensordot(weights, cells, 1))[:, -1, -1]
-
-
-def _mean(totals: np.ndarray, sizes: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return (weights @ totals) / (weights @ sizes)

@@ -17,7 +17,7 @@ from scipy import special
 from amrstats.risk.data.cohort import Cohort
 from amrstats.risk.data.predictors import Predictors, Raw
 from amrstats.risk.fit.encoding import Encoder
-from amrstats.risk.fit.saving import as_json, pack_pipeline, restore_pipeline, restore_predictors
+from amrstats.risk.fit.saving import pack_pipeline, restore_pipeline, restore_predictors
 from amrstats.risk.fit.training import Pipeline, plain_logistic
 from amrstats.storage import Saved
 
@@ -58,17 +58,15 @@ class OrganismMix:
         return chances / chances.sum(axis=1, keepdims=True) @ self.shares
 
     def pack(self, saved: Saved) -> None:
-        saved.settings["mix"] = as_json(asdict(self.predictors) | {"organisms": self.organisms})
+        saved.settings["mix"] = asdict(self.predictors) | {"organisms": self.organisms}
         saved.arrays["mix/shares"] = self.shares
         for number, pipeline in enumerate(self.pipelines):
             pack_pipeline(saved, f"mix/{number}", pipeline)
 
     @classmethod
     def restore(cls, saved: Saved) -> "OrganismMix":
-        predictors, organisms = (
-            restore_predictors(saved.settings["mix"]),
-            saved.settings["mix"]["organisms"],
-        )
+        settings = saved.settings["mix"]
+        predictors, organisms = restore_predictors(settings), settings["organisms"]
         shares = saved.arrays["mix/shares"].reshape(-1, len(organisms))
         pipelines = [restore_pipeline(saved, f"mix/{k}", predictors) for k in range(len(shares))]
         return cls(predictors, pipelines, list(organisms), shares)

@@ -1,11 +1,9 @@
 """A trained model as data: arrays and JSON, with no rows and no identifiers."""
 
-import json
 from typing import Any
 
 import numpy as np
 
-from amrstats.errors import InputError
 from amrstats.models.formula import columns_of
 from amrstats.risk.data.predictors import Predictor, Predictors
 from amrstats.risk.fit.encoding import Encoder
@@ -15,16 +13,6 @@ from amrstats.storage import Saved
 
 _ENCODER = ("numbers", "limits", "gaps", "centre", "scale")
 _MOST_COLUMNS = 10_000_000
-
-
-def as_json(settings: dict[str, Any]) -> dict[str, Any]:
-    return json.loads(json.dumps(settings, default=_plain))
-
-
-def _plain(value: Any) -> Any:
-    if not isinstance(value, np.generic | np.ndarray):
-        raise InputError(f"{value!r} cannot be saved. Use text or numbers for names and settings.")
-    return value.tolist()
 
 
 def under(folder: str, members: dict[str, Any]) -> dict[str, Any]:
@@ -41,18 +29,18 @@ def restore_predictors(settings: dict[str, Any]) -> Predictors:
     columns_of(*(factor for term in terms for factor in term.factors))
     if sum(term.width for term in terms) > _MOST_COLUMNS:
         raise ValueError("too many columns")
-    return Predictors(terms, settings["state"], settings["needed"])
+    return Predictors(
+        terms, settings["state"], settings["needed"], settings.get("one_spelling", False)
+    )
 
 
 def pack_pipeline(saved: Saved, name: str, pipeline: Pipeline) -> None:
-    saved.settings[name] = as_json(
-        {
-            "learner": pipeline.learner.name,
-            "settings": pipeline.settings,
-            "levels": pipeline.encoder.levels,
-            "line": [pipeline.intercept, pipeline.slope, pipeline.threshold],
-        }
-    )
+    saved.settings[name] = {
+        "learner": pipeline.learner.name,
+        "settings": pipeline.settings,
+        "levels": pipeline.encoder.levels,
+        "line": [pipeline.intercept, pipeline.slope, pipeline.threshold],
+    }
     saved.arrays.update({f"{name}/{part}": getattr(pipeline.encoder, part) for part in _ENCODER})
     saved.arrays.update(under(f"{name}/learner", pipeline.learner.arrays()))
 

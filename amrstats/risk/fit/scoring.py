@@ -1,19 +1,17 @@
 """Scores and paired tests for models that were judged on the same held-out rows."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
-from amrstats.errors import DataWarning, InputError
-from amrstats.evaluation.auc import compare_auc
+from amrstats.errors import InputError, quietly
+from amrstats.evaluation.auc import compare_auc, paired_test
 from amrstats.evaluation.scores import evaluate
 from amrstats.numerics.shares.intervals import normal_quantile, share, t_quantile, wilson_interval
-from amrstats.risk.fit.training import areas
+from amrstats.numerics.shares.roc import areas
 
-_PAIRED = ["difference", "lower", "upper", "p_value"]
+PAIRED = ["difference", "lower", "upper", "p_value"]
 
 
 @dataclass(frozen=True)
@@ -45,10 +43,18 @@ class Scorer:
             "accuracy": np.mean((risk >= 0.5) == self.y),
         }
 
+    def by_group(self, risk: np.ndarray, groups: pd.Series) -> pd.DataFrame:
+        """Return each group's AUC, and its mean risk beside its prevalence."""
+        scores = {}
+        for name, rows in groups.groupby(groups.to_numpy()).indices.items():
+            own = Scorer(self.y[rows], period=None if self.period is None else self.period[rows])
+            scores[name] = own.auc(risk[rows]), risk[rows].mean(), own.y.mean()
+        return pd.DataFrame.from_dict(scores, "index", columns=["auc", "mean_risk", "prevalence"])
+
     def limits(self, risk: np.ndarray) -> tuple[float, float]:
         """Return the AUC's 95% limits."""
         if self.period is None:
-            with warnings.catch_warnings(action="ignore", category=DataWarning):
+            with quietly():
                 metrics = evaluate(self.y, risk, cluster=self.cluster, n_resamples=100).metrics
             return metrics.loc["auc", "lower"], metrics.loc["auc", "upper"]
         auc, terms = self._within(risk)
@@ -64,18 +70,14 @@ class Scorer:
         """Return the difference in AUC with its limits and p-value; NaN if it cannot be tested."""
         if self.period is None:
             try:
-                with warnings.catch_warnings(action="ignore", category=DataWarning):
+                with quietly():
                     found = compare_auc(self.y, risk, other, cluster=self.cluster)
             except InputError:
-                return dict.fromkeys(_PAIRED, np.nan)
-            return found.iloc[0][_PAIRED].to_dict()
+                return dict.fromkeys(PAIRED, np.nan)
+            return found.iloc[0][PAIRED].to_dict()
         (ours, a), (theirs, b) = self._within(risk), self._within(other)
-        gap, error, df = ours - theirs, np.linalg.norm(a - b), len(a) - 1
-        if gap and error < 1e-12:
-            error = np.float64(np.nan)
-        half = t_quantile(0.95, df) * error
-        p_value = 2 * special.stdtr(df, -abs(gap / error)) if gap else 1.0
-        return dict(zip(_PAIRED, map(float, (gap, gap - half, gap + half, p_value)), strict=True))
+        test = paired_test(ours - theirs, float(np.linalg.norm(a - b)), len(a) - 1)
+        return {name: float(test[name]) for name in PAIRED}
 
     def _within(self, risk: np.ndarray) -> tuple[float, np.ndarray]:
         """Return the AUC over pairs of one period, and each unit's term of its error (DeLong's)."""

@@ -1,6 +1,5 @@
 """From a call to a study: its rows, its guard against leaks, its recipe and its splits."""
 
-from collections.abc import Collection
 from dataclasses import fields, replace
 from typing import Any, NamedTuple
 
@@ -9,7 +8,7 @@ import pandas as pd
 
 from amrstats.checks import check_choice, check_columns, listed
 from amrstats.errors import InputError
-from amrstats.models.formula import Term, columns_of, parse, quoted
+from amrstats.models.formula import Term, columns_of, parse
 from amrstats.proportions.inputs import as_names
 from amrstats.readers.identifiers import without_placeholders
 from amrstats.reference.antibiotics import antibiotic_name
@@ -22,7 +21,7 @@ from amrstats.risk.data.cohort import (
     cohort_of,
     with_outcome,
 )
-from amrstats.risk.data.columns import has_vocabulary, respelled
+from amrstats.risk.data.columns import has_vocabulary
 from amrstats.risk.data.names import Name, is_identifier, is_personal, is_unit, read_name, words_of
 from amrstats.risk.data.patients import values_of
 from amrstats.risk.data.predictors import Predictors, Raw
@@ -30,8 +29,8 @@ from amrstats.risk.data.results import REPORTED, is_long, states_guideline
 from amrstats.risk.fit.encoding import varies
 from amrstats.risk.fit.training import Recipe
 from amrstats.risk.fit.validation import Plan
-from amrstats.risk.guard.leaks import PLACES, guard, panel_columns
-from amrstats.tables.labels import label_codes, spelling
+from amrstats.risk.guard.leaks import PLACES, Guard, panel_columns
+from amrstats.tables.labels import label_codes
 from amrstats.tables.notes import SIMULATED, Notes, is_simulated
 
 _LEAST_UNITS = 10
@@ -155,10 +154,14 @@ def prepare(
         raise TooFewError(
             "No predictor varies among the rows with a result. Add other columns.", code="constant"
         )
+    guard = Guard(data, cohort.y, outcome, allow)
     # Unless both drugs are known, one of these may be the outcome's own test.
-    if doubtful := [name for name in aside if not (outcome.drug and read_name(name).drug)]:
-        _guard_columns(doubtful, data, cohort.y, outcome, allow, Notes())
-    _guard(roles, predictors, cohort, data, outcome, allow, notes)
+    guard.columns([name for name in aside if not (outcome.drug and read_name(name).drug)], Notes())
+    if own := [name for name in sources if name in predictors.columns and name not in allow]:
+        raise InputError(f"The outcome is computed from {listed(own)}. Take it out of the terms.")
+    # A spline or a product can blur a leak, so the columns inside it are judged too.
+    guard.columns({c: None for t in predictors.terms if t.factors for c in t.columns}, notes)
+    guard.terms(predictors, cohort.raw, notes)
     if cohort.groups is None and (copies := _copies(cohort.raw, predictors.term_of)) is not None:
         cohort = replace(cohort, groups=copies)
         notes.add(
@@ -196,7 +199,7 @@ def _copies(raw: Raw, term_of: np.ndarray) -> np.ndarray | None:
     ordered = np.sort(raw.numbers[:: len(raw.numbers) // 500 + 1], axis=0)
     if len(set(term_of[(ordered[1:] > ordered[:-1]).sum(axis=0) >= 20])) < 3:
         return None
-    levels = [respelled(labels, spelling)[0] for labels in raw.labels.values()]
+    levels = [codes for codes, _ in raw.labels.values()]
     table = pd.DataFrame(np.column_stack([raw.numbers, *levels]))
     codes = pd.factorize(pd.util.hash_pandas_object(table, index=False))[0]
     return codes if codes.max() < 0.95 * len(codes) else None
@@ -211,33 +214,3 @@ def _outcome_name(column: Any, data: pd.DataFrame) -> Name:
     if name.drug is None and "antibiotic" in data and data["antibiotic"].nunique() == 1:
         return Name(antibiotic_name(str(data["antibiotic"].dropna().iloc[0])), (), True, False)
     return name
-
-
-def _guard_columns(
-    names: Collection[Any],
-    data: pd.DataFrame,
-    y: np.ndarray,
-    outcome: Name,
-    allow: Collection[Any],
-    notes: Notes,
-) -> None:
-    plain = Predictors.learn([(quoted(name),) for name in names], data)
-    guard(plain, plain.read(data), data, y, outcome, allow, notes)
-
-
-def _guard(
-    roles: Roles,
-    predictors: Predictors,
-    cohort: Cohort,
-    data: pd.DataFrame,
-    outcome: Name,
-    allow: Collection[Any],
-    notes: Notes,
-) -> None:
-    sources = columns_of(roles.outcome)
-    if used := [name for name in sources if name in predictors.columns and name not in allow]:
-        raise InputError(f"The outcome is computed from {listed(used)}. Take it out of the terms.")
-    # A spline or a product can blur a leak, so the columns inside it are judged too.
-    if inside := dict.fromkeys(c for t in predictors.terms if t.factors for c in t.columns):
-        _guard_columns(inside, data, cohort.y, outcome, allow, notes)
-    guard(predictors, cohort.raw, data, cohort.y, outcome, allow, notes)

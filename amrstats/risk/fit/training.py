@@ -328,11 +328,6 @@ def _simplest(trials: list[Trial]) -> Trial:
     return next(t for t in trials if t.losses.mean() <= lowest + max(0.01 * lowest, 1e-3))
 
 
-def areas(y: np.ndarray, score: np.ndarray) -> np.ndarray:
-    """Return the AUC and the average precision; NaN if an outcome is absent."""
-    return Ranking(y, score, np.arange(len(y))).areas(np.ones((1, len(y))))[0]
-
-
 def _platt(score: np.ndarray, y: np.ndarray) -> tuple[float, float]:
     """Recalibrate with Platt's (1999) softened outcomes, which keep a perfect split finite."""
     positives, negatives = y.sum(), len(y) - y.sum()

@@ -1,6 +1,5 @@
 """Held-out predictions, and their scores beside two baselines."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,21 +9,15 @@ import numpy as np
 import pandas as pd
 
 from amrstats.checks import check_whole, listed
-from amrstats.errors import DataWarning, InputError
+from amrstats.errors import InputError, quietly
 from amrstats.evaluation.scores import Evaluation, by_class, evaluate
+from amrstats.numerics.shares.roc import areas
 from amrstats.parallel import one_thread
 from amrstats.risk.data.cohort import Cohort, Roles, Split
 from amrstats.risk.data.predictors import Raw
 from amrstats.risk.fit.measures import Forecast
 from amrstats.risk.fit.scoring import Scorer
-from amrstats.risk.fit.training import (
-    Pipeline,
-    Recipe,
-    areas,
-    forecast,
-    plain_logistic,
-    train_classes,
-)
+from amrstats.risk.fit.training import Pipeline, Recipe, forecast, plain_logistic, train_classes
 from amrstats.tables.notes import Notes
 from amrstats.tables.printing import as_text
 
@@ -166,23 +159,26 @@ class Plan(NamedTuple):
         )
 
     @property
-    def tested(self) -> np.ndarray:
-        return np.concatenate([split.test for *_, split in self.splits])
+    def rows(self) -> np.ndarray:
+        """The held-out rows, in the data's order."""
+        return self.in_order([split.test for *_, split in self.splits])
+
+    def in_order(self, parts: Sequence[np.ndarray]) -> np.ndarray:
+        """Join the values of each split's held-out rows, in the data's order."""
+        return np.concatenate(parts)[self._order]
 
     @property
-    def order(self) -> np.ndarray:
-        """What puts the splits' held-out rows, end to end, in the data's order."""
-        return np.argsort(self.tested, kind="stable")
+    def _order(self) -> np.ndarray:
+        return np.argsort(np.concatenate([split.test for *_, split in self.splits]), kind="stable")
 
     def scorer(self, cohort: Cohort) -> Scorer:
         """Score held-out rows in the data's order, resampling groups, or the repeats of one row."""
-        order = self.order
-        rows = self.tested[order]
+        rows = self.rows
         cluster = rows if self.splits[-1][0] else None
         if cohort.groups is not None and len(np.unique(cohort.groups[rows])) > 1:
             cluster = cohort.groups[rows]
-        fold = np.concatenate([np.full(len(split.test), k) for _, k, split in self.splits])
-        return Scorer(cohort.y[rows], cluster, None if cohort.time is None else fold[order])
+        fold = self.in_order([np.full(len(split.test), k) for _, k, split in self.splits])
+        return Scorer(cohort.y[rows], cluster, None if cohort.time is None else fold)
 
     def gathered(self, folds: Sequence[Fold]) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Return the splits' predictions, in the data's order, and a row for each split."""
@@ -190,16 +186,15 @@ class Plan(NamedTuple):
         table = pd.DataFrame(summaries)
         if self.sites is not None:
             table.insert(2, "left_out", self.sites.astype(str))
-        return pd.concat(tables).iloc[self.order], table
+        return pd.concat(tables).iloc[self._order], table
 
 
 def held_out(cohort: Cohort, recipe: Recipe, repeat: int, fold: int, split: Split) -> Fold:
     """Run the whole recipe on one split."""
     trained = Trained.on(cohort.rows(split.train), recipe)
     table = trained.predictions(cohort.rows(split.test)).assign(fold=fold, repeat=repeat)
-    return table, {"repeat": repeat, "fold": fold, "trained": len(split.train)} | summary(
-        trained, table
-    )
+    about = {"repeat": repeat, "fold": fold, "trained": len(split.train)}
+    return table, about | summary(trained, table)
 
 
 def summary(trained: Trained, predictions: pd.DataFrame) -> dict[str, Any]:
@@ -227,7 +222,7 @@ def judge(
     score = partial(evaluate, cluster=scorer.cluster, seed=seed)
     with one_thread():
         of_risks = of_calls = score(y, risk)
-        with warnings.catch_warnings(action="ignore", category=DataWarning):
+        with quietly():
             if (calls != (risk >= of_risks.threshold)).any():
                 of_calls = score(y, calls, n_resamples=400)
             baselines = _baselines(predictions, scorer)

@@ -14,11 +14,12 @@ import pandas as pd
 
 from amrstats.checks import listed
 from amrstats.errors import InputError
-from amrstats.numerics.shares.roc import Ranking
+from amrstats.models.formula import quoted
+from amrstats.numerics.shares.roc import areas
 from amrstats.reference.antibiotics import antibiotic_class
 from amrstats.reference.mic import read_mic
 from amrstats.reference.sir import CALLS, call_of
-from amrstats.risk.data.columns import ORGANISM_COLUMNS, as_floats, as_labels, kind_of, respelled
+from amrstats.risk.data.columns import ORGANISM_COLUMNS, as_floats, as_labels, kind_of
 from amrstats.risk.data.names import (
     Name,
     is_genetic,
@@ -31,7 +32,6 @@ from amrstats.risk.data.names import (
 )
 from amrstats.risk.data.predictors import Predictor, Predictors, Raw
 from amrstats.risk.data.results import is_result
-from amrstats.tables.labels import spelling
 from amrstats.tables.notes import Notes
 
 # The AUC, alone, from which a column of each look is refused.
@@ -64,42 +64,49 @@ class Column(NamedTuple):
     marker: bool = False  # a list of genes, or a flag among so many that they are a genotype
 
 
-def guard(
-    predictors: Predictors,
-    raw: Raw,
-    data: pd.DataFrame,
-    y: np.ndarray,
-    outcome: Name,
-    allow: Collection[Any],
-    notes: Notes,
-) -> None:
-    """Raise an InputError that names each leak; note the strong predictors that pass."""
-    refused: dict[Any, str] = {}
-    strong = []
-    for column in _suspects(predictors, raw, y):
-        term = column.term
-        if any(name in allow or name in refused for name in term.columns):
-            continue
-        reason, auc = _judge(column, y, outcome)
-        if reason := reason or (None if term.factors else _identifier(column, data)):
-            refused[term.columns[0]] = reason
-        elif auc >= _REMARKABLE and not is_genetic(term.name):
-            strong.append(term.name)
-    if refused:
-        shown = list(refused)[:12]
-        causes = "; ".join(f"{name!r} {refused[name]}" for name in shown)
-        more = f"; so do {len(refused) - 12:,} more" if len(refused) > 12 else ""
-        raise InputError(
-            f"These predictors would leak the answer: {causes}{more}. Take them out of the "
-            "formula (with a dot, write `~ . - name`), or give a patient's number as groups=. "
-            f"If they really are known before the laboratory reports, pass allow={shown!r} "
-            "(--allow on the command line)."
-        )
-    if strong:
-        notes.add(
-            f"{listed(dict.fromkeys(strong))} alone predict(s) the outcome with an AUC of "
-            f"{_REMARKABLE} or more. Make sure that this is known before the laboratory reports."
-        )
+class Guard(NamedTuple):
+    """The rows with their outcome, and the columns that the user has allowed."""
+
+    data: pd.DataFrame
+    y: np.ndarray
+    outcome: Name
+    allow: Collection[Any]
+
+    def columns(self, names: Collection[Any], notes: Notes) -> None:
+        """Judge these columns as if each were a term."""
+        if names:
+            plain = Predictors.learn([(quoted(name),) for name in names], self.data)
+            self.terms(plain, plain.read(self.data), notes)
+
+    def terms(self, predictors: Predictors, raw: Raw, notes: Notes) -> None:
+        """Raise an InputError that names each leak; note the strong predictors that pass."""
+        refused: dict[Any, str] = {}
+        strong = []
+        for column in _suspects(predictors, raw, self.y):
+            term = column.term
+            if any(name in self.allow or name in refused for name in term.columns):
+                continue
+            reason, auc = _judge(column, self.y, self.outcome)
+            if reason := reason or (None if term.factors else _identifier(column, self.data)):
+                refused[term.columns[0]] = reason
+            elif auc >= _REMARKABLE and not is_genetic(term.name):
+                strong.append(term.name)
+        if refused:
+            shown = list(refused)[:12]
+            causes = "; ".join(f"{name!r} {refused[name]}" for name in shown)
+            more = f"; so do {len(refused) - 12:,} more" if len(refused) > 12 else ""
+            raise InputError(
+                f"These predictors would leak the answer: {causes}{more}. Take them out of the "
+                "formula (with a dot, write `~ . - name`), or give a patient's number as groups=. "
+                f"If they really are known before the laboratory reports, pass allow={shown!r} "
+                "(--allow on the command line)."
+            )
+        if strong:
+            notes.add(
+                f"{listed(dict.fromkeys(strong))} alone predict(s) the outcome with an AUC of "
+                f"{_REMARKABLE} or more. Make sure that this is known before the laboratory "
+                "reports."
+            )
 
 
 def _suspects(predictors: Predictors, raw: Raw, y: np.ndarray) -> Iterator[Column]:
@@ -121,8 +128,7 @@ def _suspects(predictors: Predictors, raw: Raw, y: np.ndarray) -> Iterator[Colum
     for j in np.flatnonzero(~weak):
         term = predictors.terms[predictors.term_of[j]]
         yield Column(term, x[:, j].astype(float), None, flags[j] and genotype)
-    for i, written in raw.labels.items():
-        codes, labels = respelled(written, spelling)
+    for i, (codes, labels) in raw.labels.items():
         yield Column(predictors.terms[i], np.where(codes < 0, np.nan, codes), labels, i in raw.sets)
 
 
@@ -175,7 +181,7 @@ def _names_the_drug(name: Name, outcome: Name) -> bool:
 
 def panel_columns(data: pd.DataFrame, outcome: Name) -> list[Any]:
     """Find other drugs' results, which the laboratory reports together with the outcome."""
-    named = [c for c in data if len(str(c)) < 60 and is_result(c) and not is_genetic(c)]
+    named = [c for c in data if is_result(c) and not is_genetic(c)]
     others = [c for c in named if not _is_own_test(read_name(c), outcome)]
     return [c for c in others if says_result(c) or not read_name(c).drug or _are_tests(data[c])]
 
@@ -263,7 +269,7 @@ def _strength(values: np.ndarray, y: np.ndarray) -> float:
     truth = y[known]
     if len(truth) < _LEAST_ROWS or min(truth.sum(), (1 - truth).sum()) < _LEAST_OF_EACH:
         return 0.5
-    auc = Ranking(truth, values[known], np.arange(len(truth))).areas(np.ones((1, len(truth))))[0, 0]
+    auc = areas(truth, values[known])[0]
     return float(max(auc, 1 - auc))
 
 

@@ -2,8 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from importlib.util import find_spec
 from types import MappingProxyType
 from typing import Any
@@ -17,7 +16,7 @@ WIDE = 100  # columns
 
 Settings = dict[str, Any]
 Arrays = dict[str, np.ndarray]
-Shares = tuple[np.ndarray, float]
+Contributions = tuple[np.ndarray, float]
 
 
 class Learner(ABC):
@@ -58,7 +57,7 @@ class Learner(ABC):
     @abstractmethod
     def score(self, x: np.ndarray) -> np.ndarray: ...
 
-    def contributions(self, x: np.ndarray) -> Shares | None:
+    def contributions(self, x: np.ndarray) -> Contributions | None:
         """Return each column's SHAP values, and the base; None if the library has none."""
         return None
 
@@ -74,8 +73,6 @@ def log_odds(risk: np.ndarray, edge: float = 1e-3) -> np.ndarray:
     return special.logit(edge + (1 - 2 * edge) * np.clip(risk, 0, 1).astype(float))
 
 
-@contextmanager
-def quietly() -> Iterator[None]:
+def without_advice() -> warnings.catch_warnings:
     """Hide a library's advice on convergence: the held-out scores judge the fit."""
-    with warnings.catch_warnings(action="ignore"):
-        yield
+    return warnings.catch_warnings(action="ignore")

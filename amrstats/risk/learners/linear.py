@@ -4,7 +4,14 @@ from types import MappingProxyType
 
 import numpy as np
 
-from amrstats.risk.learners.base import WIDE, Arrays, Learner, Settings, Shares, quietly
+from amrstats.risk.learners.base import (
+    WIDE,
+    Arrays,
+    Contributions,
+    Learner,
+    Settings,
+    without_advice,
+)
 
 
 class Logistic(Learner):
@@ -36,7 +43,7 @@ class Logistic(Learner):
             x = x.astype(float)
         else:
             model.set_params(max_iter=300)
-        with quietly(), config_context(assume_finite=True):
+        with without_advice(), config_context(assume_finite=True):
             model.fit(x, y)
         return self.of(np.r_[model.coef_[0], model.intercept_])
 
@@ -50,7 +57,7 @@ class Logistic(Learner):
         # Unlike a product with @, this makes no copy of x in double precision.
         return np.einsum("ij,j->i", x, self.coef[:-1]) + self.coef[-1]
 
-    def contributions(self, x: np.ndarray) -> Shares:
+    def contributions(self, x: np.ndarray) -> Contributions:
         # The design is centred, so each product is already a departure from the mean.
         return x * self.coef[:-1], self.coef[-1]
 

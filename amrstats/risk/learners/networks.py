@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from amrstats.risk.learners.base import Arrays, Learner, Settings, quietly
+from amrstats.risk.learners.base import Arrays, Learner, Settings, without_advice
 
 
 class Multilayer(Learner):
@@ -34,7 +34,7 @@ class Multilayer(Learner):
             batch_size=_batch_size(len(y)),
             random_state=seed,
         )
-        with quietly():
+        with without_advice():
             model.fit(x, y)
         fitted = Multilayer()
         fitted.layers = [np.vstack(p) for p in zip(model.coefs_, model.intercepts_, strict=True)]
@@ -159,5 +159,5 @@ def _own_torch() -> Iterator[None]:
     """TabNet seeds torch's global generator; the user's is put back afterwards."""
     import torch
 
-    with quietly(), _one_thread(), torch.random.fork_rng(devices=[]):
+    with without_advice(), _one_thread(), torch.random.fork_rng(devices=[]):
         yield

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from amrstats.errors import InputError
-from amrstats.risk.learners.base import WIDE, Arrays, Learner, Settings, Shares, log_odds
+from amrstats.risk.learners.base import WIDE, Arrays, Contributions, Learner, Settings, log_odds
 from amrstats.risk.learners.tree_files import catboost_json, xgboost_json
 
 _MANY_ROWS = 10_000
@@ -86,7 +86,7 @@ class XGBoost(Learner):
     def score(self, x: np.ndarray) -> np.ndarray:
         return self.booster.inplace_predict(x, predict_type="margin").astype(float)
 
-    def contributions(self, x: np.ndarray) -> Shares:
+    def contributions(self, x: np.ndarray) -> Contributions:
         import xgboost
 
         parts = self.booster.predict(xgboost.DMatrix(x, nthread=1), pred_contribs=True)
@@ -128,7 +128,7 @@ class Forest(XGBoost):
     def score(self, x: np.ndarray) -> np.ndarray:
         return log_odds(super().score(x))
 
-    def contributions(self, x: np.ndarray) -> Shares:
+    def contributions(self, x: np.ndarray) -> Contributions:
         """The trees share out a risk; each row's shares are stretched to its log-odds."""
         parts, base = super().contributions(x)
         change = parts.sum(axis=1)
@@ -164,7 +164,7 @@ class CatBoost(Learner):
         # CatBoost makes the array that it is given read-only.
         return self.model.predict(x.view(), prediction_type="RawFormulaVal", thread_count=1)
 
-    def contributions(self, x: np.ndarray) -> Shares:
+    def contributions(self, x: np.ndarray) -> Contributions:
         from catboost import Pool
 
         parts = self.model.get_feature_importance(Pool(x), type="ShapValues", thread_count=1)

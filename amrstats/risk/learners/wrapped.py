@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from amrstats.errors import InputError
-from amrstats.risk.learners.base import Arrays, Learner, Settings, log_odds, quietly
+from amrstats.risk.learners.base import Arrays, Learner, Settings, log_odds, without_advice
 
 USUAL: dict[str, tuple[str, Settings]] = {
     "naive_bayes": ("naive_bayes:BernoulliNB", {}),
@@ -49,12 +49,12 @@ class Wrapped(Learner):
             raise InputError(f"{self.name} gives no scores. Use a classifier with predict_proba.")
         options = model.get_params()
         unseeded = [k for k in options if k.endswith("random_state") and options[k] is None]
-        with quietly(), threadpool_limits(1, user_api="openmp"):
+        with without_advice(), threadpool_limits(1, user_api="openmp"):
             model.set_params(**dict.fromkeys(unseeded, seed)).fit(x, y.astype(int))
         return Wrapped(self.name, model)
 
     def score(self, x: np.ndarray) -> np.ndarray:
-        with quietly():
+        with without_advice():
             if hasattr(self.model, "decision_function"):
                 return self.model.decision_function(x).astype(float)
             return log_odds(self.model.predict_proba(x)[:, 1])

@@ -10,13 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from amrstats.errors import InputError
+from amrstats.errors import InputError, quietly
 from amrstats.parallel import parallel_map
 from amrstats.risk.data.cohort import Cohort, Split, moments
 from amrstats.risk.data.patients import linked
 from amrstats.risk.data.predictors import Raw
 from amrstats.risk.data.results import Panel
-from amrstats.risk.drug_risk import quietly
 from amrstats.risk.fit.mix import OrganismMix
 from amrstats.risk.fit.study import shared_units
 from amrstats.risk.fit.training import train_classes

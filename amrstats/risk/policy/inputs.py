@@ -9,10 +9,9 @@ import pandas as pd
 
 from amrstats.checks import check_columns, listed
 from amrstats.errors import InputError
-from amrstats.lab.coded import Coded
 from amrstats.reference.breakpoints import NOT_ALONE
 from amrstats.risk.data.records import antibiotic_in, is_local
-from amrstats.risk.data.results import Panel, organism_column, panel_of
+from amrstats.risk.data.results import Panel, coded, organism_column, panel_of
 from amrstats.risk.ranking import RiskModels
 from amrstats.tables.labels import combinations, distinct, spelling
 from amrstats.tables.notes import Notes
@@ -67,9 +66,9 @@ def unfit(models: RiskModels, rows: pd.DataFrame, drugs: list[str]) -> np.ndarra
 
 def specimen_codes(panel: Panel) -> np.ndarray:
     """Number the specimens. Several organisms of one patient, date and type are one specimen."""
-    coded = Coded(panel.rows.drop(columns="antibiotic", errors="ignore").assign(organism=None))
-    patient, date, own = coded.patient, coded.labels("date")[0], np.arange(coded.size)
-    same, first = combinations([patient, date, coded.labels("specimen")[0]], sort=False)
+    rows = coded(panel.rows)
+    patient, date, own = rows.patient, rows.labels("date")[0], np.arange(rows.size)
+    same, first = combinations([patient, date, rows.labels("specimen")[0]], sort=False)
     mixed = np.bincount(same, panel.organisms != panel.organisms[first][same]) > 0
     return np.where(mixed[same] & (patient >= 0) & (date >= 0), first[same], own)
 

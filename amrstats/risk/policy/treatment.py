@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 
 from amrstats.checks import check_level, check_whole, listed, suggestion
-from amrstats.errors import InputError
+from amrstats.errors import InputError, quietly
 from amrstats.proportions.inputs import as_names
 from amrstats.reference.breakpoints import NOT_ALONE
 from amrstats.risk.data.results import drug_named, organisms_of, specimens_of
-from amrstats.risk.drug_risk import quietly
 from amrstats.risk.model import NOT_A_DEVICE, as_rows
 from amrstats.risk.policy.held_out import cohort_for, crossed
 from amrstats.risk.policy.inputs import (

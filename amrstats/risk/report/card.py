@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from amrstats.errors import InputError
@@ -61,20 +60,20 @@ def write_card(
             "The model's own threshold finds under half of the resistant isolates, so here a risk "
             "at or above the training prevalence is called resistant."
         )
-    if model.roles.time is not None and "fold" in predictions:
-        predictions = predictions.rename(columns={"fold": "period"})
-    for name in by or _usual_groups(data):
-        _add_group(section, predictions, data[name], _patients(model, data))
-    if not (by or _usual_groups(data)):
+    rows = predictions[~predictions.index.duplicated()]
+    patients = next((data[name] for name in model.patients if name in data), None)
+    period = rows["fold"].to_numpy() if model.roles.time is not None and "fold" in rows else None
+    scorer = Scorer(rows["resistant"].to_numpy(), period=period)
+    for name in (by := by or _usual_groups(data)):
+        _add_group(section, scorer, rows, data[name], patients)
+    if not by:
         section.paragraph("The data have no column of groups. Name one with --by.")
     sample = data.sample(min(len(data), _EXPLAINED_ROWS), random_state=0)
     report.section("What drives the risks").figure(
         explain(model, sample, annotations=annotations, genes=True).plot(),
         "SHAP values. They describe the model, and not causes.",
     )
-    if notes := [*notes_of(data), *validation.notes]:
-        report.section("Notes").bullets(notes)
-    report.write(path)
+    report.notes([*notes_of(data), *validation.notes]).write(path)
 
 
 def _add_data(
@@ -120,7 +119,7 @@ def _add_validation(section: Section, model: RiskModel, validation: RiskValidati
         "Beside a plain logistic model and the majority guess. Accuracy is that of the likelier "
         "outcome, and the p-value compares the AUC with the model's.",
         percent=["accuracy"],
-        formats=three | {"p_value": ".2g"},
+        formats=three,
         labels=labels,
     )
     section.figure(validation.plot("roc"), "Held-out discrimination, with all folds pooled.")
@@ -146,35 +145,23 @@ def _usual_groups(data: pd.DataFrame) -> list[Any]:
     return [name for name in named if 2 <= data[name].nunique() <= _MOST_GROUPS][:4]
 
 
-def _patients(model: RiskModel, data: pd.DataFrame) -> pd.Series | None:
-    return next((data[name] for name in model.patients if name in data), None)
-
-
-def _auc(rows: pd.DataFrame) -> float:
-    period = rows["period"].to_numpy() if "period" in rows else None
-    return Scorer(rows["resistant"].to_numpy(), period=period).auc(rows["risk"].to_numpy())
-
-
 def _add_group(
-    section: Section, predictions: pd.DataFrame, groups: pd.Series, patients: pd.Series | None
+    section: Section, scorer: Scorer, rows: pd.DataFrame, groups: pd.Series, patients: Any
 ) -> None:
-    rows = predictions[~predictions.index.duplicated()]
-    codes, labels = group_codes(groups.loc[rows.index])
+    codes, labels = group_codes(groups)
     groups = pd.Series(labels.astype(str)[codes], rows.index, name=groups.name)
-    cluster = None if patients is None else patients.loc[rows.index]
     section.heading(str(groups.name))
     try:
         audit = fairness_audit(
-            rows["resistant"], rows["call"], groups, thresholds=0.5, cluster=cluster
+            rows["resistant"], rows["call"], groups, thresholds=0.5, cluster=patients
         )
     except InputError as reason:
         section.paragraph(str(reason))
         return
-    own = {name: (_auc(part), part["risk"].mean()) for name, part in rows.groupby(groups)}
     shares = ["sensitivity", "lower", "upper", "specificity"]
-    table = audit.by_group[["group", "positives", "negatives", *shares]].copy()
-    table[["auc", "mean_risk"]] = [own.get(name, (np.nan, np.nan)) for name in table["group"]]
-    table["resistant"] = table["positives"] / (table["positives"] + table["negatives"])
+    table = audit.by_group[["group", "positives", "negatives", *shares]]
+    table = table.join(scorer.by_group(rows["risk"].to_numpy(), groups), on="group")
+    table = table.rename(columns={"prevalence": "resistant"})
     section.paragraph(f"Verdict on the gap in sensitivity between groups: {audit.verdict}.")
     section.table(
         table,

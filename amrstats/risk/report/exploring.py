@@ -9,7 +9,6 @@ import pandas as pd
 
 from amrstats.checks import check_choice, check_columns
 from amrstats.errors import InputError
-from amrstats.lab.coded import Coded
 from amrstats.numerics.shares.intervals import share
 from amrstats.proportions.estimates import prevalence
 from amrstats.readers.table import find_column
@@ -19,6 +18,7 @@ from amrstats.risk.data.columns import as_days, kind_of
 from amrstats.risk.data.names import read_name, words_of
 from amrstats.risk.data.results import (
     Panel,
+    coded,
     drug_names,
     is_long,
     organisms_of,
@@ -181,18 +181,11 @@ class Exploration:
             "resistant": results.to_numpy()[isolate, drug],
         }
         if cluster := "patient" if "patient" in rows else None:
-            table[cluster] = self._patients[isolate]
+            table[cluster] = coded(rows).person[isolate]
         found = prevalence(
             pd.DataFrame(table), "resistant", by=["antibiotic", name], cluster=cluster
         )
         return inherit(pd.DataFrame(found), self.data)
-
-    @cached_property
-    def _patients(self) -> np.ndarray:
-        """Each isolate's patient. One that names none is a patient of its own."""
-        rows = self._panel.rows.drop(columns="antibiotic", errors="ignore")
-        patient = Coded(rows.assign(organism=None)).patient
-        return np.where(patient < 0, -1 - np.arange(len(patient)), patient)
 
     @cached_property
     def _panel(self) -> Panel:
