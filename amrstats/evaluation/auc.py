@@ -8,7 +8,7 @@ from scipy import special
 
 from amrstats.checks import check_choice, check_level, check_whole
 from amrstats.errors import InputError
-from amrstats.evaluation.inputs import Sample, Values, as_scores, side_by_side
+from amrstats.evaluation.inputs import ScoredSample, Values, as_scores, side_by_side
 from amrstats.evaluation.metrics import standard_error
 from amrstats.numerics.shares.intervals import t_quantile
 from amrstats.numerics.shares.resampling import bootstrap
@@ -71,7 +71,7 @@ def compare_auc(
     given = side_by_side(truth=truth, score_a=score_a, score_b=score_b, cluster=cluster)
     scores, notes = [as_scores(given[s], intermediate) for s in ("score_a", "score_b")], Notes()
     resistant = as_resistant(given["truth"], intermediate)
-    sample = Sample.of(resistant, scores, given.get("cluster"), notes)
+    sample = ScoredSample.of(resistant, scores, given.get("cluster"), notes)
     if np.ptp(sample.truth) == 0 or sample.df == 0:
         unit = "isolates" if cluster is None else "clusters"
         raise InputError(f"Comparing AUCs needs two or more {unit} of each outcome. Add data.")

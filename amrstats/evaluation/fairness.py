@@ -12,7 +12,7 @@ from scipy import special
 from amrstats.checks import check_level, check_whole, listed
 from amrstats.errors import InputError
 from amrstats.evaluation.inputs import (
-    Sample,
+    ScoredSample,
     Values,
     are_calls,
     as_scores,
@@ -174,7 +174,9 @@ def fairness_audit(
         raise InputError(f"tolerance={tolerance!r} must be a proportion: 10 points is 0.10.")
     given, notes = side_by_side(truth=truth, score=score, groups=groups, cluster=cluster), Notes()
     resistant, scores = as_resistant(given["truth"], intermediate), given["score"]
-    sample = Sample.of(resistant, [as_scores(scores, intermediate)], given.get("cluster"), notes)
+    sample = ScoredSample.of(
+        resistant, [as_scores(scores, intermediate)], given.get("cluster"), notes
+    )
     group, labels = group_codes(given["groups"], notes)
     if not 2 <= len(labels) <= MOST_GROUPS:
         raise InputError(
@@ -219,7 +221,7 @@ def fairness_audit(
     )
 
 
-def _thresholds(given: Any, sample: Sample) -> np.ndarray:
+def _thresholds(given: Any, sample: ScoredSample) -> np.ndarray:
     if given is not None:
         values = np.ravel(np.array(given, object))
         for value in values:

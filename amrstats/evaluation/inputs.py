@@ -101,7 +101,7 @@ def are_calls(score: np.ndarray) -> bool:
 
 
 @dataclass(frozen=True)
-class Sample:
+class ScoredSample:
     """The rows that have a result and every score. `truth` holds class numbers from 0."""
 
     truth: np.ndarray
@@ -112,7 +112,7 @@ class Sample:
     @classmethod
     def of(
         cls, truth: np.ndarray, scores: list[np.ndarray], cluster: pd.Series | None, notes: Notes
-    ) -> "Sample":
+    ) -> "ScoredSample":
         stacked = np.array(scores, float)
         kept = ~np.isnan(truth) & ~np.isnan(stacked).any(axis=0)
         if not kept.any():

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from scipy import special
 
-from amrstats.evaluation.inputs import Sample
+from amrstats.evaluation.inputs import ScoredSample
 from amrstats.numerics.glm.calibration import recalibrate
 from amrstats.numerics.shares.grouped import FEW
 from amrstats.numerics.shares.intervals import exact_interval, share, t_quantile
@@ -26,7 +26,7 @@ _SUREST = 1e-9  # a risk of 0 or 1 has no logit
 class Scorecard:
     """Collects measures. Those that need resamples wait for `finish`, and then share them."""
 
-    sample: Sample
+    sample: ScoredSample
     level: float
     n_resamples: int
     seed: int

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from amrstats.evaluation.inputs import Sample
+from amrstats.evaluation.inputs import ScoredSample
 from amrstats.numerics.shares.gaps import gap_limit, gap_p_values, joint_level
 from amrstats.numerics.shares.intervals import share
 
@@ -15,7 +15,7 @@ from amrstats.numerics.shares.intervals import share
 class GroupedSample:
     """A sample with each row's group, and how it is to be judged."""
 
-    sample: Sample
+    sample: ScoredSample
     group: np.ndarray
     labels: pd.Index
     tolerance: float

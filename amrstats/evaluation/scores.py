@@ -10,7 +10,7 @@ import pandas as pd
 from amrstats.checks import as_numbers, check_choice, check_level, check_whole, first_rows, listed
 from amrstats.errors import InputError
 from amrstats.evaluation.inputs import (
-    Sample,
+    ScoredSample,
     Values,
     are_calls,
     are_probabilities,
@@ -55,7 +55,7 @@ class Evaluation:
     level: float
     intermediate: str | None
     notes: list[str]
-    _resistance: Sample
+    _resistance: ScoredSample
     simulated: bool = False
 
     @property
@@ -210,13 +210,13 @@ def evaluate(
 
     call: np.ndarray | None
     if intermediate is None and threshold is None and _has_three_classes(truth, score):
-        sample = Sample.of(_class_numbers(truth), _class_chances(score), cluster, notes)
+        sample = ScoredSample.of(_class_numbers(truth), _class_chances(score), cluster, notes)
         card, classes = Scorecard(sample, level, n_resamples, seed), _CLASSES
         call = _score_three_classes(card)
     else:
         intermediate = intermediate or "susceptible"
         scores = [as_scores(score, intermediate)]
-        sample = Sample.of(as_resistant(truth, intermediate), scores, cluster, notes)
+        sample = ScoredSample.of(as_resistant(truth, intermediate), scores, cluster, notes)
         card, classes = Scorecard(sample, level, n_resamples, seed), ["S", "R"]
         if threshold is None and are_probabilities(sample.score):
             threshold = 0.5

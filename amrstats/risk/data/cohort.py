@@ -11,7 +11,7 @@ from amrstats.errors import InputError
 from amrstats.models.formula import Evaluator, columns_of, complete_rows, quoted
 from amrstats.numerics.folds import make_folds
 from amrstats.reference.sir import as_resistant
-from amrstats.risk.data.columns import as_days, as_floats, as_labels, kind_of
+from amrstats.risk.data.columns import as_floats, as_labels, day_numbers, kind_of
 from amrstats.risk.data.names import is_unit
 from amrstats.risk.data.patients import linked, values_of
 from amrstats.risk.data.predictors import Raw
@@ -198,7 +198,7 @@ def moments(values: pd.Series) -> np.ndarray:
         values = values.dt.start_time
     elif isinstance(values.dtype, pd.CategoricalDtype):
         values = values.astype(object)
-    time = as_floats(values) if kind_of(values) == "number" else as_days(values)
+    time = as_floats(values) if kind_of(values) == "number" else day_numbers(values)
     if np.isnan(time).any():
         raise InputError(
             f"Column {values.name!r} orders the rows in time, but is missing in "

@@ -60,7 +60,7 @@ def warn_of_unknown(name: str, labels: Labels, levels: Collection[str]) -> None:
         )
 
 
-def as_days(values: pd.Series) -> np.ndarray:
+def day_numbers(values: pd.Series) -> np.ndarray:
     """Return whole days since 1970 by the local clock, with NaN where missing."""
     if values.dtype.kind == "M":
         moments = (values.dt.tz_localize(None) if values.dt.tz else values).to_numpy()

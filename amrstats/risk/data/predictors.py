@@ -16,9 +16,9 @@ from amrstats.models.formula.transforms import Categories
 from amrstats.readers.ages import read_ages
 from amrstats.risk.data.columns import (
     Labels,
-    as_days,
     as_floats,
     as_labels,
+    day_numbers,
     has_vocabulary,
     kind_of,
     levels_of,
@@ -166,7 +166,7 @@ class Predictors:
                 labels[i] = distinct(value) if i in self._sets else self._labels(value)
             else:
                 start = self.term_of.searchsorted(i)
-                value = as_days(value)[:, None] if term.kind == "date" else value
+                value = day_numbers(value)[:, None] if term.kind == "date" else value
                 numbers[:, start : start + term.width] = value
         return Raw(numbers, labels, self._sets)
 

@@ -13,7 +13,7 @@ from amrstats.errors import InputError
 from amrstats.evaluation.inputs import holds_calls
 from amrstats.readers.table import find_column
 from amrstats.reference.antibiotics import antibiotic_name
-from amrstats.risk.data.columns import Labels, Spell, as_days, as_floats, as_labels, respelled
+from amrstats.risk.data.columns import Labels, Spell, as_floats, as_labels, day_numbers, respelled
 from amrstats.risk.data.patients import LABORATORIES
 
 SPELLINGS = {
@@ -93,8 +93,8 @@ class Records:
             return np.full(len(self.table), np.nan)
         if values.dtype.kind in "iuf":
             days = np.floor(as_floats(values))
-            return days if np.nanmax(np.abs(days)) < 1e6 else as_days(values.astype("Int64"))
-        return as_days(_parsed(values))
+            return days if np.nanmax(np.abs(days)) < 1e6 else day_numbers(values.astype("Int64"))
+        return day_numbers(_parsed(values))
 
     def labels(self, name: str, spell: Spell | None = None) -> Labels:
         """Return codes into distinct names, -1 where missing or where `spell` gives none."""

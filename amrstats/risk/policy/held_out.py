@@ -24,7 +24,7 @@ from amrstats.risk.ranking import RiskModels
 from amrstats.tables.notes import Notes
 
 
-class Fold(NamedTuple):
+class FoldRisks(NamedTuple):
     """One split's risks for all rows, by drug; NaN where too few were tested to give one.
 
     `before` uses only the predictors. `given` also knows the organism, and stands in for a
@@ -60,7 +60,7 @@ def crossed(
     folds: int,
     seed: int,
     n_jobs: int | None,
-) -> list[Fold]:
+) -> list[FoldRisks]:
     """Return each fold's risks. Rows from outside are predicted by the models as they are."""
     if not (splits := cohort.splits(folds, seed)):
         raise InputError(
@@ -68,7 +68,7 @@ def crossed(
         )
     if models.training is None or panel is not models.training.panel:
         risks = risks_of(models, panel, drugs)
-        return [Fold(split, *risks) for split in splits]
+        return [FoldRisks(split, *risks) for split in splits]
     raws = {
         drug: replace(models[drug].predictors, needed=None).read(panel.rows)
         for drug in drugs
@@ -90,7 +90,7 @@ def risks_of(models: RiskModels, panel: Panel, drugs: list[str]) -> tuple[np.nda
 
 def _fold(
     models: RiskModels, cohort: Cohort, raws: dict[str, Raw], drugs: list[str], split: Split
-) -> Fold:
+) -> FoldRisks:
     assert models.training is not None
     panel, recipe = models.training
     refitted = {}
@@ -112,4 +112,4 @@ def _fold(
         mix = OrganismMix.learn(mix.predictors, mix.predictors.read(train.rows), train.organisms)
     counts = train.counts()
     own = replace(models, models=refitted, counts=counts[counts["antibiotic"].isin(drugs)], mix=mix)
-    return Fold(split, *risks_of(own, panel, drugs))
+    return FoldRisks(split, *risks_of(own, panel, drugs))

@@ -23,14 +23,14 @@ from scipy import special
 
 from amrstats.numerics.shares.intervals import normal_quantile, t_quantile, wilson_interval
 from amrstats.risk.data.results import Panel
-from amrstats.risk.policy.held_out import Fold
+from amrstats.risk.policy.held_out import FoldRisks
 from amrstats.risk.policy.rule import Options, least_gain
 
 # Standard errors. It is high because every pair of drugs is looked at.
 _CASCADE = 4.0
 
 
-class Cases(NamedTuple):
+class Isolates(NamedTuple):
     """For each isolate: whether it is scored, its specimen and patient, and the unfit drugs."""
 
     has_result: np.ndarray
@@ -59,11 +59,11 @@ class Score:
     def __init__(
         self,
         panel: Panel,
-        folds: list[Fold],
+        folds: list[FoldRisks],
         options: list[Options],
         drugs: list[str],
         reserve: list[str],
-        cases: Cases,
+        cases: Isolates,
         level: float,
     ) -> None:
         trains, tests = (

@@ -22,7 +22,7 @@ from amrstats.risk.policy.inputs import (
     without_organism,
 )
 from amrstats.risk.policy.rule import Options, least_gain
-from amrstats.risk.policy.scoring import Cases, Score
+from amrstats.risk.policy.scoring import Isolates, Score
 from amrstats.risk.ranking import RiskModels
 from amrstats.tables.notes import Notes, inherit, is_simulated
 from amrstats.tables.printing import as_text
@@ -187,7 +187,7 @@ def treatment_policy(
     has_result = panel.resistant[listed_drugs].notna().any(axis=1).to_numpy()
     # Once the organisms are known, the policy chooses for each of them.
     specimen = np.arange(len(has_result)) if told else specimen_codes(panel)
-    cases = Cases(has_result, specimen, cohort.groups, barred[True])
+    cases = Isolates(has_result, specimen, cohort.groups, barred[True])
     held_out = [options(fold.before, told) for fold in found]
     score = Score(panel, found, held_out, drugs, reserve, cases, level)
     each = np.flatnonzero(has_result)

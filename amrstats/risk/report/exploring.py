@@ -14,7 +14,7 @@ from amrstats.proportions.estimates import prevalence
 from amrstats.readers.table import find_column
 from amrstats.reference.mic import read_mic
 from amrstats.reference.sir import INTERMEDIATE
-from amrstats.risk.data.columns import as_days, kind_of
+from amrstats.risk.data.columns import day_numbers, kind_of
 from amrstats.risk.data.names import read_name, words_of
 from amrstats.risk.data.results import (
     Panel,
@@ -130,7 +130,7 @@ class Exploration:
         """The share resistant to each drug in each `year`, as from `prevalence`."""
         values = self._column("time", self.time, ("year", "date"))
         if kind_of(values) == "date":
-            values = pd.Series(pd.to_datetime(as_days(values), unit="D").year, dtype="Int64")
+            values = pd.Series(pd.to_datetime(day_numbers(values), unit="D").year, dtype="Int64")
         return self._shares("year", values).dropna(subset="year")
 
     @cached_property
