@@ -55,7 +55,7 @@ def test_with_no_guideline_i_is_neither_cover_nor_resistance(panel):
     table = panel("eco", 40, CIP="I")
     with pytest.warns(amr.DataWarning, match="No guideline is stated"):
         found = shares(table, "eco", "CIP")
-    assert found == pytest.approx([0, 0, 1, 0, 0], abs=0.02)
+    assert found == pytest.approx([0, 0, 1, 1, 0], abs=0.02)
 
 
 def test_a_result_counts_wherever_it_settles_the_question(panel):

@@ -145,6 +145,38 @@ def test_the_guideline_decides_how_i_counts(guideline, cover):
     assert amr.risk_model("CAZ ~ age", wide, **QUICK).trained.prevalence == (0.1 if cover else 0.5)
 
 
+@pytest.mark.filterwarnings("ignore:The AUC's interval", "ignore:Only ")
+@pytest.mark.parametrize("header", ["guideline", "Testing standard"])
+@pytest.mark.parametrize(("year", "resistant"), [(2015, 0.5), (2024, 0.1)])
+def test_a_guideline_with_no_year_is_that_of_the_isolate(header, year, resistant):
+    wide = isolates_of("pae", 200, CAZ=20).assign(date=f"{year}-03-01", **{header: "EUCAST"})
+    wide.loc[20:99, "CAZ"] = "I"
+    assert amr.risk_model("CAZ ~ age", wide, **QUICK).trained.prevalence == resistant
+    assert amr.risk_models("~ age", wide, **QUICK)["CAZ"].trained.prevalence == resistant
+    results = stacked(wide, ["CAZ"]).assign(patient=range(1, 201))
+    later = pd.DataFrame({"patient": [1], "date": f"{year}-04-01"})
+    assert (
+        amr.history_features(later, results=results).filter(like="pressure").iat[0, 0] == resistant
+    )
+
+
+@pytest.mark.filterwarnings("ignore:The AUC's interval", "ignore:Only ")
+def test_a_result_between_two_calls_counts_where_it_settles_the_question():
+    long = stacked(isolates_of("eco", 200, CIP=40), ["CIP"])
+    worded = long.replace({"sir": {"R": "nonsusceptible"}})
+    assert amr.risk_models("~ age", worded, **QUICK)["CIP"].trained.prevalence == 0.2
+    long.loc[40:159, ["sir", "between"]] = ["NI", "S or I"]
+    model = amr.risk_model("sir ~ age", long.assign(guideline="EUCAST 2024"), **QUICK)
+    assert (model.n, model.trained.prevalence) == (200, 0.2)
+
+
+def test_each_result_of_an_isolate_keeps_its_own_guideline():
+    long = stacked(isolates_of("pae", 40, CIP=0, CAZ=0), ["CIP", "CAZ"]).assign(sir="I", year=2024)
+    long["guideline"] = long["antibiotic"].map({"CAZ": "CLSI 2024"})
+    found = amr.describe_isolates(long).over_time.set_index("antibiotic")["resistant"]
+    assert found.to_dict() == {"Ceftazidime": 40, "Ciprofloxacin": 0}
+
+
 def test_i_with_no_guideline_is_susceptible_beside_rows_that_have_one():
     data = pd.DataFrame({"organism": "pae", "CAZ": list("IIIS") * 10, "year": 2024})
     data["guideline"] = ["CLSI 2024"] * 20 + [None] * 20

@@ -6,7 +6,21 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from amrstats.lab.calls.results import INFERRED, NAMES, NI, NONE, NOT_ALONE, R, susceptibility
+from amrstats.errors import Message
+from amrstats.lab.calls.results import (
+    CALL,
+    EXPOSURE,
+    INFERRED,
+    MIDDLE,
+    NAMES,
+    NI,
+    NONE,
+    NOT_ALONE,
+    SDD,
+    STATED,
+    R,
+    susceptibility,
+)
 from amrstats.lab.calls.rules import drug_names, judged
 from amrstats.lab.selection.first import controls
 from amrstats.reference.sir import CALLS
@@ -20,14 +34,16 @@ class Outcomes(NamedTuple):
     `first` is the position of each isolate's first row in the table. `resistant` is 1 where the
     drug is not expected to work, as in `antibiogram`, and missing where nothing settles that.
     `calls` holds S, SDD, I or R. `measured` is False where a rule gave the call, and
-    `not_alone` True where its limit is not for a drug used alone.
+    `expected` True where the organism resists the drug by nature. `eucast` tells whether any call
+    rests on EUCAST's recent tables.
     """
 
     first: np.ndarray
     resistant: pd.DataFrame
     calls: pd.DataFrame
     measured: pd.DataFrame
-    not_alone: pd.DataFrame
+    expected: pd.DataFrame
+    eucast: bool
     notes: list[str]
 
 
@@ -40,7 +56,8 @@ def outcomes(
 ) -> Outcomes:
     """Return the one result of each isolate for each drug of the table, and for `antibiotics`.
 
-    With `rules`, expected resistance is R, whether it was tested or not.
+    With `rules`, expected resistance is R, whether it was tested or not. An I with no guideline
+    counts as susceptible, since the outcome is resistance.
 
     Examples
     --------
@@ -51,15 +68,12 @@ def outcomes(
     0          1.0         1.0
     1          0.0         1.0
     """
-    answers = susceptibility(intermediate)
+    answers = susceptibility(intermediate, unstated="susceptible")
     results = judged(isolates, rules=rules, more_drugs=drug_names(antibiotics), purpose="choice")
     states, coded = results.grid.T, results.coded
-    if (unfit := controls(coded)).any():
-        coded.notes.add(f"Left out {unfit.sum():,} isolates from quality control.")
-        states[unfit] = NONE
-    counts = results.tally(~unfit, np.zeros(coded.size, int))
-    if intermediate is None and (note := counts.unstated_caution(results.drugs)):
-        coded.notes.add(note)
+    kept = coded.notes.leave_out(controls(coded), "isolates from quality control")
+    states[~kept] = NONE
+    counts = results.tally(kept, np.zeros(coded.size, int))
     if (doubtful := counts.doubtful(answers)).any():
         coded.notes.add(
             "Left out the pairs in which so many results may or may not be susceptible (NI) that "
@@ -68,14 +82,22 @@ def outcomes(
         for cell in counts.cells[doubtful].itertuples():
             row = results.of(str(cell.antibiotic))
             row[(coded.organism.codes == coded.organism.codes[cell.example]) & (row > NONE)] = NI
+    expected = results.expected[coded.organism.codes]
     if rules:
-        states[results.expected[coded.organism.codes] & (states == NONE)] = R | INFERRED
+        states[expected & (states == NONE)] = R | INFERRED
+    unstated = np.isin(states & (CALL | STATED), (SDD, MIDDLE)) & ~expected
+    asked = np.isin(results.drugs, results.asked or results.drugs)
+    if intermediate is None and (count := unstated[:, asked].sum()):
+        cause = f"{count:,} result(s) of I have no guideline, and count as susceptible."
+        remedy = "Under CLSI, add a column 'guideline', or give intermediate='resistant'."
+        coded.notes.append(Message(cause, remedy, code="unstated_guideline"))
     words = [name if (name := NAMES.get(call)) in CALLS[:4] else None for call in range(0, 256, NI)]
     return Outcomes(
         coded.first,
         pd.DataFrame(np.array([1, 0, np.nan])[answers][states], columns=results.drugs),
         pd.DataFrame({drug: relabelled(results.of(drug) // NI, words) for drug in results.drugs}),
         pd.DataFrame((states > NONE) & (states & INFERRED == 0), columns=results.drugs),
-        pd.DataFrame(states & NOT_ALONE > 0, columns=results.drugs),
+        pd.DataFrame(expected, columns=results.drugs),
+        bool((states & (EXPOSURE | NOT_ALONE)).any()),
         list(dict.fromkeys([*notes_of(coded.table), *coded.notes])),
     )

@@ -10,12 +10,11 @@ from amrstats.checks import first_rows, listed
 from amrstats.errors import InputError
 from amrstats.models.formula import Evaluator, columns_of, complete_rows, quoted
 from amrstats.numerics.folds import make_folds
-from amrstats.reference.sir import as_resistant
 from amrstats.risk.data.columns import as_floats, as_labels, day_numbers, kind_of
 from amrstats.risk.data.names import is_unit
 from amrstats.risk.data.patients import linked, values_of
 from amrstats.risk.data.predictors import Raw
-from amrstats.risk.data.results import by_guideline, is_long, repeats
+from amrstats.risk.data.results import is_long, repeats, resistance
 from amrstats.tables.labels import group_codes
 from amrstats.tables.notes import Notes, is_simulated
 
@@ -139,17 +138,17 @@ class Cohort:
         return splits
 
 
-def _outcome(roles: Roles, data: pd.DataFrame, intermediate: str) -> np.ndarray:
+def _classes(roles: Roles, data: pd.DataFrame) -> np.ndarray:
+    """Return each row's class, numbered from S to R; NaN where the result does not settle it."""
     known = complete_rows(data, columns_of(roles.outcome))[0]
-    y = np.full(len(data), np.nan)
-    calls = Evaluator(data, known, {}).series(roles.outcome)
-    stated = intermediate == "guideline"
-    y[known] = (
-        by_guideline(calls, data.filter(["guideline"])[known])
-        if stated
-        else as_resistant(calls, intermediate)
+    values = Evaluator(data, known, {}).series(roles.outcome)
+    rules = {"separate": ["susceptible", "resistant"], "guideline": [None]}
+    classes, rows = np.full(len(data), np.nan), data if known.all() else data[known]
+    classes[known] = sum(
+        resistance(values, rows, rule)
+        for rule in rules.get(roles.intermediate, [roles.intermediate])
     )
-    return y
+    return classes
 
 
 def with_outcome(roles: Roles, data: pd.DataFrame, notes: Notes) -> pd.DataFrame:
@@ -158,30 +157,27 @@ def with_outcome(roles: Roles, data: pd.DataFrame, notes: Notes) -> pd.DataFrame
             "The data have no rows. If they come from a join, check that both tables write their "
             "keys alike: the number 17 does not match the text '17'."
         )
-    rule = "susceptible" if roles.intermediate == "separate" else roles.intermediate
-    kept = ~np.isnan(y := _outcome(roles, data, rule))
+    kept = ~np.isnan(classes := _classes(roles, data))
     if not kept.any():
         raise TooFewError(f"No row has a result in {roles.outcome_name}. Check the column.")
     if not kept.all():
         notes.add(
             f"{np.sum(~kept):,} row(s) without a result in {roles.outcome_name} were left out."
         )
-    if roles.outcome == "sir" and is_long(data) and "isolate" in data:
-        if roles.intermediate == "separate":
-            y += _outcome(roles, data, "resistant")
-        if (again := repeats(data, y) & kept).any():
-            notes.add(
-                f"{again.sum():,} row(s) repeat a drug for one isolate. The most resistant counts."
-            )
-            kept &= ~again
+    of_tests = roles.outcome == "sir" and is_long(data) and "isolate" in data
+    if of_tests and (again := repeats(data, classes) & kept).any():
+        notes.add(
+            f"{again.sum():,} row(s) repeat a drug for one isolate. The most resistant counts."
+        )
+        kept &= ~again
     return data if kept.all() else data[kept]
 
 
 def cohort_of(roles: Roles, raw: Raw, data: pd.DataFrame, notes: Notes, site: Any = None) -> Cohort:
     """Make arrays of rows that all have an outcome."""
-    separate = roles.intermediate == "separate"
-    y = _outcome(roles, data, "susceptible" if separate else roles.intermediate)
-    middle = _outcome(roles, data, "resistant") - y if separate else None
+    y, middle = _classes(roles, data), None
+    if roles.intermediate == "separate":
+        y, middle = np.divmod(y, 2)
     groups = linked(data, roles.groups, notes, site)
     time = None if roles.time is None else moments(data[roles.time])
     sites = None

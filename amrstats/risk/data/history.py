@@ -17,11 +17,10 @@ from amrstats.numerics.shares.intervals import share
 from amrstats.readers.identifiers import without_placeholders
 from amrstats.reference.antibiotics import antibiotic_class, antibiotic_name
 from amrstats.reference.organisms import organism_name
-from amrstats.reference.sir import as_resistant
 from amrstats.risk.data.columns import Labels, as_labels, respelled
 from amrstats.risk.data.patients import by_laboratory
 from amrstats.risk.data.records import SPELLINGS, Records, antibiotic_in, are_local
-from amrstats.risk.data.results import by_guideline
+from amrstats.risk.data.results import resistance
 from amrstats.tables.labels import combinations
 from amrstats.tables.notes import Notes, inherit
 
@@ -159,12 +158,7 @@ class _History:
         if results.find("organism") is None or results.find("antibiotic") is not None:
             results.need("antibiotic")
             drugs = results.labels("antibiotic", _drug)
-            calls = results.need("sir")
-            resistant = (
-                as_resistant(calls, intermediate)
-                if intermediate
-                else by_guideline(calls, results.table)
-            )
+            resistant = resistance(results.need("sir"), results.table, intermediate)
             self.add("resistance", drugs, np.where(resistant == 1, patient, -1), first, day)
             self._add_pressure(results, drugs, resistant, day, known)
         self.add("organism", results.labels("organism", _organism), patient, first, day)

@@ -3,7 +3,6 @@
 What a result means is settled in `lab`, as for antibiograms and rankings.
 """
 
-import warnings
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -12,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from amrstats.checks import check_columns, listed, suggestion
-from amrstats.errors import InputError, Message
-from amrstats.lab.calls.guidelines import is_increased_exposure
+from amrstats.errors import InputError
+from amrstats.lab.calls.results import row_states, susceptibility
 from amrstats.lab.coded import Coded
 from amrstats.lab.treatment.outcomes import outcomes
 from amrstats.proportions.inputs import as_names
@@ -25,7 +24,7 @@ from amrstats.reference.organisms import MIXED, lineage
 from amrstats.reference.sir import as_calls, as_resistant
 from amrstats.risk.data.columns import ORGANISM_COLUMNS
 from amrstats.risk.data.names import read_name, words_of
-from amrstats.tables.labels import distinct
+from amrstats.tables.labels import by_label
 
 # What the laboratory reports with a result, and so is never known before it.
 _FOR_RULES = (
@@ -38,7 +37,7 @@ _FOR_RULES = (
     "inducible_clindamycin",
 )
 REPORTED = ("reported", "breakpoint", "reason", "between", "caveat", "unread", *_FOR_RULES)
-_OF_ISOLATES = ("specimen", "purpose", *_FOR_RULES)
+_OF_ISOLATES = ("specimen", "purpose", "year", "date", *_FOR_RULES)
 _OF_TESTS = ("isolate", "antibiotic", "sir", "mic", "zone", "dose", *REPORTED)
 
 
@@ -121,42 +120,26 @@ def panel_of(
         reported = [*columns, *map(about.get, ("guideline", "inducible_clindamycin"))]
         reported += filter(is_result, isolates)
     separate = intermediate == "separate"
-    rule = None if separate else intermediate
-    if rule is None and np.isnan(_i_is_cover(long)).all():
-        rule = "susceptible"
-    with warnings.catch_warnings():
-        # The laboratory's own caution is of the opposite default.
-        warnings.filterwarnings("ignore", "No guideline is stated")
-        found = outcomes(long, chosen, rule, rules=rules)
+    found = outcomes(long, chosen, None if separate else intermediate, rules=rules)
     # Bacteria that were not tested are still among the likely organisms.
-    bacterial = np.array([_is_bacterium(name) for name in names.categories])[names.codes]
+    bacterial = by_label(pd.Series(names), _is_bacterium)
     untested = long["antibiotic"].isna().to_numpy()[found.first] & bacterial[found.first]
     kept = np.flatnonzero(found.measured.any(axis=1) | untested)
     first, drugs = found.first[kept], chosen or list(found.resistant)
-    resistant, calls, measured = (
+    resistant, calls, measured, expected = (
         frame.iloc[kept][drugs].reset_index(drop=True)
-        for frame in (found.resistant, found.calls, found.measured)
+        for frame in (found.resistant, found.calls, found.measured, found.expected)
     )
-    organisms = np.asarray(names[first], object)
-    species = names.categories.to_numpy(object)
-    expected = pd.DataFrame({d: are_expected(species, d)[names.codes[first]] for d in drugs})
     tested = (calls if separate else resistant).notna() & (measured | ~expected)
     if lacking := [drug for drug in chosen if not (tested[drug] | measured[drug]).any()]:
         held = found.measured.columns[found.measured.any()]
         raise InputError(f"No result is for {listed(lacking)}.{suggestion(lacking[0], held)}")
     reported = [name for name in dict.fromkeys(reported) if name in isolates]
-    rows = isolates.iloc[first]
-    eucast = bool(found.not_alone.any(axis=None) or (_i_is_cover(rows) == 1).any())
-    reading = Reading(intermediate, rules, eucast, str(pd.Series(specimens_of(rows)).mode()[0]))
-    notes = [note for note in found.notes if Message.of(note).code != "intermediate"]
-    if intermediate in (None, "separate"):
-        middle = calls.isin(["I", "SDD"]) & np.isnan(_i_is_cover(rows))[:, None] & ~expected
-        resistant = resistant.mask(middle, 0.0)
-        if count := middle.sum().sum():
-            cause = f"{count:,} result(s) of I have no guideline, and count as susceptible."
-            remedy = "Under CLSI, add a column 'guideline', or give intermediate='resistant'."
-            notes.append(Message(cause, remedy, code="unstated_guideline"))
-    return Panel(rows, organisms, resistant, calls, expected, tested, reported, reading, notes)
+    rows, organisms = isolates.iloc[first], np.asarray(names[first], object)
+    reading = Reading(intermediate, rules, found.eucast, pd.Series(specimens_of(rows)).mode()[0])
+    return Panel(
+        rows, organisms, resistant, calls, expected, tested, reported, reading, found.notes
+    )
 
 
 def coded(rows: pd.DataFrame) -> Coded:
@@ -171,21 +154,25 @@ def _is_bacterium(organism: str) -> bool:
 def specimens_of(rows: pd.DataFrame) -> np.ndarray:
     if (column := find_column(rows, "specimen", "specimen type", "spec type")) is None:
         return np.full(len(rows), "", object)
-    codes, names = distinct(rows[column])
-    return np.array([*map(str, names), ""], object)[codes]
+    return by_label(rows[column], str, "", object)
 
 
-def _i_is_cover(rows: pd.DataFrame) -> np.ndarray:
-    """Return 1 or 0 by each row's guideline, or NaN if it states none."""
-    if (column := coded(rows.head(0)).column("guideline")) is None:
-        return np.full(len(rows), is_increased_exposure(str(rows.attrs.get("guideline"))), float)
-    codes, names = distinct(rows[column])
-    return np.array([*(is_increased_exposure(str(name)) for name in names), None], float)[codes]
+def resistance(values: pd.Series, rows: pd.DataFrame, intermediate: str | None) -> np.ndarray:
+    """Code the rows' results as 1 (resistant), 0 or NaN. By default, I goes by their guideline."""
+    if not as_calls(values).isin(["I", "SDD", "NI"]).any():
+        return as_resistant(values, intermediate or "susceptible")
+    # A guideline with no year is that of the row's date. A count of days tells no year.
+    dates = ["date"] if "date" in rows and rows["date"].dtype.kind in "OM" else []
+    about = rows.filter([guideline_column(rows), "between", "year", *dates])
+    states = row_states(coded(about.assign(sir=_as_sir(values).array)))
+    return np.array([1, 0, np.nan])[susceptibility(intermediate, unstated="susceptible")][states]
 
 
-def by_guideline(calls: pd.Series, rows: pd.DataFrame) -> np.ndarray:
-    """Code calls as resistant or not. I is resistant where the row's guideline says so."""
-    return np.where(_i_is_cover(rows) == 0, as_resistant(calls, "resistant"), as_resistant(calls))
+def _as_sir(values: pd.Series) -> pd.Series:
+    """Return calls as they are, and 1 and 0 as R and S."""
+    y = as_resistant(values)
+    calls = as_calls(values).mask(y == 1, "R")
+    return calls.mask(calls.isna().to_numpy() & (y == 0), "S")
 
 
 def _as_long(about: pd.DataFrame, wide: pd.DataFrame, columns: dict[Any, str]) -> pd.DataFrame:
@@ -199,10 +186,8 @@ def _as_long(about: pd.DataFrame, wide: pd.DataFrame, columns: dict[Any, str]) -
         )
     parts: list[pd.DataFrame] = []
     for column, drug in columns.items():
-        y = as_resistant(wide[column])
-        calls = as_calls(wide[column]).mask(y == 1, "R")
-        calls = calls.mask(calls.isna().to_numpy() & (y == 0), "S")
-        part = about.assign(isolate=np.arange(len(y)), antibiotic=drug, sir=calls.array)
+        calls = _as_sir(wide[column])
+        part = about.assign(isolate=np.arange(len(calls)), antibiotic=drug, sir=calls.array)
         # An untested cell is no result, but the first drug's rows must hold every isolate.
         part["antibiotic"] = part["antibiotic"].where(calls.notna().to_numpy())
         parts.append(part[calls.notna().to_numpy()] if parts else part)
@@ -218,8 +203,8 @@ def repeats(results: pd.DataFrame, resistant: np.ndarray) -> np.ndarray:
     return keys.iloc[np.argsort(-resistant, kind="stable")].duplicated().sort_index().to_numpy()
 
 
-def states_guideline(isolates: pd.DataFrame) -> bool:
-    return "guideline" in isolates or bool(isolates.attrs.get("guideline"))
+def guideline_column(rows: pd.DataFrame) -> str | None:
+    return coded(rows.head(0)).column("guideline")
 
 
 def drug_named(text: object) -> str:

@@ -24,7 +24,7 @@ from amrstats.risk.data.results import (
     organisms_of,
     panel_of,
 )
-from amrstats.tables.labels import distinct, group_codes, relabelled
+from amrstats.tables.labels import by_label, group_codes, relabelled
 from amrstats.tables.notes import inherit, is_simulated
 from amrstats.tables.printing import as_text
 
@@ -43,9 +43,7 @@ def _gaps(values: pd.Series) -> int:
     """Count the cells that are missing or blank."""
     if values.dtype.kind != "O":
         return int(values.isna().sum())
-    codes, labels = distinct(values)
-    blank = pd.Series(labels).astype(str).str.strip() == ""
-    return int(np.append(blank, True)[codes].sum())
+    return int(by_label(values, lambda cell: not str(cell).strip(), blank=True).sum())
 
 
 @dataclass(frozen=True, repr=False)
@@ -65,7 +63,7 @@ class Exploration:
         gaps = [_gaps(values) for _, values in self.data.items()]
         missing = pd.Series(gaps, self.data.columns, name="missing")
         table = missing.sort_values(ascending=False, kind="stable").rename_axis("column")
-        return table.reset_index().assign(share=table.to_numpy() / len(self.data))
+        return inherit(table.reset_index().assign(share=table.array / len(self.data)), self.data)
 
     @cached_property
     def co_resistance(self) -> pd.DataFrame:
@@ -91,7 +89,7 @@ class Exploration:
         drugs = drugs.astype(str)
         pairs = pd.MultiIndex.from_product([drugs, drugs], names=["antibiotic", "other"])
         found = pd.DataFrame({name: value.ravel() for name, value in table.items()}, pairs)
-        return found[~np.eye(len(drugs), dtype=bool).ravel()].reset_index()
+        return inherit(found[~np.eye(len(drugs), dtype=bool).ravel()].reset_index(), self.data)
 
     @cached_property
     def mic(self) -> pd.DataFrame:
@@ -117,7 +115,7 @@ class Exploration:
         counts["mic"] = [reading.text for reading in readings]
         counts["step"] = [r.low if np.isfinite(r.low) else r.high for r in readings]
         counts = counts.groupby([*keys, "step", "mic"], observed=True)["isolates"].sum()
-        return counts.reset_index()
+        return inherit(counts.reset_index(), self.data)
 
     @property
     def _mic_columns(self) -> list[tuple[Any, str]]:
