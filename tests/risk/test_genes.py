@@ -31,6 +31,9 @@ def written(genomes, joint, seed=0):
     [
         ", ".join,
         " | ".join,
+        "+".join,
+        "/".join,
+        " and ".join,
         lambda own: "; ".join(f"{gene.upper()}^" for gene in own * 2) or "none",
         str,
         list,
@@ -58,6 +61,10 @@ def test_a_new_allele_counts_by_its_family(quick, genomes):
         (["STAPH, COAG NEG", "Ward 3, East"], False),
         (["gyrA S83L", "parC S80I"], False),
         (["blaKPC-2 blaTEM-1", "blaTEM-1"], True),
+        (["GyrA-83I+ParC-80I", "GyrA-83I"], True),
+        (["KPC-2/NDM-1", "N/A"], True),
+        (["mecA+", "mecA-", "N/A"], False),
+        (["Ampicillin+sulbactam", "A&E", "ICU/HDU"], False),
         (["diabetes,renal", "renal,diabetes"], True),
     ],
 )

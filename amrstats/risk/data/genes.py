@@ -7,12 +7,14 @@ import numpy as np
 import pandas as pd
 
 from amrstats.risk.data.names import is_genetic, is_marker
-from amrstats.tables.labels import distinct, relabelled
+from amrstats.tables.labels import distinct, relabelled, spelling
 
 NONE = "-"
 _NOTHING = {"", NONE, "none", "absent", "not detected", "wt", "wild type", "wildtype"}
-# A comma inside brackets is part of a name, as in aph(3,5).
-_SEPARATOR = re.compile(r"[;|,](?![^()]*\))|\s[+/]\s")
+# A comma inside brackets is part of a name, as in aph(3,5), and so is the plus of `mecA+`.
+_SEPARATOR = re.compile(r"(?:[;|,]|(?<=\S)\+(?=[^\W\d]))(?![^()]*\))|\s[+/]\s")
+# These part a list only if every piece is a gene: `gyrA S83L` is one mutation, and `N/A` no list.
+_DOUBTFUL = re.compile(r"\s*[+/&]\s*|\s+and\s+"), re.compile(r"\s+")
 _QUOTES = re.compile(r"""^[\[{]\s*['"]?|['"]?\s*[\]}]$|['"](?=\s*,\s*['"])|(?<=,)\s*['"]""")
 # Kleborate marks inexact matches with ^, * and ?, and numbers the sequences of one protein.
 _MATCH_MARKS = re.compile(r"(\.v\d+)?[\^*?]*$")
@@ -22,15 +24,15 @@ _MOST_COUNTED, _MOST_LOOKED_AT = 6, 2000
 def _parts(cell: object) -> list[str]:
     text = _QUOTES.sub("", str(cell).strip())
     parts = [part.strip() for part in _SEPARATOR.split(text)]
-    # Spaces part a list only if every word is a gene: `gyrA S83L` is one mutation.
-    words = parts[0].split()
-    if (
-        len(parts) == 1
-        and len(words) > 1
-        and all(is_genetic(w) and re.search(r"[a-z]{2}", w) for w in words)
-    ):
-        return words
+    for joint in _DOUBTFUL:
+        parts = [piece for part in parts for piece in _genes_in(part, joint)]
     return parts
+
+
+def _genes_in(text: str, joint: re.Pattern[str]) -> list[str]:
+    pieces = joint.split(text)
+    genes = (re.search(r"[A-Za-z]{3}", p) and (is_genetic(p) or is_marker(p)) for p in pieces)
+    return pieces if pieces[1:] and all(genes) else [text]
 
 
 def holds_lists(values: pd.Series) -> bool:
@@ -52,12 +54,9 @@ def holds_lists(values: pd.Series) -> bool:
 
 
 def in_order(values: pd.Series) -> pd.Series:
-    """Write each list one way: its members in lower case, sorted, and joined by semicolons."""
+    """Write each list one way: its members spelt alike, sorted, and joined by semicolons."""
     codes, cells = _cells(values)
-    sets = [
-        {_MATCH_MARKS.sub("", " ".join(part.casefold().split())) for part in _parts(cell)}
-        for cell in cells
-    ]
+    sets = [{spelling(_MATCH_MARKS.sub("", part)) for part in _parts(cell)} for cell in cells]
     texts = [";".join(sorted(members - _NOTHING)) or NONE for members in sets]
     return pd.Series(relabelled(codes, texts), values.index, name=values.name)
 
@@ -73,9 +72,9 @@ def _as_text(cell: object) -> object:
 
 
 def as_written(values: pd.Series) -> dict[str, str]:
-    """Map each member's name in lower case to the table's own."""
+    """Map each member's spelling to the table's own."""
     parts = (_MATCH_MARKS.sub("", part) for cell in _cells(values)[1] for part in _parts(cell))
-    return {part.casefold(): part for part in parts if part}
+    return {spelling(part): part for part in parts if part}
 
 
 def members(ordered: str) -> list[str]:
