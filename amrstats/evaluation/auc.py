@@ -14,7 +14,7 @@ from amrstats.numerics.shares.intervals import t_quantile
 from amrstats.numerics.shares.resampling import bootstrap
 from amrstats.numerics.shares.roc import Ranking
 from amrstats.reference.sir import as_resistant
-from amrstats.tables.notes import Notes
+from amrstats.tables.notes import Notes, is_simulated, mark
 
 _NO_ERROR = 1e-12
 
@@ -105,7 +105,7 @@ def compare_auc(
     }
     table = pd.DataFrame([row])
     table.attrs = {"level": level, "intermediate": intermediate, "notes": list(notes)}
-    return table
+    return mark(table, is_simulated(truth, score_a, score_b))
 
 
 def paired_test(gap: float, error: float, df: float, level: float = 0.95) -> dict[str, float]:

@@ -44,7 +44,7 @@ def write_audit(
     for name, table in tables.items():
         write_csv(table, folder / f"{name}.csv")
 
-    report = Report("Model audit", subtitle)
+    report = Report("Model audit", subtitle, audit.simulated)
     _add_fairness(report.section("Fairness"), evaluation, audit, details)
     if remedy is not None:
         _add_remedy(report.section("A threshold for each group"), remedy)

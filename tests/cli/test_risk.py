@@ -42,7 +42,8 @@ def test_unitigs_are_joined_and_a_leak_exits_with_two(tmp_path, capsys):
     results.assign(cip_mic=0.5 + 8 * results["cip_sr"]).to_csv(tmp_path / "r.csv", index=False)
     given = tmp_path / "r.csv", "--unitigs", tmp_path / "u.Rtab", "--out", tmp_path / "out"
     assert run(*given, "--formula", "cip_sr ~ .") == 2
-    assert "'cip_mic'" in capsys.readouterr().err
+    message = capsys.readouterr().err
+    assert "'cip_mic'" in message and "--allow" in message and "allow=" not in message
     assert run(*given, "--formula", "cip_sr ~ . - cip_mic", "--learner", "logistic") == 0
     assert pd.read_csv(tmp_path / "out/metrics.csv", index_col=0).loc["auc", "estimate"] == 1
 

@@ -11,6 +11,7 @@ from scipy.special import expit, logit
 from sklearn import metrics as sk
 
 import amrstats as amr
+from amrstats.cli import main
 from amrstats.numerics.shares.roc import Ranking
 
 FOLDER = Path(__file__).parents[1] / "cases/statistics"
@@ -229,3 +230,12 @@ def test_a_seed_draws_the_same_clusters_whatever_their_type(dtype):
     expected = amr.evaluate(truth, score, cluster=patient.astype(float)).metrics
     found = amr.evaluate(truth, score, cluster=patient.astype(dtype)).metrics
     pd.testing.assert_frame_equal(found, expected)
+
+
+def test_the_audit_of_a_simulated_file_says_so(tmp_path):
+    patients = amr.datasets.example_patients().head(400)
+    patients.assign(score=patients["age"] / 200).to_csv(file := tmp_path / "rows.csv", index=False)
+    with pytest.raises(SystemExit, match="0"):
+        main(["audit", str(file), "--truth=resistant", "--by=sex", f"--out={tmp_path}"])
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "simulated" in page.lower().split("<img")[0]

@@ -30,12 +30,14 @@ def command(
     from amrstats.evaluation.report import write_audit
     from amrstats.evaluation.scores import evaluate
     from amrstats.proportions.files import UserTable
+    from amrstats.tables.notes import is_simulated, mark
 
     names = ["report.html", "metrics.csv", "by_group.csv", "gaps.csv", "audit/"]
     output = output_of("audit", out, names, file)
     given = UserTable(file, [by, cluster], [truth, score])
     data, notes = given.data, given.notes
     results, scores = data[given.column(truth, "truth")], data[given.column(score, "score")]
+    results = mark(results, is_simulated(data))
     groups = data[given.labels(by, "by")]
     options: dict[str, Any] = {"level": level, "intermediate": intermediate, "seed": seed}
     options["cluster"] = data[given.labels(cluster, "cluster")] if cluster else None

@@ -97,9 +97,9 @@ class Guard(NamedTuple):
             more = f"; so do {len(refused) - 12:,} more" if len(refused) > 12 else ""
             raise InputError(
                 f"These predictors would leak the answer: {causes}{more}. Take them out of the "
-                "formula (with a dot, write `~ . - name`), or give a patient's number as groups=. "
-                f"If they really are known before the laboratory reports, pass allow={shown!r} "
-                "(--allow on the command line)."
+                "formula (with a dot, write `~ . - name`), or give a patient's number as groups.",
+                f"If they really are known before the laboratory reports, pass allow={shown!r}.",
+                code="allow",
             )
         if strong:
             notes.add(
