@@ -321,6 +321,7 @@ def test_a_sparse_design_gets_the_same_small_sample_inference(terms, share, opti
     data = pd.DataFrame({"site": site, "region": site % 2, "year": np.arange(540) % 6 + 2015})
     data = data.astype({"site": "category", "region": "category"}).sample(frac=1, random_state=0)
     data = data.assign(tested=40, y=rng.binomial(40, rng.beta(30 * share, 30 * (1 - share), 540)))
+    monkeypatch.setattr("amrstats.numerics.glm.matrices._CELLS", 0)
     quick = amr.bbglm(f"y ~ {terms}", data, "tested", **options).tidy()
     monkeypatch.setattr("amrstats.numerics.glm.matrices._WIDE", 1000)
     plain = amr.bbglm(f"y ~ {terms}", data, "tested", **options).tidy()

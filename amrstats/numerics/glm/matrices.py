@@ -12,13 +12,13 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-# A matrix of so many rows and columns, so seldom filled, is multiplied as sparse.
-_WIDE, _FILLED = 80, 0.1
+# A matrix of so many columns and cells, so seldom filled, is multiplied as sparse.
+_WIDE, _CELLS, _FILLED = 80, 45_000, 0.1
 
 
 def thinned(matrix: Any, less: np.ndarray | None = None) -> Any:
     """Return a large matrix, less a row, as sparse if that is mostly 0; or else the matrix."""
-    if min(matrix.shape) < _WIDE or sparse.issparse(matrix):
+    if sparse.issparse(matrix) or min(matrix.shape) < _WIDE or matrix.size < _CELLS:
         return matrix
     less = np.zeros(matrix.shape[1]) if less is None else less
     order: Any = "F" if matrix.flags.f_contiguous else "C"
