@@ -1,6 +1,6 @@
 """The one table reader: text, workbooks and typed formats, plain or in gzip and zip."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from itertools import chain
 
 import numpy as np
@@ -101,19 +101,10 @@ def read_tables(
 ) -> list[pd.DataFrame]:
     """Read as `read_table` does, but return a table for each sheet or member that has one."""
     file, part = split_path(path)
-    keys = set(map(header_key, only or ()))
-
-    def wanted(name: str) -> bool:
-        return only is None or header_key(name) in keys
-
     with reading(file.name):
         pages = _pages(sources(file), part)
         chosen = _choose(pages, header)
-        tables = [_frame(page, at, header, keep_types, wanted) for page, at in chosen]
-    if only is None:
-        # pandas copies attrs at every step, and a header may be long.
-        for table in tables:
-            del table.attrs["header"]
+        tables = [_frame(page, at, header, keep_types, only) for page, at in chosen]
     if not tables:
         raise InputError(f"{file.name} is empty: it holds no table.")
     tables = [table for table in tables if len(table)] or tables[:1]
@@ -220,9 +211,14 @@ def _choose(pages: list[_Page], header: HeaderTest | None) -> list[tuple[_Page, 
 
 
 def _frame(
-    page: _Page, at: int, test: HeaderTest | None, keep_types: bool, wanted: Callable[[str], bool]
+    page: _Page, at: int, test: HeaderTest | None, keep_types: bool, only: Collection[str] | None
 ) -> pd.DataFrame:
     """Name a page's columns, and convert those that are wanted."""
+    keys = set(map(header_key, only or ()))
+
+    def wanted(name: str) -> bool:
+        return only is None or header_key(name) in keys
+
     if isinstance(page, Typed):
         names, repeated = numbered(page.head[0])
         stored = page.read([position for position, name in enumerate(names) if wanted(name)])
@@ -243,7 +239,8 @@ def _frame(
             index, arrays = index[keep], [_kept(cells, keep) for cells in arrays]
     table = pd.DataFrame(dict(zip(filter(wanted, names), arrays, strict=True)), index, copy=False)
     table.attrs = {"source": page.name, "notes": notes, "separator": page.separator, **found}
-    table.attrs["header"] = names
+    if only is not None:  # pandas copies attrs at every step, and a header may be long
+        table.attrs["header"] = names
     if isinstance(page, DelimitedText):
         notes += page.notes
         table.attrs["decimal"] = decimal_mark(chain.from_iterable(page.head[at + 1 :]))

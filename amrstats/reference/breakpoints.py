@@ -5,7 +5,6 @@ import re
 from collections import namedtuple
 from collections.abc import Iterator
 from functools import cache, lru_cache
-from importlib.resources import files
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +17,7 @@ from amrstats.reference.antibiotics import drug_and_use
 from amrstats.reference.mic import HIGHEST_STEP, LOWEST_STEP, WIDEST_ZONE, exact_step
 from amrstats.reference.organisms import lineage
 from amrstats.reference.sir import CALLS
-from amrstats.reference.vocabulary import items
+from amrstats.reference.vocabulary import DATA, items
 
 DEFAULT_GUIDELINE = "EUCAST 2026"
 # `s` and `r` are the limits of S and R. `r_inclusive` says whether `r` itself is R, as in
@@ -95,8 +94,7 @@ def completed(table: pd.DataFrame) -> pd.DataFrame:
 @cache
 def packaged_breakpoints() -> pd.DataFrame:
     """Return EUCAST's breakpoints for every packaged year. Cached: do not change it."""
-    with (files("amrstats.reference") / "data" / "eucast.csv.gz").open("rb") as file:
-        return completed(pd.read_csv(file, compression="gzip"))
+    return completed(pd.read_csv(DATA / "eucast.csv.gz"))
 
 
 def dilution(step: float) -> str:

@@ -9,13 +9,13 @@ import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 from functools import cache, lru_cache
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from amrstats.checks import first_rows
 from amrstats.errors import InputError
+from amrstats.reference.vocabulary import DATA, packaged_rows
 from amrstats.tables.labels import by_label, unaccented
 
 #: The World Bank's fiscal year of the regions and income classes, which rest on 2024's incomes.
@@ -24,7 +24,6 @@ INCOME_ORDER = ["High income", "Upper middle income", "Lower middle income", "Lo
 #: Codes that the World Bank uses and ISO 3166-1 does not have.
 OUTSIDE_ISO = ("CHI", "XKX")
 
-_DATA = Path(__file__).parent / "data"
 _SHORT_FORMS = {"st": "saint", "rep": "republic", "dem": "democratic", "is": "islands"}
 _FILLERS = {"the", "of", "and"}
 _TWO_PLACES = {
@@ -110,7 +109,7 @@ def country_table() -> pd.DataFrame:
     `economy` marks the Bank's 217 economies and `un_area` the UN's 237 countries and areas.
     `counted_in` names the economy whose population includes this place, where one does.
     """
-    return pd.read_csv(_DATA / "countries.csv", index_col="iso3")
+    return pd.read_csv(DATA / "countries.csv", index_col="iso3")
 
 
 def population(year: int) -> pd.Series:
@@ -149,11 +148,8 @@ def _hint(name: str) -> str:
     return f" For {name!r}, did you mean {country_table().loc[_names()[close[0]], 'country']!r}?"
 
 
-@cache
 def _known(kind: str) -> dict[str, str]:
-    table = pd.read_csv(_DATA / "country_names.csv", keep_default_na=False)
-    rows = table[table["kind"] == kind]
-    return dict(zip(rows["name"].tolist(), rows["iso3"].tolist(), strict=True))
+    return {r["name"]: r["iso3"] for r in packaged_rows("country_names.csv") if r["kind"] == kind}
 
 
 @cache
@@ -174,4 +170,4 @@ def _aggregates() -> set[str]:
 
 @cache
 def _populations() -> pd.DataFrame:
-    return pd.read_csv(_DATA / "population.csv", index_col="iso3").rename(columns=int)
+    return pd.read_csv(DATA / "population.csv", index_col="iso3").rename(columns=int)

@@ -1,19 +1,13 @@
 """Expected (intrinsic) resistance, after EUCAST's expected resistant phenotypes and CLSI's."""
 
 from collections.abc import Iterable, Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 
 import numpy as np
 
 from amrstats.reference.antibiotics import antibiotic_name, drug_and_use
 from amrstats.reference.rules import Scope, drugs_of
 from amrstats.reference.vocabulary import packaged_rows
-
-
-@cache
-def _rules() -> list[tuple[Scope, frozenset[str]]]:
-    rows = packaged_rows("expected_resistance.csv")
-    return [(Scope.of(row["organism"]), drugs_of(row["antibiotics"])) for row in rows]
 
 
 @lru_cache(maxsize=4096)
@@ -23,7 +17,9 @@ def expected_resistance(organism: str) -> frozenset[str]:
     >>> "Ampicillin" in expected_resistance("Klebsiella pneumoniae")
     True
     """
-    return frozenset().union(*(drugs for scope, drugs in _rules() if scope.holds(organism)))
+    rows = packaged_rows("expected_resistance.csv")
+    cells = (row["antibiotics"] for row in rows if Scope.of(row["organism"]).holds(organism))
+    return frozenset().union(*map(drugs_of, cells))
 
 
 def is_expected_resistant(organism: str, antibiotic: str) -> bool:

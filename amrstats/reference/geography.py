@@ -1,11 +1,10 @@
 """Where countries lie, and their outlines. `data/outlines.LICENSE` credits the source."""
 
 from functools import cache
-from pathlib import Path
 
 import pandas as pd
 
-_DATA = Path(__file__).parent / "data"
+from amrstats.reference.vocabulary import DATA
 
 
 @cache
@@ -23,7 +22,7 @@ def centroids() -> pd.DataFrame:
     >>> centroids().loc["FRA", ["latitude", "longitude"]].round().tolist()
     [47.0, 2.0]
     """
-    return pd.read_csv(_DATA / "centroids.csv", index_col="iso3")
+    return pd.read_csv(DATA / "centroids.csv", index_col="iso3")
 
 
 @cache
@@ -41,4 +40,4 @@ def outlines() -> pd.DataFrame:
     >>> outlines().query("iso3 == 'LSO'")["ring"].nunique()
     1
     """
-    return pd.read_parquet(_DATA / "outlines.parquet")
+    return pd.read_parquet(DATA / "outlines.parquet")

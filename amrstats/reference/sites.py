@@ -127,13 +127,8 @@ def _named_site(text: str) -> str | None:
     return next((site for site, words in _SPECIMENS.items() if re.search(words, text)), None)
 
 
-@cache
-def _unsuitable() -> list[dict[str, str]]:
-    return packaged_rows("unsuitable.csv")
-
-
 def _reason(organism: str, drug: str, site: str | None) -> str:
-    for row in _unsuitable():
+    for row in packaged_rows("unsuitable.csv"):
         concerned = site in items(row["sites"]) and drug in drugs_of(row["antibiotics"])
         if concerned and (not row["organism"] or Scope.of(row["organism"]).holds(organism)):
             return row["reason"]

@@ -2,16 +2,18 @@
 
 import csv
 from collections.abc import Callable, Mapping
-from importlib.resources import files
+from functools import cache
+from pathlib import Path
 
 Codes = Mapping[str, str]
+DATA = Path(__file__).parent / "data"
 _MOST_SHOWN = 8
 
 
+@cache
 def packaged_rows(name: str) -> list[dict[str, str]]:
-    """Return the rows of a CSV file in `reference/data`."""
-    text = (files("amrstats.reference") / "data" / name).read_text(encoding="utf-8")
-    return list(csv.DictReader(text.splitlines()))
+    """Return the rows of a CSV file in `reference/data`. They are shared: do not change them."""
+    return list(csv.DictReader((DATA / name).read_text(encoding="utf-8").splitlines()))
 
 
 def items(cell: str) -> list[str]:

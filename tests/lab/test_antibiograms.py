@@ -66,8 +66,8 @@ def test_first_isolates_match_a_slow_version_in_any_row_order(example):
     shuffled = example.sample(frac=1, random_state=0).astype({"patient": object, "isolate": str})
     each = shuffled.drop_duplicates("isolate").sort_values("date", kind="stable")
     slow = each.assign(year=each["date"].dt.year).drop_duplicates(["patient", "organism", "year"])
-    pd.testing.assert_frame_equal(
-        amr.first_isolates(shuffled), shuffled[shuffled["isolate"].isin(slow["isolate"])]
+    assert amr.first_isolates(shuffled).equals(
+        shuffled[shuffled["isolate"].isin(set(slow["isolate"]))]
     )
 
 

@@ -38,15 +38,14 @@ _NO_RESULT = re.compile(
 _OTHER_CALLS = {
     word: call
     for call, words in {
-        "S": "syns sensible sensibel sensibile sensivel gevoelig empfindlich duyarli "
+        "S": "syns sensibile gevoelig empfindlich duyarli "
         "wrazliwy citlivy kanslig folsom sensitiv sensitif suscetivel чувствительныи 敏感 感性",
-        "I": "intermedio intermedia intermediaire intermediar intermediair intermediario ms "
+        "I": "intermedia intermediair intermediario ms "
         "moderatelysusceptible moderatelysensitive intermediatesusceptible "
         "intermediaria ortaduyarli posredni 中介 中间 sensibleaforteposologie "
         "sensiblecuandoseincrementalaexposicion sensivelaumentandoexposicao",
-        "R": "synr resistente resistent resistante resistance resisten direncli oporny rezistentni "
+        "R": "synr resistance resisten direncli oporny rezistentni "
         "hlr резистентныи устоичивыи 耐药 耐性",
-        "SDD": "sdd",
         "NI": "inconclusive indeterminate nointerpretation",
     }.items()
     for word in words.split()
