@@ -1,7 +1,5 @@
 """The Map page: the report's own map, and what goes with the pair that it shows."""
 
-from typing import TYPE_CHECKING
-
 import pandas as pd
 
 import amrstats as amr
@@ -9,6 +7,7 @@ from amrstats.dashboard.data import Data, OpenTable
 from amrstats.dashboard.explore import levels
 from amrstats.dashboard.view import SHARES, View
 from amrstats.errors import InputError
+from amrstats.estimation.report.output import WHOLE_NUMBERS
 from amrstats.estimation.report.page import add_maps
 from amrstats.estimation.report.trust import describe_trust, what_not_to_use
 from amrstats.estimation.survey import Pair
@@ -16,11 +15,6 @@ from amrstats.plots.atlas import VIEWS
 from amrstats.plots.yearly import yearly_plot
 from amrstats.readers.counts.datasets import reference_of
 from amrstats.reference.countries import match_countries
-
-if TYPE_CHECKING:
-    from amrstats.estimation.results import Estimates
-
-_WHOLE = dict.fromkeys(["tested", "resistant", "last_measured"], "Int64")
 
 
 def atlas(view: View, data: Data) -> None:
@@ -49,9 +43,9 @@ def mapped(view: View, data: Data) -> None:
         lambda: estimates.map(*pair[:2], year, specimen=pair.specimen, show=show, zoom=zoom),
     )
     view.offer_table(
-        "Its estimates", "map", estimates.map_layer(pair, year)[0].astype(_WHOLE), SHARES
+        "Its estimates", "map", estimates.map_layer(pair, year)[0].astype(WHOLE_NUMBERS), SHARES
     )
-    view.offer_table("All estimates", "estimates", estimates.table.astype(_WHOLE), SHARES)
+    view.offer_table("All estimates", "estimates", estimates.table.astype(WHOLE_NUMBERS), SHARES)
     _country(view, estimates, pair, asked.get("place", ""))
 
     if estimates.survey.is_extended(pair):
@@ -66,7 +60,7 @@ def mapped(view: View, data: Data) -> None:
     view.notes("Notes on the estimates", estimates.notes)
 
 
-def _trend(estimates: "Estimates", pair: Pair) -> View:
+def _trend(estimates: amr.Estimates, pair: Pair) -> View:
     view = View("", {}, estimates.simulated)
     trend = estimates.trend(*pair[:2], "income", specimen=pair.specimen)
     view.heading("Trend by income class")
@@ -81,8 +75,8 @@ def _trend(estimates: "Estimates", pair: Pair) -> View:
     return view
 
 
-def _country(view: View, estimates: "Estimates", pair: Pair, iso3: str) -> None:
-    table = estimates.table[estimates.table["iso3"] == iso3].astype(_WHOLE)
+def _country(view: View, estimates: amr.Estimates, pair: Pair, iso3: str) -> None:
+    table = estimates.table[estimates.table["iso3"] == iso3].astype(WHOLE_NUMBERS)
     if table.empty:
         return
     name = table["country"].iloc[0]
@@ -95,7 +89,9 @@ def _country(view: View, estimates: "Estimates", pair: Pair, iso3: str) -> None:
     view.offer_table(f"{name}'s estimates", iso3, table, SHARES)
     if (rows := estimates.survey.grouped(table).get(pair)) is not None:
         history = table.iloc[rows].assign(few=lambda rows: rows["source"] != "measured")
-        title = view.titled(f"{name}: {pair}. {_graded(history)} {estimates.caution(pair)}")
+        last = history.iloc[-1]
+        grade = f"Grade in {last['year']}: {last['trust']}."
+        title = view.titled(f"{name}: {pair}. {grade} {estimates.caution(pair)}")
         view.offer_figure(
             f"{name}'s history",
             iso3,
@@ -103,22 +99,17 @@ def _country(view: View, estimates: "Estimates", pair: Pair, iso3: str) -> None:
         )
 
 
-def _graded(history: pd.DataFrame) -> str:
-    last = history.iloc[-1]
-    return f"Grade in {last['year']}: {last['trust']}."
-
-
 def _source(data: Data) -> OpenTable:
     return data.counts or data.called()
 
 
-def _estimates(view: View, data: Data) -> "Estimates":
+def _estimates(view: View, data: Data) -> amr.Estimates:
     source, reference = _source(data), None
     if data.counts and len(datasets := levels(source.table.get("dataset", pd.Series()))) > 1:
         usual = reference_of(source.table)
         reference = view.select("reference", "On the scale of", datasets, default=usual)
 
-    def fit() -> "Estimates":
+    def fit() -> amr.Estimates:
         counts = source.table if data.counts else _counted(source)
         return amr.estimate_prevalence(counts, reference=reference)
 

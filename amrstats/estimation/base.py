@@ -1,18 +1,14 @@
-"""What a set of country estimates can tell. `results.Estimates` adds the files that it writes."""
+"""The fitted estimates: their table, their grades, and what the fit found in the counts.
 
-import warnings
-from collections.abc import Iterable
-from dataclasses import replace
+`decisions.questions` adds what follows from them, and `results` the maps and files.
+"""
+
 from functools import cached_property
-from numbers import Real
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
-from amrstats.checks import check_choice, check_level, check_whole
-from amrstats.errors import DataWarning, InputError
+from amrstats.checks import check_choice, check_level
 from amrstats.estimation import tables
 from amrstats.estimation.checking import grades, scoring
 from amrstats.estimation.checking.validation import (
@@ -21,24 +17,16 @@ from amrstats.estimation.checking.validation import (
     scorable,
     validate,
 )
-from amrstats.estimation.decisions.joint import By, Joint
-from amrstats.estimation.decisions.priorities import Priorities, overall_priorities, priorities
-from amrstats.estimation.decisions.trends import Trend, trend
 from amrstats.estimation.hierarchical.method import Hierarchical
-from amrstats.estimation.intervals import Grid
 from amrstats.estimation.stepwise.method import Stepwise
-from amrstats.estimation.survey import Pair, Survey, as_years, span_text
+from amrstats.estimation.survey import Pair, Survey, span_text
 from amrstats.estimation.testing import testing_bias
 from amrstats.parallel import one_thread
 from amrstats.tables.notes import SIMULATED, inherit, mark
 
-if TYPE_CHECKING:
-    import xarray
-    from matplotlib.figure import Figure
-
 
 class BaseEstimates:
-    """The estimates, as the report and the saved file read them."""
+    """A fit, with the years and the level at which it is shown."""
 
     def __init__(
         self,
@@ -75,9 +63,10 @@ class BaseEstimates:
         the pair, and a year outside their span. `trust` is "measured", "usable", "rough" or "do not
         use", and `caution` says why.
         """
-        return self._tabulate(self.survey.pairs, self.years)
+        return self.rows_of(self.survey.pairs, self.years)
 
-    def _tabulate(self, pairs: list[Pair], years: np.ndarray) -> pd.DataFrame:
+    def rows_of(self, pairs: list[Pair], years: np.ndarray) -> pd.DataFrame:
+        """Some pairs' rows of the table, for any years."""
         with one_thread():
             table = tables.tabulate(self.survey, self.fitted, pairs, years, self.level)
         return self._marked(self._graded(table))
@@ -89,11 +78,6 @@ class BaseEstimates:
         if self.simulated:
             table = table.assign(**{SIMULATED: True})
         return inherit(table, table, notes=self.notes)
-
-    def grid(self, pair: Pair, years: np.ndarray) -> Grid:
-        """One pair's estimates, limits and joint draws, over the survey's places."""
-        with one_thread():
-            return Grid.of(self.survey, self.fitted, pair, years)
 
     @cached_property
     def _quick_check(self) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -212,17 +196,13 @@ class BaseEstimates:
         check_choice("interval", interval, kinds + ["coefficients"] * (self.method == "stepwise"))
         with one_thread():
             found = tables.predict(self.survey, self.fitted, rows, interval, level)
+            if trust:
+                # By the limits for the rows' own dataset and covariates, at the table's level.
+                table = self._graded(tables.described(self.survey, self.fitted, rows, self.level))
+                for name in "trust", "caution":
+                    found[name] = table[name].reindex(range(len(rows))).to_numpy()
         mark(found, self.simulated)
-        if trust:
-            return found.assign(**self._grades_of(rows))
-        return found if interval else found["estimate"]
-
-    def _grades_of(self, rows: pd.DataFrame) -> dict[str, np.ndarray]:
-        """Grade rows as the table does, but by the limits for their own dataset and covariates."""
-        with one_thread(), warnings.catch_warnings(action="ignore", category=DataWarning):
-            table = tables.described(self.survey, self.fitted, rows, self.level)
-        graded = self._graded(table).reindex(range(len(rows)))
-        return {name: graded[name].to_numpy() for name in ("trust", "caution")}
+        return found if interval or trust else found["estimate"]
 
     def coverage(self) -> pd.DataFrame:
         """For each pair, the shares of the UN's countries and areas, and of the world's people,
@@ -230,187 +210,16 @@ class BaseEstimates:
         """
         return self._marked(tables.coverage(self.survey, int(self.years[-1])))
 
-    def map(
-        self,
-        pathogen: str,
-        antibiotic: str,
-        year: int | None = None,
-        *,
-        specimen: str | None = None,
-        **options: Any,
-    ) -> "Figure":
-        """Draw one pair's map. `options` go to `choropleth`: `show="both"` adds the widths.
-
-        The default year is the last of `years` in which at least half as many countries
-        reported as in the pair's fullest year.
-        """
-        from amrstats.plots.maps import choropleth
-
-        rows, labels = self.map_layer(self.survey.find(pathogen, antibiotic, specimen), year)
-        return choropleth(rows, "estimate", **labels | options)
-
     def map_year(self, pair: Pair | None = None) -> int:
         """The last year that is well reported, for one pair or for all."""
         counts = self.survey.counts if pair is None else self.survey.rows[pair]
         reporting = counts.groupby("year")["iso3"].nunique().reindex(self.years, fill_value=0)
         return int(reporting.index[reporting >= reporting.max() / 2][-1])
 
-    def map_layer(self, pair: Pair, year: int | None = None) -> tuple[pd.DataFrame, dict[str, Any]]:
-        """The rows of a map, and its options for `choropleth`."""
-        year = self.map_year(pair) if year is None else as_years([year])[0]
-        rows = self._tabulate([pair], np.array([year]))
-        tally = rows["trust"].value_counts()
-        counted = ", ".join(f"{tally[grade]} {grade}" for grade in grades.GRADES if grade in tally)
-        return rows, {
-            "title": f"{pair}, {year}",
-            "subtitle": f"Countries and areas: {counted}",
-            "caution": self.caution(pair),
-            "label": "Resistant isolates",
-            "credit": f"amrstats, {self.method} method, with World Bank indicators. "
-            f"Intervals: {self.level * 100:g}%.",
-        }
-
     def caution(self, pair: Pair) -> str:
         """The warning, if any, that goes with this pair wherever it is shown."""
         said = grades.pair_caution(self.survey, self.skill, pair)
         return f"{grades.ADJUSTED} {said}".strip() if self.adjusted else said
-
-    def rows_of(self, pair: Pair, years: np.ndarray) -> pd.DataFrame:
-        """One pair's rows of the table, for any years."""
-        return self._tabulate([pair], years)
-
-    def joint(self, pair: Pair, years: Iterable[int] | None, n: int, seed: int) -> Joint:
-        """One pair's rows of the table, with joint draws."""
-        check_whole("The number of draws", n)
-        span = self.years if years is None else as_years(years)
-        with one_thread():
-            drawn = self.grid(pair, span).draws(n, np.random.default_rng(seed))
-        rows = self.rows_of(pair, span)
-        rows.attrs = {}  # pandas would copy the notes at every step
-        return Joint(rows, drawn[:, self.survey.covered(pair)], self.level)
-
-    def draws(
-        self,
-        pathogen: str,
-        antibiotic: str,
-        years: Iterable[int] | None = None,
-        n: int = 2000,
-        *,
-        specimen: str | None = None,
-        seed: int = 0,
-    ) -> "xarray.DataArray":
-        """Draw prevalences over `draw`, `iso3` and `year`, jointly over countries and years.
-
-        Work any figure out within each draw; its quantiles over the draws are its interval.
-        """
-        drawn = self.joint(self.survey.find(pathogen, antibiotic, specimen), years, n, seed).array()
-        return drawn.assign_attrs({SIMULATED: "true"} if self.simulated else {})
-
-    def prob_exceeds(self, threshold: float, rows: pd.DataFrame) -> pd.Series:
-        """The probability that prevalence is above a proportion, for any rows as in `predict`."""
-        if not isinstance(threshold, Real) or not 0 <= threshold <= 1:
-            raise InputError(f"The threshold {threshold!r} must lie from 0 to 1: 50% is 0.5.")
-        with one_thread():
-            found = tables.predict(self.survey, self.fitted, rows, None, 0.95)
-        mean, deviation = grades.probit_moments(found, 0.95)
-        above = special.ndtr((mean - special.ndtri(threshold)) / np.maximum(deviation, 1e-12))
-        chance = pd.Series(above, rows.index, name="prob_exceeds")
-        mark(chance, self.simulated)
-        return chance
-
-    def trend(
-        self,
-        pathogen: str,
-        antibiotic: str,
-        by: By = None,
-        *,
-        specimen: str | None = None,
-        years: Iterable[int] | None = None,
-        draws: int = 2000,
-        seed: int = 0,
-    ) -> Trend:
-        """The population-weighted course of the world, or of groups of countries.
-
-        `by` is "who_region", the World Bank's "income" or "region", or a mapping from countries
-        to your own groups. A country in no group is left out.
-        """
-        check_whole("draws", draws, 100)
-        pair = self.survey.find_extended(pathogen, antibiotic, specimen)
-        found = trend(
-            self.survey, pair, self.joint(pair, years, draws, seed), by, self.caution(pair)
-        )
-        return replace(found, table=self._marked(found.table))
-
-    def change(
-        self,
-        pathogen: str,
-        antibiotic: str,
-        start: int,
-        end: int,
-        by: By = None,
-        *,
-        specimen: str | None = None,
-        draws: int = 2000,
-        seed: int = 0,
-    ) -> pd.DataFrame:
-        """Prevalence in `end` less that in `start`, with the probability that it rose.
-
-        There is a row for each country, or `by` group as in `trend`, or for the "world". `trust`
-        is the worse of the two years' grades.
-        """
-        check_whole("draws", draws, 100)
-        if as_years(start)[0] >= as_years(end)[0]:
-            raise InputError(f"The start, {start}, must be an earlier year than the end, {end}.")
-        find = self.survey.find if by is None else self.survey.find_extended
-        joint = self.joint(find(pathogen, antibiotic, specimen), [start, end], draws, seed)
-        return self._marked(joint.change(by))
-
-    def ranks(
-        self,
-        pathogen: str,
-        antibiotic: str,
-        year: int | None = None,
-        by: By = None,
-        *,
-        specimen: str | None = None,
-        draws: int = 2000,
-        seed: int = 0,
-    ) -> pd.DataFrame:
-        """Rank the countries from the most resistant, in the world or within groups as in `trend`.
-
-        `rank_lower` and `rank_upper` bound each `rank`. The default year is that of the map.
-        """
-        check_whole("draws", draws, 100)
-        pair = self.survey.find(pathogen, antibiotic, specimen)
-        years = [self.map_year(pair) if year is None else year]
-        return self._marked(self.joint(pair, years, draws, seed).ranks(by))
-
-    def priorities(
-        self,
-        pathogen: str | None = None,
-        antibiotic: str | None = None,
-        *,
-        specimen: str | None = None,
-        by_population: bool | None = None,
-        clusters: int | None = None,
-    ) -> Priorities:
-        """Where 30 more isolates would cut the total error most, in the year of the map.
-
-        With no pair, this is one list for all pairs, led by countries that do not yet report.
-        Errors count by a country's people if `by_population`, which is the default for that list
-        only. `clusters` asks for so many groups of similar countries, for one pair.
-        """
-        survey, fitted = self.survey, self.fitted
-        with one_thread():
-            if pathogen is not None and antibiotic is not None:
-                pair = survey.find_extended(pathogen, antibiotic, specimen)
-                year = self.map_year(pair)
-                return priorities(survey, fitted, pair, year, bool(by_population), clusters)
-            if (pathogen, antibiotic, specimen, clusters) != (None,) * 4:
-                raise InputError(
-                    "Name both a pathogen and an antibiotic, or nothing for all pairs."
-                )
-            return overall_priorities(survey, fitted, self.map_year(), by_population is not False)
 
     def validate(
         self,

@@ -9,7 +9,7 @@ from amrstats.checks import check_choice, check_level, check_whole, listed
 from amrstats.errors import InputError, Message, warn
 from amrstats.estimation.covariates import Covariates, tidy_covariates
 from amrstats.estimation.hierarchical import profile_prior
-from amrstats.estimation.hierarchical.method import TESTING, Hierarchical, Settings
+from amrstats.estimation.hierarchical.method import TESTING, Hierarchical, ModelSettings
 from amrstats.estimation.profiles.components import Components
 from amrstats.estimation.profiles.scores import Profiles, as_profiles
 from amrstats.estimation.results import Estimates
@@ -113,7 +113,7 @@ def estimate_prevalence(
             fitted = Stepwise(survey, seed, n_jobs)
     else:
         testing = usual_rates(survey) if adjust else None
-        settings = Settings(
+        settings = ModelSettings(
             _sources(prior, adjust, survey), given, testing, interval == "confidence"
         )
         with one_thread(), progress("Fitting the model"):
@@ -187,7 +187,7 @@ def _gaps(survey: Survey) -> list[str]:
     return notes
 
 
-def _described(survey: Survey, settings: Settings) -> list[str]:
+def _described(survey: Survey, settings: ModelSettings) -> list[str]:
     """What a reader needs to know of a hierarchical fit."""
     notes = settings.covariates.notes(survey.counts["iso3"]) if settings.covariates else []
     if len(survey.datasets) > 1:

@@ -16,7 +16,7 @@ _LARGEST_PULL = 0.9
 
 
 @dataclass(frozen=True)
-class Grid:
+class PairGrid:
     surface: Surface
     estimate: np.ndarray
     variance: np.ndarray
@@ -33,7 +33,7 @@ class Grid:
         pair: Pair,
         years: np.ndarray,
         scenario: Scenario | None = None,
-    ) -> "Grid":
+    ) -> "PairGrid":
         scenario = scenario or Scenario()
         surface = method.surface(pair, years, scenario)
         variance, estimate = surface.variance(), surface.estimate
@@ -54,15 +54,3 @@ class Grid:
         half = normal_quantile(level) * np.sqrt(self.variance)
         lower, upper = special.ndtr([self.surface.mean - half, self.surface.mean + half])
         return np.minimum(lower, self.estimate), np.maximum(upper, self.estimate)
-
-    def draws(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Prevalences by draw, place and year, joint over both."""
-        return special.ndtr(self.surface.draws(count, rng))
-
-    def count_limits(
-        self, cells: tuple[np.ndarray, np.ndarray], tested: np.ndarray, level: float
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Bound the share that `tested` new isolates would show in each of these cells."""
-        mean, variance = self.surface.mean[cells], self.variance[cells]
-        lower, upper = probit.count_limits(mean, variance, tested, level)
-        return lower / tested, upper / tested

@@ -1,19 +1,24 @@
 """The result of `estimate_prevalence`."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
-from amrstats.estimation.base import BaseEstimates
+from amrstats.estimation.checking.grades import tally
 from amrstats.estimation.checking.validation import CountryValidation, scorable
+from amrstats.estimation.decisions.questions import Questions
 from amrstats.estimation.saving import as_saved, restored_fit
+from amrstats.estimation.survey import Pair, as_years
 from amrstats.storage import PathLike, Saved
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from amrstats.estimation.report.brief import Brief
 
 
-class Estimates(BaseEstimates):
+class Estimates(Questions):
     """Resistance in every country and year, for each pathogen-drug pair.
 
     Attributes
@@ -27,6 +32,38 @@ class Estimates(BaseEstimates):
     simulated : bool
         Whether the counts were.
     """
+
+    def map(
+        self,
+        pathogen: str,
+        antibiotic: str,
+        year: int | None = None,
+        *,
+        specimen: str | None = None,
+        **options: Any,
+    ) -> "Figure":
+        """Draw one pair's map. `options` go to `choropleth`: `show="both"` adds the widths.
+
+        The default year is the last of `years` in which at least half as many countries
+        reported as in the pair's fullest year.
+        """
+        from amrstats.plots.maps import choropleth
+
+        rows, labels = self.map_layer(self.survey.find(pathogen, antibiotic, specimen), year)
+        return choropleth(rows, "estimate", **labels | options)
+
+    def map_layer(self, pair: Pair, year: int | None = None) -> tuple[pd.DataFrame, dict[str, Any]]:
+        """The rows of a map, and its options for `choropleth`."""
+        year = self.map_year(pair) if year is None else as_years([year])[0]
+        rows = self.rows_of([pair], np.array([year]))
+        return rows, {
+            "title": f"{pair}, {year}",
+            "subtitle": f"Countries and areas: {tally(rows)}",
+            "caution": self.caution(pair),
+            "label": "Resistant isolates",
+            "credit": f"amrstats, {self.method} method, with World Bank indicators. "
+            f"Intervals: {self.level * 100:g}%.",
+        }
 
     def brief(self, country: str, *, seed: int = 0) -> "Brief":
         """Make two pages on one country, by its name or code, to `.write()` as PDF or HTML."""

@@ -4,8 +4,8 @@ import numpy as np
 
 from amrstats.estimation.base import BaseEstimates
 from amrstats.estimation.covariates import Covariates
-from amrstats.estimation.hierarchical.fit import Fit
-from amrstats.estimation.hierarchical.method import Hierarchical, Settings
+from amrstats.estimation.hierarchical.fit import Mode
+from amrstats.estimation.hierarchical.method import Hierarchical, ModelSettings
 from amrstats.estimation.hierarchical.series import Sites
 from amrstats.estimation.profiles.scores import Profiles
 from amrstats.estimation.stepwise.method import Stepwise
@@ -27,7 +27,7 @@ def as_saved(estimates: BaseEstimates) -> Saved:
             "simulated": estimates.simulated,
             "datasets": survey.datasets,
         },
-        tables={"counts": survey.counts, "scores": survey.profiles.table()},
+        tables={"counts": survey.counts, "scores": survey.profiles.table},
     )
     if isinstance(fitted, Hierarchical):
         settings, fit = fitted.settings, fitted.fit
@@ -58,9 +58,9 @@ def restored_fit(saved: Saved) -> tuple[Survey, Hierarchical | Stepwise]:
             return survey, Stepwise(survey, about["seed"])
         survey.repeats = arrays["repeats"]
         covariates = Covariates(tables["covariates"], profiles) if "covariates" in tables else None
-        settings = Settings(
+        settings = ModelSettings(
             tuple(about["prior"]), covariates, tables.get("testing"), about["course"]
         )
         sites = Sites(*arrays["sites"])
-        fit = Fit(arrays["parameters"], sites, arrays["outlier"], about["converged"])
+        fit = Mode(arrays["parameters"], sites, arrays["outlier"], about["converged"])
         return survey, Hierarchical(survey, settings, arrays["expected"], fit)

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import linalg, sparse
 
+from amrstats.numerics import probit
+
 
 @dataclass(frozen=True)
 class Scenario:
@@ -77,6 +79,14 @@ class Surface:
             width * np.arange(countries + 1),
         )
         return sparse.csr_array(cells, (countries, len(self.covariance)))
+
+
+def predicted_counts(
+    mean: np.ndarray, variance: np.ndarray, tested: np.ndarray, level: float
+) -> np.ndarray:
+    """For each Gaussian probit, a row: the expected share, and its limits in `tested` isolates."""
+    lower, upper = probit.count_limits(mean, variance, tested, level)
+    return np.column_stack([probit.expected_share(mean, variance), lower / tested, upper / tested])
 
 
 def _root(covariance: np.ndarray) -> np.ndarray:

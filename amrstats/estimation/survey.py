@@ -72,7 +72,20 @@ class Survey:
         present = [self.datasets[self.dataset_of_row.min()]] if self.datasets else []
         return repeated_rows(self.counts, *present)
 
-    @property
+    @cached_property
+    def mean_profiles(self) -> np.ndarray:
+        """Each place's mean scores over the survey's years; NaN if it has no profile.
+
+        They are centred over all economies and have a mean squared length of 1, so the prior means
+        the same for any components, whichever countries are measured.
+        """
+        countries = self.profiles.countries
+        scores = self.profiles.grid(countries, self.years).mean(axis=1)
+        scores -= scores.mean(axis=0)
+        scores /= np.sqrt((scores**2).sum(axis=1).mean()) or 1
+        return np.where(self.profiled[:, None], scores[countries.get_indexer(self.places)], np.nan)
+
+    @cached_property
     def original_pairs(self) -> np.ndarray:
         """For each pair, the number of the pair of which it is a whole copy, or else its own."""
         pair, sizes = self.pair_of_row, np.bincount(self.pair_of_row)
@@ -102,6 +115,11 @@ class Survey:
     def covered(self, pair: Pair) -> np.ndarray:
         """Mark the places that get an estimate for this pair."""
         return self.measured(pair) | (self.profiled & self.is_extended(pair))
+
+    def outside_span(self, pair: Pair, years: np.ndarray) -> np.ndarray:
+        """Mark the years before the pair's first count or after its last."""
+        seen = self.rows[pair]["year"]
+        return (years < seen.min()) | (years > seen.max())
 
     def cells(self, pair: Pair, years: np.ndarray, dataset: int = 0) -> np.ndarray:
         """Resistant isolates, tested isolates and their dataset's number, by place and year.

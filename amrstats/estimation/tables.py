@@ -9,10 +9,11 @@ import pandas as pd
 from amrstats.checks import as_counts, as_numbers, check_choice, check_columns
 from amrstats.errors import InputError
 from amrstats.estimation.hierarchical.method import TESTING, Hierarchical
-from amrstats.estimation.intervals import Grid
-from amrstats.estimation.profiles.similarity import Experience
+from amrstats.estimation.intervals import PairGrid
+from amrstats.estimation.profiles.scores import country_column
+from amrstats.estimation.profiles.similarity import outside_experience
 from amrstats.estimation.stepwise.method import Stepwise
-from amrstats.estimation.surface import Scenario
+from amrstats.estimation.surface import Scenario, predicted_counts
 from amrstats.estimation.survey import LEAST_COUNTRIES, Method, Pair, Survey
 from amrstats.readers.counts.labels import UNSPECIFIED
 from amrstats.readers.keys import parse_years
@@ -24,11 +25,11 @@ from amrstats.tables.notes import Notes, inherit
 def tabulate(
     survey: Survey, method: Method, pairs: list[Pair], years: np.ndarray, level: float
 ) -> pd.DataFrame:
-    experience, parts = Experience(survey), []
+    parts = []
     for pair in pairs:
-        grid, rows = Grid.of(survey, method, pair, years), survey.rows[pair]
+        grid, rows = PairGrid.of(survey, method, pair, years), survey.rows[pair]
         last = rows.groupby("iso3")["year"].max().reindex(survey.places).to_numpy(float)
-        beyond_span = (years < rows["year"].min()) | (years > rows["year"].max())
+        unlike = outside_experience(survey, survey.measured(pair))
         columns = {
             "place": np.arange(len(survey.places))[:, None],
             "year": years,
@@ -38,7 +39,7 @@ def tabulate(
             "tested": grid.tested,
             "resistant": grid.resistant,
             "last_measured": last[:, None],
-            "extrapolated": experience.outside(survey.measured(pair))[:, None] | beyond_span,
+            "extrapolated": unlike[:, None] | survey.outside_span(pair, years),
         }
         if survey.datasets:
             columns["dataset"] = np.nan_to_num(grid.dataset, nan=-1).astype(int)
@@ -116,7 +117,7 @@ def _read_rows(
 ) -> tuple[np.ndarray, pd.DataFrame, "Asked"]:
     """The positions of the rows that are filled in, those rows, and what they ask."""
     check_columns(rows, "year", "pathogen", "antibiotic", what="The rows")
-    place_key = "country" if "country" in rows and "iso3" not in rows else "iso3"
+    place_key = country_column(rows)
     check_columns(rows, place_key, *["tested"] * counted, what="The rows")
     if "specimen" in rows and "specimen" in survey.keys and survey.datasets:
         rows = rows.assign(specimen=rows["specimen"].astype(object).fillna(UNSPECIFIED))
@@ -193,16 +194,17 @@ def predict_pair(
         values = np.full((len(survey.places), len(years), rows.values.shape[1]), np.nan)
         values[cells] = rows.values
         scenario = Scenario(rows.dataset[0], None, values)
-        grid = Grid.of(survey, method, pair, years, scenario)
+        grid = PairGrid.of(survey, method, pair, years, scenario)
         estimate = grid.estimate[cells]
         if interval and (interval == "confidence") != _is_course(method):
             other = replace(scenario, course=interval == "confidence")
-            grid = Grid.of(survey, method, pair, years, other)
+            grid = PairGrid.of(survey, method, pair, years, other)
 
         if interval == "count":
             some = rows.tested > 0
-            limits = grid.count_limits(cells, np.where(some, rows.tested, 1), level)
-            lower, upper = np.where(some, limits, np.nan)
+            probits = grid.surface.mean[cells], grid.variance[cells]
+            shares = predicted_counts(*probits, np.where(some, rows.tested, 1), level)
+            _, lower, upper = np.where(some, shares.T, np.nan)
         elif interval == "coefficients" and isinstance(method, Stepwise):
             lower, upper = method.coefficient_limits(pair, years, level)[:, rows.place, moment]
         else:

@@ -5,19 +5,19 @@ from math import ceil
 import pandas as pd
 from matplotlib.figure import Figure
 
-from amrstats.plots.theme import COLOURS, MUTED, as_percent, themed
+from amrstats.plots.theme import COLOURS, MUTED, as_percent, panels, themed
 
 _ACROSS, _MOST_PANELS = 3, 12
 
 
 def agreement_plot(rows: pd.DataFrame) -> Figure:
     """A panel for each `dataset` and `reference`, those with the most rows first."""
-    panels = sorted(rows.groupby(["dataset", "reference"]), key=lambda panel: -len(panel[1]))
-    panels = panels[:_MOST_PANELS]
-    across, down = min(len(panels), _ACROSS), ceil(len(panels) / _ACROSS)
+    groups = sorted(rows.groupby(["dataset", "reference"]), key=lambda group: -len(group[1]))
+    groups = groups[:_MOST_PANELS]
+    across, down = min(len(groups), _ACROSS), ceil(len(groups) / _ACROSS)
     with themed(max(3.2 * across, 4.4), 3.2 * down + 0.4) as figure:
-        for place, ((dataset, reference), own) in enumerate(panels):
-            axes = figure.add_subplot(down, across, place + 1)
+        grid = panels(figure, len(groups), across)
+        for axes, ((dataset, reference), own) in zip(grid, groups, strict=True):
             axes.axline((0, 0), slope=1, color=MUTED, linewidth=0.8)
             kinds = [(True, MUTED, "The same isolates"), (False, COLOURS[0], "Other isolates")]
             for same, colour, label in kinds:

@@ -13,7 +13,7 @@ from matplotlib.patches import Patch, PathPatch, Rectangle
 from matplotlib.path import Path
 
 from amrstats.plots.atlas import Atlas, Box, Rings
-from amrstats.plots.scales import NO_DATA, Scale
+from amrstats.plots.scales import NO_DATA, ColourScale
 from amrstats.plots.theme import INK, MUTED, themed
 
 # How a value is known, which decides its texture.
@@ -37,22 +37,22 @@ _TEXT: dict[str, dict[str, Any]] = {
 
 
 @dataclass(frozen=True)
-class Panel:
+class Legend:
     """One map's legend. `kinds` are those that its key explains."""
 
-    scale: Scale
+    scale: ColourScale
     label: str
     kinds: tuple[int, ...]
 
 
 @dataclass(frozen=True)
-class Layout:
+class MapLayout:
     """All that fixes a page but its colours and words. `lines` counts those of each text."""
 
     atlas: Atlas
     box: Box
     places: tuple[str, ...]
-    panels: tuple[Panel, ...]
+    panels: tuple[Legend, ...]
     lines: tuple[int, ...]
     simulated: bool
 
@@ -80,7 +80,7 @@ def wrapped(*, title: str, subtitle: str, caution: str, credit: str) -> dict[str
 class MapFigure:
     """A figure that can be coloured and titled again and again."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: MapLayout) -> None:
         self.layout = layout
         left, bottom, right, top = layout.box
         per_inch = max((right - left) / (WIDTH - 2 * _MARGIN), (top - bottom) / _TALLEST)
@@ -124,7 +124,7 @@ class MapFigure:
         for axes, panel, looks in zip(self.maps, self.layout.panels, content.looks, strict=True):
             self._paint(axes, panel.scale, looks)
 
-    def _paint(self, axes: Axes, scale: Scale, looks: dict[str, tuple[int, int]]) -> None:
+    def _paint(self, axes: Axes, scale: ColourScale, looks: dict[str, tuple[int, int]]) -> None:
         for patch in list(axes.patches):
             patch.remove()
         for shapes in (self.land, self.markers):
@@ -192,7 +192,7 @@ class MapFigure:
             )  # fmt: skip
         return axes
 
-    def _legend(self, panel: Panel, y: float) -> None:
+    def _legend(self, panel: Legend, y: float) -> None:
         scale = panel.scale
         bar = self._axes(_MARGIN + 0.06, y + 0.22, 3.0, 0.12)
         bar.set(xlim=(0, len(scale.colours)), ylim=(0, 1))

@@ -21,9 +21,9 @@ from amrstats.plots.map_figure import (
     MEASURED,
     PLAIN,
     Content,
-    Layout,
+    Legend,
     MapFigure,
-    Panel,
+    MapLayout,
     wrapped,
 )
 from amrstats.plots.scales import choose_scale
@@ -166,7 +166,7 @@ def _plan(
     boundaries: Any,
     key: str | None,
     **texts: str,
-) -> tuple[Layout, Content]:
+) -> tuple[MapLayout, Content]:
     check_columns(frame, country, value)
     check_choice("show", show, ["value", "width", "both"])
     atlas, places = _locate(frame[country], boundaries, key)
@@ -184,7 +184,7 @@ def _plan(
         )
         drawn = ~np.isnan(numbers) & (places != "")
         shown = tuple(kind for kind in KINDS if kind in kinds[drawn])
-        panels.append(Panel(scale, _label(value, label, percent, width), shown))
+        panels.append(Legend(scale, _label(value, label, percent, width), shown))
         pairs = zip(scale.classes(numbers)[drawn].tolist(), kinds[drawn].tolist(), strict=True)
         looks.append(dict(zip(places[drawn], pairs, strict=True)))
 
@@ -194,7 +194,7 @@ def _plan(
     if isinstance(zoom, str):
         check_choice("zoom", zoom, VIEWS if boundaries is None else [True, False])
         shown_places = VIEWS[zoom]
-    layout = Layout(
+    layout = MapLayout(
         atlas,
         atlas.around(shown_places) if shown_places else atlas.box,
         tuple(sorted(places[places != ""])),

@@ -25,7 +25,7 @@ MOST_CLASSES = 12
 
 
 @dataclass(frozen=True)
-class Scale:
+class ColourScale:
     """Classes that each include their lower break; the last includes its upper one too."""
 
     breaks: tuple[float, ...]
@@ -52,13 +52,13 @@ class Scale:
 
 
 # Fixed, so that a colour means the same on every map, and finest where resistance is rare.
-PROPORTIONS = Scale((0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 1), _WARM, percent=True)
-WIDTHS = Scale((0, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.6, 0.8, 1), _COOL, percent=True)
+PROPORTIONS = ColourScale((0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 1), _WARM, percent=True)
+WIDTHS = ColourScale((0, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.6, 0.8, 1), _COOL, percent=True)
 
 
 def choose_scale(
     values: np.ndarray, *, percent: bool, width: bool, breaks: Sequence[float] | None = None
-) -> Scale:
+) -> ColourScale:
     """Return the fixed scale for proportions, or one fitted to other values or given breaks."""
     values = values[~np.isnan(values)]
     if breaks is not None:
@@ -75,7 +75,7 @@ def choose_scale(
         colours = _shades(_BELOW, steps)[:below][::-1] + _shades(_ABOVE, steps)[: count - below]
     else:
         colours = _shades(_COOL if width else _WARM, count)
-    return Scale(tuple(edges.tolist()), colours, percent)
+    return ColourScale(tuple(edges.tolist()), colours, percent)
 
 
 def _shades(ramp: Sequence[str], count: int) -> tuple[str, ...]:

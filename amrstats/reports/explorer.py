@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from amrstats.checks import as_numbers, as_resistant_of_tested, check_columns, first_rows
+from amrstats.checks import as_numbers, as_resistant_of_tested, first_rows
 from amrstats.errors import InputError
 from amrstats.plots import map_figure
 from amrstats.plots.atlas import VIEWS, Box, world
 from amrstats.plots.maps import WIDTH_LABEL, WORLD_CREDIT, interval_widths, kinds_of
-from amrstats.plots.scales import NO_DATA, PROPORTIONS, WIDTHS, Scale
+from amrstats.plots.scales import NO_DATA, PROPORTIONS, WIDTHS, ColourScale
 from amrstats.reference.countries import country_codes, country_table
 from amrstats.reference.vocabulary import packaged_rows
 from amrstats.reports.names import alphabetical, file_names
@@ -32,9 +32,6 @@ def add_explorer(
     years: Mapping[str, int] | None = None,
     aliases: Mapping[str, list[str]] | None = None,
     first: str | None = None,
-    label: str = "Resistant isolates",
-    chooser: str = _CHOOSER,
-    simulated: bool = False,
 ) -> None:
     """Add a world map that the reader recolours, and under it a page for each country.
 
@@ -55,17 +52,7 @@ def add_explorer(
         Other names by which the table's search finds each layer.
     first : str, optional
         The layer to open with.
-    label, chooser : str, optional
-        The titles of the legend and of the list of layers.
-    simulated : bool, default False
-        Write "simulated data" across the map. So does a true `frame.attrs["simulated"]`.
     """
-    check_columns(frame, "layer", "iso3", "year", "estimate", "lower", "upper")
-    simulated = simulated or is_simulated(frame)
-    frame = frame[frame["estimate"].notna()]
-    if frame.empty:
-        section.paragraph("There are no estimates to map.")
-        return
     layer, layers = pd.factorize(frame["layer"].astype(str))
     codes = country_codes(frame["iso3"])
     names = country_table()["country"]
@@ -101,7 +88,7 @@ def add_explorer(
         "cautions": list(map(str, reasons)),
         "names": {code: names.get(code, code) for code in [*atlas.centres, *places]},
         "scales": {
-            "level": _legend(PROPORTIONS, f"{label} (%)"),
+            "level": _legend(PROPORTIONS, "Resistant isolates (%)"),
             "width": _legend(WIDTHS, f"{WIDTH_LABEL} (percentage points)"),
         },
     }
@@ -110,8 +97,8 @@ def add_explorer(
         "explorer.html",
         data=data,
         first=first,
-        chooser=chooser,
-        simulated=simulated,
+        chooser=_CHOOSER,
+        simulated=is_simulated(frame),
         land={code: _path(rings) for code, rings in atlas.rings.items() if rings},
         markers={code: _units(centre).tolist() for code, centre in markers.items()},
         views={name: _view_box(box) for name, box in views.items()},
@@ -121,9 +108,9 @@ def add_explorer(
     )
 
 
-def add_explorer_table(section: Section, total: int, chooser: str = _CHOOSER) -> None:
+def add_explorer_table(section: Section, total: int) -> None:
     """Add a table of the `total` rows that the report's map holds, without storing them again."""
-    titles = {"Country": 0, chooser: 0, "Year": 1, "Resistant (interval)": 1, "Trust": 0}
+    titles = {"Country": 0, _CHOOSER: 0, "Year": 1, "Resistant (interval)": 1, "Trust": 0}
     columns = [{"title": title, "number": number} for title, number in titles.items()]
     context = {"caption": "", "columns": columns, "rows": [], "total": total, "from_map": True}
     section.template("amrstats.reports", "table.html", **context)
@@ -167,7 +154,7 @@ def _packed(rows: pd.DataFrame) -> str:
     return b64encode(zlib.compress(planes.tobytes(), 4)).decode()
 
 
-def _legend(scale: Scale, title: str) -> dict[str, Any]:
+def _legend(scale: ColourScale, title: str) -> dict[str, Any]:
     return {"title": title, "colours": scale.colours, "inks": scale.inks, "labels": scale.labels}
 
 

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import amrstats as amr
-from amrstats.estimation.profiles.indicators import Scaling, indexed_panel
+from amrstats.estimation.profiles.indicators import IndicatorScaling, indexed_panel
 
 SCALES = pytest.mark.parametrize("scale", ["rank", "standard"])
 
@@ -76,7 +76,7 @@ def test_rank_scale_fills_gaps_by_year_and_takes_normal_scores():
     )
     expected = stats.norm.ppf((filled.rank() - 0.5) / filled.count())
 
-    _, scaled, _ = Scaling.fit(indexed_panel(panel, []), "rank", [])
+    _, scaled, _ = IndicatorScaling.fit(indexed_panel(panel, []), "rank", [])
 
     # The 128 steps are 0.044 apart here, and a run of ties can share one with its neighbour.
     error = np.abs(scaled.to_numpy() - expected)

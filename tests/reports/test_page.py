@@ -35,7 +35,7 @@ def test_users_text_is_escaped_everywhere():
     section = report.section(text).headlines({text: text}).figure(figure, text)
     section.table(pd.DataFrame({text: [text] * 50}), text)
     row = {"iso3": "KEN", "year": 2020, "estimate": 0.5, "lower": 0.4, "upper": 0.6}
-    add_explorer(section, pd.DataFrame([row | {"layer": text}]), cautions={text: text}, label=text)
+    add_explorer(section, pd.DataFrame([row | {"layer": text}]), cautions={text: text})
     assert '<img src="x"' not in report.html()
     assert "</script><img" not in report.html()
 

@@ -6,11 +6,8 @@ from typing import Annotated
 
 import typer
 
-from amrstats.cli.options import input_paths, pairs
+from amrstats.cli.options import CountColumns, output_of, pairs
 from amrstats.errors import InputError
-
-_WRITTEN = ["report.html", "estimates.csv", "estimates.amr", "validation.csv", "maps/", "briefs/"]
-_TABLES = ["effects", "outliers", "testing_bias"]
 
 
 def command(
@@ -46,9 +43,7 @@ def command(
     years: Annotated[
         str | None, typer.Option(help="Such as 2020 or 2015-2022. By default, those of the counts.")
     ] = None,
-    column: Annotated[
-        list[str] | None, typer.Option(help="OURS=THEIRS, such as tested=N; repeatable.")
-    ] = None,
+    column: CountColumns = None,
     brief: Annotated[
         list[str] | None,
         typer.Option(help="A country, such as IND, for two pages in briefs/; repeatable."),
@@ -66,17 +61,15 @@ def command(
     """Estimate resistance in every country, with maps and a report."""
     import amrstats as amr
     from amrstats.checks import check_choice
-    from amrstats.estimation.report.output import MAP_FORMATS, write_estimates
+    from amrstats.estimation.report.output import MAP_FORMATS, WRITTEN, write_estimates
     from amrstats.readers.table import read_data
-    from amrstats.reports.csv import write_csv
-    from amrstats.storage import Output
 
     check_choice("--map-format", map_format, MAP_FORMATS)
     briefs = list(amr.country_codes(brief).unique()) if brief else []
     named = _datasets(counts or [])
     files = [file for some in named.values() for file in some] or counts or []
-    span, inputs = _span(years), input_paths(*files, *worldbank or [], boundaries, covariates)
-    output = Output(out, [*_WRITTEN, *(f"{n}.csv" for n in _TABLES)], inputs, command="estimate")
+    span = _span(years)
+    output = output_of("estimate", out, WRITTEN, *files, *worldbank or [], boundaries, covariates)
     if counts:
         table = amr.read_counts(named or counts, columns=pairs("--column", column))
     else:
@@ -104,18 +97,13 @@ def command(
         )
         estimates.notes += notes
         typer.echo(f"{estimates}.")
-        # A fault in the polygons, or a place without one, should show before the validation.
-        amr.choropleth(estimates.table.drop_duplicates("iso3"), "estimate", boundaries=boundaries)
-        estimates.save(folder / "estimates.amr")
-        for name in _TABLES:
-            write_csv(getattr(estimates, name), folder / f"{name}.csv")
         write_estimates(
             estimates,
             folder,
             repeats=repeats,
             seed=seed,
             map_format=map_format,
-            map_options={"boundaries": boundaries} if boundaries else {},
+            boundaries=boundaries,
             briefs=briefs,
             n_jobs=jobs,
         )

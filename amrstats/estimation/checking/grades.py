@@ -62,6 +62,12 @@ def _rank(rows: pd.DataFrame, level: float, doubts: np.ndarray) -> np.ndarray:
     return np.select([usable, rough], [1, 2], 3)
 
 
+def tally(rows: pd.DataFrame) -> str:
+    """Count the rows of each grade, as in "3 measured, 12 rough"."""
+    counts = rows["trust"].value_counts()
+    return ", ".join(f"{counts[grade]} {grade}" for grade in GRADES if grade in counts)
+
+
 def verdicts(skill: pd.DataFrame, pair: Pair) -> tuple[str, str]:
     """The doubt, or "", that the pathogen's test leaves in richer and in poorer countries."""
     for row in skill.itertuples():
@@ -86,8 +92,7 @@ def graded(
         alone = survey.years_from_data(pair, years)[place[at], moment] > RECENT_YEARS
         in_richer, in_poorer = map(_CAUTIONS.index, verdicts(skill, pair))
         unproven[at] = alone * np.where(poorer[place[at]], in_poorer, in_richer)
-        first, last = np.quantile(survey.rows[pair]["year"].to_numpy(), [0, 1])
-        other_year = (year[at] < first) | (year[at] > last)
+        other_year = survey.outside_span(pair, year[at])
         unlike[at] = np.where(other_year, _CAUTIONS.index(OTHER_YEAR), _CAUTIONS.index(UNLIKE))
 
     far = table["extrapolated"].to_numpy()

@@ -13,10 +13,10 @@ from amrstats.errors import InputError
 from amrstats.estimation.checking import scoring
 from amrstats.estimation.hierarchical.method import Hierarchical
 from amrstats.estimation.stepwise.method import Stepwise
+from amrstats.estimation.surface import predicted_counts
 from amrstats.estimation.survey import LEAST_COUNTRIES, SAMPLE, Survey
 from amrstats.estimation.tables import Asked, predict_pair
 from amrstats.estimation.testing import country_rates
-from amrstats.numerics import probit
 from amrstats.numerics.folds import make_folds
 from amrstats.parallel import one_thread, parallel_map
 from amrstats.reference.countries import INCOME_ORDER, country_table
@@ -131,10 +131,8 @@ def quick_check(
             parts.append(_held_out(survey, _refitter(survey, fitted, "outside", 0), level, out))
         else:
             scored, cavity = out & scorable(survey), fitted.without(out)
-            mean, variance = cavity.mean[scored], cavity.variance[scored]
             tested = survey.counts["tested"].to_numpy(float)[scored]
-            limits = np.array(probit.count_limits(mean, variance, tested, level)) / tested
-            found = np.column_stack([probit.expected_share(mean, variance), *limits])
+            found = predicted_counts(cavity.mean[scored], cavity.variance[scored], tested, level)
             parts.append(_beside_guess(survey, out, found))
     return pd.concat(parts[:-1], ignore_index=True), parts[-1]
 
@@ -158,10 +156,8 @@ def richer_classes(survey: Survey) -> list[str]:
 
 def _poorer(survey: Survey) -> np.ndarray:
     """Mark the rows that the harder test predicts."""
-    income, richer = (
-        country_table()["income"].reindex(survey.counts["iso3"]),
-        richer_classes(survey),
-    )
+    richer = richer_classes(survey)
+    income = country_table()["income"].reindex(survey.counts["iso3"])
     return ~income.isin(richer).to_numpy() & bool(richer)
 
 

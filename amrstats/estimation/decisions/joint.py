@@ -6,7 +6,7 @@ out within each draw, and its limits are quantiles over the draws.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,9 +18,6 @@ from amrstats.reference.countries import INCOME_ORDER, country_codes, country_ta
 from amrstats.reference.who_regions import WHO_REGION
 from amrstats.tables.labels import one_spelling
 from amrstats.tables.notes import Notes
-
-if TYPE_CHECKING:
-    import xarray
 
 By: TypeAlias = str | Mapping[str, object] | pd.Series | None
 
@@ -45,16 +42,6 @@ class Joint:
     @property
     def years(self) -> np.ndarray:
         return self.column("year")[0]
-
-    def array(self) -> "xarray.DataArray":
-        import xarray
-
-        axes = {
-            "draw": range(len(self.drawn)),
-            "iso3": self.column("iso3")[:, 0],
-            "year": self.years,
-        }
-        return xarray.DataArray(self.drawn, axes, list(axes), name="prevalence")
 
     def limits(self, estimate: np.ndarray, drawn: np.ndarray) -> dict[str, np.ndarray]:
         lower, upper = np.quantile(drawn, [(1 - self.level) / 2, (1 + self.level) / 2], axis=0)

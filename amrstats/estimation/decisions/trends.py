@@ -48,8 +48,8 @@ class Trend:
 
 
 def trend(survey: Survey, pair: Pair, joint: Joint, by: By, caution: str) -> Trend:
-    table, seen = joint.grouped(by)[0], survey.rows[pair]["year"]
-    table["extrapolated"] = ~table["year"].between(seen.min(), seen.max())
+    table = joint.grouped(by)[0]
+    table["extrapolated"] = survey.outside_span(pair, table["year"].to_numpy())
 
     estimate, span = joint.column("estimate"), joint.years[-1] - joint.years[0]
     countries = joint.countries.join(country_table()[["income", "region"]], on="iso3").assign(

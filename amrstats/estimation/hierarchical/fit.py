@@ -32,7 +32,9 @@ _OUTLIER_Z, _OUTLIER_PROBITS, _MOST_SCREENS = 5.0, 0.5, 4
 
 
 @dataclass(frozen=True)
-class Fit:
+class Mode:
+    """Where the fit ended."""
+
     parameters: np.ndarray
     sites: Sites
     outlier: np.ndarray
@@ -44,8 +46,8 @@ def fit(
     events: np.ndarray,
     trials: np.ndarray,
     repeated: np.ndarray,
-    start: Fit | None = None,
-) -> Fit:
+    start: Mode | None = None,
+) -> Mode:
     """Rows marked as `repeated`, and outliers, get a site but no weight."""
     ascent = _Ascent(model, events, trials, start)
     outlier = np.zeros(len(events), bool) if start is None else start.outlier
@@ -63,7 +65,7 @@ def fit(
         far = _surprise(ascent.sites, ascent.found.cavity) > _OUTLIER_Z
         outlier, cleared = outlier | (suspect & far), cleared | (suspect & ~far)
     converged = ascent.run(repeated | outlier, _LEAST_GAIN)
-    return Fit(ascent.parameters, ascent.sites, outlier, converged)
+    return Mode(ascent.parameters, ascent.sites, outlier, converged)
 
 
 def _surprise(sites: Sites, cavity: Sites) -> np.ndarray:
@@ -91,7 +93,7 @@ class _Ascent:
     found: Evidence
 
     def __init__(
-        self, model: Model, events: np.ndarray, trials: np.ndarray, start: Fit | None
+        self, model: Model, events: np.ndarray, trials: np.ndarray, start: Mode | None
     ) -> None:
         self._model, self._counts = model, (events, trials)
         self.parameters = start.parameters if start else np.zeros(model.prior.size)

@@ -9,14 +9,14 @@ from scipy import special
 
 from amrstats.estimation.covariates import Covariates
 from amrstats.estimation.hierarchical import profile_prior, terms
-from amrstats.estimation.hierarchical.fit import Fit, fit
+from amrstats.estimation.hierarchical.fit import Mode, fit
 from amrstats.estimation.hierarchical.model import Model
 from amrstats.estimation.hierarchical.predict import Posterior
 from amrstats.estimation.hierarchical.series import Sites
 from amrstats.estimation.hierarchical.shared_years import SharedYears
 from amrstats.estimation.hierarchical.structure import Cells, Structure
 from amrstats.estimation.profiles.similarity import kernels, novelty
-from amrstats.estimation.surface import Scenario, Surface
+from amrstats.estimation.surface import Scenario, Surface, predicted_counts
 from amrstats.estimation.survey import SAMPLE, Pair, Survey
 from amrstats.estimation.testing import country_rates
 from amrstats.numerics import probit
@@ -26,7 +26,7 @@ _LEADING_COMPONENTS = 5
 
 
 @dataclass(frozen=True)
-class Settings:
+class ModelSettings:
     prior: tuple[str, ...] = ()
     """The sources of the packaged prior that are used."""
     covariates: Covariates | None = None
@@ -40,7 +40,7 @@ class Settings:
         names = self.covariates.names if self.covariates else []
         return [*names, TESTING] if self.testing is not None else names
 
-    def blind_to(self, survey: Survey) -> "Settings":
+    def blind_to(self, survey: Survey) -> "ModelSettings":
         """Without the sources of the prior that may have seen these counts."""
         known = profile_prior.sources()
         prior = [n for n in self.prior if survey.simulated or not known[n].may_know(survey.counts)]
@@ -51,10 +51,10 @@ class Hierarchical:
     def __init__(
         self,
         survey: Survey,
-        settings: Settings,
+        settings: ModelSettings,
         expected: np.ndarray | None = None,
-        fitted: Fit | None = None,
-        start: Fit | None = None,
+        fitted: Mode | None = None,
+        start: Mode | None = None,
     ) -> None:
         """A saved model brings `expected` and `fitted`. A fit to the same rows can be a `start`."""
         self._survey, self.settings = survey, settings
@@ -226,16 +226,13 @@ class Hierarchical:
 
     def outliers(self, level: float) -> pd.DataFrame:
         """The rows that were given no weight, with the shares that the other rows led to expect."""
-        rows, cavity = self._survey.counts[self.fit.outlier], self._posterior.cavity
-        mean, variance = cavity.mean[rows.index], cavity.variance[rows.index]
+        odd, cavity = self.fit.outlier, self._posterior.cavity
+        rows = self._survey.counts[odd]
         tested = rows["tested"].to_numpy(float)
-        lower, upper = np.array(probit.count_limits(mean, variance, tested, level)) / tested
-        return rows.assign(
-            observed=rows["resistant"] / tested,
-            expected=probit.expected_share(mean, variance),
-            lower=lower,
-            upper=upper,
-        ).reset_index(drop=True)
+        found = predicted_counts(cavity.mean[odd], cavity.variance[odd], tested, level)
+        rows = rows.assign(observed=rows["resistant"] / tested).reset_index(drop=True)
+        rows[["expected", "lower", "upper"]] = found
+        return rows
 
     def effects(self, level: float) -> pd.DataFrame:
         """Each pathogen's odds ratio for each other dataset, and for a unit of each covariate."""

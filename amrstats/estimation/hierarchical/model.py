@@ -11,7 +11,7 @@ import numpy as np
 from amrstats.estimation.hierarchical.priors import Prior, Variances
 from amrstats.estimation.hierarchical.series import Observed, Series, Sites
 from amrstats.estimation.hierarchical.structure import Cells, Structure
-from amrstats.estimation.hierarchical.tree import Likelihood, Tree, TreeFit
+from amrstats.estimation.hierarchical.tree import GaussianFactor, Tree, TreeFit
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class _Block:
 
 
 @dataclass(frozen=True)
-class Layout:
+class NodeLayout:
     """How a node's variances make the covariance of its own effects."""
 
     size: int
@@ -114,7 +114,7 @@ class Model:
             self._kernels[key] = np.array([self.structure.kernels[n][among].ravel() for n in names])
         return self._kernels[key]
 
-    def layout(self, coordinates: np.ndarray, used: np.ndarray) -> Layout:
+    def layout(self, coordinates: np.ndarray, used: np.ndarray) -> NodeLayout:
         """For a node with these coefficients, which has the variances marked as `used`."""
         starts = self.structure.starts
         edges = np.searchsorted(coordinates, starts)
@@ -132,7 +132,7 @@ class Model:
                     common.append(span.start)
                     common_columns.append(column)
             column += len(term.medians)
-        return Layout(size, np.array(common, int), np.array(common_columns, int), blocks)
+        return NodeLayout(size, np.array(common, int), np.array(common_columns, int), blocks)
 
     def by_node(self, of_groups: np.ndarray) -> np.ndarray:
         """Sum the variances of the groups that make up each node."""
@@ -140,12 +140,12 @@ class Model:
         np.add.at(total, self.node_of_group, of_groups)
         return total
 
-    def leaves(self, observed: Observed) -> list[Likelihood]:
+    def leaves(self, observed: Observed) -> list[GaussianFactor]:
         """What the series of each pair say of its coefficients."""
         precisions = np.bincount(self._square_slots.ravel(), observed.precision.ravel())
         shifts = np.bincount(self._slots.ravel(), observed.shift.ravel())
         return [
-            Likelihood(precision.reshape(len(shift), -1), shift)
+            GaussianFactor(precision.reshape(len(shift), -1), shift)
             for precision, shift in zip(
                 np.split(precisions, self._square_starts[1:-1]),
                 np.split(shifts, self._starts[1:-1]),
@@ -158,7 +158,7 @@ class Model:
         variances = self.prior.at(parameters)
         observed = self.series.observe(sites, variances.departures)
         of_nodes = self.by_node(variances.effects)
-        covariances = list(map(Layout.covariance, self._layouts, of_nodes))
+        covariances = list(map(NodeLayout.covariance, self._layouts, of_nodes))
         tree = self.tree.infer(self._prior_mean, covariances, self.leaves(observed))
         posteriors = tree.posteriors[self.first_leaf :]
         means = np.concatenate([p.mean for p in posteriors])[self._slots]

@@ -12,7 +12,7 @@ from scipy.linalg import lapack
 
 
 @dataclass(frozen=True)
-class Likelihood:
+class GaussianFactor:
     """The data below a node, as the factor exp(shift's - s'precision s / 2) of a vector s."""
 
     precision: np.ndarray
@@ -28,7 +28,7 @@ class Gaussian:
 @dataclass(frozen=True)
 class TreeFit:
     log_evidence: float
-    messages: list[Likelihood]
+    messages: list[GaussianFactor]
     """What each node tells its parent."""
     posteriors: list[Gaussian]
     gradients: list[np.ndarray]
@@ -51,12 +51,12 @@ class Tree:
         ]
 
     def infer(
-        self, prior_mean: np.ndarray, covariances: list[np.ndarray], leaves: list[Likelihood]
+        self, prior_mean: np.ndarray, covariances: list[np.ndarray], leaves: list[GaussianFactor]
     ) -> TreeFit:
         """The mean is the root's. A node's covariance may cover just its leading coordinates."""
         inner = self.coordinates[: len(self.parents) - len(leaves)]
         messages = [
-            Likelihood(np.zeros((len(c), len(c))), np.zeros(len(c))) for c in inner
+            GaussianFactor(np.zeros((len(c), len(c))), np.zeros(len(c))) for c in inner
         ] + leaves
         log_evidence = 0.0
         for node in reversed(range(len(messages))):
@@ -86,7 +86,9 @@ class Tree:
         return positions[:, None] * len(self.coordinates[self.parents[node]]) + positions
 
 
-def descend(parent: Gaussian, own: np.ndarray, message: Likelihood, seen: np.ndarray) -> Gaussian:
+def descend(
+    parent: Gaussian, own: np.ndarray, message: GaussianFactor, seen: np.ndarray
+) -> Gaussian:
     """A node's posterior on a longer vector, of which its message concerns only `seen`."""
     gain = own[:, seen] @ message.precision
     mean = parent.mean + own[:, seen] @ message.shift - gain @ parent.mean[seen]
@@ -94,7 +96,7 @@ def descend(parent: Gaussian, own: np.ndarray, message: Likelihood, seen: np.nda
     return Gaussian(mean, kept - kept[:, seen] @ gain.T + own - gain @ own[seen])
 
 
-def _absorb(message: Likelihood, own: np.ndarray) -> tuple[Likelihood, float]:
+def _absorb(message: GaussianFactor, own: np.ndarray) -> tuple[GaussianFactor, float]:
     # Solving with I + KJ needs no inverse of K, which low-rank similarities make singular.
     size = len(own)
     rows, shift = message.precision[:size], message.shift[:size]
@@ -102,11 +104,11 @@ def _absorb(message: Likelihood, own: np.ndarray) -> tuple[Likelihood, float]:
     mean = posterior @ shift
     log_scale = (shift @ mean - np.log(np.abs(factors.diagonal())).sum()) / 2
     precision = message.precision - rows.T @ (posterior @ rows)
-    return Likelihood(precision, message.shift - mean @ rows), log_scale
+    return GaussianFactor(precision, message.shift - mean @ rows), log_scale
 
 
 def _add_own(
-    mean: np.ndarray, covariance: np.ndarray, own: np.ndarray, message: Likelihood
+    mean: np.ndarray, covariance: np.ndarray, own: np.ndarray, message: GaussianFactor
 ) -> np.ndarray:
     """Turn the parent's moments into the node's, in place, and return its `gradients`."""
     size = len(own)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from amrstats.checks import check_choice, check_whole, listed
 from amrstats.errors import InputError, warn
-from amrstats.estimation.profiles.indicators import SCALES, Scaling, indexed_panel
+from amrstats.estimation.profiles.indicators import SCALES, IndicatorScaling, indexed_panel
 from amrstats.numerics.association import distances_with_gaps, mantel_test
 from amrstats.numerics.nipals import Rotation, nipals
 from amrstats.parallel import progress
@@ -37,7 +37,7 @@ class Components:
     explained: pd.Series
     dropped: pd.Series
     notes: list[str]
-    _scaling: Scaling
+    _scaling: IndicatorScaling
     _rotation: Rotation
     _scaled: pd.DataFrame | None = field(default=None)
 
@@ -123,7 +123,7 @@ def restore(saved: Saved) -> Components:
         _explained(arrays["explained"]),
         pd.Series(settings["dropped"], name="reason", dtype=str).rename_axis("indicator"),
         settings["notes"],
-        Scaling(settings["scale"], pd.Index(settings["indicators"]), arrays["scaling"]),
+        IndicatorScaling(settings["scale"], pd.Index(settings["indicators"]), arrays["scaling"]),
         Rotation(arrays["loadings"], arrays["overlap"]),
     )
 
@@ -170,7 +170,7 @@ def worldbank_components(
             raise InputError("The packaged components are fixed. Give a panel to make others.")
         return restore(Saved.read(PACKAGED))
     notes: list[str] = []
-    scaling, scaled, dropped = Scaling.fit(indexed_panel(panel, notes), scale, notes)
+    scaling, scaled, dropped = IndicatorScaling.fit(indexed_panel(panel, notes), scale, notes)
     possible = min(n_components, len(scaled) - 1, scaled.shape[1])
     with progress("Finding components", possible) as advance:
         rotation, explained = nipals(scaled.to_numpy(), possible, advance)

@@ -65,7 +65,7 @@ def _fill_gaps(panel: pd.DataFrame) -> pd.DataFrame:
 
 
 @dataclass(frozen=True)
-class Scaling:
+class IndicatorScaling:
     """Which indicators are used, and how each is put on a standard scale."""
 
     scale: str
@@ -77,7 +77,7 @@ class Scaling:
     @classmethod
     def fit(
         cls, panel: pd.DataFrame, scale: str, notes: list[str]
-    ) -> tuple["Scaling", pd.DataFrame, pd.Series]:
+    ) -> tuple["IndicatorScaling", pd.DataFrame, pd.Series]:
         """Return the scaling, the scaled panel, and why each other indicator was dropped."""
         # Years with nothing in them, common in downloads, must not count against an indicator.
         years = panel.notna().any(axis=1).groupby(level="year").transform("any")

@@ -36,12 +36,8 @@ class Profiles:
         gap = np.abs(self._span[:, None] - self._span) + np.where(row < 0, np.inf, 0)[:, None, :]
         self._nearest = np.take_along_axis(row, gap.argmin(axis=2), axis=1)
         self._values = np.vstack([values[whole], np.full(len(self.names), np.nan)])
-        self._place_of_row, self._year_of_row = place, years
-
-    def table(self) -> pd.DataFrame:
-        """The scores from which these profiles can be made again."""
-        keys = pd.DataFrame({"iso3": self.countries[self._place_of_row], "year": self._year_of_row})
-        return keys.join(pd.DataFrame(self._values[:-1], columns=self.names))
+        keys = pd.DataFrame({"iso3": self.countries[place], "year": years})
+        self.table = keys.join(pd.DataFrame(values[whole], columns=self.names))
 
     def _rows(self, countries: pd.Index | pd.Series, years: np.ndarray) -> np.ndarray:
         place, distinct = pd.factorize(countries)
@@ -60,7 +56,7 @@ class Profiles:
     def notes(self, countries: pd.Series, years: np.ndarray) -> list[str]:
         """Say which of these rows have no profile, or one from another year."""
         rows = self._rows(countries, years)
-        borrowed = (rows >= 0) & (self._year_of_row[rows] != years)
+        borrowed = (rows >= 0) & (self.table["year"].to_numpy()[rows] != years)
         notes = []
         if (rows < 0).any():
             without = sorted(countries[rows < 0].unique())
@@ -84,6 +80,10 @@ def as_profiles(components: Components | pd.DataFrame | None) -> Profiles:
     return Profiles(components.scores if isinstance(components, Components) else components)
 
 
+def country_column(rows: pd.DataFrame) -> str:
+    return "country" if "country" in rows and "iso3" not in rows else "iso3"
+
+
 def add_components(
     counts: pd.DataFrame, components: Components | pd.DataFrame | None = None
 ) -> pd.DataFrame:
@@ -103,7 +103,7 @@ def add_components(
     (1, 32)
     """
     check_columns(counts, "year", what="The counts")
-    key = "country" if "country" in counts and "iso3" not in counts else "iso3"
+    key = country_column(counts)
     check_columns(counts, key, what="The counts")
     profiles = as_profiles(components)
     if clash := [name for name in profiles.names if name in counts]:

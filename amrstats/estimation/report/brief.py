@@ -2,30 +2,22 @@
 
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from amrstats.checks import check_choice
 from amrstats.errors import InputError
-from amrstats.estimation.base import BaseEstimates
-from amrstats.estimation.checking.grades import (
-    CONTRADICTED,
-    GRADES,
-    MEASURED,
-    UNUSABLE,
-    probit_moments,
-    width_95,
-)
+from amrstats.estimation.checking import grades
+from amrstats.estimation.decisions.questions import Questions
 from amrstats.estimation.report import findings
 from amrstats.estimation.report.findings import percent, with_range
 from amrstats.estimation.survey import Pair
 from amrstats.numerics.probit import empirical_probit
 from amrstats.reference.countries import country_codes, country_table
 from amrstats.reference.who_regions import REGION_NAMES, WHO_REGION
+from amrstats.reports.names import suffix_of
 from amrstats.reports.page import Report, Section
 from amrstats.storage import PathLike
 from amrstats.tables.notes import inherit, is_simulated
@@ -84,13 +76,11 @@ class Brief:
 
     def write(self, path: PathLike) -> None:
         """Write the brief as .pdf or .html, by the path's suffix."""
-        suffix = Path(path).suffix.lower()
-        check_choice("The brief's suffix", suffix, [".pdf", ".html"])
         subtitle = (
             f"Shares of isolates that are resistant, with {self._level * 100:g}% ranges. "
             f"{len(self.table)} of {self._pairs_in_all} pathogen-drug pairs."
         )
-        if suffix == ".html":
+        if suffix_of(path, [".pdf", ".html"]) == ".html":
             report = Report(self._title, subtitle, is_simulated(self.table), "brief")
             self._standing(report.section("Where it stands"))
             self._outlook(report.section("Change and outlook"))
@@ -106,10 +96,8 @@ class Brief:
 
     def _standing(self, page: "Section | Page") -> None:
         rows = self.table.to_dict("records")
-        tally = self.table["trust"].value_counts()
-        graded = ", ".join(f"{tally[grade]} {grade}" for grade in GRADES if grade in tally)
         page.heading("Main findings").bullets(
-            [*map(_finding, rows[:2]), f"Grades of the figures below: {graded}."]
+            [*map(_finding, rows[:2]), f"Grades of the figures below: {grades.tally(self.table)}."]
         )
         page.heading("Estimates and measurements").plain_table(pd.DataFrame(map(_now, rows)))
         if self.peers:
@@ -150,13 +138,13 @@ class Brief:
 def _finding(row: dict[str, Any]) -> str:
     name, label = row["pair"], findings.sdg_label(Pair(row["pathogen"], row["antibiotic"]))
     name += f" ({label})" * row["sdg"]
-    if row["trust"] == UNUSABLE:
+    if row["trust"] == grades.UNUSABLE:
         return f"{name}: too uncertain to use ({row['caution']}). Only a survey can tell."
     known = f"a {row['trust']} estimate"
-    if row["trust"] == MEASURED:
+    if row["trust"] == grades.MEASURED:
         # The estimate is not the count, if that is small, adjusted or from another source.
         known = f"when {row['resistant']:,.0f} of {row['tested']:,.0f} isolates were resistant"
-        known += f" (but {row['caution']})" * (row["caution"] == CONTRADICTED)
+        known += f" (but {row['caution']})" * (row["caution"] == grades.CONTRADICTED)
     said = f"{name}: {with_range(row)} in {row['year']}, {known}."
     if row["against_peers"] in ("higher", "lower"):
         said += f" That is {row['against_peers']} than its peers' {percent(row['peers'])}."
@@ -211,7 +199,7 @@ def _later(row: dict[str, Any]) -> dict[str, str]:
     }
 
 
-def brief(estimates: BaseEstimates, country: str, seed: int) -> Brief:
+def brief(estimates: Questions, country: str, seed: int) -> Brief:
     survey, iso3 = estimates.survey, country_codes([country]).iloc[0]
     name = country_table().loc[iso3, "country"]
     covered = [
@@ -264,7 +252,7 @@ def _sources_differ(course: pd.DataFrame, years: list[int]) -> bool:
 
 
 def _figures(
-    estimates: BaseEstimates, pair: Pair, iso3: str, peers: pd.Index, seed: int
+    estimates: Questions, pair: Pair, iso3: str, peers: pd.Index, seed: int
 ) -> tuple[dict[str, Any], pd.DataFrame]:
     """Return one pair's row of the brief, and the country's course up to the forecast."""
     survey, seen = estimates.survey, estimates.survey.rows[pair]
@@ -273,7 +261,7 @@ def _figures(
     horizon = max(year, survey.years[-1]) + FORECAST_YEARS
     first = max(seen["year"].min(), year - _PANEL_YEARS)
     rows = estimates.rows_of(
-        pair, np.union1d(own[-1:], np.arange(min(first, year), horizon + 1)).astype(int)
+        [pair], np.union1d(own[-1:], np.arange(min(first, year), horizon + 1)).astype(int)
     )
     course = rows[rows["iso3"] == iso3].set_index("year", drop=False)
     course = course.assign(
@@ -300,18 +288,20 @@ def _figures(
         change = joint.change(None)[here].iloc[0]
         row |= {"since": years[0], "change": change["estimate"]}
         row |= {f"change_{name}": change[name] for name in ("lower", "upper", "trust")}
-    if among.any() and now["trust"] != UNUSABLE:
+    if among.any() and now["trust"] != grades.UNUSABLE:
         gap = joint.drawn[:, here, -1][:, 0] - joint.drawn[:, among, -1].mean(axis=1)
         above, tail = (gap > 0).mean(), (1 - estimates.level) / 2
         clear = "higher" if above > 1 - tail else "lower" if above < tail else "no clear gap"
         row["against_peers"] = clear
 
     # The survey's probit is one more normal observation, taken to fall on the estimate.
-    mean, deviation = probit_moments(course.loc[[horizon]], estimates.level)
+    mean, deviation = grades.probit_moments(course.loc[[horizon]], estimates.level)
     share = np.array([ahead["estimate"]])
     sampling = empirical_probit(SURVEY_ISOLATES * share, SURVEY_ISOLATES)[1]
     weight = deviation**2 / (deviation**2 + sampling)
     after = mean + weight * (special.ndtri(share.clip(1e-9, 1 - 1e-9)) - mean)
-    row["width"] = width_95(mean, deviation)[0]
-    row["width_after_survey"] = min(row["width"], width_95(after, np.sqrt(weight * sampling))[0])
+    row["width"] = grades.width_95(mean, deviation)[0]
+    row["width_after_survey"] = min(
+        row["width"], grades.width_95(after, np.sqrt(weight * sampling))[0]
+    )
     return row, course.loc[min(first, year) :]

@@ -12,11 +12,15 @@ from amrstats.errors import DataWarning
 from amrstats.estimation.checking.validation import scorable
 from amrstats.estimation.results import Estimates
 from amrstats.parallel import parallel_map
-from amrstats.plots.maps import MapWriter
+from amrstats.plots.maps import MapWriter, choropleth
 from amrstats.reports.csv import write_csv
 from amrstats.reports.names import file_names
 
 MAP_FORMATS = ("png", "svg", "pdf")
+_TABLES = ["effects", "outliers", "testing_bias"]
+WRITTEN = ["report.html", "estimates.csv", "estimates.amr", "validation.csv", "maps/", "briefs/"]
+WRITTEN += [f"{name}.csv" for name in _TABLES]
+WHOLE_NUMBERS = dict.fromkeys(["tested", "resistant", "last_measured"], "Int64")
 _MAPS_PER_TASK = 24
 
 
@@ -27,12 +31,17 @@ def write_estimates(
     repeats: int | None,
     seed: int,
     map_format: str,
-    map_options: dict[str, Any],
+    boundaries: str | None,
     briefs: list[str],
     n_jobs: int | None,
 ) -> None:
-    """Write estimates.csv, validation.csv, maps/, report.html and briefs/."""
+    """Write all that `WRITTEN` names."""
     survey, table = estimates.survey, estimates.table
+    # A fault in the polygons, or a place without one, should show before the validation.
+    choropleth(table.drop_duplicates("iso3"), "estimate", boundaries=boundaries)
+    estimates.save(folder / "estimates.amr")
+    for name in _TABLES:
+        write_csv(getattr(estimates, name), folder / f"{name}.csv")
     for iso3 in briefs:
         brief = estimates.brief(iso3, seed=seed)
         for suffix in "pdf", "html":
@@ -43,13 +52,12 @@ def write_estimates(
     # Written even if empty, or an earlier run's scores would stay beside these estimates.
     metrics = validation.metrics if validation else pd.DataFrame(columns=["pathogen"])
     write_csv(metrics, folder / "validation.csv")
-    whole = dict.fromkeys(["tested", "resistant", "last_measured"], "Int64")
-    write_csv(table.astype(whole), folder / "estimates.csv")
+    write_csv(table.astype(WHOLE_NUMBERS), folder / "estimates.csv")
 
     jobs = []
     for pair, name in zip(survey.pairs, file_names(map(str, survey.pairs)), strict=True):
         rows, options = estimates.map_layer(pair)
-        stem, options = folder / "maps" / name, options | map_options
+        stem, options = folder / "maps" / name, options | {"boundaries": boundaries}
         jobs.append((f"{stem}.{map_format}", rows, options))
         if survey.is_extended(pair):
             jobs.append((f"{stem}.width.{map_format}", rows, options | {"show": "width"}))

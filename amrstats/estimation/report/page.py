@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from amrstats.estimation.base import BaseEstimates
 from amrstats.estimation.checking import grades
 from amrstats.estimation.checking.validation import CountryValidation
+from amrstats.estimation.decisions.questions import Questions
 from amrstats.estimation.report import findings
 from amrstats.estimation.report.trust import describe_trust, what_not_to_use
 from amrstats.estimation.survey import LEAST_COUNTRIES, SAMPLE, Pair, span_text
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _HEADLINES, _NEXT_COUNTRIES, _DRAWS = 2, 8, 1000
 
 
-def build_report(estimates: BaseEstimates, validation: CountryValidation | None) -> Report:
+def build_report(estimates: Questions, validation: CountryValidation | None) -> Report:
     survey = estimates.survey
     extended = list(filter(survey.is_extended, _leading(estimates)))
     subtitle = (
@@ -69,14 +69,14 @@ def build_report(estimates: BaseEstimates, validation: CountryValidation | None)
     return report
 
 
-def _leading(estimates: BaseEstimates) -> list[Pair]:
+def _leading(estimates: Questions) -> list[Pair]:
     """The pairs of the SDG's indicator, and then the best measured."""
     survey = estimates.survey
     sdg = list(filter(survey.is_extended, findings.sdg_pairs(survey)))
     return list(dict.fromkeys([*sdg, *findings.best_measured(survey)]))
 
 
-def _world(estimates: BaseEstimates, pair: Pair) -> dict[str, Any]:
+def _world(estimates: Questions, pair: Pair) -> dict[str, Any]:
     """A pair's level in the world in the year of its map, and its change up to then."""
     years = findings.change_years(estimates, pair, estimates.map_year(pair))
     joint = estimates.joint(pair, years, _DRAWS, 0)
@@ -85,7 +85,7 @@ def _world(estimates: BaseEstimates, pair: Pair) -> dict[str, Any]:
     return {"pair": pair, "since": years[0], **rows.iloc[-1], "change": change}
 
 
-def _opening(section: Section, estimates: BaseEstimates, world: list[dict[str, Any]]) -> None:
+def _opening(section: Section, estimates: Questions, world: list[dict[str, Any]]) -> None:
     survey, sdg = estimates.survey, findings.sdg_pairs(estimates.survey)
     mapped = pd.DataFrame(survey.labels(p) | {"year": estimates.map_year(p)} for p in survey.pairs)
     shares = estimates.table.merge(mapped)["trust"].value_counts(normalize=True)
@@ -114,7 +114,7 @@ def _finding(found: dict[str, Any], sdg: bool) -> dict[str, Any]:
     return found | {"figure": findings.with_range(found), "course": course, "sdg": label}
 
 
-def add_maps(section: Section, estimates: BaseEstimates) -> None:
+def add_maps(section: Section, estimates: Questions) -> None:
     """Add the map of every pair and year, open on the leading pair."""
     survey, table = estimates.survey, estimates.table
     layer = pd.Series("", table.index, dtype=object)
@@ -127,7 +127,6 @@ def add_maps(section: Section, estimates: BaseEstimates) -> None:
         years={str(pair): estimates.map_year(pair) for pair in survey.pairs},
         aliases=_aliases(survey.pairs),
         first=str(_leading(estimates)[0]),
-        simulated=estimates.simulated,
     )
 
 
@@ -148,7 +147,7 @@ def _aliases(pairs: list[Pair]) -> dict[str, list[str]]:
     return found
 
 
-def _data(section: Section, estimates: BaseEstimates) -> None:
+def _data(section: Section, estimates: Questions) -> None:
     counts, coverage = (
         estimates.survey.counts,
         estimates.coverage().drop(columns=SIMULATED, errors="ignore"),
@@ -184,7 +183,7 @@ def _data(section: Section, estimates: BaseEstimates) -> None:
     )
 
 
-def _sources(section: Section, estimates: BaseEstimates) -> None:
+def _sources(section: Section, estimates: Questions) -> None:
     """Add what the fit found in the counts: how sources differ, and which rows are odd."""
     odds = dict.fromkeys(["odds_ratio", "lower", "upper"], ".2f")
     if len(estimates.survey.datasets) > 1:
@@ -261,7 +260,7 @@ def _validation(section: Section, validation: CountryValidation) -> None:
     )
 
 
-def _trends(section: Section, estimates: BaseEstimates, world: list[dict[str, Any]]) -> None:
+def _trends(section: Section, estimates: Questions, world: list[dict[str, Any]]) -> None:
     rows = []
     for found in world:
         row = {

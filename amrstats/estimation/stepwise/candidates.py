@@ -15,7 +15,7 @@ _MOST_SET_ASIDE = 0.2
 
 
 @dataclass(frozen=True)
-class Layout:
+class FullModel:
     """The columns of the full model: intercept, components, year, its square, and drugs."""
 
     n_components: int
@@ -23,7 +23,7 @@ class Layout:
     middle_year: float
 
     @classmethod
-    def of(cls, scores: np.ndarray, years: np.ndarray, n_drugs: int) -> "Layout":
+    def of(cls, scores: np.ndarray, years: np.ndarray, n_drugs: int) -> "FullModel":
         # A small survey cannot carry 30 components: it is fitted exactly, and every other
         # country comes out at 0% or 100%.
         room = min(2 * len(np.unique(scores, axis=0)) // 3, len(scores) // _ROWS_PER_COMPONENT)
@@ -69,7 +69,7 @@ class Candidate:
 
 
 def search(
-    problem: Problem, layout: Layout, country: np.ndarray, drug: np.ndarray
+    problem: Problem, full_model: FullModel, country: np.ndarray, drug: np.ndarray
 ) -> list[Candidate]:
     """Reduce the model, set aside the most influential country, and repeat if need be."""
     candidates: list[Candidate] = []
@@ -77,7 +77,7 @@ def search(
     while True:
         rows = ~np.isin(country, set_aside)
         part = problem.rows(rows)
-        terms, columns, estimate = layout.reduce(part)
+        terms, columns, estimate = full_model.reduce(part)
         n_countries = len(np.unique(country[rows]))
         if n_countries < 2:
             return [Candidate([], terms, columns, estimate)]
@@ -90,7 +90,7 @@ def search(
         candidates.append(
             Candidate(set_aside, terms, columns, estimate, distance[worst], cutoff, spare < 1)
         )
-        loses_drug = len(np.unique(drug[rows & (country != worst)])) < layout.n_drugs
+        loses_drug = len(np.unique(drug[rows & (country != worst)])) < full_model.n_drugs
         too_many = len(set_aside) + 1 > _MOST_SET_ASIDE * (n_countries + len(set_aside))
         if distance[worst] <= cutoff or loses_drug or too_many:
             return candidates

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import special
 
 from amrstats.errors import InputError
-from amrstats.estimation.stepwise.candidates import Candidate, Layout, bhattacharyya, search
+from amrstats.estimation.stepwise.candidates import Candidate, FullModel, bhattacharyya, search
 from amrstats.estimation.surface import Scenario, Surface
 from amrstats.estimation.survey import SAMPLE, Pair, Survey
 from amrstats.numerics import probit
@@ -67,17 +67,17 @@ class PathogenModel:
         country, self.countries = pd.factorize(rows["iso3"])
         years = rows["year"].to_numpy()
         scores = np.nan_to_num(survey.profiles.at(rows["iso3"], years))
-        self.layout = Layout.of(scores if varied.any() else scores[:, :0], years, len(self.drugs))
-        design = self.layout.design(scores, years, drug)
+        self.full = FullModel.of(scores if varied.any() else scores[:, :0], years, len(self.drugs))
+        design = self.full.design(scores, years, drug)
         problem = Problem.of(design, rows["resistant"].to_numpy(), rows["tested"].to_numpy())
         if like is None:
-            self.candidates = search(problem, self.layout, country, drug)
+            self.candidates = search(problem, self.full, country, drug)
             self.overlaps = self._overlaps(survey, rows)
             self.chosen = self.candidates[int(np.argmax(self.overlaps))]
             self.inflation = self._inflation(problem, country, drug, seed)
         else:
-            terms = [term for term in like.chosen.terms if term in self.layout.terms]
-            columns = np.array([0, *(c for term in terms for c in self.layout.terms[term])])
+            terms = [term for term in like.chosen.terms if term in self.full.terms]
+            columns = np.array([0, *(c for term in terms for c in self.full.terms[term])])
             used = ~rows["iso3"].isin(like.countries[like.chosen.set_aside]).to_numpy()
             part = problem.rows(used) if used.any() else problem
             self.chosen = Candidate([], terms, columns, fit(part.columns(columns)))
@@ -118,12 +118,12 @@ class PathogenModel:
         needed = []
         for k in range(folds):
             train = problem.rows(fold != k)
-            full = fit(train)
-            _, columns, estimate = self.layout.reduce(train, full)
+            whole = fit(train)
+            _, columns, estimate = self.full.reduce(train, whole)
             out = (fold == k) & np.isin(drug, drug[fold != k])
             design = problem.design[out]
             error = observed[out] - _as_probit(design[:, columns] @ estimate.coef)
-            variance = ((design @ _error_root(full)) ** 2).sum(axis=1)
+            variance = ((design @ _error_root(whole)) ** 2).sum(axis=1)
             beyond = (error / 1.96) ** 2 - sampling[out]
             needed.extend(np.nan_to_num(beyond / (variance + _row_variance(estimate))))
         return max(float(np.quantile(needed, 0.95)), 1.0) if needed else 1.0
@@ -142,7 +142,7 @@ class PathogenModel:
         scores = np.nan_to_num(survey.profiles.grid(survey.places, years))
         flat = scores.reshape(-1, scores.shape[2])
         drug = np.full(len(flat), self.drugs.get_indexer([pair.antibiotic])[0])
-        design = self.layout.design(flat, np.tile(years, len(scores)), drug)
+        design = self.full.design(flat, np.tile(years, len(scores)), drug)
         return design.reshape(*scores.shape[:2], -1)
 
 
