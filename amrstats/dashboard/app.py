@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import socket
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PureWindowsPath
@@ -26,7 +25,7 @@ from amrstats.dashboard.files import File
 from amrstats.dashboard.guard import MAX_UPLOAD, TOO_LARGE, guarded
 from amrstats.dashboard.remedies import for_visitors
 from amrstats.dashboard.view import DRAWING, View, Writer, rendered
-from amrstats.errors import DataWarning, InputError
+from amrstats.errors import InputError, quietly
 from amrstats.parallel import one_thread
 
 PANELS: dict[str, Callable[[View, Data], None]] = {
@@ -35,6 +34,7 @@ PANELS: dict[str, Callable[[View, Data], None]] = {
     "explore": explore.explore,
     "atlas": maps.atlas,
     "mapped": maps.mapped,
+    "tested": maps.tested,
     "call": interpret.call,
     "calls": interpret.calls,
     "predict": predict.predict,
@@ -187,11 +187,6 @@ def build_app(start: Data) -> ASGIApp:
     return guarded(Starlette(routes=routes, exception_handlers=handlers))
 
 
-def quietly() -> warnings.catch_warnings:
-    """Notes may quote a visitor's file, so they go on that visitor's page and not the terminal."""
-    return warnings.catch_warnings(action="ignore", category=DataWarning)
-
-
 def serve(start: Data, port: int, ready: Callable[[str], None]) -> None:
     """Serve on loopback until interrupted. `ready` gets the address; port 0 is any free one."""
     config = uvicorn.Config(
@@ -210,6 +205,7 @@ def serve(start: Data, port: int, ready: Callable[[str], None]) -> None:
         raise InputError(
             f"Port {port} cannot be used: {error.strerror}. Choose another with --port."
         ) from None
+    # Notes may quote a visitor's file, so they go on that visitor's page and not the terminal.
     with listener, one_thread(), quietly():
         ready("http://{}:{}/".format(*listener.getsockname()))
         uvicorn.Server(config).run([listener])

@@ -1,5 +1,6 @@
 """The Map page: the report's own map, and what goes with the pair that it shows."""
 
+import numpy as np
 import pandas as pd
 
 import amrstats as amr
@@ -27,9 +28,7 @@ def atlas(view: View, data: Data) -> None:
 
 def mapped(view: View, data: Data) -> None:
     """Follow the map's own controls."""
-    estimates, asked = _estimates(View("", view.asked, view.simulated), data), view.asked
-    if estimates.reference:
-        view.about["on the scale of"] = estimates.reference
+    estimates, asked = _of_map(view, data), view.asked
     pairs = {" ".join(str(pair).split()): pair for pair in estimates.survey.pairs}
     years = {str(year): int(year) for year in estimates.years}
     pair, year = pairs.get(asked.get("layer", "")), years.get(asked.get("year", ""))
@@ -42,9 +41,8 @@ def mapped(view: View, data: Data) -> None:
         "map",
         lambda: estimates.map(*pair[:2], year, specimen=pair.specimen, show=show, zoom=zoom),
     )
-    view.offer_table(
-        "Its estimates", "map", estimates.map_layer(pair, year)[0].astype(WHOLE_NUMBERS), SHARES
-    )
+    shown = estimates.rows_of([pair], np.array([year]))
+    view.offer_table("Its estimates", "map", shown.astype(WHOLE_NUMBERS), SHARES)
     view.offer_table("All estimates", "estimates", estimates.table.astype(WHOLE_NUMBERS), SHARES)
     _country(view, estimates, pair, asked.get("place", ""))
 
@@ -53,10 +51,16 @@ def mapped(view: View, data: Data) -> None:
         part = _source(data).keep((estimates.reference, pair), lambda: _trend(estimates, pair))
         view.blocks += part.blocks
         view.files |= part.files
+
+
+def tested(view: View, data: Data) -> None:
+    """The validation takes several times as long as the fit, so nothing else waits for it."""
+    estimates = _of_map(view, data)
+    validation = _source(data).keep(("tested", estimates.reference), lambda: estimates.validation)
     view.heading("How far to trust these estimates")
-    describe_trust(view, estimates, estimates.validation)
-    if estimates.validation is not None:
-        view.offer_table("The validation", "validation", estimates.validation.metrics)
+    describe_trust(view, estimates, validation)
+    if validation is not None:
+        view.offer_table("The validation", "validation", validation.metrics)
     view.notes("Notes on the estimates", estimates.notes)
 
 
@@ -101,6 +105,14 @@ def _country(view: View, estimates: amr.Estimates, pair: Pair, iso3: str) -> Non
 
 def _source(data: Data) -> OpenTable:
     return data.counts or data.called()
+
+
+def _of_map(view: View, data: Data) -> amr.Estimates:
+    """The estimates that the map shows, without its controls."""
+    estimates = _estimates(View("", view.asked, view.simulated), data)
+    if estimates.reference:
+        view.about["on the scale of"] = estimates.reference
+    return estimates
 
 
 def _estimates(view: View, data: Data) -> amr.Estimates:

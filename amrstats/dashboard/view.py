@@ -12,7 +12,7 @@ from amrstats.dashboard.remedies import for_visitors
 from amrstats.reports.csv import write_csv
 from amrstats.reports.excel import Sheet, write_excel
 from amrstats.reports.page import Section
-from amrstats.tables.notes import SIMULATED
+from amrstats.tables.notes import titled, with_mark
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -66,8 +66,8 @@ class View(Section):
         self.values[name] = self.asked.get(name, default)
         return self.values[name].strip()
 
-    def titled(self, text: object) -> str:
-        return f"{text} (simulated data)" if self.simulated else str(text)
+    def titled(self, text: str) -> str:
+        return titled(text, self.simulated)
 
     def notes(self, summary: str, notes: Iterable[str]) -> None:
         """Add a list that opens on a click."""
@@ -82,8 +82,8 @@ class View(Section):
 
     def described(self, table: pd.DataFrame, about: Mapping[str, object]) -> pd.DataFrame:
         """Add a column for each choice that the table does not show, so that it stands alone."""
-        marks = {**about, SIMULATED: True} if self.simulated else about
-        return table.assign(**{name: value for name, value in marks.items() if name not in table})
+        unsaid = {name: value for name, value in about.items() if name not in table}
+        return with_mark(table.assign(**unsaid), self.simulated)
 
     def offer_table(
         self, label: str, stem: str, table: pd.DataFrame, percent: Iterable[str] = ()

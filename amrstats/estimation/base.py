@@ -22,7 +22,7 @@ from amrstats.estimation.stepwise.method import Stepwise
 from amrstats.estimation.survey import Pair, Survey, span_text
 from amrstats.estimation.testing import testing_bias
 from amrstats.parallel import one_thread
-from amrstats.tables.notes import SIMULATED, inherit, mark
+from amrstats.tables.notes import inherit, mark, with_mark
 
 
 class BaseEstimates:
@@ -75,8 +75,7 @@ class BaseEstimates:
         return grades.graded(table, self.survey, self.skill, self.level, self.outliers)
 
     def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
-        if self.simulated:
-            table = table.assign(**{SIMULATED: True})
+        table = with_mark(table, self.simulated)
         return inherit(table, table, notes=self.notes)
 
     @cached_property

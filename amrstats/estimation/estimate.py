@@ -120,8 +120,7 @@ def estimate_prevalence(
             fitted = Hierarchical(survey, settings)
         notes += _described(survey, settings)
         cautions += _troubles(survey, fitted)
-    for caution in cautions:
-        warn(caution)
+    warn(*cautions)
     return Estimates(survey, fitted, wanted, level, notes + cautions, seed)
 
 

@@ -49,15 +49,14 @@ class Estimates(Questions):
         """
         from amrstats.plots.maps import choropleth
 
-        rows, labels = self.map_layer(self.survey.find(pathogen, antibiotic, specimen), year)
-        return choropleth(rows, "estimate", **labels | options)
+        pair = self.survey.find(pathogen, antibiotic, specimen)
+        rows = self.rows_of([pair], as_years([self.map_year(pair) if year is None else year]))
+        return choropleth(rows, "estimate", **self.map_texts(pair, rows) | options)
 
-    def map_layer(self, pair: Pair, year: int | None = None) -> tuple[pd.DataFrame, dict[str, Any]]:
-        """The rows of a map, and its options for `choropleth`."""
-        year = self.map_year(pair) if year is None else as_years([year])[0]
-        rows = self.rows_of([pair], np.array([year]))
-        return rows, {
-            "title": f"{pair}, {year}",
+    def map_texts(self, pair: Pair, rows: pd.DataFrame) -> dict[str, Any]:
+        """The options for `choropleth`, given a pair's rows of one year."""
+        return {
+            "title": f"{pair}, {rows['year'].iloc[0]}",
             "subtitle": f"Countries and areas: {tally(rows)}",
             "caution": self.caution(pair),
             "label": "Resistant isolates",

@@ -63,6 +63,7 @@ class Survey:
         if datasets:
             self.dataset_of_row = pd.Index(datasets).get_indexer(self.counts["dataset"])
         self.places = pd.Index(self.counts["iso3"].unique()).union(others).sort_values()
+        self.place_of_row = self.places.get_indexer(self.counts["iso3"])
         self.profiled = self.places.isin(profiles.countries)
         self.years = np.arange(self.counts["year"].min(), self.counts["year"].max() + 1)
 
@@ -107,10 +108,10 @@ class Survey:
 
     def measured(self, pair: Pair) -> np.ndarray:
         """Mark the places that have a count for this pair."""
-        return self.places.isin(self.rows[pair]["iso3"])
+        return np.bincount(self.place_of_row[self.rows[pair].index], minlength=len(self.places)) > 0
 
     def is_extended(self, pair: Pair) -> bool:
-        return self.rows[pair]["iso3"].nunique() >= LEAST_COUNTRIES
+        return bool(self.measured(pair).sum() >= LEAST_COUNTRIES)
 
     def covered(self, pair: Pair) -> np.ndarray:
         """Mark the places that get an estimate for this pair."""
@@ -118,7 +119,7 @@ class Survey:
 
     def outside_span(self, pair: Pair, years: np.ndarray) -> np.ndarray:
         """Mark the years before the pair's first count or after its last."""
-        seen = self.rows[pair]["year"]
+        seen = self.rows[pair]["year"].to_numpy()
         return (years < seen.min()) | (years > seen.max())
 
     def cells(self, pair: Pair, years: np.ndarray, dataset: int = 0) -> np.ndarray:
@@ -129,7 +130,7 @@ class Survey:
         rows = self.rows[pair]
         origin = self.dataset_of_row[rows.index]
         values = np.array([rows["resistant"], rows["tested"], origin], float)
-        place, year = self.places.get_indexer(rows["iso3"]), rows["year"].to_numpy()
+        place, year = self.place_of_row[rows.index], rows["year"].to_numpy()
         order = np.lexsort((-values[1], origin != dataset))
         order = order[np.isin(year[order], years)]
         cell = place[order] * len(years) + np.searchsorted(years, year[order])
@@ -138,11 +139,19 @@ class Survey:
         grids[:, cell] = values[:, order[best]]
         return grids.reshape(3, len(self.places), len(years))
 
+    def sources_differ(self, pair: Pair, start: int, end: int) -> np.ndarray:
+        """Mark the places whose counts nearest to these two years are of different datasets."""
+        latest_first = self.cells(pair, self.years)[2][:, ::-1]
+        apart = abs(self.years[::-1] - np.array([start, end])[:, None, None])
+        nearest = np.where(np.isnan(latest_first), np.inf, apart).argmin(axis=2)
+        first, last = np.take_along_axis(latest_first, nearest.T, axis=1).T
+        return abs(first - last) > 0
+
     def years_from_data(self, pair: Pair, years: np.ndarray) -> np.ndarray:
         """By place and year, the years to the place's nearest count; infinite if it has none."""
         rows, gaps = self.rows[pair], np.full((len(self.places), len(years)), np.inf)
         apart = np.abs(rows["year"].to_numpy()[:, None] - years)
-        np.minimum.at(gaps, self.places.get_indexer(rows["iso3"]), apart)
+        np.minimum.at(gaps, self.place_of_row[rows.index], apart)
         return gaps
 
     def find(self, pathogen: str, antibiotic: str, specimen: str | None = None) -> Pair:
@@ -209,9 +218,6 @@ class Method(Protocol):
 
     def is_anchored(self, scenario: Scenario) -> bool:
         """Whether an estimate is of the same thing as its own count, and must stay near it."""
-
-    def errors(self, pair: Pair, year: int) -> tuple[np.ndarray, np.ndarray]:
-        """The covariance of the linear predictors, and the variance of a new sample of each."""
 
     def traits(self, pair: Pair, year: int) -> np.ndarray:
         """The components by which countries count as similar."""

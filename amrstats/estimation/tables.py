@@ -18,7 +18,7 @@ from amrstats.estimation.survey import LEAST_COUNTRIES, Method, Pair, Survey
 from amrstats.readers.counts.labels import UNSPECIFIED
 from amrstats.readers.keys import parse_years
 from amrstats.reference.countries import country_codes, country_table, population
-from amrstats.tables.labels import find_labels
+from amrstats.tables.labels import combinations, find_labels, occurrence
 from amrstats.tables.notes import Notes, inherit
 
 
@@ -28,7 +28,8 @@ def tabulate(
     parts = []
     for pair in pairs:
         grid, rows = PairGrid.of(survey, method, pair, years), survey.rows[pair]
-        last = rows.groupby("iso3")["year"].max().reindex(survey.places).to_numpy(float)
+        last = np.full(len(survey.places), np.nan)
+        np.fmax.at(last, survey.place_of_row[rows.index], rows["year"].to_numpy())
         unlike = outside_experience(survey, survey.measured(pair))
         columns = {
             "place": np.arange(len(survey.places))[:, None],
@@ -176,10 +177,11 @@ class Asked:
 
     def scenarios(self) -> Iterable[np.ndarray]:
         """Split the rows into sets that one grid can hold: one dataset, and one value a cell."""
-        cell = pd.DataFrame({"dataset": self.dataset, "place": self.place, "year": self.year})
-        values = np.unique(np.nan_to_num(self.values, nan=np.inf), axis=0, return_inverse=True)[1]
-        turn = cell.assign(turn=values.ravel()).groupby(list(cell))["turn"].rank(method="dense")
-        return cell.groupby(["dataset", turn]).indices.values()
+        cell = combinations([self.dataset, self.place, self.year])[0]
+        asked = np.column_stack([cell, np.nan_to_num(self.values, nan=np.inf)])
+        distinct, row = np.unique(asked, axis=0, return_inverse=True)
+        sets = combinations([self.dataset, occurrence(distinct[:, 0])[row.ravel()]])[0]
+        return (np.flatnonzero(sets == k) for k in np.unique(sets))
 
 
 def predict_pair(

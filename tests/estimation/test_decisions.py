@@ -54,12 +54,38 @@ def test_maps_and_briefs_say_what_their_figures_are_of(counts, tmp_path):
     rows = counts.query("pathogen == 'B'")
     rows = rows.assign(dataset=np.where(rows["year"] < 2018, "Old", "New"))
     fitted = amr.estimate_prevalence(rows, reference="New", adjust="testing")
-    assert grades.ADJUSTED in fitted.map_layer(fitted.survey.pairs[0])[1]["caution"]
+    assert grades.ADJUSTED in " ".join(text.get_text() for text in fitted.map("B", "x").texts)
     brief = fitted.brief(rows["iso3"].iloc[0])
     assert brief.table[["dataset", "sources_differ"]].to_numpy().tolist() == [["New", True]]
     brief.write(tmp_path / "brief.html")
     page = (tmp_path / "brief.html").read_text("utf-8")
     assert all(text in page for text in (grades.ADJUSTED, "scale of New", "across sources"))
+
+
+def test_a_change_across_sources_is_marked_and_said_as_in_the_brief(counts, tmp_path):
+    rows = counts.query("pathogen == 'B'").copy()
+    switched, steady = rows["iso3"].unique()[:2]
+    late = rows["year"] > 2017
+    both = rows["iso3"].isin([switched, steady])
+    rows.loc[both, "resistant"] = np.where(late[both], 150, 50)
+    rows["dataset"] = np.where(late & (rows["iso3"] == switched), "New", "Old")
+    # Other countries show that the two datasets agree.
+    others = rows[~both].assign(dataset="New", tested=400, resistant=lambda r: 2 * r["resistant"])
+    fitted = amr.estimate_prevalence(pd.concat([rows, others]), reference="Old")
+
+    with pytest.warns(amr.DataWarning, match="source changed") as caught:
+        change = fitted.change("B", "x", 2016, 2019).set_index("iso3")
+    assert list(change.index[change["sources_differ"]]) == [switched]
+    assert f"in {change['country'][switched]!r}." in str(caught[0].message)
+    assert str(caught[0].message) in change.attrs["notes"]
+    assert (change["lower"][[switched, steady]] > 0).all()
+    with pytest.warns(amr.DataWarning, match="in 'a'\\."):
+        groups = fitted.change("B", "x", 2016, 2019, {switched: "a", steady: "b"})
+    assert groups["sources_differ"].tolist() == [True, False]
+    assert not fitted.change("B", "x", 2018, 2019)["sources_differ"].any()
+    for iso3 in switched, steady:
+        fitted.brief(iso3).write(page := tmp_path / "brief.html")
+        assert ("source changed" in page.read_text("utf-8")) == (iso3 == switched)
 
 
 def test_the_level_of_the_intervals_changes_no_grade(counts, fitted):
@@ -154,6 +180,13 @@ def test_one_list_leads_with_countries_that_do_not_report(counts):
     assert [t.get_text() for t in priorities.plot().axes[0].get_yticklabels()][:8] == list(
         best["country"]
     )
+
+
+def test_one_list_goes_by_the_errors_that_the_intervals_show(estimates):
+    # By the stepwise coefficients' errors alone, a tiny country with an odd profile would lead.
+    best = estimates.priorities().best(5)
+    assert (population(2019)[best["iso3"]] > 3e7).all()
+    assert (estimates.priorities().table.head(5).eval("direct / total") > 0.2).all()
 
 
 def test_forecasts_are_dashed_and_have_no_dots(fitted):

@@ -26,7 +26,7 @@ const showWork = (line, text) => {
 
 const ask = (panel) => {
   const map = panels.atlas.querySelector(".explorer");
-  if (!session || (panel === panels.mapped && !map)) return;
+  if (!session || ([panels.mapped, panels.tested].includes(panel) && !map)) return;
   const [form, working] = partsOf(panel);
   const chosen = (one) => ({ ...kept[one.id], ...valuesOf(partsOf(one)[0]) });
   const values = { ...chosen(panels.sources), ...chosen(panels.atlas), ...chosen(panel) };
@@ -81,6 +81,7 @@ const show = ({ panel: name, serial, controls, values, html, simulated }) => {
   // The map rewrites its headings whenever its pair, year or country changes.
   const headings = new MutationObserver(() => ask(panels.mapped));
   for (const heading of all(".explorer h3", result)) headings.observe(heading, { childList: true });
+  if (panel === panels.atlas) ask(panels.tested);
   result.querySelector("[name=view]")?.addEventListener("change", () => ask(panels.mapped));
 };
 

@@ -16,7 +16,7 @@ from amrstats.checks import check_level
 from amrstats.errors import InputError
 from amrstats.readers.counts.datasets import counterparts, one_label_each, reference_of
 from amrstats.readers.counts.read import tidy_counts
-from amrstats.tables.notes import inherit, is_simulated, notes_of
+from amrstats.tables.notes import inherit, is_simulated, notes_of, titled
 from amrstats.tables.printing import as_text
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ class Agreement:
         return marked(agreement_plot(self.rows), is_simulated(self.table))
 
     def __repr__(self) -> str:
-        title = "Agreement between datasets" + " (simulated data)" * is_simulated(self.table)
+        title = titled("Agreement between datasets", is_simulated(self.table))
         return as_text({title: self.table}) if len(self.table) else self.notes[-1]
 
 

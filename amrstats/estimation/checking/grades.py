@@ -70,14 +70,14 @@ def tally(rows: pd.DataFrame) -> str:
 
 def verdicts(skill: pd.DataFrame, pair: Pair) -> tuple[str, str]:
     """The doubt, or "", that the pathogen's test leaves in richer and in poorer countries."""
-    for row in skill.itertuples():
-        if (row.pathogen, getattr(row, "specimen", None)) == (pair.pathogen, pair.specimen):
-            if not row.beats_mean:
-                return FAILED, FAILED
-            if np.isnan(row.error_ratio_poorer):
-                return "", UNTESTED
-            return "", FAILED if row.error_ratio_poorer >= 1 else ""
-    return UNTESTED, UNTESTED
+    names = [name for name in ("pathogen", "specimen") if name in skill]
+    own = np.all([skill[name].to_numpy() == getattr(pair, name) for name in names], axis=0)
+    if not own.any():
+        return UNTESTED, UNTESTED
+    if not skill["beats_mean"].to_numpy()[own].item():
+        return FAILED, FAILED
+    ratio = skill["error_ratio_poorer"].to_numpy()[own].item()
+    return "", UNTESTED if np.isnan(ratio) else FAILED if ratio >= 1 else ""
 
 
 def graded(
@@ -103,8 +103,8 @@ def graded(
     reason[table["tested"] < SAMPLE] = _CAUTIONS.index(FEW)
     counted = np.flatnonzero(table["tested"].notna())
     keys = ["iso3", "year", *survey.keys, *["dataset"] * bool(survey.datasets)]
-    shown, odd = (pd.MultiIndex.from_frame(x[keys]) for x in (table.iloc[counted], outliers))
-    reason[counted[shown.isin(odd)]] = _CAUTIONS.index(CONTRADICTED)
+    odd, shown = set(map(tuple, outliers[keys].to_numpy())), table.iloc[counted][keys].to_numpy()
+    reason[counted[[tuple(row) in odd for row in shown]]] = _CAUTIONS.index(CONTRADICTED)
     cautions = pd.Index([text or None for text in _CAUTIONS])
     return table.assign(trust=pd.Index(GRADES).take(rank), caution=cautions.take(reason))
 

@@ -6,7 +6,7 @@ out within each draw, and its limits are quantiles over the draws.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,7 @@ from amrstats.tables.labels import one_spelling
 from amrstats.tables.notes import Notes
 
 By: TypeAlias = str | Mapping[str, object] | pd.Series | None
+SOURCE_CHANGED = "The source changed in that time, which may explain some of this."
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class Joint:
     drawn: np.ndarray
     """By draw, country and year."""
     level: float
+    sources_differ: np.ndarray
+    """For each country, whether its counts nearest the first and last year are of two datasets."""
 
     def column(self, name: str) -> np.ndarray:
         """A column of the rows, by country and year."""
@@ -51,8 +54,8 @@ class Joint:
             "upper": np.maximum(upper, estimate).ravel(),
         }
 
-    def grouped(self, by: By) -> tuple[pd.DataFrame, np.ndarray]:
-        """Average over each group's people: a row for each group and year, and their draws."""
+    def grouped(self, by: By) -> "Joint":
+        """Average over each group's people. The groups take the place of the countries."""
         iso3 = self.countries["iso3"]
         group = groups_of(iso3, by).to_numpy()
         people = np.column_stack([population(year).reindex(iso3) for year in self.years])
@@ -77,13 +80,12 @@ class Joint:
         doubted, unusable = self.rows["caution"].isin(DOUBTS), self.rows["trust"] == UNUSABLE
         trust = grade(table, self.level, (mean(doubted | unusable) > 0.5).astype(int))
         trust[mean(doubted & unusable) > 0.5] = UNUSABLE
-        return table.assign(trust=trust), drawn
+        switched = weights[..., -1] @ self.sources_differ > 0.5
+        return Joint(table.assign(trust=trust), drawn, self.level, switched)
 
-    def change(self, by: By) -> pd.DataFrame:
+    def change(self) -> pd.DataFrame:
         """The last year less the first, for each country or group."""
-        return self.change_in(*((self.rows, self.drawn) if by is None else self.grouped(by)))
-
-    def change_in(self, rows: pd.DataFrame, drawn: np.ndarray) -> pd.DataFrame:
+        rows, drawn = self.rows, self.drawn
         start, end = (
             rows[rows["year"] == year].reset_index(drop=True) for year in self.years[[0, -1]]
         )
@@ -95,6 +97,7 @@ class Joint:
             start=start["estimate"],
             end=end["estimate"],
             trust=np.take(GRADES, worse),
+            sources_differ=self.sources_differ,
         )
 
     def ranks(self, by: By) -> pd.DataFrame:
@@ -117,6 +120,21 @@ class Joint:
             raise InputError("None of the countries in these groups has an estimate.")
         table = pd.concat(parts).sort_values(["group", "rank"], ignore_index=True)
         return table.drop(columns="group") if by is None else table
+
+
+def direction(change: Any) -> str:
+    """Say "rose" or "fell" only if the interval does, and the estimates may be used."""
+    if change["trust"] == UNUSABLE:
+        return "cannot say"
+    return "rose" if change["lower"] > 0 else "fell" if change["upper"] < 0 else "no clear change"
+
+
+def moved_across_sources(change: Any) -> bool:
+    """Whether a clear change needs `SOURCE_CHANGED` said of it.
+
+    The model allows for each dataset's offset, but knows one country's only from its own counts.
+    """
+    return bool(change["sources_differ"]) and direction(change) in ("rose", "fell")
 
 
 def groups_of(iso3: pd.Series, by: By) -> pd.Series:

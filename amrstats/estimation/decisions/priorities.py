@@ -1,6 +1,7 @@
 """Where new surveillance would tell most."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,7 +10,10 @@ import pandas as pd
 from amrstats.checks import check_whole
 from amrstats.errors import InputError
 from amrstats.estimation.checking.grades import RECENT_YEARS
-from amrstats.estimation.survey import Method, Pair, Survey
+from amrstats.estimation.stepwise.method import Stepwise
+from amrstats.estimation.surface import Scenario
+from amrstats.estimation.survey import SAMPLE, Method, Pair, Survey
+from amrstats.numerics import probit
 from amrstats.reference.countries import country_table, population
 
 if TYPE_CHECKING:
@@ -94,18 +98,15 @@ class Priorities:
 
 
 def priorities(
-    survey: Survey,
-    method: Method,
-    pair: Pair,
-    year: int,
-    by_population: bool,
-    clusters: int | None,
+    survey: Survey, method: Method, pair: Pair, year: int, by_population: bool, clusters: int | None
 ) -> Priorities:
+    """Value a survey of one pair. The stepwise method does so as its paper did."""
     from scipy.cluster import hierarchy
 
     if clusters is not None:
         check_whole("clusters", clusters)
-    errors = [_errors(survey, method, pair, year, by_population)]
+    found = method.coefficient_errors if isinstance(method, Stepwise) else partial(_errors, method)
+    errors = [_weighted(survey, *found(pair, year), year, by_population)]
     traits = method.traits(pair, year)[survey.profiled]
     linkage = hierarchy.ward(traits / np.maximum(traits.std(axis=0, ddof=1), 1e-12))
     cut = (_WARD_HEIGHT, "distance") if clusters is None else (clusters, "maxclust")
@@ -122,7 +123,9 @@ def overall_priorities(
     pairs = list(filter(survey.is_extended, survey.pairs))
     if not pairs:
         raise InputError("No pair is measured in enough countries to speak of the world.")
-    errors = [_errors(survey, method, pair, year, by_population) for pair in pairs]
+    errors = [
+        _weighted(survey, *_errors(method, pair, year), year, by_population) for pair in pairs
+    ]
     counts = survey.counts
     countries = _values(survey, errors, counts)
     recent = counts["year"] >= min(year, survey.years[-1]) - RECENT_YEARS
@@ -131,11 +134,21 @@ def overall_priorities(
     return Priorities(table, survey.title(f"All pairs, {year}"), countries, errors, None)
 
 
-def _errors(survey: Survey, method: Method, pair: Pair, year: int, by_population: bool) -> Errors:
+def _errors(method: Method, pair: Pair, year: int) -> tuple[np.ndarray, np.ndarray]:
+    """The covariance of the probits that the intervals bound, and a new sample's variance."""
+    surface = method.surface(pair, np.array([year]), Scenario(course=True))
+    noise = surface.noise[:, 0]
+    share = probit.expected_share(surface.mean[:, 0], surface.variance()[:, 0] + noise)
+    sampling = probit.empirical_probit(SAMPLE * share, SAMPLE)[1]
+    return surface.between_countries(0), noise + sampling
+
+
+def _weighted(
+    survey: Survey, covariance: np.ndarray, sampling: np.ndarray, year: int, by_population: bool
+) -> Errors:
     kept, places = survey.profiled, survey.places[survey.profiled]
-    covariance, sample_variance = method.errors(pair, year)
     weight = population(year)[places].to_numpy() if by_population else np.ones(len(places))
-    errors = Errors(covariance[np.ix_(kept, kept)], sample_variance[kept], weight)
+    errors = Errors(covariance[np.ix_(kept, kept)], sampling[kept], weight)
     return Errors(errors.covariance, errors.sample_variance, weight / (errors.each().sum() or 1))
 
 

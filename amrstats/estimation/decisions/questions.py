@@ -9,18 +9,18 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from amrstats.checks import check_whole
+from amrstats.checks import check_whole, listed
 from amrstats.errors import InputError
 from amrstats.estimation import tables
 from amrstats.estimation.base import BaseEstimates
 from amrstats.estimation.checking import grades
-from amrstats.estimation.decisions.joint import By, Joint
+from amrstats.estimation.decisions.joint import SOURCE_CHANGED, By, Joint, moved_across_sources
 from amrstats.estimation.decisions.priorities import Priorities, overall_priorities, priorities
 from amrstats.estimation.decisions.trends import Trend, trend
 from amrstats.estimation.surface import Scenario
 from amrstats.estimation.survey import Pair, as_years
 from amrstats.parallel import one_thread
-from amrstats.tables.notes import SIMULATED, mark
+from amrstats.tables.notes import SIMULATED, Notes, inherit, mark
 
 if TYPE_CHECKING:
     import xarray
@@ -38,7 +38,9 @@ class Questions(BaseEstimates):
             probits = surface.draws(n, np.random.default_rng(seed))
         rows = self.rows_of([pair], span)
         rows.attrs = {}  # pandas would copy the notes at every step
-        return Joint(rows, special.ndtr(probits[:, self.survey.covered(pair)]), self.level)
+        covered = self.survey.covered(pair)
+        switched = self.survey.sources_differ(pair, span[0], span[-1])
+        return Joint(rows, special.ndtr(probits[:, covered]), self.level, switched[covered])
 
     def draws(
         self,
@@ -109,14 +111,19 @@ class Questions(BaseEstimates):
         """Prevalence in `end` less that in `start`, with the probability that it rose.
 
         There is a row for each country, or `by` group as in `trend`, or for the "world". `trust`
-        is the worse of the two years' grades.
+        is the worse of the two years' grades. `sources_differ` marks a country whose counts nearest
+        to the two years are of different datasets, and a group if most of its people live in such.
         """
         check_whole("draws", draws, 100)
         if as_years(start)[0] >= as_years(end)[0]:
             raise InputError(f"The start, {start}, must be an earlier year than the end, {end}.")
         find = self.survey.find if by is None else self.survey.find_extended
         joint = self.joint(find(pathogen, antibiotic, specimen), [start, end], draws, seed)
-        return self._marked(joint.change(by))
+        table, notes = self._marked((joint if by is None else joint.grouped(by)).change()), Notes()
+        name = "country" if by is None else "group"
+        if mixed := [row[name] for row in table.to_dict("records") if moved_across_sources(row)]:
+            notes.add(f"Resistance rose or fell in {listed(mixed)}. {SOURCE_CHANGED}")
+        return inherit(table, table, notes=notes)
 
     def ranks(
         self,

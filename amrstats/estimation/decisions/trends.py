@@ -48,7 +48,7 @@ class Trend:
 
 
 def trend(survey: Survey, pair: Pair, joint: Joint, by: By, caution: str) -> Trend:
-    table = joint.grouped(by)[0]
+    table = joint.grouped(by).rows
     table["extrapolated"] = survey.outside_span(pair, table["year"].to_numpy())
 
     estimate, span = joint.column("estimate"), joint.years[-1] - joint.years[0]

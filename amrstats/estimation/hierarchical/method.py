@@ -17,7 +17,7 @@ from amrstats.estimation.hierarchical.shared_years import SharedYears
 from amrstats.estimation.hierarchical.structure import Cells, Structure
 from amrstats.estimation.profiles.similarity import kernels, novelty
 from amrstats.estimation.surface import Scenario, Surface, predicted_counts
-from amrstats.estimation.survey import SAMPLE, Pair, Survey
+from amrstats.estimation.survey import Pair, Survey
 from amrstats.estimation.testing import country_rates
 from amrstats.numerics import probit
 
@@ -63,11 +63,10 @@ class Hierarchical:
         self.expected = (
             profile_prior.expected(settings.prior, survey) if expected is None else expected
         )
-        self._country = survey.places.get_indexer(counts["iso3"])
         variables = self._standard(survey.pair_of_row, self._values_of_rows(counts))
         cells = Cells(
             survey.pair_of_row,
-            self._country,
+            survey.place_of_row,
             self._decades(counts["year"].to_numpy()),
             survey.dataset_of_row,
             tuple(variables.T),
@@ -205,7 +204,7 @@ class Hierarchical:
 
     @cached_property
     def _novelty(self) -> np.ndarray:
-        return novelty(self._survey, np.unique(self._country))
+        return novelty(self._survey, np.unique(self._survey.place_of_row))
 
     def is_anchored(self, scenario: Scenario) -> bool:
         return not self._is_course(scenario) and self.settings.testing is None
@@ -221,7 +220,8 @@ class Hierarchical:
         """Each row's probit as predicted without the countries `out`, at the variances fitted."""
         model, sites = self._posterior.model, self._posterior.sites.silencing(out)
         cavity = model.evidence(model.prior.typical(self.fit.parameters), sites).cavity
-        unlike = novelty(self._survey, np.unique(self._country[~out])).diagonal()[self._country]
+        place = self._survey.place_of_row
+        unlike = novelty(self._survey, np.unique(place[~out])).diagonal()[place]
         return Sites(cavity.mean, cavity.variance + _lift(unlike, cavity.variance))
 
     def outliers(self, level: float) -> pd.DataFrame:
@@ -258,13 +258,6 @@ class Hierarchical:
         model = self._posterior.model
         found = self._posterior.coefficients(model.first_leaf + self._survey.pairs.index(pair))
         return found.mean[model.structure.span("level")]
-
-    def errors(self, pair: Pair, year: int) -> tuple[np.ndarray, np.ndarray]:
-        surface = self.surface(pair, np.array([year]), Scenario(course=True))
-        noise = surface.noise[:, 0]
-        share = probit.expected_share(surface.mean[:, 0], surface.variance()[:, 0] + noise)
-        sampling = probit.empirical_probit(SAMPLE * share, SAMPLE)[1]
-        return surface.between_countries(0), noise + sampling
 
     def traits(self, pair: Pair, year: int) -> np.ndarray:
         # The model weighs components by their variance, so the leading ones rule.

@@ -10,6 +10,7 @@ from scipy import special
 
 from amrstats.errors import InputError
 from amrstats.estimation.checking import grades
+from amrstats.estimation.decisions.joint import direction
 from amrstats.estimation.decisions.questions import Questions
 from amrstats.estimation.report import findings
 from amrstats.estimation.report.findings import percent, with_range
@@ -20,7 +21,7 @@ from amrstats.reference.who_regions import REGION_NAMES, WHO_REGION
 from amrstats.reports.names import suffix_of
 from amrstats.reports.page import Report, Section
 from amrstats.storage import PathLike
-from amrstats.tables.notes import inherit, is_simulated
+from amrstats.tables.notes import inherit, is_simulated, titled
 
 if TYPE_CHECKING:
     from amrstats.reports.pdf import Page
@@ -71,8 +72,7 @@ class Brief:
 
     @property
     def _title(self) -> str:
-        marked = " (simulated data)" if is_simulated(self.table) else ""
-        return f"Antimicrobial resistance: {self.country}{marked}"
+        return titled(f"Antimicrobial resistance: {self.country}", is_simulated(self.table))
 
     def write(self, path: PathLike) -> None:
         """Write the brief as .pdf or .html, by the path's suffix."""
@@ -150,14 +150,12 @@ def _finding(row: dict[str, Any]) -> str:
         said += f" That is {row['against_peers']} than its peers' {percent(row['peers'])}."
     if pd.notna(row["since"]):
         said += f" {findings.course_sentence(_part(row, 'change'), int(row['since']))}"
-        if row["sources_differ"] and findings.direction(_part(row, "change")) in ("rose", "fell"):
-            said += " The source changed in that time, which may explain some of this."
     return said
 
 
 def _part(row: dict[str, Any], name: str) -> dict[str, Any]:
     limits = {end: row[f"{name}_{end}"] for end in ("lower", "upper", "trust")}
-    return {"estimate": row[name], **limits}
+    return {"estimate": row[name], "sources_differ": row["sources_differ"], **limits}
 
 
 def _name(row: dict[str, Any]) -> str:
@@ -188,7 +186,7 @@ def _later(row: dict[str, Any]) -> dict[str, str]:
         part = _part(row, "change")
         since = f"{findings.in_points(part)} from {row['since']:.0f}"
         since += ", across sources" * row["sources_differ"]
-        change = f"{findings.direction(part).capitalize()}\n{since}"
+        change = f"{direction(part).capitalize()}\n{since}"
     after = f"{100 * row['width']:.0f} → {100 * row['width_after_survey']:.0f} points"
     return {
         "Pathogen and drug": _name(row),
@@ -245,12 +243,6 @@ def _peers(iso3: str) -> tuple[pd.Index, str]:
     return members.index[:0], ""
 
 
-def _sources_differ(course: pd.DataFrame, years: list[int]) -> bool:
-    """Whether the country's counts nearest to the first and last year are of two datasets."""
-    counted = course["dataset"].dropna()
-    return len(counted) > 0 and counted.reindex(years, method="nearest").nunique() > 1
-
-
 def _figures(
     estimates: Questions, pair: Pair, iso3: str, peers: pd.Index, seed: int
 ) -> tuple[dict[str, Any], pd.DataFrame]:
@@ -281,11 +273,11 @@ def _figures(
     }
 
     years = findings.change_years(estimates, pair, year)
-    row["sources_differ"] = "dataset" in course and _sources_differ(course, years)
     joint = estimates.joint(pair, years, _DRAWS, seed)
     here, among = (joint.countries["iso3"].isin(codes).to_numpy() for codes in ([iso3], peers))
+    row["sources_differ"] = joint.sources_differ[here].item()
     if len(years) > 1:
-        change = joint.change(None)[here].iloc[0]
+        change = joint.change()[here].iloc[0]
         row |= {"since": years[0], "change": change["estimate"]}
         row |= {f"change_{name}": change[name] for name in ("lower", "upper", "trust")}
     if among.any() and now["trust"] != grades.UNUSABLE:

@@ -5,6 +5,7 @@ from typing import Any
 
 from amrstats.estimation.base import BaseEstimates
 from amrstats.estimation.checking.grades import ADJUSTED, MEASURED, ROUGH, UNUSABLE, USABLE
+from amrstats.estimation.decisions.joint import SOURCE_CHANGED, direction, moved_across_sources
 from amrstats.estimation.survey import Pair, Survey
 from amrstats.reference.organisms import organism_name
 
@@ -88,16 +89,10 @@ def in_points(change: Any) -> str:
     )
 
 
-def direction(change: Any) -> str:
-    """Say "rose" or "fell" only if the interval does, and the estimates may be used."""
-    if change["trust"] == UNUSABLE:
-        return "cannot say"
-    return "rose" if change["lower"] > 0 else "fell" if change["upper"] < 0 else "no clear change"
-
-
 def course_sentence(change: Any, since: int) -> str:
-    return {
+    said = {
         "rose": f"It has risen since {since}.",
         "fell": f"It has fallen since {since}.",
         "no clear change": f"No clear change since {since}.",
     }.get(direction(change), "")
+    return f"{said} {SOURCE_CHANGED}" if moved_across_sources(change) else said

@@ -1,14 +1,13 @@
 """The folder that `amrstats estimate` writes."""
 
 import operator
-import warnings
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from amrstats.errors import DataWarning
+from amrstats.errors import quietly
 from amrstats.estimation.checking.validation import scorable
 from amrstats.estimation.results import Estimates
 from amrstats.parallel import parallel_map
@@ -54,10 +53,11 @@ def write_estimates(
     write_csv(metrics, folder / "validation.csv")
     write_csv(table.astype(WHOLE_NUMBERS), folder / "estimates.csv")
 
-    jobs = []
+    jobs, positions = [], survey.grouped(table)
     for pair, name in zip(survey.pairs, file_names(map(str, survey.pairs)), strict=True):
-        rows, options = estimates.map_layer(pair)
-        stem, options = folder / "maps" / name, options | {"boundaries": boundaries}
+        rows, stem = table.iloc[positions[pair]], folder / "maps" / name
+        rows = rows[rows["year"] == estimates.map_year(pair)]
+        options = estimates.map_texts(pair, rows) | {"boundaries": boundaries}
         jobs.append((f"{stem}.{map_format}", rows, options))
         if survey.is_extended(pair):
             jobs.append((f"{stem}.width.{map_format}", rows, options | {"show": "width"}))
@@ -70,6 +70,6 @@ def write_estimates(
 def _draw(jobs: list[tuple[str, pd.DataFrame, dict[str, Any]]]) -> None:
     writer = MapWriter()
     # The command has named the places without a shape once, and need not for every map.
-    with warnings.catch_warnings(action="ignore", category=DataWarning):
+    with quietly():
         for path, rows, options in jobs:
             writer.write(path, rows, "estimate", **options)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from amrstats.estimation.checking import grades
 from amrstats.estimation.checking.validation import CountryValidation
+from amrstats.estimation.decisions.joint import direction
 from amrstats.estimation.decisions.questions import Questions
 from amrstats.estimation.report import findings
 from amrstats.estimation.report.trust import describe_trust, what_not_to_use
@@ -79,10 +80,9 @@ def _leading(estimates: Questions) -> list[Pair]:
 def _world(estimates: Questions, pair: Pair) -> dict[str, Any]:
     """A pair's level in the world in the year of its map, and its change up to then."""
     years = findings.change_years(estimates, pair, estimates.map_year(pair))
-    joint = estimates.joint(pair, years, _DRAWS, 0)
-    rows, drawn = joint.grouped("world")
-    change = joint.change_in(rows, drawn).iloc[0] if len(years) > 1 else None
-    return {"pair": pair, "since": years[0], **rows.iloc[-1], "change": change}
+    world = estimates.joint(pair, years, _DRAWS, 0).grouped("world")
+    change = world.change().iloc[0] if len(years) > 1 else None
+    return {"pair": pair, "since": years[0], **world.rows.iloc[-1], "change": change}
 
 
 def _opening(section: Section, estimates: Questions, world: list[dict[str, Any]]) -> None:
@@ -272,7 +272,7 @@ def _trends(section: Section, estimates: Questions, world: list[dict[str, Any]])
             "People measured": found["population_measured"],
         }
         if (change := found["change"]) is not None:
-            row |= {"Since": found["since"], "Course": findings.direction(change)}
+            row |= {"Since": found["since"], "Course": direction(change)}
             row["Change"] = findings.in_points(change)
         rows.append(row)
     section.paragraph(

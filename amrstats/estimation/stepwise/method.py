@@ -209,7 +209,8 @@ class Stepwise:
         tail = round((1 - level) / 2 * (DRAWS - 1))
         return special.expit([drawn[..., tail], drawn[..., -1 - tail]])
 
-    def errors(self, pair: Pair, year: int) -> tuple[np.ndarray, np.ndarray]:
+    def coefficient_errors(self, pair: Pair, year: int) -> tuple[np.ndarray, np.ndarray]:
+        """The paper's: the logits' covariance from the coefficients alone, and a new sample's."""
         regression = self.regressions[_group(pair)]
         estimate = regression.chosen.estimate
         where = self._survey, pair, np.array([year])
