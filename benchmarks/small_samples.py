@@ -105,7 +105,7 @@ def series(rows, tested, share, rho, runs, rng, model=amr.bbglm):
     if model is amr.bbglm:
         result["level trend"] = np.mean(trend_p_values(table, events[:, :rows]) < 0.05)
         powers["trend"] = np.mean(trend_p_values(table, rising) < 0.05)
-    nulls = {r: draw_series(share, trials, r, NULLS, rng)[1] for r in (*RHOS, rho)}
+    nulls = {r: draw_series(share, trials, r, NULLS, rng)[1] for r in sorted({*RHOS, rho})}
     return pd.concat([result, against(year, trials, rising, nulls, rho, powers)])
 
 
@@ -152,7 +152,9 @@ def clusters(count, share, sd, runs, rng):
         row |= {f"power {name}": fit.pvalues["x"] < 0.05 for name, fit in fits(other).items()}
         found.append(row)
     result = pd.DataFrame(found).mean()
-    etas = {s: special.logit(share) + s * rng.normal(size=(NULLS, count)) for s in (*SDS, sd)}
+    etas = {
+        s: special.logit(share) + s * rng.normal(size=(NULLS, count)) for s in sorted({*SDS, sd})
+    }
     nulls = {s: rng.binomial(sizes, special.expit(eta)) for s, eta in etas.items()}
     powers = {name: result.pop(f"power {name}") for name in ("cluster", "intercept")}
     events = np.array([totals(other) for _, other in pairs])

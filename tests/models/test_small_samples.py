@@ -57,6 +57,16 @@ def test_a_short_series_gets_the_quasi_binomial_t_test(grid):
     assert (fit.llf, fit.aic, fit.rho, *fit.params) == (as_r.llf, as_r.aic, as_r.rho, *as_r.params)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_an_erratic_rare_series_keeps_its_degrees_of_freedom(seed):
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame({"year": range(11), "n": 50_000})
+    data["y"] = rng.binomial(data["n"], rng.beta(0.2, 9, 11))
+    fit, as_r = (amr.bbglm("y ~ year", data, "n", **more) for more in ({}, ASYMPTOTIC))
+    assert fit.df["year"] == pytest.approx(9, rel=0.05)
+    assert fit.bse["year"] / as_r.bse["year"] == pytest.approx(np.sqrt(11 / 9), rel=0.01)
+
+
 def test_a_perfect_line_is_no_surer_than_its_counts():
     line = YEARS.assign(y=[400, 402, 404, 406, 408])
     fit = amr.bbglm("y ~ year", line, "n")

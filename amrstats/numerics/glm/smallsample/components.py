@@ -12,6 +12,9 @@ block for beta:
 3. Its variance v is itself uncertain, so its reference is t on 2 v^2 / Var(v) degrees of freedom
    (Satterthwaite, 1946; Giesbrecht and Burns, 1985). Var(v) comes from REML's information.
 
+Rare and erratic shares are skewed, and their likelihood tells more than their variance does. So
+without random terms, the slope of C is rescaled as C would be to equal the fit's own covariance.
+
 No variance goes below 0, so no error is smaller than the binomial one. Where the data would take
 it lower, Var(v) is that of the lower estimate, and the degrees of freedom rise accordingly.
 """
@@ -30,6 +33,8 @@ from amrstats.numerics.glm.smallsample.working import Combination, Working
 MANY_LEVELS, MANY_ROWS, ROWS_PER_COEFFICIENT = 100, 500, 50
 # Past this many cells in the slopes of C, the levels of a dispersion formula share one correction.
 _MOST_CELLS = 20_000_000
+# Past this many coefficients, all axes of C are rescaled alike.
+_MOST_AXES = 200
 # A component with fewer degrees of freedom than this is not estimable.
 _NO_DF = 0.05
 # With these, an interval is 165 standard errors wide on each side: no claim at all.
@@ -129,6 +134,9 @@ def adjust_components(working: Working, dispersion: np.ndarray) -> Components | 
     adjusted = model.feasible(theta + step)
     plenty = (before.df[model.is_variance & ~model.held] > 2 * MANY_LEVELS).all()
     after = before if plenty else model.at(adjusted)
+    slopes, gain = after.slopes, positive_root(np.tensordot(adjusted - theta, before.slopes, 1))
+    if not working.terms:
+        slopes, gain = _rescaled(slopes, gain, working.forward)
     estimable = after.df > _NO_DF
     df = np.where(estimable, after.df, 0)
     if not estimable.any() and (working.repeats == 0).sum() > 1:
@@ -136,8 +144,8 @@ def adjust_components(working: Working, dispersion: np.ndarray) -> Components | 
     return Components(
         model.columns,
         model.turn,
-        positive_root(np.tensordot(adjusted - theta, before.slopes, 1)),
-        after.slopes,
+        gain,
+        slopes,
         model.patterns,
         cells,
         adjusted - theta,
@@ -145,6 +153,18 @@ def adjust_components(working: Working, dispersion: np.ndarray) -> Components | 
         _inverse_root(after.information, estimable),
         np.where(model.is_variance, df, np.inf),
     )
+
+
+def _rescaled(
+    slopes: np.ndarray, gain: np.ndarray, root: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Stretch the working coordinates until C, which is I there, has this root."""
+    if len(root) > _MOST_AXES:
+        ratio = (root**2).sum() / len(root)
+        return slopes * ratio, gain * np.sqrt(ratio)
+    axes, size, _ = np.linalg.svd(root, full_matrices=False)
+    stretch = (axes * size) @ axes.T
+    return stretch @ slopes @ stretch, stretch @ gain
 
 
 def _cells(working: Working, dispersion: np.ndarray) -> np.ndarray:
