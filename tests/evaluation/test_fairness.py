@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,8 @@ from scipy.special import expit
 
 import amrstats as amr
 from amrstats.numerics.shares.gaps import _anscombe, _widest
+
+pytestmark = pytest.mark.filterwarnings("error::amrstats.errors.DataWarning")
 
 
 def audit_of(found, positives, **options):
@@ -112,7 +116,8 @@ def test_a_group_without_resistance_is_never_a_pass():
 
 def test_rows_without_a_group_are_a_group():
     y, score, groups = biased(np.random.default_rng(0), 50)
-    audit = amr.fairness_audit(y, score, [None] * 3 + list(groups[3:]), thresholds=0.3)
+    with pytest.warns(amr.DataWarning, match="no resistant isolate in 'missing'"):
+        audit = amr.fairness_audit(y, score, [None] * 3 + list(groups[3:]), thresholds=0.3)
     sizes = audit.by_group.set_index("group")["n"]
     assert (sizes["missing"], sizes.sum()) == (3, 50)
 
@@ -179,7 +184,10 @@ def test_no_tiny_sample_is_called_fair(rows, clustered):
     y, score, groups, cluster = zip(*rows, strict=True)
     if min(len(set(groups)), len(set(cluster))) < 2:
         return
-    audit = amr.fairness_audit(y, score, groups, cluster=cluster if clustered else None)
+    with warnings.catch_warnings(record=True, action="always", category=amr.DataWarning) as said:
+        audit = amr.fairness_audit(y, score, groups, cluster=cluster if clustered else None)
+    empty = not pd.Series(y).groupby(np.array(groups)).any().all()
+    assert any("no resistant isolate in" in str(note.message) for note in said) == empty
     gaps = audit.gaps.dropna(subset="gap")
     assert gaps["gap"].between(gaps["lower"], gaps["upper"]).all()
     assert audit.verdict != "fair"

@@ -1,5 +1,7 @@
 """The KlebNET-GSP study's ciprofloxacin predictions, against its own table of error rates."""
 
+from contextlib import nullcontext
+
 import pandas as pd
 import pytest
 
@@ -7,6 +9,7 @@ import amrstats as amr
 from amrstats.reference.countries import country_table
 
 DEFINITIONS = {"R": "susceptible", "NWT": "resistant", "R_excludeI": "drop"}
+pytestmark = pytest.mark.filterwarnings("error::amrstats.errors.DataWarning")
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +51,12 @@ def test_error_rates_agree_with_the_study(folder, isolates, definition):
         published = table.loc[next(n for n in names if n in table.index)]
         # Without the I results, the study counts a predicted I as not resistant.
         call = rows["call"].replace("I", "S") if definition == "R_excludeI" else rows["call"]
-        found = amr.evaluate(rows["result"], call, intermediate=DEFINITIONS[definition])
+        results = set(rows["result"])
+        dropped = definition == "R_excludeI" and "I" in results
+        none = not results & ({"I", "R"} if definition == "NWT" else {"R"})
+        expected = pytest.warns(amr.DataWarning, match="were left out|No isolate is R")
+        with expected if dropped or none else nullcontext():
+            found = amr.evaluate(rows["result"], call, intermediate=DEFINITIONS[definition])
         # The files of predictions lack one isolate from each of these two collections.
         short = name in ("IZSAM", "Oxfordshire")
         assert found.n == published["N"] - short

@@ -1,4 +1,5 @@
 import json
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from amrstats.cli import main
 from amrstats.numerics.shares.roc import Ranking
 
 FOLDER = Path(__file__).parents[1] / "cases/statistics"
+pytestmark = pytest.mark.filterwarnings("error::amrstats.errors.DataWarning")
 
 
 def simulated(rng, clusters, size=1, centre=-1.0, spread=1.5, shared=0.0):
@@ -125,7 +127,9 @@ def test_a_perfect_score_on_few_cases_is_not_certain():
 def test_any_tiny_sample_gives_ordered_limits(rows, clustered):
     y, score, cluster = zip(*rows, strict=True)
     cluster = cluster if clustered and len(set(cluster)) > 1 else None
-    found = amr.evaluate(y, score, cluster=cluster, n_resamples=100).metrics.dropna(how="all")
+    with warnings.catch_warnings(record=True, action="always", category=amr.DataWarning) as said:
+        found = amr.evaluate(y, score, cluster=cluster, n_resamples=100).metrics.dropna(how="all")
+    assert any("No isolate is" in str(note.message) for note in said) == (len(set(y)) == 1)
     assert (found["estimate"].between(found["lower"], found["upper"])).all()
 
 
@@ -137,7 +141,8 @@ def test_net_benefit():
 
 def test_scores_that_are_not_risks_are_ranked_but_not_calibrated():
     y, score, _ = simulated(np.random.default_rng(0), 100)
-    found = amr.evaluate(y, logit(score))
+    with pytest.warns(amr.DataWarning, match="not risks from 0 to 1"):
+        found = amr.evaluate(y, logit(score))
     assert found.metrics.loc["auc"].equals(amr.evaluate(y, score).metrics.loc["auc"])
     assert found.metrics.loc["brier"].isna().all()
     assert found.confusion is None
