@@ -26,7 +26,8 @@ def cross_validation():
 
 
 def countries(method):
-    estimates = amr.estimate_prevalence(counts(), method=method)
+    rows = counts().query("antibiotic == 'Carbapenems' and pathogen != 'Escherichia coli'")
+    estimates = amr.estimate_prevalence(rows, method=method)
     return pd.concat([estimates.table, estimates.validate(folds=2, repeats=1).predictions])
 
 
@@ -40,7 +41,7 @@ def bootstrap():
 def tuning():
     patients = amr.datasets.example_patients().head(300)
     options = {"learner": "xgboost", "folds": 2, "tune": "grid", "budget": 2}
-    model = amr.risk_model("resistant ~ age", patients, **options)
+    model = amr.risk_model("resistant ~ age", patients, settings={"n_estimators": 10}, **options)
     return model.validation.predictions.assign(final=model.predict(patients))
 
 

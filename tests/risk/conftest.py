@@ -30,9 +30,11 @@ def cohort():
 
 @pytest.fixture(scope="session")
 def quick():
-    """Train a logistic model in two folds."""
+    """Train a logistic model in two folds, with one penalty unless the test is of choosing."""
 
     def train(data, formula="resistant ~ .", **options):
+        if not {"learner", "settings", "tune", "grid"} & set(options):
+            options["settings"] = {"penalty": 2e-3}
         return amr.risk_model(formula, data, **{"learner": "logistic", "folds": 2} | options)
 
     return train

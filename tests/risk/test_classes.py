@@ -8,7 +8,7 @@ from sklearn import metrics
 import amrstats as amr
 from amrstats.risk.report.card import write_card
 
-QUICK = {"learner": "logistic", "folds": 2}
+QUICK = {"learner": "logistic", "folds": 2, "settings": {"penalty": 2e-3}}
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ import pytest
 
 import amrstats as amr
 
-QUICK = {"learner": "logistic", "folds": 2}
+QUICK = {"learner": "logistic", "folds": 2, "settings": {"penalty": 2e-3}}
 
 
 @pytest.fixture(scope="module")

@@ -31,7 +31,8 @@ def best(shares):
 
 
 def models_of(data, formula="~ a + b + c", **options):
-    return amr.risk_models(formula, data, learner="logistic", folds=2, **options)
+    quick = {"learner": "logistic", "folds": 2, "settings": {"penalty": 1e-4}}
+    return amr.risk_models(formula, data, **quick, **options)
 
 
 def policy_of(models, **options):

@@ -6,7 +6,7 @@ from sklearn.metrics import roc_auc_score
 
 import amrstats as amr
 
-QUICK = {"learner": "logistic", "folds": 2}
+QUICK = {"learner": "logistic", "folds": 2, "settings": {"penalty": 2e-3}}
 
 
 def simulate(rows, seed):

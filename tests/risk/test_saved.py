@@ -35,8 +35,8 @@ def file_of(name):
 
 @pytest.mark.parametrize("name", BEFORE)
 def test_a_file_predicts_and_explains_as_its_model_did(name, tmp_path):
-    amr.load(file_of(name)).save(tmp_path / "again.amr")
-    for model in map(amr.load, [file_of(name), tmp_path / "again.amr"]):
+    (stored := amr.load(file_of(name))).save(tmp_path / "again.amr")
+    for model in stored, amr.load(tmp_path / "again.amr"):
         assert model.predict(NEW).tolist() == pytest.approx(BEFORE[name][0], abs=1e-6)
         assert amr.explain(model, NEW).values["age"][0] == pytest.approx(BEFORE[name][1], abs=1e-6)
 

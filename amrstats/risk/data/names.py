@@ -28,6 +28,7 @@ _EARLIER = re.compile(
     r"prior|prev|previous|previously|past|last|history|hist|earlier|before|lag\d*|pressure"
     r"|exposure|exposed|\d+d|days?|predicted|prediction"
 )
+_SEQUENCE = re.compile(r"[ACGTN,]{9,}")
 _GENETIC = re.compile(
     r"^[ACGTN]{9}|(?<![A-Za-z])(?:[a-z]{3}[A-Z](?![a-z])|[A-Z]\d{2,4}[A-Z*](?![a-z]))"
     r"|(?i:(?<![a-z])(?:gyr[ab]|par[ce]|mec[ac]|van[ab]|pena|pon[a]|por[ab]|mtr|rpo[bc]|katg|inha"
@@ -80,6 +81,8 @@ def read_name(name: object) -> Name:
     >>> read_name("log2_cip_mic")
     Name(drug='Ciprofloxacin', stem=(), test=True, earlier=False, outcome=False)
     """
+    if _SEQUENCE.fullmatch(str(name)):  # there are thousands, and none names a drug
+        return Name(None, (str(name),), False, False)
     words = [part for word in words_of(name)[:12] for part in _unglued(word)]
     earlier = any(map(_EARLIER.fullmatch, words))
     test = any(map(_TEST.fullmatch, words))

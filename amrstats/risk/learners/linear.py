@@ -34,17 +34,18 @@ class Logistic(Learner):
         from sklearn import config_context
         from sklearn.linear_model import LogisticRegression
 
-        model = LogisticRegression(C=1 / (settings["penalty"] * len(y)), random_state=seed)
+        model = LogisticRegression(C=1 / (settings["penalty"] * len(y)))
         if settings["lasso"]:
             # liblinear penalises the intercept too, unless its column is large.
             model.set_params(l1_ratio=1, solver="liblinear", intercept_scaling=10, tol=5e-3)
+            model.set_params(random_state=seed)
         elif x.shape[1] <= WIDE:
             model.set_params(solver="newton-cholesky")
             x = x.astype(float)
         else:
             model.set_params(max_iter=300)
         with without_advice(), config_context(assume_finite=True):
-            model.fit(x, y)
+            model.fit(x, y.astype(bool))
         return self.of(np.r_[model.coef_[0], model.intercept_])
 
     @classmethod
