@@ -51,7 +51,7 @@ class LaboratoryReport:
 
     Examples
     --------
-    >>> report = amr.laboratory_report(amr.datasets.example_isolates())
+    >>> report = amr.laboratory_report(amr.datasets.example_isolates().head(500))
     >>> report.left_out["Deaths"]
     'No admissions were given.'
     """
