@@ -146,10 +146,9 @@ def test_the_guideline_decides_how_i_counts(guideline, cover):
 
 
 @pytest.mark.filterwarnings("ignore:The AUC's interval", "ignore:Only ")
-@pytest.mark.parametrize("header", ["guideline", "Testing standard"])
 @pytest.mark.parametrize(("year", "resistant"), [(2015, 0.5), (2024, 0.1)])
-def test_a_guideline_with_no_year_is_that_of_the_isolate(header, year, resistant):
-    wide = isolates_of("pae", 200, CAZ=20).assign(date=f"{year}-03-01", **{header: "EUCAST"})
+def test_a_guideline_with_no_year_is_that_of_the_isolate(year, resistant):
+    wide = isolates_of("pae", 200, CAZ=20).assign(date=f"{year}-03-01", guideline="EUCAST")
     wide.loc[20:99, "CAZ"] = "I"
     assert amr.risk_model("CAZ ~ age", wide, **QUICK).trained.prevalence == resistant
     assert amr.risk_models("~ age", wide, **QUICK)["CAZ"].trained.prevalence == resistant

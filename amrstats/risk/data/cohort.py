@@ -142,12 +142,13 @@ def _classes(roles: Roles, data: pd.DataFrame) -> np.ndarray:
     """Return each row's class, numbered from S to R; NaN where the result does not settle it."""
     known = complete_rows(data, columns_of(roles.outcome))[0]
     values = Evaluator(data, known, {}).series(roles.outcome)
-    rules = {"separate": ["susceptible", "resistant"], "guideline": [None]}
-    classes, rows = np.full(len(data), np.nan), data if known.all() else data[known]
-    classes[known] = sum(
-        resistance(values, rows, rule)
-        for rule in rules.get(roles.intermediate, [roles.intermediate])
+    rows, classes = data if known.all() else data[known], np.full(len(data), np.nan)
+    rule = {"separate": "susceptible", "guideline": None}.get(
+        roles.intermediate, roles.intermediate
     )
+    classes[known] = resistance(values, rows, rule)
+    if roles.intermediate == "separate":
+        classes[known] += resistance(values, rows, "resistant")
     return classes
 
 

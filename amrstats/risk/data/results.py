@@ -163,7 +163,7 @@ def resistance(values: pd.Series, rows: pd.DataFrame, intermediate: str | None) 
         return as_resistant(values, intermediate or "susceptible")
     # A guideline with no year is that of the row's date. A count of days tells no year.
     dates = ["date"] if "date" in rows and rows["date"].dtype.kind in "OM" else []
-    about = rows.filter([guideline_column(rows), "between", "year", *dates])
+    about = rows.filter([coded(rows.head(0)).column("guideline"), "between", "year", *dates])
     states = row_states(coded(about.assign(sir=_as_sir(values).array)))
     return np.array([1, 0, np.nan])[susceptibility(intermediate, unstated="susceptible")][states]
 
@@ -201,10 +201,6 @@ def repeats(results: pd.DataFrame, resistant: np.ndarray) -> np.ndarray:
     isolate = Coded(results.assign(organism=organisms_of(results))).isolate
     keys = pd.DataFrame({"isolate": isolate, "drug": drug_names(results).array})
     return keys.iloc[np.argsort(-resistant, kind="stable")].duplicated().sort_index().to_numpy()
-
-
-def guideline_column(rows: pd.DataFrame) -> str | None:
-    return coded(rows.head(0)).column("guideline")
 
 
 def drug_named(text: object) -> str:

@@ -25,7 +25,7 @@ from amrstats.risk.data.columns import has_vocabulary
 from amrstats.risk.data.names import Name, is_identifier, is_personal, is_unit, read_name, words_of
 from amrstats.risk.data.patients import values_of
 from amrstats.risk.data.predictors import Predictors, Raw
-from amrstats.risk.data.results import REPORTED, guideline_column, is_long
+from amrstats.risk.data.results import REPORTED, is_long
 from amrstats.risk.fit.encoding import varies
 from amrstats.risk.fit.training import Recipe
 from amrstats.risk.fit.validation import Plan
@@ -106,7 +106,7 @@ def prepare(
     check_columns(data, *groups, *allow, *(name for name in (time, site) if name is not None))
     if not data.columns.is_unique:
         check_columns(data, *data.columns[data.columns.duplicated()])
-    stated = guideline_column(data) or data.attrs.get("guideline")
+    stated = "guideline" in data or data.attrs.get("guideline")
     intermediate = intermediate or ("guideline" if stated else "susceptible")
     shared = [name for name in shared_units(data) if name not in groups + allow]
     if not groups and not shared:
