@@ -62,6 +62,7 @@ def surveillance(path: str) -> None:
     timed("  Map, first opening", visit.answer, "atlas", {})
     layer = {"layer": "Escherichia coli, Fluoroquinolones", "year": 2014}
     timed("  Map, the trend under it", visit.answer, "mapped", layer | {"place": "IND"})
+    timed("  Map, the validation under that", visit.answer, "tested", {})
     with tempfile.TemporaryDirectory() as folder:
         write = visit.files["mapped"]["IND-brief.pdf"]
         timed("  Map, a country's brief", write, Path(folder, "brief.pdf"))

@@ -368,6 +368,8 @@ def test_files_given_open_on_pages_that_the_keyboard_reaches_and_a_phone_fits(
             page.get_by_role("button", name=name, exact=True).press("Enter")
             assert settled(page, panel).locator("[data-file]").count()
             page.wait_for_selector("[aria-busy=true]", state="detached")
+            if name == "Map":
+                assert "How far to trust" in page.inner_text("#tested")
             controls = page.locator(":is(input, select, button, summary, .world):visible")
             page.evaluate("window.reached = new Set()")
             page.evaluate("addEventListener('focusin', event => reached.add(event.target))")

@@ -31,7 +31,7 @@ def visit(tmp_path):
 def test_every_download_on_offer_is_written(visit, tmp_path):
     asked = {"mic": "1", "layer": "Escherichia coli, Ciprofloxacin", "year": 2022, "place": "KEN"}
     starts = {".png": b"\x89PNG", ".svg": b"<?xml", ".pdf": b"%PDF", ".xlsx": b"PK"}
-    for panel in "explore", "mapped", "call", "calls", "predict", "report":
+    for panel in "explore", "mapped", "tested", "call", "calls", "predict", "report":
         assert "has a fault" not in visit.answer(panel, asked)["html"]
         assert visit.files[panel]
         for name, write in visit.files[panel].items():

@@ -35,6 +35,12 @@ def counts(world):
     return world().query("seen").drop(columns=["truth", "seen"]).reset_index(drop=True)
 
 
+@pytest.fixture(scope="session")
+def fitted(counts):
+    return amr.estimate_prevalence(counts)
+
+
 @pytest.fixture(scope="session", params=["hierarchical", "stepwise"])
-def estimates(request, counts):
-    return amr.estimate_prevalence(counts, method=request.param)
+def estimates(request, counts, fitted):
+    stepwise = request.param == "stepwise"
+    return amr.estimate_prevalence(counts, method="stepwise") if stepwise else fitted

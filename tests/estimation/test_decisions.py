@@ -15,11 +15,6 @@ from amrstats.reference.who_regions import WHO_REGION
 COLUMNS = ["iso3", "year", "pathogen", "antibiotic", "tested", "resistant"]
 
 
-@pytest.fixture(scope="module")
-def fitted(counts):
-    return amr.estimate_prevalence(counts)
-
-
 def test_errors_rise_from_grade_to_grade(world, fitted):
     rows = fitted.table.merge(world()[[*COLUMNS[:4], "truth"]])
     error = (rows["estimate"] - rows["truth"]).abs().groupby(rows["trust"]).mean()

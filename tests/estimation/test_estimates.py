@@ -133,12 +133,12 @@ def test_extrapolated_marks_unlike_countries_and_other_years(world):
     assert widths[2030, "FRA"] > 2 * widths[2019, "FRA"]
 
 
-def test_row_order_and_the_scores_units_change_nothing(counts):
+def test_row_order_and_the_scores_units_change_nothing(counts, fitted):
     before = counts.copy()
     scores = amr.worldbank_components().scores
     scaled = scores.assign(**{name: 7 - 100 * scores[name] for name in scores.columns[2:]})
     other = amr.estimate_prevalence(counts.sample(frac=1, random_state=1), scaled)
-    pd.testing.assert_frame_equal(other.table, amr.estimate_prevalence(counts).table, atol=1e-6)
+    pd.testing.assert_frame_equal(other.table, fitted.table, atol=1e-6)
     pd.testing.assert_frame_equal(counts, before)
 
 

@@ -46,8 +46,8 @@ def test_a_fit_that_runs_out_of_steps_says_so(counts, monkeypatch):
         assert not amr.estimate_prevalence(counts).converged
 
 
-def test_a_tighter_stopping_rule_moves_no_estimate_by_a_point(counts, monkeypatch):
-    usual = amr.estimate_prevalence(counts).table["estimate"]
+def test_a_tighter_stopping_rule_moves_no_estimate_by_a_point(counts, fitted, monkeypatch):
+    usual = fitted.table["estimate"]
     monkeypatch.setattr(fit, "_LEAST_GAIN", 1e-4)
     assert (amr.estimate_prevalence(counts).table["estimate"] - usual).abs().max() < 0.01
 

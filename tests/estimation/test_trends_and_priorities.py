@@ -99,6 +99,6 @@ def test_the_best_set_beats_the_top_of_the_list(estimates):
         priorities.best(300)
 
 
-def test_by_population_favours_large_countries(counts):
-    best = amr.estimate_prevalence(counts).priorities("A", "x", by_population=True).best(2)
+def test_by_population_favours_large_countries(fitted):
+    best = fitted.priorities("A", "x", by_population=True).best(2)
     assert (population(2019)[best["iso3"]] > 1e8).all()

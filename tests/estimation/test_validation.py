@@ -49,14 +49,13 @@ def test_metrics_follow_their_definitions(validation):
     assert [a.get_title("left") for a in validation.plot("calibration").axes] == ["A", "B"]
 
 
-def test_selection_outside_the_folds_flatters(counts):
-    fitted = amr.estimate_prevalence(counts, method="stepwise")
-    inside, outside = (fitted.validate(repeats=1, selection=s) for s in ("inside", "outside"))
-    assert outside.overall["mse"] < inside.overall["mse"]
+def test_selection_outside_the_folds_flatters_only_the_method_that_selects(estimates, validation):
+    outside = estimates.validate(folds=3, repeats=2, selection="outside").overall["mse"]
+    inside = validation.overall["mse"]
+    assert outside < inside if estimates.method == "stepwise" else outside == inside
 
 
-def test_processes_change_no_number(counts):
-    fitted = amr.estimate_prevalence(counts)
+def test_processes_change_no_number(fitted):
     one, two = (fitted.validate(folds=2, repeats=1, n_jobs=n).metrics for n in (1, 2))
     pd.testing.assert_frame_equal(one, two)
 
@@ -114,8 +113,7 @@ def test_validating_and_reporting_leave_the_estimates_as_they_were(counts, tmp_p
     assert "validation" not in vars(fitted)
 
 
-def test_the_quick_check_is_close_to_refitting(counts):
-    fitted = amr.estimate_prevalence(counts)
+def test_the_quick_check_is_close_to_refitting(counts, fitted):
     full = fitted.validate(repeats=1).predictions
     both = fitted.held_out.merge(full, on=COLUMNS)
     assert len(both) == len(counts)

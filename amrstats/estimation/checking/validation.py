@@ -73,11 +73,9 @@ class CountryValidation:
 
 def scorable(survey: Survey) -> np.ndarray:
     """Mark the rows of the counts that can test an estimate."""
-    counts = survey.counts
-    extended = counts.groupby(survey.keys)["iso3"].transform("nunique") >= LEAST_COUNTRIES
-    big = counts["tested"] >= SAMPLE
-    profiled = counts["iso3"].isin(survey.profiles.countries)
-    return (extended & big & profiled).to_numpy() & (survey.repeats < 0)
+    extended = np.array(list(map(survey.is_extended, survey.pairs)))[survey.pair_of_row]
+    big = survey.counts["tested"].to_numpy() >= SAMPLE
+    return extended & big & survey.profiled[survey.place_of_row] & (survey.repeats < 0)
 
 
 def validate(
@@ -138,10 +136,9 @@ def quick_check(
 
 
 def _folds(survey: Survey, folds: int, repeats: int, seed: int) -> np.ndarray:
-    counts = survey.counts
-    pair, country = counts.groupby(survey.keys).ngroup().to_numpy(), counts["iso3"].to_numpy()
+    pair, country = survey.pair_of_row, survey.counts["iso3"].to_numpy()
     return make_folds(
-        len(counts), groups=country, balance=pair, folds=folds, repeats=repeats, seed=seed
+        len(pair), groups=country, balance=pair, folds=folds, repeats=repeats, seed=seed
     )
 
 
@@ -202,10 +199,12 @@ def _held_out(
 
 def _beside_guess(survey: Survey, out: np.ndarray, found: np.ndarray) -> pd.DataFrame:
     """The scored rows, with what was `found` for them and their pair's mean in the other rows."""
-    counts = survey.counts.assign(observed=survey.counts["resistant"] / survey.counts["tested"])
-    train, test = counts[~out], counts[out & scorable(survey)]
-    largest = train.groupby(survey.keys)["tested"].transform("max")
-    guess = train[train["tested"] >= largest.clip(upper=SAMPLE)].groupby(survey.keys)["observed"]
-    test = test.join(pd.DataFrame(found, test.index, ["estimate", "lower", "upper"]))
-    test = test.join(guess.mean().rename("guess"), on=survey.keys)
+    pair, tested = survey.pair_of_row, survey.counts["tested"].to_numpy()
+    observed = survey.counts["resistant"].to_numpy() / tested
+    largest = pd.Series(tested * ~out).groupby(pair).transform("max").to_numpy()
+    used = ~out & (tested >= largest.clip(max=SAMPLE))
+    guess = pd.Series(observed).where(used).groupby(pair).transform("mean").to_numpy()
+    scored = out & scorable(survey)
+    limits = dict(zip(("estimate", "lower", "upper"), found.T, strict=True))
+    test = survey.counts[scored].assign(observed=observed[scored], **limits, guess=guess[scored])
     return test.dropna(subset=["estimate", "guess"]).reset_index(drop=True)

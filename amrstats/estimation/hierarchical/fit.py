@@ -98,12 +98,15 @@ class _Ascent:
         self._model, self._counts = model, (events, trials)
         self.parameters = start.parameters if start else np.zeros(model.prior.size)
         self.sites = start.sites if start else Sites(*probit.empirical_probit(events, trials))
+        self._silent = np.empty(0, bool)
         self._moved = 0.0 if start else np.inf
         self._history: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=_MEMORY)
 
     def run(self, silent: np.ndarray, least_gain: float) -> bool:
         """Climb until a step would gain less than this, and say whether that was reached."""
-        self._silent = silent
+        if not np.array_equal(silent, self._silent):
+            self._silent = silent
+            self.found, self._height, self._gradient = self._evaluate(self.parameters)
         self._restart()
         due = None
         for _ in range(_MOST_STEPS):
@@ -126,7 +129,6 @@ class _Ascent:
         return found, found.log_evidence - parameters @ parameters / 2, found.gradient - parameters
 
     def _restart(self) -> None:
-        self.found, self._height, self._gradient = self._evaluate(self.parameters)
         # Far below its mode, a log variance's curvature is as large as its slope.
         information = _INFORMATION_PER_FREEDOM * self.found.freedom + self.found.slopes.clip(0)
         self._solve = self._model.prior.solver(information.clip(0))
@@ -137,6 +139,7 @@ class _Ascent:
         self.sites = Sites(shift / precision, 1 / precision)
         old, new = cavity.times(before), cavity.times(self.sites)
         self._moved = np.sqrt(np.mean(((new.mean - old.mean) ** 2 / new.variance)[~self._silent]))
+        self.found, self._height, self._gradient = self._evaluate(self.parameters)
         self._restart()
 
     def _direction(self) -> np.ndarray:

@@ -20,6 +20,7 @@ from amrstats.estimation.surface import Scenario, Surface, predicted_counts
 from amrstats.estimation.survey import Pair, Survey
 from amrstats.estimation.testing import country_rates
 from amrstats.numerics import probit
+from amrstats.parallel import one_thread
 
 TESTING = "testing"
 _LEADING_COMPONENTS = 5
@@ -72,21 +73,24 @@ class Hierarchical:
             tuple(variables.T),
         )
         events, trials = counts[["resistant", "tested"]].to_numpy(float).T
-        model = Model(self._structure(cells, events, trials), cells)
-        self.fit = fitted or fit(model, events, trials, self._repeated, start)
-
-        silent = self.fit.outlier | self._repeated
-        sites = (
-            self.fit.sites.silencing(silent),
-            self.fit.sites.silencing(self._idle(model, silent)),
-        )
-        self._posterior = Posterior(model, self.fit.parameters, *sites)
-        self._shared_years = SharedYears(model, self._posterior.sites, self._posterior.course)
+        self._model = Model(self._structure(cells, events, trials), cells)
+        self.fit = fitted or fit(self._model, events, trials, self._repeated, start)
+        self._silent = self.fit.outlier | self._repeated
         self._lifts: dict[int, np.ndarray] = {}
 
-    def _idle(self, model: Model, silent: np.ndarray) -> np.ndarray:
+    @cached_property
+    def _posterior(self) -> Posterior:
+        sites = (self.fit.sites.silencing(rows) for rows in (self._silent, self._idle()))
+        with one_thread():
+            return Posterior(self._model, self.fit.parameters, *sites)
+
+    @cached_property
+    def _shared_years(self) -> SharedYears:
+        return SharedYears(self._model, self._posterior.sites, self._posterior.course)
+
+    def _idle(self) -> np.ndarray:
         """Of the rows that inform no other pair, mark those that do not inform their own either."""
-        pair, series = model.cells.pair, model.series_of_row
+        pair, series, silent = self._model.cells.pair, self._model.series_of_row, self._silent
         # One other year is too little to overrule a count in its own series.
         idle = silent & (np.bincount(series)[series] > 2)
         # A repeated count still speaks for a pair that lacks the original.
@@ -191,7 +195,7 @@ class Hierarchical:
         self, surface: Surface, number: int, doubt: np.ndarray, scenario: Scenario
     ) -> Surface:
         """Add the error that comes of guessing a country's covariates."""
-        model, own = self._posterior.model, surface.own.copy()
+        model, own = self._model, surface.own.copy()
         found = self._posterior.coefficients(model.first_leaf + number)
         for k, variance in enumerate(doubt.T):
             at = model.structure.span(f"covariate {self.settings.variables[k]}").start
@@ -218,7 +222,7 @@ class Hierarchical:
 
     def without(self, out: np.ndarray) -> Sites:
         """Each row's probit as predicted without the countries `out`, at the variances fitted."""
-        model, sites = self._posterior.model, self._posterior.sites.silencing(out)
+        model, sites = self._model, self.fit.sites.silencing(self._silent | out)
         cavity = model.evidence(model.prior.typical(self.fit.parameters), sites).cavity
         place = self._survey.place_of_row
         unlike = novelty(self._survey, np.unique(place[~out])).diagonal()[place]
@@ -236,7 +240,7 @@ class Hierarchical:
 
     def effects(self, level: float) -> pd.DataFrame:
         """Each pathogen's odds ratio for each other dataset, and for a unit of each covariate."""
-        survey, model, covariates = self._survey, self._posterior.model, self.settings.covariates
+        survey, model, covariates = self._survey, self._model, self.settings.covariates
         units = dict(zip(covariates.names, covariates.spread, strict=True)) if covariates else {}
         pathogen = model.structure.tiers["pathogen"]
         halves, rows = np.array([0, -1, 1]) * special.ndtri((1 + level) / 2), []
@@ -255,7 +259,7 @@ class Hierarchical:
 
     def levels(self, pair: Pair) -> np.ndarray:
         """Each place's posterior mean of the term "level"."""
-        model = self._posterior.model
+        model = self._model
         found = self._posterior.coefficients(model.first_leaf + self._survey.pairs.index(pair))
         return found.mean[model.structure.span("level")]
 

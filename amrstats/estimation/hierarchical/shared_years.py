@@ -7,10 +7,10 @@ regressed on the mean residual of the other rows of its country and year, tier b
 """
 
 import numpy as np
-import pandas as pd
 
 from amrstats.estimation.hierarchical.model import Model
 from amrstats.estimation.hierarchical.series import Sites
+from amrstats.tables.labels import combinations
 
 _NOISE = 0.02  # about a year's variance, so that large counts weigh alike
 _PRIOR_WEIGHT = 10.0  # draws the mean of a few small counts towards 0
@@ -26,32 +26,35 @@ class SharedYears:
         # What lasts through a series is its own.
         residual -= (np.bincount(series, weight * residual) / np.bincount(series, weight))[series]
         weight *= np.bincount(series)[series] > 1
-        own = pd.DataFrame({"total": weight * residual, "weight": weight})
+        own = np.array([weight * residual, weight])
 
         self._tiers = list(model.structure.tiers.values())[:-1]
-        grouped = [own.groupby([g[cells.pair], cells.country, cells.time]) for g in self._tiers]
-        others = np.column_stack([_mean(groups.transform("sum") - own) for groups in grouped])
-        weighted = others.T * weight
+        moment = np.unique(cells.time, return_inverse=True)[1]
+        means, others = [], []
+        for groups in self._tiers:
+            cell, first = combinations([groups[cells.pair], cells.country, moment])
+            sums = np.array([np.bincount(cell, values) for values in own])
+            means.append((cells[first], _mean(sums)))
+            others.append(_mean(sums[:, cell] - own))
+        weighted = np.array(others) * weight
         slopes = np.linalg.solve(
-            weighted @ others + _RIDGE * np.eye(len(grouped)), weighted @ residual
+            weighted @ np.transpose(others) + _RIDGE * np.eye(len(others)), weighted @ residual
         )
-        self._shifts = [
-            (slope * _mean(groups.sum())).reset_index().to_numpy()
-            for slope, groups in zip(slopes, grouped, strict=True)
-        ]
+        self._shifts = [(at, slope * mean) for slope, (at, mean) in zip(slopes, means, strict=True)]
         self._model = model
 
     def shift(self, pair: int, time: np.ndarray) -> np.ndarray:
         """By country and time, what to add to this pair's probits."""
         model = self._model
         total = np.zeros((model.structure.n_countries, len(time)))
-        for groups, shifts in zip(self._tiers, self._shifts, strict=True):
-            _, country, moment, shift = shifts[shifts[:, 0] == groups[pair]].T
-            row, column = np.nonzero(moment[:, None] == time)
-            total[country[row].astype(int), column] += shift[row]
+        for groups, (at, shift) in zip(self._tiers, self._shifts, strict=True):
+            ours = np.flatnonzero(groups[at.pair] == groups[pair])
+            row, column = np.nonzero(at.time[ours, None] == time)
+            total[at.country[ours[row]], column] += shift[ours[row]]
         total[model.country[model.pair == pair]] = 0
         return total
 
 
-def _mean(sums: pd.DataFrame) -> pd.Series:
-    return sums["total"] / (sums["weight"] + _PRIOR_WEIGHT)
+def _mean(sums: np.ndarray) -> np.ndarray:
+    total, weight = sums
+    return total / (weight + _PRIOR_WEIGHT)

@@ -93,18 +93,21 @@ def descend(
     gain = own[:, seen] @ message.precision
     mean = parent.mean + own[:, seen] @ message.shift - gain @ parent.mean[seen]
     kept = parent.covariance - gain @ parent.covariance[seen]
-    return Gaussian(mean, kept - kept[:, seen] @ gain.T + own - gain @ own[seen])
+    return Gaussian(mean, kept + own - (kept[:, seen] + own[:, seen]) @ gain.T)
 
 
 def _absorb(message: GaussianFactor, own: np.ndarray) -> tuple[GaussianFactor, float]:
-    # Solving with I + KJ needs no inverse of K, which low-rank similarities make singular.
+    """Integrate out a node's own effects, of covariance K: the precision J becomes (I + JK)⁻¹J."""
+    # This needs no inverse of K, which low-rank similarities make singular.
     size = len(own)
-    rows, shift = message.precision[:size], message.shift[:size]
-    factors, _, posterior, _ = lapack.dgesv(np.eye(size) + own @ rows[:, :size], own)
-    mean = posterior @ shift
-    log_scale = (shift @ mean - np.log(np.abs(factors.diagonal())).sum()) / 2
-    precision = message.precision - rows.T @ (posterior @ rows)
-    return GaussianFactor(precision, message.shift - mean @ rows), log_scale
+    both = np.column_stack([message.precision, message.shift])
+    system = np.eye(size) + both[:size, :size] @ own
+    factors, _, solved, _ = lapack.dgesv(system, both[:size])
+    both[size:] -= (both[size:, :size] @ own) @ solved
+    both[:size] = solved
+    quadratic = message.shift[:size] @ own @ solved[:, -1]
+    log_scale = (quadratic - np.log(np.abs(factors.diagonal())).sum()) / 2
+    return GaussianFactor(both[:, :-1], both[:, -1]), log_scale
 
 
 def _add_own(
@@ -116,9 +119,11 @@ def _add_own(
     residual = message.shift[:size] - rows @ mean
     spread = rows @ covariance
     curvature = spread @ rows.T - rows[:, :size]
-    pulled = own @ spread
     mean[:size] += own @ residual
+    # Half of K curvature K goes into the rows, and half into the columns.
+    spread[:, :size] -= curvature @ own / 2
+    pulled = own @ spread
     covariance[:size] -= pulled
     covariance[:, :size] -= pulled.T
-    covariance[:size, :size] += own + own @ curvature @ own
+    covariance[:size, :size] += own
     return np.stack([(curvature + np.outer(residual, residual)) / 2, -curvature])

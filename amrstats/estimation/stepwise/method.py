@@ -131,14 +131,12 @@ class PathogenModel:
     def knows(self, pair: Pair) -> bool:
         return pair.antibiotic in self.drugs or pair.antibiotic in self._offsets
 
-    def logits(self, survey: Survey, pair: Pair, years: np.ndarray, coef: np.ndarray) -> np.ndarray:
-        return self.design(survey, pair, years) @ coef + self._offsets.get(pair.antibiotic, 0)
+    def logits(self, pair: Pair, design: np.ndarray, coef: np.ndarray) -> np.ndarray:
+        """From the full model's columns, and coefficients for the chosen ones."""
+        return design[..., self.chosen.columns] @ coef + self._offsets.get(pair.antibiotic, 0)
 
     def design(self, survey: Survey, pair: Pair, years: np.ndarray) -> np.ndarray:
-        return self.full_design(survey, pair, years)[..., self.chosen.columns]
-
-    def full_design(self, survey: Survey, pair: Pair, years: np.ndarray) -> np.ndarray:
-        """The columns by place and year. A place with no profile takes the mean one."""
+        """All columns by place and year. A place with no profile takes the mean one."""
         scores = np.nan_to_num(survey.profiles.grid(survey.places, years))
         flat = scores.reshape(-1, scores.shape[2])
         drug = np.full(len(flat), self.drugs.get_indexer([pair.antibiotic])[0])
@@ -170,8 +168,9 @@ class Stepwise:
     def surface(self, pair: Pair, years: np.ndarray, scenario: Scenario) -> Surface:
         regression = self.regressions[_group(pair)]
         estimate = regression.chosen.estimate
-        mean = _as_probit(regression.logits(self._survey, pair, years, estimate.coef))
-        weights = regression.full_design(self._survey, pair, years) @ regression.error_root
+        design = regression.design(self._survey, pair, years)
+        mean = _as_probit(regression.logits(pair, design, estimate.coef))
+        weights = design @ regression.error_root
         own = np.full(mean.shape, regression.inflation * _row_variance(estimate))
         noise = np.full(mean.shape, _row_variance(estimate))
         shares = special.ndtr(mean)
@@ -205,7 +204,8 @@ class Stepwise:
     def coefficient_limits(self, pair: Pair, years: np.ndarray, level: float) -> np.ndarray:
         """The paper's interval, from the draws of the coefficients alone."""
         regression = self.regressions[_group(pair)]
-        drawn = np.sort(regression.logits(self._survey, pair, years, regression.draws))
+        design = regression.design(self._survey, pair, years)
+        drawn = np.sort(regression.logits(pair, design, regression.draws))
         tail = round((1 - level) / 2 * (DRAWS - 1))
         return special.expit([drawn[..., tail], drawn[..., -1 - tail]])
 
@@ -213,9 +213,9 @@ class Stepwise:
         """The paper's: the logits' covariance from the coefficients alone, and a new sample's."""
         regression = self.regressions[_group(pair)]
         estimate = regression.chosen.estimate
-        where = self._survey, pair, np.array([year])
-        share = special.ndtr(_as_probit(regression.logits(*where, estimate.coef)[:, 0]))
-        root = regression.design(*where)[:, 0] @ estimate.coef_root
+        design = regression.design(self._survey, pair, np.array([year]))[:, 0]
+        share = special.ndtr(_as_probit(regression.logits(pair, design, estimate.coef)))
+        root = design[:, regression.chosen.columns] @ estimate.coef_root
         worth = SAMPLE / (1 + (SAMPLE - 1) * _rho(estimate))
         return root @ root.T, 1 / (worth * share * (1 - share))
 
@@ -256,5 +256,6 @@ class Stepwise:
             return np.nan
         pair = Pair(group[0], regression.drugs[0], group[1])
         design = regression.design(survey, pair, survey.years[-1:])[survey.profiled, 0]
+        design = design[:, regression.chosen.columns]
         ranks = pd.DataFrame(design @ regression.draws).rank()
         return ranks.corrwith(pd.Series(design @ regression.chosen.estimate.coef).rank()).mean()
