@@ -209,7 +209,12 @@ def _test(small: Estimate, whole: Regression, inner: Problem, outer: Problem) ->
     clustered = whole.spec.cluster is not None
     rank = (~large.aliased).sum() - (~small.aliased).sum()
     if correction is not None and rank == df > 0:
-        f_value, residual = joint_test(inner, outer, large, correction, statistic)
+        loss = statistic
+        if large.separated.any() and (twin := whole.twin(outer)):
+            loss = max(
+                2 * (twin[1].llf - fit(replace(inner, dispersion=twin[0].dispersion)).llf), 0
+            )
+        f_value, residual = joint_test(inner, outer, large, correction, loss)
         if clustered or residual < _MANY_DF:
             return {
                 "statistic": statistic,

@@ -10,15 +10,17 @@ from scipy import special
 from amrstats.checks import check_choice
 from amrstats.errors import InputError, warn
 from amrstats.models.fits import Totals
-from amrstats.models.formula.random_checks import check_estimable
+from amrstats.models.formula.random_checks import check_estimable, saturated
 from amrstats.models.mic.results import MicRegression, check_spread
 from amrstats.models.notes import remarks_about, warnings_about
 from amrstats.models.results import INFERENCE, Regression
-from amrstats.models.specification import Sample, Specification, specify
+from amrstats.models.specification import Rows, Sample, Specification, specify
+from amrstats.models.uncertainty import linear_predictor
 from amrstats.numerics.glm.links import LINKS
 from amrstats.numerics.glm.predictive import pearson_residuals
 from amrstats.numerics.glm.regression import Estimate, Start, better_by_quadrature, fit, temper
 from amrstats.numerics.glm.smallsample import Clusters, Components, Correction, correct
+from amrstats.numerics.glm.smallsample.components import MANY_ROWS
 from amrstats.parallel import one_thread
 
 _FEW_CLUSTERS = 30
@@ -113,7 +115,7 @@ def logistic(
     ----------
     formula : str
         The response is 0/1, True/False or S/I/R, with 1, True and R as the event; or counts,
-        with `trials` or cbind(...). Errors allow for the scatter of up to 100 rows of counts;
+        with `trials` or cbind(...). Errors allow for the scatter of up to 500 rows of counts;
         for more, use `bbglm`.
     data : pandas.DataFrame
     firth : bool, default False
@@ -151,7 +153,10 @@ def logistic(
     )
     if firth and (link != "logit" or penalty or spec.random):
         raise InputError("firth=True needs the logit link, no penalty= and no random effects.")
-    return estimate_model(replace(spec, scatter=True), sample, inference=inference)
+    spec = replace(
+        spec, scatter=spec.trials is not None and not saturated(spec.random, sample.problem)
+    )
+    return estimate_model(spec, sample, inference=inference)
 
 
 def _checked(penalty: object) -> float | None:
@@ -188,13 +193,20 @@ def estimate_model(
             )
         tempered = temper(problem, estimate)
     notes = warnings_about(spec, sample, estimate) + _unmeasured(correction)
-    scatter = [] if correction else _unmodelled_scatter(spec, sample, estimate)
-    # Who asks for the binomial model, or for R's figures, needs no alarm.
-    for note in notes + scatter * (spec.scatter and inference == "auto"):
+    remarks = remarks_about(spec, sample, estimate) + _on_clusters(spec, sample, correction)
+    if ratio := _excess_scatter(spec, sample, estimate):
+        cause = f"The rows vary {ratio:.1f} times as much as binomial counts do"
+        wanted = spec.scatter and inference == "auto"
+        if wanted and problem.weights.sum() <= MANY_ROWS:
+            remarks.append(f"{cause}. The errors allow for that; bbglm would be more precise.")
+        else:  # who asks for the binomial model, or for R's figures, needs no alarm
+            remedy = (
+                "so the errors are too small. To allow for that, use bbglm's default dispersion"
+            )
+            (notes if wanted else remarks).append(f"{cause}, {remedy}.")
+    for note in notes:
         warn(note)
-    notes += (
-        remarks_about(spec, sample, estimate) + scatter + _on_clusters(spec, sample, correction)
-    )
+    notes += remarks
     totals = Totals.of(problem)
     return (MicRegression if spec.family == "mic" else Regression)(
         spec,
@@ -222,19 +234,14 @@ def _on_clusters(spec: Specification, sample: Sample, correction: Correction | N
     return [f"With only {count} clusters, asymptotic errors are too small."]
 
 
-def _unmodelled_scatter(spec: Specification, sample: Sample, estimate: Estimate) -> list[str]:
-    """Say so if rows of counts vary more than a binomial model allows."""
+def _excess_scatter(spec: Specification, sample: Sample, estimate: Estimate) -> float | None:
+    """Return Pearson's statistic over its df, if a binomial model's rows clearly vary too much."""
     problem, df = sample.problem, sample.problem.weights.sum() - estimate.n_params
-    if spec.dispersion.terms or spec.random or spec.cluster or spec.trials is None or df < 1:
-        return []
-    mu = LINKS[spec.link].inverse(problem.design @ estimate.coef + problem.offset)
+    if spec.dispersion.terms or spec.cluster or spec.trials is None or df < 1:
+        return None
+    mu = LINKS[spec.link].inverse(linear_predictor(estimate, Rows.of(problem)))
     pearson = problem.weights @ pearson_residuals(problem.events, problem.trials, mu, 0 * mu) ** 2
-    if pearson < 1.5 * df or special.chdtrc(df, pearson) > 0.01:
-        return []
-    return [
-        f"The rows vary {pearson / df:.1f} times as much as binomial counts do, so these intervals "
-        "hold only for these very rows. To allow for that, use bbglm with its default dispersion."
-    ]
+    return pearson / df if pearson >= 1.5 * df and special.chdtrc(df, pearson) <= 0.01 else None
 
 
 def _unmeasured(correction: Correction | None) -> list[str]:

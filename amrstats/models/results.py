@@ -19,7 +19,13 @@ from amrstats.models.uncertainty import Uncertainty, linear_predictor
 from amrstats.numerics.glm.basis import undetermined
 from amrstats.numerics.glm.links import LINKS
 from amrstats.numerics.glm.regression import Estimate, Problem, fit
-from amrstats.numerics.glm.smallsample import Components, coefficient_errors, profiles, two_sided
+from amrstats.numerics.glm.smallsample import (
+    Components,
+    coefficient_errors,
+    profiles,
+    profiles_with_scatter,
+    two_sided,
+)
 from amrstats.numerics.glm.smallsample.binomial import beta_binomial_twin
 from amrstats.numerics.glm.smallsample.outbreaks import hull
 from amrstats.numerics.shares.intervals import t_quantile
@@ -196,12 +202,16 @@ class Regression(Parts, Fit):
         return self._profiles(self._profiled, 0.95, None)
 
     def _profiles(self, chosen: np.ndarray, level: float, data: pd.DataFrame | None) -> np.ndarray:
-        fitted = self.sample(data).problem, self.estimate
+        problem = self.sample(data).problem
         with one_thread():
-            # A separated coefficient has no variance to raise, so its profile must have a rho.
-            if self.spec.scatter and self.inference == "auto" and self.estimate.separated.any():
-                fitted = beta_binomial_twin(*fitted) or fitted
-            return profiles(*fitted, self.correction, chosen, level)
+            if twin := self.twin(problem):
+                return profiles_with_scatter(problem, self.estimate, twin, chosen, level)
+            return profiles(problem, self.estimate, self.correction, chosen, level)
+
+    def twin(self, problem: Problem) -> tuple[Problem, Estimate] | None:
+        """Return the beta-binomial fit by which a binomial one allows for scatter, if it does."""
+        allows = self.spec.scatter and self.inference == "auto" and self.spec.cluster is None
+        return beta_binomial_twin(problem, self.estimate) if allows else None
 
     def _coefficients(
         self, component: str, level: float, data: pd.DataFrame | None

@@ -30,6 +30,7 @@ def step(
     Every candidate uses the fit's own rows and re-estimates rho. A factor goes as a whole. A
     term stays while an interaction or a higher power that contains it does. With `cluster=`, a
     term must gain as many times more as the clusters inflate its variance (Lumley and Scott, 2015).
+    Where `logistic` allows for its rows' scatter, the AIC is the beta-binomial's.
 
     Parameters
     ----------
@@ -61,7 +62,9 @@ def step(
     sample, design = fit.sample(data), fit.spec.mean
     terms, columns, held_by = droppable(fit.spec, keep)
     with one_thread():
-        chosen = backward(sample.problem, columns, held_by=held_by, k=k, cluster=sample.cluster)
+        twin = fit.twin(sample.problem)
+        problem = twin[0] if twin and twin[1].rho else sample.problem
+        chosen = backward(problem, columns, held_by=held_by, k=k, cluster=sample.cluster)
     if chosen.unconverged:
         warn(f"{chosen.unconverged} candidate model(s) did not converge, and were passed over.")
     gone = [terms[move.dropped] for move in chosen.path if move.dropped is not None]
@@ -69,7 +72,7 @@ def step(
     result = estimate_model(
         replace(fit.spec, mean=reduced),
         sample._replace(problem=sample.problem.columns(chosen.columns)),
-        chosen.estimate.start,
+        chosen.estimate.start if problem is sample.problem else None,
         inference=fit.inference,
     )
     result.path = pd.DataFrame(chosen.path).assign(dropped=[None, *map(":".join, gone)])

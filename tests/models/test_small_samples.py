@@ -238,6 +238,35 @@ def test_logistic_allows_for_the_scatter_of_a_few_rows_of_counts(firth, grid, tm
         assert_allclose(loaded, twin.predict(YEARS, kind), atol=0.003)
 
 
+def test_hospitals_that_share_their_years_scatter_allow_for_it():
+    rng, (h, year) = np.random.default_rng(0), np.divmod(np.arange(20), 5)
+    data = pd.DataFrame({"h": h, "year": year, "n": 4000})
+    data["y"] = rng.binomial(4000, rng.beta(60 + 15 * h, 540))
+    mixed, fixed = (amr.logistic(f"y ~ year + {h}", data, trials="n") for h in ("(1 | h)", "C(h)"))
+    assert mixed.bse["year"] == pytest.approx(fixed.bse["year"], rel=0.05)
+    assert mixed.df["year"] == pytest.approx(15, rel=0.1)
+    assert "allow for that" in mixed.notes[0]
+
+
+def test_profiles_and_tests_of_a_binomial_fit_agree_with_its_twins():
+    data = YEARS.assign(y=[340, 420, 370, 480, 470])
+    fit, twin = amr.logistic("y ~ year", data, trials="n"), amr.bbglm("y ~ year", data, "n")
+    assert_allclose(fit.conf_int(method="profile"), twin.conf_int(method="profile"))
+    data = pd.DataFrame({"h": list("AAAABBBB"), "y": [0] * 6 + [40, 0], "n": 500})
+    with pytest.warns(amr.DataWarning, match="Separation"):
+        fit = amr.logistic("y ~ h", data, trials="n")
+    assert amr.anova(fit)["p_value"][1] == pytest.approx(fit.pvalues.iloc[1], rel=0.01)
+    firth = amr.logistic("y ~ h", data, trials="n", firth=True)
+    assert firth.pvalues.iloc[1] == pytest.approx(fit.pvalues.iloc[1])
+    assert np.isfinite(firth.conf_int().iloc[1, 1])
+
+
+def test_selection_drops_a_trend_that_is_only_scatter():
+    data = YEARS.assign(y=[300, 500, 320, 520, 400])
+    fits = [amr.logistic("y ~ year", data, trials="n", **more) for more in ({}, ASYMPTOTIC)]
+    assert [amr.step(fit).formula for fit in fits] == ["y ~ 1", "y ~ year"]
+
+
 def test_selection_keeps_the_allowance_for_scatter():
     larger = amr.logistic("y ~ year + x", YEARS.assign(x=[1, 0, 0, 1, 0]), trials="n")
     assert_allclose(
@@ -250,8 +279,8 @@ def test_a_binomial_fit_says_when_its_rows_vary_too_much():
     assert "use bbglm" in chosen.notes[0]
     assert_allclose(chosen.bse, amr.logistic("y ~ year", YEARS, trials="n", **ASYMPTOTIC).bse)
     with pytest.warns(amr.DataWarning, match="use bbglm"):
-        amr.logistic("y ~ year", pd.concat([YEARS] * 30), trials="n")
-    steady = pd.concat([YEARS.assign(y=[400, 420, 390, 410, 430])] * 30)
+        amr.logistic("y ~ year", pd.concat([YEARS] * 101), trials="n")
+    steady = pd.concat([YEARS.assign(y=[400, 420, 390, 410, 430])] * 101)
     assert not amr.logistic("y ~ year", steady, trials="n").notes
 
 

@@ -9,10 +9,10 @@ from scipy import sparse, special
 from amrstats.numerics.glm.links import LINKS
 from amrstats.numerics.glm.profile import profile_table
 from amrstats.numerics.glm.regression import Estimate, Problem
-from amrstats.numerics.glm.smallsample.binomial import allow_for_scatter
+from amrstats.numerics.glm.smallsample.binomial import allow_for_scatter, beta_binomial_twin
 from amrstats.numerics.glm.smallsample.clusters import Clusters, adjust_clusters
 from amrstats.numerics.glm.smallsample.components import Components, adjust_components
-from amrstats.numerics.glm.smallsample.outbreaks import Outbreaks, unseen_outbreaks
+from amrstats.numerics.glm.smallsample.outbreaks import Outbreaks, hull, unseen_outbreaks
 from amrstats.numerics.glm.smallsample.working import Combination, compact, linearise, scores
 from amrstats.numerics.shares.intervals import t_quantile
 
@@ -45,8 +45,10 @@ def _without_clusters(
 ) -> tuple[Components | None, Outbreaks | None]:
     if not estimate.converged:
         return None, None
+    if scatter and (twin := beta_binomial_twin(problem, estimate)):
+        return allow_for_scatter(estimate, *twin, unseen_outbreaks(*twin))
     if not problem.dispersion.size and not estimate.effects:
-        return allow_for_scatter(problem, estimate) if scatter else (None, None)
+        return None, None
     path = unseen_outbreaks(problem, estimate)
     if not _has_errors(estimate):
         return None, path
@@ -164,3 +166,18 @@ def profiles(
     table = profile_table(problem, estimate, chosen, cutoff)
     table[:, 2] = two_sided(np.sqrt(df * np.expm1(np.minimum(table[:, 2] / rows, 500))), df)
     return table
+
+
+def profiles_with_scatter(
+    problem: Problem,
+    estimate: Estimate,
+    twin: tuple[Problem, Estimate],
+    chosen: np.ndarray,
+    level: float,
+) -> np.ndarray:
+    """Widen a binomial fit's profiles to take in those of its beta-binomial twin."""
+    own = profiles(problem, estimate, None, chosen, level)
+    wider = profiles(*twin, correct(*twin, None)[1], chosen, level)
+    # Firth's limit stays finite on the side to which a separated coefficient runs.
+    wider[:, :2] = np.where(twin[1].heading[:, None] == [-1, 1], np.nan, wider[:, :2])
+    return np.column_stack([*hull(own.T, wider.T), np.fmax(own[:, 2], wider[:, 2])])
