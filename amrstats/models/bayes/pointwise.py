@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from amrstats.models.bayes.posterior import LEAST_ODDS, Draws
@@ -10,8 +11,17 @@ from amrstats.models.specification import Rows
 from amrstats.numerics.glm.likelihood import Problem
 from amrstats.numerics.glm.links import LINKS
 from amrstats.numerics.glm.predictive import draw_prevalence
+from amrstats.tables.labels import equal_rows
 
 _BLOCK_CELLS = 100_000
+
+
+def alike(rows: Rows, *more: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Number the rows that are equal, in `more` too, and give each number's first row."""
+    arrays = [*rows.design.T, rows.offset, *more]
+    for term in rows.random.terms:
+        arrays += [*term.columns.T, term.codes, term.codes if term.keys is None else term.keys]
+    return equal_rows(map(pd.Series, arrays))
 
 
 def runs(rows: int, draws: Draws, cells: int = _BLOCK_CELLS) -> list[slice]:

@@ -12,11 +12,11 @@ from amrstats.checks import check_choice, check_whole
 from amrstats.errors import InputError
 from amrstats.models.bayes import pointwise
 from amrstats.models.bayes.pointwise import quantiles
-from amrstats.models.bayes.posterior import Draws, Settings
+from amrstats.models.bayes.posterior import Draws, Settings, complaint
 from amrstats.models.bayes.priors import Priors
-from amrstats.models.fits import INTERVALS, Fit
+from amrstats.models.fits import INTERVALS, Fit, Totals
 from amrstats.models.random_terms import effect_index, spreads
-from amrstats.models.specification import Rows, Sample
+from amrstats.models.specification import Rows, Sample, Specification
 from amrstats.numerics.glm.links import LINKS
 from amrstats.numerics.glm.predictive import draw_counts, draw_prevalence
 
@@ -24,12 +24,23 @@ from amrstats.numerics.glm.predictive import draw_counts, draw_prevalence
 class PosteriorFit(Fit):
     """A fit whose predictions are summaries of draws. An estimate is a posterior median."""
 
-    draws: Draws
-    settings: Settings
-    prior_arrays: Priors
-    priors: pd.DataFrame
-    diagnostics: dict[str, Any]
-    notes: list[str]
+    def __init__(
+        self,
+        spec: Specification,
+        totals: Totals,
+        draws: Draws,
+        settings: Settings,
+        *,
+        prior_arrays: Priors,
+        priors: pd.DataFrame,
+        diagnostics: dict[str, Any],
+        notes: list[str],
+        sample: Sample | None = None,
+    ) -> None:
+        super().__init__(spec, totals, sample)
+        self.draws, self.settings, self.prior_arrays = draws, settings, prior_arrays
+        self.priors, self.diagnostics, self.notes = priors, diagnostics, notes
+        self.converged = not complaint(diagnostics, settings)
 
     def check_effects(self) -> None:
         """Refuse what needs the groups' own effects, if the fit was saved without them."""
@@ -66,23 +77,13 @@ class PosteriorFit(Fit):
         found = np.full((shares.shape[0], 3), np.nan)
         for i in np.flatnonzero(np.diff(shares.indptr)):
             run = slice(*shares.indptr[i : i + 2])
-            found[i] = self.average(rows.take(shares.indices[run]), shares.data[run], level)
+            means = self.average_draws(rows.take(shares.indices[run]), shares.data[run])
+            found[i] = np.quantile(means, [0.5, (1 - level) / 2, (1 + level) / 2])
         return found
-
-    def average(self, rows: Rows, weights: np.ndarray, level: float) -> tuple[float, float, float]:
-        means = self.average_draws(rows, weights)
-        middle, lower, upper = np.quantile(means, [0.5, (1 - level) / 2, (1 + level) / 2])
-        return middle, lower, upper
 
     def average_draws(self, rows: Rows, weights: np.ndarray) -> np.ndarray:
         """Return draws of these rows' weighted mean proportion, joint from call to call."""
-        # Once a predictor is set to one value, many rows are alike.
-        arrays = [rows.design, rows.offset]
-        for term in rows.random.terms:
-            arrays += [term.columns, term.codes, term.codes if term.keys is None else term.keys]
-        table = pd.concat(map(pd.DataFrame, arrays), axis=1)
-        kind = pd.factorize(pd.util.hash_pandas_object(table, index=False))[0]
-        first = np.unique(kind, return_index=True)[1]
+        kind, first = pointwise.alike(rows)  # many are, once a predictor is set to one value
         rows, shares = rows.take(first), np.bincount(kind, weights) / weights.sum()
         parts = pointwise.predictors(self.draws, rows, self.settings.seed)
         return np.sum([shares[run] @ LINKS[self.spec.link].inverse(eta) for run, eta in parts], 0)
@@ -94,21 +95,14 @@ class PosteriorFit(Fit):
 
         A row that lacks what this `kind` needs is passed over.
         """
-        design, usable = np.zeros((len(rows.offset), 0)), np.ones(len(rows.offset), bool)
-        if kind != "confidence":
-            known, spread = self.spec.evaluator(new, self.spec.dispersion.columns)
-            design = self.spec.dispersion.matrix(spread)[rows.complete[known]]
-            usable = known[rows.complete]
-        if trials is not None:
-            design, usable = design[np.isfinite(trials[usable])], usable & np.isfinite(trials)
-        places = np.flatnonzero(usable)
-        rows = rows.take(places)._replace(complete=usable[places])
-        for run, eta in pointwise.predictors(self.draws, rows, seed):
-            mu, rho = (
-                LINKS[self.spec.link].inverse(eta),
-                pointwise.rho_draws(self.draws, design[run]),
-            )
-            yield places[run], mu, rho, None if trials is None else trials[places[run]]
+        design = np.zeros((len(new), 0)) if kind == "confidence" else self._dispersion_design(new)
+        design = design[rows.complete]
+        usable = ~np.isnan(design).any(axis=1)
+        places = np.flatnonzero(usable if trials is None else usable & np.isfinite(trials))
+        for run, eta in pointwise.predictors(self.draws, rows.take(places), seed):
+            mu, at = LINKS[self.spec.link].inverse(eta), places[run]
+            rho = pointwise.rho_draws(self.draws, design[at])
+            yield at, mu, rho, None if trials is None else trials[at]
 
     def _limits(
         self, new: pd.DataFrame, rows: Rows, interval: str, trials: np.ndarray | None, level: float

@@ -10,13 +10,12 @@ import pandas as pd
 from amrstats.checks import check_choice, listed, suggestion
 from amrstats.errors import InputError
 from amrstats.models.bayes import checking, pointwise, saving
-from amrstats.models.bayes.posterior import Draws, Settings, complaint
+from amrstats.models.bayes.posterior import Draws
 from amrstats.models.bayes.predictions import PosteriorFit
-from amrstats.models.bayes.priors import Priors
 from amrstats.models.bayes.summary import summarise
-from amrstats.models.fits import Totals, check_coverage
+from amrstats.models.fits import check_coverage
 from amrstats.models.random_terms import by_group, effect_index, has_one_intercept, spreads
-from amrstats.models.specification import Rows, Sample, Specification
+from amrstats.models.specification import Rows
 from amrstats.models.summary import Summary
 from amrstats.numerics.glm.likelihood import Problem
 from amrstats.numerics.glm.links import LINKS
@@ -64,24 +63,6 @@ class BayesianRegression(PosteriorFit):
     """
 
     _components = (*PosteriorFit._components, "group")
-
-    def __init__(
-        self,
-        spec: Specification,
-        totals: Totals,
-        draws: Draws,
-        settings: Settings,
-        *,
-        prior_arrays: Priors,
-        priors: pd.DataFrame,
-        diagnostics: dict[str, Any],
-        notes: list[str],
-        sample: Sample | None = None,
-    ) -> None:
-        super().__init__(spec, totals, sample)
-        self.draws, self.settings, self.prior_arrays = draws, settings, prior_arrays
-        self.priors, self.diagnostics, self.notes = priors, diagnostics, notes
-        self.converged = not complaint(diagnostics, settings)
 
     @property
     def params(self) -> pd.Series:

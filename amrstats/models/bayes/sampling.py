@@ -18,10 +18,11 @@ from rich.console import Console
 from amrstats.models.bayes.covariance import Arrays
 from amrstats.models.bayes.model import build_model, coordinates, describe
 from amrstats.models.bayes.operators import LogGamma, packed, unpacked
+from amrstats.models.bayes.pointwise import alike
 from amrstats.models.bayes.posterior import Draws, Settings
 from amrstats.models.bayes.priors import Priors
 from amrstats.models.bayes.whitening import plan, whitened
-from amrstats.models.specification import Specification
+from amrstats.models.specification import Rows, Specification
 from amrstats.numerics.glm.likelihood import Problem
 from amrstats.parallel import one_thread, progress
 
@@ -111,11 +112,8 @@ def _merged(problem: Problem) -> Problem:
     """Turn equal binomial rows into weights: isolates with a few factors are mostly repeats."""
     if problem.dispersion.size:
         return problem
-    columns = [problem.design, problem.events, problem.trials, problem.offset]
-    columns += [part for term in problem.random.terms for part in (term.codes, term.columns)]
-    table = np.column_stack(columns)
-    _, first, kind = np.unique(table, axis=0, return_index=True, return_inverse=True)
-    return replace(problem.rows(first), weights=np.bincount(kind.ravel(), problem.weights))
+    kind, first = alike(Rows.of(problem), problem.events, problem.trials)
+    return replace(problem.rows(first), weights=np.bincount(kind, problem.weights))
 
 
 def _run(

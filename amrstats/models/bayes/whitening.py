@@ -11,6 +11,7 @@ hardly depends on s. So neither case has a funnel. The expansion sets only the c
 density is the PyMC model's own, times the Jacobian.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,6 @@ from amrstats.numerics.glm.random_effects import RandomEffects
 # The rest come after, where each level is independent of the others; their number leaves little
 # doubt of their SD.
 _MOST_DENSE = 600
-_SHOWN = "coef", "dispersion_coef", "theta", "effect"
 
 # The "shrunk" or the "free" coefficients, one column of a random term, or a smooth: by name, each
 # stage's places among the expansion's variables.
@@ -67,21 +67,19 @@ def plan(problem: Problem, priors: Priors, size_step: int = 1) -> tuple[tuple[st
     } | {name: len(places) for name, places in stages.items()}
     coordinates["spare"] = -sum(coordinates.values()) % size_step
     size = sum(coordinates.values())
-    widths = len(priors.mean.df), len(priors.dispersion.df), random.n_theta, random.size
-    for name, part in _sections(coordinates, size).items():
-        arrays[f"{name}_coordinates"] = part
-    for name, part in _sections(dict(zip(_SHOWN, widths, strict=True)), size).items():
-        arrays[f"{name}_shown"] = part.T
+    theta = "cholesky" if coordinates["partial_cor_01"] else "sd"
+    shown = {"coef": len(priors.mean.df), "dispersion_coef": len(priors.dispersion.df)}
+    shown |= {theta: random.n_theta, "effect": random.size}
+    arrays |= {f"{name}_coordinates": part for name, part in _sections(coordinates, size)}
+    arrays |= {f"{name}_shown": part.T for name, part in _sections(shown, size)}
     return tuple(stages), arrays
 
 
-def _sections(lengths: dict[str, int], size: int) -> Arrays:
-    """Return the matrices that cut a vector into consecutive parts."""
-    ends = np.cumsum(list(lengths.values()))
-    return {
-        name: picking(range(end - length, end), size)
-        for (name, length), end in zip(lengths.items(), ends, strict=True)
-    }
+def _sections(lengths: dict[str, int], size: int) -> Iterator[tuple[str, sparse.csr_array]]:
+    """Yield the matrices that cut a vector into consecutive parts."""
+    end = 0
+    for name, length in lengths.items():
+        yield name, picking(range(end, end := end + length), size)
 
 
 def _effect_stages(random: RandomEffects, start: int) -> tuple[Stages, Stages]:
@@ -196,12 +194,8 @@ def whitened(model: pm.Model, stages: tuple[str, ...], data: dict[str, Any]) -> 
         log_jacobian += log_slope
     given["coef_scaled"] = data["loadings"] @ known["coefficients"]
     given["dispersion_coef_scaled"] = data["dispersion_loadings"] @ known["coefficients"]
-    names = dict(zip(_SHOWN, _SHOWN, strict=True)) | {"theta": theta}
-    shown = [
-        data[f"{part}_shown"] @ value_of(names[part])
-        for part in names
-        if names[part] in model.named_vars
-    ]
+    names = [name for name in model.named_vars if f"{name}_shown" in data]
+    shown = [data[f"{name}_shown"] @ value_of(name) for name in names]
     return point, at_point(model.logp()) + log_jacobian - pt.sum(z("spare") ** 2) / 2, sum(shown)
 
 
