@@ -1,13 +1,17 @@
 """Fixtures for the tests and for the examples in docstrings."""
 
+import gc
 import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
-# Tests run side by side, and idle BLAS threads would spin against each other.
+# Tests run side by side, and idle threads of BLAS and OpenMP would spin against each other.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+# By default, searching the many libraries' objects for garbage takes a tenth of the time.
+gc.set_threshold(50_000)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
 
@@ -30,6 +34,22 @@ def _names_for_examples(doctest_namespace):
     import amrstats as amr
 
     doctest_namespace.update(amr=amr, np=np, pd=pd)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keep together, on one worker, the tests that share work: a file's, and all Bayesian ones.
+
+    Those reuse each other's compiled models, and take longest, so they start first.
+    """
+
+    def is_bayesian(item):
+        return "bayes" in item.nodeid
+
+    for item in items:
+        group = "bayes" if is_bayesian(item) else "-".join(item.path.parts[-2:])
+        item.add_marker(pytest.mark.xdist_group(group))
+    items.sort(key=lambda item: (not is_bayesian(item), item.path.name != "test_docs.py"))
 
 
 @pytest.hookimpl(wrapper=True)

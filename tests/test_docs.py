@@ -42,6 +42,8 @@ def refuse_network(*_, **__):
     "page", [page for page in PAGES if BLOCK.search(read(page))], ids=attrgetter("name")
 )
 def test_a_pages_code_runs_in_order(page, tmp_path, monkeypatch):
+    if "import pymc" in read(page):  # as on most users' computers, which have no C compiler
+        monkeypatch.setattr("pytensor.config.cxx", "")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(socket, "getaddrinfo", refuse_network)
     monkeypatch.setattr(socket.socket, "connect", refuse_network)
