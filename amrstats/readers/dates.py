@@ -107,6 +107,11 @@ def as_days(values: pd.Series) -> np.ndarray:
     return dates.day.astype("M8[D]")
 
 
+def month_of(word: str) -> int | None:
+    """Return the month, from 1, whose name in one of our languages begins as this word does."""
+    return _MONTHS.get(word[:4], _MONTHS.get(word[:3]))
+
+
 def _day(text: str, dayfirst: bool) -> date | None:
     if _SERIAL.fullmatch(text):
         serial = int(text[:5])
@@ -116,7 +121,7 @@ def _day(text: str, dayfirst: bool) -> date | None:
             f"{text[:2]}/{text[2:4]}/{text[4:]}", dayfirst
         )
     numbers, words = _NUMBERS.findall(text[:40]), _WORDS.findall(text[:40])
-    months = [str(m) for word in words if (m := _MONTHS.get(word[:4], _MONTHS.get(word[:3])))]
+    months = [str(m) for word in words if (m := month_of(word))]
     if len(months) == 1 and len(numbers) == 2:
         day, year = numbers[::-1] if len(numbers[0]) == 4 else numbers
         return _date(year, months[0], day)

@@ -78,8 +78,8 @@ def read_table(
     pandas.DataFrame
         Indexed by each row's number in the file, as a spreadsheet shows it. `attrs["source"]`
         names the file and `attrs["notes"]` says what was left out. If there are such,
-        `attrs["above"]` has the cell over each column's title, and `attrs["cut_off"]` the number
-        of a last row that breaks off.
+        `attrs["above"]` has the cell over each column's title, `attrs["in_percent"]` the columns
+        with % in a row of units, and `attrs["cut_off"]` the number of a last row that breaks off.
     """
     tables = read_tables(path, header=header, only=only, keep_types=keep_types)
     if len(tables) > 1:
@@ -232,6 +232,9 @@ def _frame(
         upper = dict(enumerate(page.head[at - 1] if at and test else []))
         above = {name: upper[i] for name, i in zip(names, titles, strict=True) if upper.get(i)}
         found = {"above": above} if above else {}
+        units = dict(enumerate(body.row(0) if body.rows and not keep[0] else []))
+        if shares := [n for n, i in zip(names, titles, strict=True) if "%" in units.get(i, "")]:
+            found["in_percent"] = shares
         if isinstance(page, DelimitedText) and page.ends_in_mid_line and _breaks_off(body, keep):
             found["cut_off"] = at + 1 + body.rows
         index = pd.RangeIndex(at + 2, at + 2 + len(keep))

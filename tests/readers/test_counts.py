@@ -451,6 +451,26 @@ def test_a_blank_count_is_worked_out_where_its_row_settles_it(names, rows, expec
     assert numbers(read(frame(names, *rows).assign(lab=["A", "B"]))) == [expected]
 
 
+@pytest.mark.parametrize("unit", ["%", "Percent", "per 100 isolates"])
+def test_numbers_whose_unit_is_a_share_are_not_taken_for_counts(unit):
+    table = frame("tested resistant Unit", (400, 12, unit))
+    with pytest.raises(amr.InputError, match="'Unit' says that 'resistant' may be shares"):
+        read(table)
+    assert numbers(read(table, columns={"percent": "resistant"})) == [[400, 48]]
+    assert numbers(read(table.assign(percent=3))) == [[400, 12]]
+    assert numbers(read(table.assign(Unit="ICU"))) == [[400, 12]]
+    with pytest.raises(amr.InputError, match="may be shares"):
+        read(frame("result count unit", ("S", 88, unit), ("R", 12, unit)))
+
+
+def test_a_row_of_units_that_calls_a_count_a_share(tmp_path):
+    text = "country,year,pathogen,drug,tested,resistant\n,,,,(n),(%)\nKenya,2020,a,b,400,12\n"
+    (tmp_path / "a.csv").write_text(text)
+    with pytest.raises(amr.InputError, match="row of units says that 'resistant'"):
+        read(tmp_path / "a.csv")
+    assert numbers(read(tmp_path / "a.csv", columns={"percent": "resistant"})) == [[400, 48]]
+
+
 def test_what_is_only_not_susceptible_is_said_to_be():
     with pytest.warns(amr.DataWarning, match="all that are not susceptible"):
         amr.read_counts(frame("indicator percent tested", ("Susceptible", 95, 1000)))
@@ -562,6 +582,8 @@ def test_every_result_counts_as_tested_and_nothing_else_does(names, row, expecte
         ("lab", ["A", "B", "National average"]),
         ("sex", ["M", "F", "Male and female"]),
         ("period", ["Q1", "Q2", "2020"]),
+        ("quarter", ["Q1", "Q2", "YTD"]),
+        ("month", ["Jan", "Feb", "Year to date"]),
     ],
 )
 def test_a_total_in_other_words_replaces_its_parts(name, labels):
@@ -575,6 +597,10 @@ def test_a_total_in_other_words_replaces_its_parts(name, labels):
         ("period", ["April", "Q1"], ["February", "Q1"]),
         ("period", ["Jan-Jun", "Jul-Dec"], ["Jan-Jun", "Jan-Dec"]),
         ("period", ["1-15 Jan", "16-31 Jan"], ["2020-H2", "2020-Q4"]),
+        ("quarter", ["Q1", "Unknown"], ["Q1", "First half"]),
+        ("quarter", ["T1", "T2"], ["T1", "YTD 2020"]),
+        ("month", ["marzo", "abril"], ["3", "so far"]),
+        ("period", ["2020-W01", "2020-W02"], ["Q1", "Q1-Q3"]),
         ("age", ["Adults", "65+"], ["Children", "5-14"]),
     ],
 )

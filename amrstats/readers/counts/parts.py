@@ -12,7 +12,7 @@ from amrstats.readers.counts.indicators import SPECIMENS, specimen_key
 from amrstats.readers.counts.labels import parse_labels
 from amrstats.readers.counts.layouts import CountsLayout, recognise
 from amrstats.readers.counts.outcomes import by_outcome
-from amrstats.readers.counts.resistance import missing_column, tested_and_resistant
+from amrstats.readers.counts.resistance import check_units, missing_column, tested_and_resistant
 from amrstats.readers.counts.strata import is_derived, repeats, strata_of
 from amrstats.readers.counts.years import check_years
 from amrstats.readers.keys import parse_countries, parse_years
@@ -72,6 +72,7 @@ def read_part(
     found = set(layout.columns) | ({"country"} if "iso3" in layout.columns else set())
     if missing := [part for part in ("country", "year", *LABELS[1:]) if part not in found]:
         raise missing_column(layout, missing)
+    check_units(layout)
     layout = by_outcome(layout)
     counts, table = _usable_rows(layout)
 

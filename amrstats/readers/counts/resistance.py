@@ -15,6 +15,7 @@ from amrstats.errors import InputError
 from amrstats.readers.counts.layouts import CountsLayout
 from amrstats.readers.counts.strata import kind_of
 from amrstats.readers.table import header_key, parse_numbers
+from amrstats.tables.labels import by_label
 
 OUTCOMES = ("resistant", "nonsusceptible", "intermediate", "dose_dependent", "susceptible")
 SHARES = ("percent", "proportion", "percent_nonsusceptible", "percent_susceptible")
@@ -23,6 +24,8 @@ _MOST_ISOLATES = 10**12
 _ROUNDING = 1.0  # points by which a whole percentage, rounded or cut, may miss its count
 _COUNT_LIKE = re.compile(r"^n?[rk]?n?$|count|num|cases|freq|res|pos|isolates")
 _TESTED = re.compile(r"tested|ast|denominator")
+_UNIT = re.compile(r"(.*(measure|value|result))?(units?|uom)(ofmeasure\w*)?|scale|valuetype")
+_SHARE = re.compile(r"(?i)%|\b(per ?cent|pct|proportion|share|fraction|rate\b|per ?\d)")
 _NOT_SUSCEPTIBLE = (
     "{!r} does not part intermediate from resistant isolates, so 'resistant' here counts all "
     "that are not susceptible."
@@ -62,6 +65,26 @@ def tested_and_resistant(layout: CountsLayout) -> tuple[np.ndarray, np.ndarray]:
         )
     events, trials = as_resistant_of_tested(resistant.rename(given.name), tested)
     return trials, events
+
+
+def check_units(layout: CountsLayout) -> None:
+    """Refuse numbers that are headed as counts, if a column or a row of units calls them shares."""
+    table, found = layout.table, layout.columns
+    counts = [found[part] for part in OUTCOMES if part in found and part not in layout.named]
+    said = ["The row of units"] * any(name in table.attrs.get("in_percent", ()) for name in counts)
+    # Beside a column of shares, or numbers that the user named, a unit says nothing new.
+    if found.keys().isdisjoint(SHARES) and set(layout.named).isdisjoint(OUTCOMES):
+        units = [name for name in table if _UNIT.fullmatch(header_key(name))]
+        said += [
+            f"Column {name!r}"
+            for name in units
+            if by_label(table[name], lambda cell: _SHARE.search(str(cell))).any()
+        ]
+    if said:
+        raise InputError(
+            f"{said[0]} says that {listed(counts) or 'the numbers'} may be shares, and not counts "
+            "of isolates. If so, head them as in '% resistant'. If not, remove the units."
+        )
 
 
 def missing_column(layout: CountsLayout, parts: list[str]) -> InputError:

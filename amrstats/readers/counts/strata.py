@@ -14,6 +14,7 @@ import pandas as pd
 
 from amrstats.checks import listed
 from amrstats.errors import InputError
+from amrstats.readers.dates import month_of
 from amrstats.readers.io.cells import used
 from amrstats.readers.table import header_key
 from amrstats.reference.countries import match_countries
@@ -45,7 +46,7 @@ _TOTALS = re.compile(
     r"combined)?|overall|combined|pooled|aggregated?|sum|any|btsx|persons|"
     r"(nation(al|wide|ally)?|(whole|entire)?(country|network)(wide)?)"
     r"(level|data|average|mean|summary|estimate|aggregate|figures?|results?)?|"
-    r"annual|(full|whole)year|gesamt|insgesamt|tous|tod[oa]s|ensemble|nacional"
+    r"annual|(full|whole)year|ytd|yeartodate|cumulative|gesamt|insgesamt|tous|tod[oa]s|ensemble|nacional"
 )
 # Labels that are totals only in a column of their kind: "MF" may be a laboratory.
 _TOTALS_OF = {
@@ -67,6 +68,7 @@ _INPATIENTS, _INTENSIVE = re.compile(r"inpatients?"), re.compile(r"icu|intensive
 # The ages that these words cover by any definition.
 _AGE_WORDS = {r"child(ren)?|pa?ediatrics?": (2, 12), r"adults?": (21, 60)}
 _MONTHS = re.compile(r"jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec")
+_UNDATED = re.compile(r"|unk|unknown|missing|na|undated|not(known|stated|recorded)")
 # Below this many isolates, one row may equal the sum of the others by chance.
 _TOO_MANY_FOR_CHANCE = 30
 # A total may fall this far below its parts, as when a patient seen at two sites counts once.
@@ -308,9 +310,21 @@ def _overlapping(labels: list[str], kind: str | None) -> list[tuple[str, str]]:
             (one, other)
             for (one, a), (other, b) in pairs_of(bands.items(), 2)
             if a[0] < b[1] and b[0] < a[1]
-        ]
+        ] + (_unlike_periods(labels) if kind == "period" else [])
     wide = [label for label in labels if _INPATIENTS.fullmatch(header_key(label))]
     return list(product(wide, (x for x in labels if _INTENSIVE.fullmatch(header_key(x)))))
+
+
+def _unlike_periods(labels: list[str]) -> list[tuple[str, str]]:
+    """Pair the periods of different forms, such as "Q1" and "First half": one may span others."""
+
+    def form(label: str) -> str:
+        numbered = re.fullmatch(r"(?:[a-z]|week|wk|month)?\d+(?:[-/.][a-z]?\d+)*", label)
+        return "months" if _months(label) else "number" if numbered else "other"
+
+    forms = {label: form(label) for label in labels if not _UNDATED.fullmatch(header_key(label))}
+    groups = [[x for x in forms if forms[x] == name] for name in ("months", "number", "other")]
+    return [pair for one, other in pairs_of(groups, 2) for pair in product(one, other)]
 
 
 def _months(label: str) -> tuple[float, float] | None:
@@ -319,6 +333,8 @@ def _months(label: str) -> tuple[float, float] | None:
         length = 3 if found[1] == "q" else 6
         return length * (int(found[2]) - 1), length * int(found[2])
     months = [_MONTHS.pattern.split("|").index(name) for name in _MONTHS.findall(label)]
+    if not months and (month := month_of(label)):
+        months = [month - 1]
     # With days, as in "1-15 Jan", one month has several parts.
     dated = re.search(r"\d", re.sub(r"(19|20)\d\d", "", label))
     return (months[0], months[-1] + 1) if months and not dated else None
