@@ -27,14 +27,9 @@ def pairs(option: str, given: list[str] | None) -> dict[str, str]:
     return {key.strip(): value.strip() for key, _, value in parts}
 
 
-def input_paths(*files: str | Path | None) -> list[Path]:
-    from amrstats.readers.files import split_path
-
-    return [split_path(file)[0] for file in files if file]
-
-
 def output_of(command: str, out: Path, names: list[str], *inputs: str | Path | None) -> "Output":
     """Claim the `names` in a folder for this command, or refuse before the work begins."""
+    from amrstats.readers.files import split_path
     from amrstats.storage import Output
 
-    return Output(out, names, input_paths(*inputs), command=command)
+    return Output(out, names, [split_path(file)[0] for file in inputs if file], command=command)

@@ -18,6 +18,7 @@ from amrstats.reports.names import distinct
 from amrstats.storage import PathLike, atomic_path
 
 MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS = 1_048_576, 16_384, 32_767
+_WIDEST = 60  # characters; longer text wraps, or its neighbour would cut it off
 # Orange, cream and blue: unlike red and green, they differ for colour-blind readers.
 _BAD, _MIDDLE, _GOOD = "#F0975A", "#FFF8E1", "#7DB9E0"
 
@@ -89,7 +90,9 @@ def _add_sheet(book: Workbook, name: str, sheet: Sheet) -> None:
         spec = number_format(values, sheet.percent, sheet.formats) if is_number(values) else ""
         _write_cells(book, page, column, values, _excel_format(spec))
         longest = 8 if spec else max((len(str(v)) for v in values.head(1000)), default=0)
-        page.set_column(column, column, min(max(longest, min(len(heading(label)), 22)) + 4, 60))
+        width = max(longest, min(len(heading(label)), 22)) + 4
+        wrapped = book.add_format({"text_wrap": True}) if width > _WIDEST else None
+        page.set_column(column, column, min(width, _WIDEST), wrapped)
         if label in sheet.coloured and rows:
             page.conditional_format(1, column, rows, column, scale)
     for row, note in enumerate(sheet.notes, start=rows + 2):

@@ -87,6 +87,12 @@ def test_excel_formats_and_sheet_names(tmp_path):
     assert [str(rule.sqref) for rule in page.conditional_formatting] == ["C2:C3"]
 
 
+def test_excel_wraps_only_text_that_is_too_long_for_its_column(tmp_path):
+    write_excel({"a": pd.DataFrame({"long": ["word " * 20], "short": "R"})}, tmp_path / "t.xlsx")
+    row = openpyxl.load_workbook(tmp_path / "t.xlsx")["a"][2]
+    assert [bool(cell.alignment.wrap_text) for cell in row] == [True, False]
+
+
 @pytest.mark.parametrize("cells", [["x" * 40_000], np.zeros(1_048_576)])
 def test_what_excel_cannot_hold_is_refused_and_the_old_file_stays(tmp_path, cells):
     (tmp_path / "t.xlsx").write_text("earlier")

@@ -56,7 +56,7 @@ def sources() -> dict[str, Source]:
 
 
 def checksums(counts: pd.DataFrame) -> list[int]:
-    rows = zip(counts["iso3"], counts["year"], counts["tested"], strict=True)
+    rows = counts[["iso3", "year", "tested"]].to_numpy(object).tolist()
     return [zlib.crc32(f"{iso3} {year} {tested}".encode()) for iso3, year, tested in rows]
 
 

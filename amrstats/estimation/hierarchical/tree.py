@@ -126,4 +126,6 @@ def _add_own(
     covariance[:size] -= pulled
     covariance[:, :size] -= pulled.T
     covariance[:size, :size] += own
-    return np.stack([(curvature + np.outer(residual, residual)) / 2, -curvature])
+    gradients = np.multiply.outer([0.5, -1], curvature)
+    gradients[0] += np.outer(residual / 2, residual)
+    return gradients
