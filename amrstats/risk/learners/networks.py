@@ -4,7 +4,6 @@ Both train for a set number of epochs. Stopping early would take a random split 
 with one patient on both sides.
 """
 
-import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import MappingProxyType
@@ -74,9 +73,9 @@ class TabNet(Learner):
             if self.network is None:
                 training["from_unsupervised"] = self._pretrain(x, settings, seed, training)
             else:
-                model.input_dim, model.output_dim = x.shape[1], 2
-                model._set_network()
-                model.network.load_state_dict(copy.deepcopy(self.network.state_dict()))
+                model.network = _network(
+                    self.arrays(), settings, x.shape[1], model.virtual_batch_size
+                )
                 training["warm_start"] = True
             model.fit(x, y.astype(int), compute_importance=False, **training)
         fitted = type(self)()
@@ -97,19 +96,13 @@ class TabNet(Learner):
         return {name: value.numpy() for name, value in self.network.state_dict().items()}
 
     def restore(self, arrays: Arrays, settings: Settings, columns: int) -> None:
-        import torch
-        from pytorch_tabnet import TabNetClassifier
-
         # The network is built before its weights are checked, so its size must suit theirs.
         weights = sum(array.size for array in arrays.values())
         if settings["steps"] > len(arrays) or settings["steps"] * settings["width"] ** 2 > weights:
             raise ValueError("the settings are not those of the weights")
         with _own_torch():
-            model = TabNetClassifier(**_shape(settings, 0), input_dim=columns, output_dim=2)
-            model.virtual_batch_size = 8192  # once trained, the size changes only the speed
-            model._set_network()
-        model.network.load_state_dict({k: torch.tensor(v) for k, v in arrays.items()})
-        self.network = model.network.eval()
+            # Once it is trained, the size of a batch changes only the speed.
+            self.network = _network(arrays, settings, columns, 8192).eval()
 
 
 class PretrainedTabNet(TabNet):
@@ -123,6 +116,18 @@ class PretrainedTabNet(TabNet):
         model = TabNetPretrainer(**_shape(settings, seed))
         model.fit(x, pretraining_ratio=0.3, **training)
         return model
+
+
+def _network(weights: Arrays, settings: Settings, columns: int, batch: int) -> Any:
+    import torch
+    from pytorch_tabnet.tab_network import TabNet
+
+    shape = {name: _shape(settings, 0)[name] for name in ("n_d", "n_a", "n_steps", "momentum")}
+    network = TabNet(
+        columns, 2, virtual_batch_size=batch, group_attention_matrix=torch.eye(columns), **shape
+    )
+    network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
+    return network
 
 
 def _batch_size(rows: int) -> int:
