@@ -33,6 +33,8 @@ class _Kernel(Op):
 
     __props__ = ()
     kernel: Callable[..., Any]
+    pullback: Callable[..., Any]
+    __call__: Callable[..., Any]
 
     def perform(self, node: Apply, inputs: Any, outputs: Any) -> None:
         results = self.kernel(*inputs)

@@ -11,8 +11,8 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from joblib import effective_n_jobs
-from pytensor.compile import SharedVariable
 from pytensor.graph import ancestors, graph_replace
+from pytensor.tensor.sharedvar import TensorSharedVariable
 from rich.console import Console
 
 from amrstats.models.bayes.covariance import Arrays
@@ -81,8 +81,9 @@ def _compile(point: Any, logp: Any, values: Any, data: Arrays, size: int) -> Any
     logp = _streamlined(logp, point)
     with pm.Model(model=None, check_bounds=False) as model:
         swaps = {point: pm.Flat("point", shape=size)}
+        node: Any
         for node in ancestors([logp, values]):
-            if isinstance(node, SharedVariable) and node.name in data:
+            if isinstance(node, TensorSharedVariable) and node.name in data:
                 vector = data[node.name].astype(node.dtype)
                 swaps[node] = vector if node.ndim else vector[0]
         logp, values = graph_replace([logp, values], swaps)
@@ -99,6 +100,7 @@ def _streamlined(logp: Any, point: Any) -> Any:
     That is the binomial coefficients, and PyMC's test for a count below 0 or above its trials.
     """
     swaps = {}
+    term: Any
     for term in ancestors([logp]):
         if term.owner and term.owner.op in (pt.gammaln, pt.or_):
             if point not in ancestors([term]):

@@ -149,7 +149,7 @@ def _eigenvectors(matrix: np.ndarray, scales: np.ndarray) -> tuple[np.ndarray, n
     return np.maximum(values, 0), axes
 
 
-def whitened(model: pm.Model, stages: tuple[str, ...], data: dict[str, Any]) -> tuple[Any, ...]:
+def whitened(model: pm.Model, stages: tuple[str, ...], data: Arrays) -> tuple[Any, Any, Any]:
     """Return the new coordinates, and as their functions the log-density and a row of `Draws`.
 
     `data` has the graph's form of each array from `plan`.
