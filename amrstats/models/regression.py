@@ -79,7 +79,7 @@ def bbglm(
     >>> fit = amr.bbglm("resistant ~ year", counts, trials="tested")
     >>> fit.predict(pd.DataFrame({"year": [2021]}), interval="prevalence").round(2)
        estimate  lower  upper
-    0      0.55   0.09   0.95
+    0      0.55    0.1   0.95
     """
     spec, sample = specify(
         formula,

@@ -94,10 +94,11 @@ def from_saved(saved: Saved) -> Parts:
 
 
 def _correction(kind: type, prefix: str, arrays: dict[str, np.ndarray]) -> Correction:
-    parts = [arrays[prefix + item.name] for item in fields(kind) if item.name != "without"]
+    names = [item.name for item in fields(kind) if prefix + item.name in arrays]
+    parts: dict[str, Any] = {name: arrays[prefix + name] for name in names}
     if f"{prefix}without_turn" in arrays:
-        return kind(*parts, _correction(Components, f"{prefix}without_", arrays))
-    return kind(*parts)
+        parts["without"] = _correction(Components, f"{prefix}without_", arrays)
+    return kind(**parts)
 
 
 def _from_format_1(spec: Specification, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

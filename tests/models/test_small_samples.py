@@ -63,8 +63,17 @@ def test_an_erratic_rare_series_keeps_its_degrees_of_freedom(seed):
     data = pd.DataFrame({"year": range(11), "n": 50_000})
     data["y"] = rng.binomial(data["n"], rng.beta(0.2, 9, 11))
     fit, as_r = (amr.bbglm("y ~ year", data, "n", **more) for more in ({}, ASYMPTOTIC))
-    assert fit.df["year"] == pytest.approx(9, rel=0.05)
-    assert fit.bse["year"] / as_r.bse["year"] == pytest.approx(np.sqrt(11 / 9), rel=0.01)
+    assert fit.df["year"] > 8.9
+    assert fit.bse["year"] / as_r.bse["year"] > 0.99 * np.sqrt(11 / 9)
+
+
+@pytest.mark.parametrize("tested", [[50_000, 281, 50, 8891], [158, 50, 4999, 499, 50_000, 15_811]])
+def test_two_large_years_among_small_ones_make_no_false_trend(tested, grid):
+    """Satterthwaite's degrees of freedom gave 22% for the first, and 15% for the second."""
+    table = pd.DataFrame({"year": range(len(tested)), "n": tested})
+    events = grid.draw_series(0.3, table["n"], 0.002, 150, np.random.default_rng(0))[1]
+    fitted = [amr.bbglm("y ~ year", table.assign(y=y), "n").pvalues["year"] for y in events]
+    assert (np.less([fitted, grid.trend_p_values(table, events)], 0.05).mean(axis=1) < 0.09).all()
 
 
 def test_a_perfect_line_is_no_surer_than_its_counts():

@@ -7,7 +7,8 @@ In year x, k of n isolates are resistant, and
 This is Williams's (1982) quasi-binomial model: rho makes Pearson's statistic equal its degrees of
 freedom, the years less 2, and b over its standard error is referred to Student's t. With equal n
 that is the usual quasi-binomial test; with unequal n it keeps a large year from counting for more
-than a year can. Firth's (1993) adjustment keeps b finite when all the events fall in one year.
+than a year can, and the error also allows for the rhos that small years cannot rule out (see
+`numerics.pivot`). Firth's (1993) adjustment keeps b finite when all the events fall in one year.
 
 Counts are (series, years) arrays, with n = 0 where a series lacks a year.
 """
@@ -17,6 +18,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from amrstats.numerics.pivot import chi_squares, matched_error
 from amrstats.numerics.shares.intervals import share
 
 _MOST_STEPS, _TOLERANCE = 100, 1e-7
@@ -25,9 +27,6 @@ _MOST_STEPS, _TOLERANCE = 100, 1e-7
 # misled, so t may be at most 1.1 + 0.3 / CV² times that line's, where CV is the years' SD over
 # their mean. Steady series are thus left alone.
 _LEEWAY = 1.1, 0.3
-# The degrees of freedom are those at a rho this much over its estimate, in units of 1 / mean n.
-# At an estimate of 0 they would otherwise rest on the largest year alone.
-_DOUBT = 0.5
 
 
 class Trends(NamedTuple):
@@ -103,7 +102,8 @@ def _williams(k: np.ndarray, n: np.ndarray, x: np.ndarray, df: np.ndarray) -> Tr
             break
     slope = weighted_line(x, eta, 1.0 * (n > 0)).slope
     error, least = _error(line, _pearson(squares, n, rho), df), _binomial_error(k, n, x, slope)
-    return Trends(slope, error, least, np.clip(_df(n, x, variance, rho).round(6), 1, df), rho, mu)
+    pivoted = _pivoted_error((k - n * mu) / variance, variance * (n > 0), n, x, rho, df)
+    return Trends(slope, np.maximum(error, pivoted), least, df, rho, mu)
 
 
 def _binomial_error(k: np.ndarray, n: np.ndarray, x: np.ndarray, slope: np.ndarray) -> np.ndarray:
@@ -114,19 +114,27 @@ def _binomial_error(k: np.ndarray, n: np.ndarray, x: np.ndarray, slope: np.ndarr
     return np.where(z > 1, np.abs(slope) / np.maximum(z, 1), np.maximum(error, np.abs(slope)))
 
 
-def _df(n: np.ndarray, x: np.ndarray, variance: np.ndarray, rho: np.ndarray) -> np.ndarray:
-    """Return Satterthwaite's degrees of freedom for rho: for equal years, their number less 2.
-
-    Small years show little of rho. Beside a few very large ones, they add next to nothing.
-    """
-    rho = rho + _DOUBT * _total(n > 0) / _total(n)
-    weight, telling = _pearson(variance * (n > 0), n, rho), _pearson(n, n, rho)
+def _pivoted_error(
+    residual: np.ndarray,
+    precision: np.ndarray,
+    n: np.ndarray,
+    x: np.ndarray,
+    rho: np.ndarray,
+    df: np.ndarray,
+) -> np.ndarray:
+    """Return the slope's error, given each year's residual and binomial precision in log odds."""
+    weight = _pearson(precision, n, rho)
     centred = x - _total(weight * x) / _total(weight)
-    # The hat matrix is a a' + b b'.
-    a, b = (v / np.sqrt(_total(v**2)) for v in (np.sqrt(weight), np.sqrt(weight) * centred))
-    aa, ab, bb = (_total(telling * u * v) for u, v in ((a, a), (a, b), (b, b)))
-    squares = _total(telling**2 * (1 - 2 * a**2 - 2 * b**2)) + aa**2 + 2 * ab**2 + bb**2
-    return (_total(telling) - aa - bb) ** 2 / np.maximum(squares, 1e-300)
+    parts = _pearson(weight * centred**2, n, rho) / _total(weight * centred**2) ** 2
+    binomial, by_rho, other, variances = _total(parts), _total(parts * (n - 1)), 0 * rho, []
+    for target in chi_squares(df):
+        for _ in range(2):
+            line = weighted_line(x, residual, _pearson(precision, n, other))
+            squares = precision * (residual - line.fitted) ** 2
+            other = _next_rho(squares, n, other, target)
+        # Years that scatter too little for any rho scale the binomial variance down.
+        variances.append((binomial + by_rho * other) * np.minimum(_total(squares) / target, 1))
+    return matched_error(np.array(variances), df)
 
 
 def _empirical_logit_t(k: np.ndarray, n: np.ndarray, x: np.ndarray, df: np.ndarray) -> np.ndarray:

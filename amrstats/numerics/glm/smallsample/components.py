@@ -11,6 +11,7 @@ block for beta:
    it gains the step times the slope of C.
 3. Its variance v is itself uncertain, so its reference is t on 2 v^2 / Var(v) degrees of freedom
    (Satterthwaite, 1946; Giesbrecht and Burns, 1985). Var(v) comes from REML's information.
+   With one rho and few rows, the generalised interval of `numerics.pivot` takes its place.
 
 Rare and erratic shares are skewed, and their likelihood tells more than their variance does. So
 without random terms, the slope of C is rescaled as C would be to equal the fit's own covariance.
@@ -19,7 +20,7 @@ No variance goes below 0, so no error is smaller than the binomial one. Where th
 it lower, Var(v) is that of the lower estimate, and the degrees of freedom rise accordingly.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy import special
@@ -27,6 +28,7 @@ from scipy import special
 from amrstats.numerics.glm.matrices import positive_root, product
 from amrstats.numerics.glm.smallsample.reml import Local, Restricted
 from amrstats.numerics.glm.smallsample.working import Combination, Working
+from amrstats.numerics.pivot import chi_squares, matched_error
 
 # A variance is taken as known past this many levels, or this many rows and rows per coefficient.
 # Intervals would widen by under 2%.
@@ -35,6 +37,8 @@ MANY_LEVELS, MANY_ROWS, ROWS_PER_COEFFICIENT = 100, 500, 50
 _MOST_CELLS = 20_000_000
 # Past this many coefficients, all axes of C are rescaled alike.
 _MOST_AXES = 200
+# Past this many rows, the pivot and Satterthwaite agree.
+_PIVOT_ROWS = 100
 # A component with fewer degrees of freedom than this is not estimable.
 _NO_DF = 0.05
 # With these, an interval is 165 standard errors wide on each side: no claim at all.
@@ -55,6 +59,9 @@ class Components:
     shortfall: np.ndarray  # from there to where it would be without bounds
     error: np.ndarray  # a root of theta's covariance
     df: np.ndarray  # of each component
+    # At each of the pivot's quantiles: rho's step from the adjusted one, a factor on the variance,
+    # and the residual df. It is empty unless there is one rho, and few rows.
+    pivot: np.ndarray = field(default_factory=lambda: np.zeros((3, 0)))
 
     @property
     def least_df(self) -> float:
@@ -95,6 +102,8 @@ class Components:
             direct += np.einsum("iab,kab->ik", moments, self.patterns[:, block, block])
         variance = variance + (product(c, self.gain) ** 2).sum(axis=1) + direct @ self.step
         slopes = direct + np.array([(product(c, part) * c).sum(axis=1) for part in self.slopes]).T
+        if self.pivot.size and of.scatter is None:
+            return self._by_pivot(variance, slopes[:, 0])
         # As if the variance were a known part plus `estimated`, a mean square on `least` df.
         least = self.least_df
         if least == np.inf:
@@ -109,6 +118,15 @@ class Components:
         excess = 1 - (special.ndtri(0.975) / special.stdtrit(least, 0.975)) ** 2
         variance = variance * (1 + np.maximum(share - 1, 0) * excess)
         return variance, least / np.clip(share**2, 1e-300, 1)
+
+    def _by_pivot(self, variance: np.ndarray, slope: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Raise the variance to the pivot's, or if that is the lower, raise the df to match it."""
+        steps, factors, (df, *_) = self.pivot
+        error = matched_error((variance + np.outer(steps, slope)) * factors[:, None], df)
+        reach = special.stdtrit(df, 0.975) * error / np.sqrt(variance + 1e-300)
+        grid = np.linspace(1e-12, 1 / df, 100)
+        inverse = np.interp(reach, special.stdtrit(1 / grid, 0.975), grid)
+        return np.maximum(variance, error**2), 1 / inverse
 
 
 def adjust_components(working: Working, dispersion: np.ndarray) -> Components | None:
@@ -141,6 +159,9 @@ def adjust_components(working: Working, dispersion: np.ndarray) -> Components | 
     df = np.where(estimable, after.df, 0)
     if not estimable.any() and (working.repeats == 0).sum() > 1:
         df[:] = _NO_CLAIM  # empty rows before a full one may be a trend, or a single outbreak
+    one_rho = len(cells) == 1 and not working.terms and estimable.all()
+    unequal = np.ptp(working.by_scatter) > 0  # or else Satterthwaite's t is exact
+    pivoted = one_rho and unequal and p < working.repeats.sum() <= _PIVOT_ROWS
     return Components(
         model.columns,
         model.turn,
@@ -152,7 +173,21 @@ def adjust_components(working: Working, dispersion: np.ndarray) -> Components | 
         theta + unbounded - adjusted,
         _inverse_root(after.information, estimable),
         np.where(model.is_variance, df, np.inf),
+        _pivot(working, adjusted[0]) if pivoted else np.zeros((3, 0)),
     )
+
+
+def _pivot(working: Working, adjusted: float) -> np.ndarray:
+    """Find the rho at which Pearson's statistic Q takes each quantile. 1 / Q is nearly linear."""
+    x, df = working.design, working.repeats.sum() - working.design.shape[1]
+    binomial = working.variance - working.by_scatter * working.scatter
+    rhos = np.append(0, np.geomspace(1e-7, 1e5, 49))
+    roots = np.sqrt(working.repeats / (binomial + np.outer(rhos, working.by_scatter)))
+    axes, scaled = np.linalg.qr(roots[:, :, None] * x)[0], roots * working.score * working.variance
+    left = scaled - np.einsum("kia,ka->ki", axes, np.einsum("kia,ki->ka", axes, scaled))
+    statistic, targets = (left**2).sum(axis=1) + 1e-200, chi_squares(df)
+    steps = np.interp(1 / targets, 1 / statistic, rhos) - adjusted
+    return np.array([steps, np.minimum(statistic[0] / targets, 1), np.full(len(steps), df)])
 
 
 def _rescaled(
