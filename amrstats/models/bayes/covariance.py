@@ -7,65 +7,56 @@ A level's effects are L z, with z standard normal. Row i of L is sd[i] times a v
 where c are partial correlations. With the beta priors below, the correlation matrix has the LKJ
 distribution (Lewandowski, Kurowicka and Joe, 2009). Independent effects and smooths have no c.
 
-The functions take NumPy's arrays or PyTensor's, with any draws along the last axis.
+The functions take NumPy's arrays or PyTensor's, with any draws along the first axis.
 """
 
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from amrstats.numerics.glm.random_effects import RandomEffects
 
-Arrays = dict[str, Any]  # vectors, and dense or sparse matrices
-
 LKJ_SHAPE = 2  # a little against correlations near 1 and -1
+# Below L's diagonal: an effect, an earlier z that it takes in, and by which entry of theta.
+LOWER = "lower_effect", "lower_z", "lower_theta"
 
 
-def picking(places: Any, size: int) -> sparse.csr_array:
-    """Return the matrix that takes these places from a vector. Its transpose puts them back."""
-    return sparse.eye_array(size, format="csr")[np.asarray(places, int)]
-
-
-def layout(random: RandomEffects) -> Arrays:
-    """Return the matrices that tie the SDs, partial correlations, theta and effects together."""
-    pivot_of, shapes, entries, lefts = np.zeros(random.n_theta, int), [], [], []
+def layout(random: RandomEffects) -> dict[str, np.ndarray]:
+    """Return the indices that tie the SDs, partial correlations, theta and effects together."""
+    pivot_of, own, shapes = np.zeros(random.n_theta, int), [], []
     below: list[int] = []
+    lower, lefts = [np.zeros((3, 0), int)], []
     for term, effects, part in zip(random.terms, random.slices, random.theta_slices, strict=True):
         theta = part.start + term.entries
         first = effects.start + term.width * np.arange(term.levels)
+        own.append(np.tile(theta.diagonal(), term.levels))
         for i, j in zip(*np.nonzero(term.entries >= 0), strict=True):
             pivot_of[theta[i, j]] = theta[i, i]
-            entries.append([first + i, first + j, np.full(term.levels, theta[i, j])])
             if j < i:
                 lefts += [(later, len(below)) for later in theta[i, j + 1 : i + 1]]
                 below.append(theta[i, j])
                 shapes.append(LKJ_SHAPE + (term.width - 2 - j) / 2)
-    left_of = np.zeros((random.n_theta, len(below)))
+                lower.append(np.array([first + i, first + j, np.full(term.levels, theta[i, j])]))
+    sd_of, own_theta = np.unique(pivot_of, return_inverse=True)[1], np.concatenate(own)
+    left_of = np.zeros((len(below), random.n_theta))
     for place, partial in lefts:
-        left_of[place, partial] = 1
-    # Each entry of each level's L adds a z, times a theta, to an effect.
-    effect, z, entry = np.hstack(entries)
+        left_of[partial, place] = 1
     return {
-        "sd_of_theta": 1.0 * (pivot_of[:, None] == np.unique(pivot_of)),
-        "partial_of_theta": np.eye(random.n_theta)[:, below],
+        "sd_of_theta": sd_of,
+        "partial_of_theta": np.eye(random.n_theta)[below],
         "left_of_theta": left_of,
         "partial_shape": np.array(shapes, float),
-        "theta_of_entry": picking(entry, random.n_theta),
-        "z_of_entry": picking(z, random.size),
-        "entries_of_effect": picking(effect, random.size).T,
+        "own_theta": own_theta,  # for each effect, its entry on L's diagonal
+        **dict(zip(LOWER, np.hstack(lower), strict=True)),
     }
 
 
-def theta_of(sd: Any, partial: Any, ties: Arrays) -> Any:
+def theta_of(sd: Any, partial: Any, indices: dict[str, Any]) -> Any:
     """Return L's entries. `partial` are the partial correlations, from -1 to 1."""
-    left = np.exp(ties["left_of_theta"] @ np.log1p(-(partial**2)) / 2)
-    return (ties["sd_of_theta"] @ sd) * (1 + ties["partial_of_theta"] @ (partial - 1)) * left
-
-
-def effects_of(theta: Any, z: Any, ties: Arrays) -> Any:
-    """Return L z, for every level of every term."""
-    return ties["entries_of_effect"] @ ((ties["theta_of_entry"] @ theta) * (ties["z_of_entry"] @ z))
+    left = np.exp(np.log1p(-(partial**2)) @ indices["left_of_theta"] / 2)
+    return (
+        sd[..., indices["sd_of_theta"]] * (1 + (partial - 1) @ indices["partial_of_theta"]) * left
+    )
 
 
 def draw_effects(
@@ -74,8 +65,14 @@ def draw_effects(
     """Draw theta and the effects from their priors. `scales` are the half-normals'."""
     if not random:
         return np.zeros((count, 0)), np.zeros((count, 0))
-    ties = layout(random)
-    shape = ties["partial_shape"]
+    indices = layout(random)
+    shape = indices["partial_shape"]
     sd = scales * np.abs(rng.standard_normal((count, len(scales))))
-    theta = theta_of(sd.T, 2 * rng.beta(shape, shape, (count, len(shape))).T - 1, ties)
-    return theta.T, effects_of(theta, rng.standard_normal((count, random.size)).T, ties).T
+    theta = theta_of(sd, 2 * rng.beta(shape, shape, (count, len(shape))) - 1, indices)
+    z, (effect, earlier, entry) = (
+        rng.standard_normal((count, random.size)),
+        (indices[name] for name in LOWER),
+    )
+    effects = theta[:, indices["own_theta"]] * z
+    np.add.at(effects.T, effect, (theta[:, entry] * z[:, earlier]).T)
+    return theta, effects

@@ -15,22 +15,21 @@ all models of its form.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
-from scipy import sparse
 
 from amrstats.errors import InputError
-from amrstats.models.bayes.covariance import Arrays, effects_of, layout, theta_of
+from amrstats.models.bayes.covariance import LOWER, layout, theta_of
 from amrstats.models.bayes.posterior import LEAST_ODDS
 from amrstats.models.bayes.priors import NORMAL_DF, Priors
 from amrstats.models.specification import Specification
 from amrstats.numerics.glm.likelihood import Problem
 
+Arrays = dict[str, np.ndarray]
 Coords = dict[str, Sequence[Any]]
 
 # A mean of exactly 0 or 1 has no gradient. These keep it inside, far below any count's notice.
@@ -63,17 +62,16 @@ def describe(problem: Problem, priors: Priors) -> tuple[Form, Arrays]:
     copies = 1 if dispersed else problem.weights
     if (copies * problem.trials).max() > _MOST_TESTED:
         raise InputError("Over two billion isolates are alike, too many for PyMC. Check the unit.")
-    arrays: Arrays = {
+    arrays = {
         "design": problem.design,
         "offset": problem.offset,
         "tested": np.rint(copies * problem.trials).astype(np.int64),
         "observed": np.rint(copies * problem.events).astype(np.int64),
     }
     for name, block in (("coef", priors.mean), ("dispersion_coef", priors.dispersion)):
-        free, to_coef = ~block.shrunk, block.back @ np.linalg.inv(block.loadings)
+        free, order = ~block.shrunk, np.argsort(block.shrunk, kind="stable")
         arrays |= {
-            f"to_{name}": to_coef[:, free],
-            f"shrunk_to_{name}": to_coef[:, ~free],
+            f"to_{name}": (block.back @ np.linalg.inv(block.loadings))[:, order],
             f"{name}_centre": block.centre[free],
             f"{name}_scale": block.scale[free],
             f"{name}_df": np.minimum(block.df[free], _MOST_DF),
@@ -90,10 +88,11 @@ def describe(problem: Problem, priors: Priors) -> tuple[Form, Arrays]:
     if form.dispersed:
         arrays |= {"dispersion_design": problem.dispersion, "weights": problem.weights}
     if form.horseshoe:
-        each = np.ones(priors.mean.shrunk.sum())
-        arrays |= {"global_width": priors.global_scale * each, "slab": priors.slab * each}
+        arrays["horseshoe"] = np.array([priors.global_scale, priors.slab])
     if form.grouped:
-        arrays |= layout(random) | {"z": random.matrix, "sd_scale": priors.sd_scales}
+        z = random.matrix.tocoo()
+        arrays |= {"z_row": z.row, "z_column": z.col, "z_value": z.data}
+        arrays |= layout(random) | {"sd_scale": priors.sd_scales}
     return form, arrays
 
 
@@ -123,40 +122,22 @@ def coordinates(spec: Specification, priors: Priors, rows: int) -> Coords:
     }
 
 
-@dataclass
-class _Sparse:
-    """A sparse matrix that multiplies by indexing, which all of PyTensor's back ends can do."""
-
-    matrix: sparse.coo_array
-
-    def __matmul__(self, x: Any) -> Any:
-        row, column = self.matrix.coords
-        return pt.zeros(self.matrix.shape[0])[row].inc(self.matrix.data * x[column])
-
-
-def as_data(name: str, values: Any) -> Any:
-    if name in _DIMS:
-        return pm.Data(name, values, dims=_DIMS[name])
-    return _Sparse(values.tocoo()) if sparse.issparse(values) else pytensor.shared(values, name)
-
-
-def build_model(
-    form: Form, arrays: Arrays, coords: Coords, matrices: dict[str, Any] | None = None
-) -> pm.Model:
-    """`matrices` are the sampler's stand-ins for those among the arrays."""
+def build_model(form: Form, arrays: Arrays, coords: Coords) -> pm.Model:
     with pm.Model(coords=coords) as model:
         data = {
-            name: as_data(name, values)
+            name: pm.Data(name, values, dims=_DIMS[name])
+            if name in _DIMS
+            else pytensor.shared(values, name)
             for name, values in arrays.items()
             if form.weighted or name != "weights"
-        } | (matrices or {})
-        coef = data["to_coef"] @ _prior("coef", "free_term", form, data)
+        }
+        scaled = _prior("coef", "free_term", form, data)
         if form.horseshoe:
-            coef += data["shrunk_to_coef"] @ _horseshoe(data)
-        coef = pm.Deterministic("coef", coef, dims="term")
+            scaled = pt.concatenate([scaled, _horseshoe(data["horseshoe"])])
+        coef = pm.Deterministic("coef", data["to_coef"] @ scaled, dims="term")
         eta = data["design"] @ coef + data["offset"]
         if form.grouped:
-            eta += data["z"] @ _effects(form, data)
+            eta = eta[data["z_row"]].inc(data["z_value"] * _effects(form, data)[data["z_column"]])
         _likelihood(eta, form, data)
     return model
 
@@ -171,17 +152,19 @@ def _prior(name: str, dim: str, form: Form, data: dict[str, Any]) -> Any:
 def _effects(form: Form, data: dict[str, Any]) -> Any:
     theta = pm.HalfNormal("sd", data["sd_scale"], dims="spread")
     z = pm.Normal("effect_z", dims="level")
-    if form.correlated:
-        shape = data["partial_shape"]
-        partial = 2 * pm.Beta("partial_cor_01", shape, shape, dims="pair") - 1
-        theta = pm.Deterministic("cholesky", theta_of(theta, partial, data))
-    return pm.Deterministic("effect", effects_of(theta, z, data), dims="level")
+    if not form.correlated:
+        return pm.Deterministic("effect", theta[data["own_theta"]] * z, dims="level")
+    shape, (effect, earlier, entry) = data["partial_shape"], (data[name] for name in LOWER)
+    partial = 2 * pm.Beta("partial_cor_01", shape, shape, dims="pair") - 1
+    theta = pm.Deterministic("cholesky", theta_of(theta, partial, data))
+    effects = (theta[data["own_theta"]] * z)[effect].inc(theta[entry] * z[earlier])
+    return pm.Deterministic("effect", effects, dims="level")
 
 
-def _horseshoe(data: dict[str, Any]) -> Any:
-    overall = data["global_width"] * pm.HalfCauchy("global_scale", 1)
+def _horseshoe(constants: Any) -> Any:
+    overall = constants[0] * pm.HalfCauchy("global_scale", 1)
     local = pm.HalfCauchy("local_scale", 1, dims="shrunk_term")
-    scale = ((overall * local) ** -2 + data["slab"] ** -2) ** -0.5
+    scale = ((overall * local) ** -2 + constants[1] ** -2) ** -0.5
     scale = pm.Deterministic("shrunk_scale", scale, dims="shrunk_term")
     return scale * pm.Normal("shrunk_z", dims="shrunk_term")
 
@@ -198,8 +181,7 @@ def _likelihood(eta: Any, form: Form, data: dict[str, Any]) -> None:
     phi = 1 / (pt.exp(data["dispersion_design"] @ coef) + LEAST_ODDS)
     row = pm.BetaBinomial("resistant", alpha=_TINY + mu * phi, beta=_TINY + nu * phi, **counts)
     if form.weighted:
-        once = pm.logp(row, pm.modelcontext(None).rvs_to_values[row])
-        pm.Potential("repeats", (data["weights"] - 1) * once)
+        pm.Potential("repeats", (data["weights"] - 1) * pm.logp(row, data["observed"]))
 
 
 def _inverse_link(eta: Any, link: str) -> tuple[Any, Any]:

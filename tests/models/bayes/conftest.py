@@ -22,11 +22,3 @@ def plain(counts):
 @pytest.fixture(scope="session")
 def mixed(counts):
     return amr.bayes_bbglm("resistant ~ pc1 + antibiotic + (1 | country)", counts, "tested")
-
-
-@pytest.fixture
-def in_python():
-    import pytensor
-
-    with pytensor.config.change_flags(cxx="", mode="FAST_COMPILE"):
-        yield

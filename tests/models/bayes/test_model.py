@@ -14,14 +14,18 @@ from scipy import special, stats
 
 import amrstats as amr
 from amrstats.models.bayes import whitening
-from amrstats.models.bayes.model import as_data
 from amrstats.models.bayes.pointwise import log_likelihoods
 from amrstats.models.bayes.posterior import Draws
 from amrstats.numerics.glm.betabinomial import log_probability
 from amrstats.numerics.glm.likelihood import Problem
 
 INVERSES = {"logit": special.expit, "probit": special.ndtr, "cloglog": stats.gumbel_l.cdf}
-pytestmark = pytest.mark.usefixtures("in_python")
+
+
+@pytest.fixture(autouse=True)
+def in_python():
+    with pytensor.config.change_flags(cxx="", mode="FAST_COMPILE"):
+        yield
 
 
 def posed(counts, link="logit", dispersion="~ antibiotic", grouped=True, shrunk=True):
@@ -41,9 +45,8 @@ def posed(counts, link="logit", dispersion="~ antibiotic", grouped=True, shrunk=
 
 def in_new_coordinates(fit):
     """Return a function of the point: its log-density, and the parameters."""
-    stages, arrays = whitening.plan(fit.sample().problem, fit.prior_arrays)
-    data = {name: as_data(name, values) for name, values in arrays.items()}
-    point, *graphs = whitening.whitened(fit.model, stages, data)
+    plan = whitening.plan(fit.sample().problem, fit.prior_arrays)
+    point, *graphs = whitening.whitened(fit.model, *plan)
     return pytensor.function([point], graphs)
 
 
@@ -70,8 +73,7 @@ def test_the_density_is_the_models(counts, link, dispersion, grouped, shrunk, de
     sds = np.sqrt(np.cov(problem.design[:, 2:].T, ddof=0, fweights=problem.weights).diagonal())
 
     def parameters(point):
-        shown = evaluate(point)[1][: k + grouped + groups]
-        return np.r_[shown, np.exp(point[grouped : grouped + 3 * shrunk])]
+        return np.r_[evaluate(point)[1], np.exp(point[grouped : grouped + 3 * shrunk])]
 
     def by_hand(point):
         values = parameters(point)
@@ -79,7 +81,7 @@ def test_the_density_is_the_models(counts, link, dispersion, grouped, shrunk, de
         eta = (
             problem.design @ beta
             + problem.offset
-            + (problem.random.matrix @ effects if grouped else 0)
+            + (effects[problem.random.terms[0].codes] if grouped else 0)
         )
         mu, y, n = INVERSES[link](eta), problem.events, problem.trials
         each = stats.binom.logpmf(y, n, mu)
@@ -113,7 +115,7 @@ def test_given_the_scales_the_new_coordinates_are_nearly_standard_normal(
 ):
     monkeypatch.setattr(whitening, "_MOST_DENSE", dense)
     fit = posed(counts, dispersion=None, shrunk=False)
-    evaluate, size = in_new_coordinates(fit), 4 + fit.sample().problem.random.size
+    evaluate, size = in_new_coordinates(fit), 4 + sum(term.size for term in fit.spec.random)
     points = np.random.default_rng(2).normal(size=(20, size))
     assert np.std([evaluate(np.r_[0, point])[0] + point @ point / 2 for point in points]) < 0.5
 
