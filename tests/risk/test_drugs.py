@@ -169,6 +169,16 @@ def test_a_result_between_two_calls_counts_where_it_settles_the_question():
     assert (model.n, model.trained.prevalence) == (200, 0.2)
 
 
+@pytest.mark.filterwarnings("ignore:The AUC's interval", "ignore:Only ")
+def test_no_drugs_column_is_passed_over_for_its_odd_cells():
+    wide = isolates_of("eco", 200, CIP=40, GEN=60).replace({"CIP": {"R": "nonsusceptible"}})
+    models = amr.risk_models("~ age", wide, **QUICK)
+    assert [models[drug].trained.prevalence for drug in ("CIP", "GEN")] == [0.2, 0.3]
+    wide.loc[0, "GEN"] = "pending"
+    with pytest.raises(amr.InputError, match=r"'GEN'.*pending"):
+        amr.risk_models("~ age", wide, **QUICK)
+
+
 def test_each_result_of_an_isolate_keeps_its_own_guideline():
     long = stacked(isolates_of("pae", 40, CIP=0, CAZ=0), ["CIP", "CAZ"]).assign(sir="I", year=2024)
     long["guideline"] = long["antibiotic"].map({"CAZ": "CLSI 2024"})

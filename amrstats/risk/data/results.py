@@ -21,10 +21,10 @@ from amrstats.reference.antibiotics import antibiotic_name
 from amrstats.reference.expected import is_expected_resistant
 from amrstats.reference.names import as_antibiotics, as_organisms
 from amrstats.reference.organisms import MIXED, lineage
-from amrstats.reference.sir import as_calls, as_resistant
+from amrstats.reference.sir import BETWEEN, as_calls, as_resistant, between_of, call_of
 from amrstats.risk.data.columns import ORGANISM_COLUMNS
 from amrstats.risk.data.names import read_name, words_of
-from amrstats.tables.labels import by_label
+from amrstats.tables.labels import by_label, recoded
 
 # What the laboratory reports with a result, and so is never known before it.
 _FOR_RULES = (
@@ -186,8 +186,10 @@ def _as_long(about: pd.DataFrame, wide: pd.DataFrame, columns: dict[Any, str]) -
         )
     parts: list[pd.DataFrame] = []
     for column, drug in columns.items():
-        calls = _as_sir(wide[column])
+        between = recoded(wide[column], between_of)
+        calls = _as_sir(wide[column].mask(between.notna())).mask(between.notna(), "NI")
         part = about.assign(isolate=np.arange(len(calls)), antibiotic=drug, sir=calls.array)
+        part["between"] = between.set_categories(BETWEEN)
         # An untested cell is no result, but the first drug's rows must hold every isolate.
         part["antibiotic"] = part["antibiotic"].where(calls.notna().to_numpy())
         parts.append(part[calls.notna().to_numpy()] if parts else part)
@@ -236,6 +238,9 @@ def is_result(column: Any) -> bool:
 
 
 def _holds_results(values: pd.Series) -> bool:
+    """A few odd cells among calls are refused later, so that no drug goes missing in silence."""
+    if 2 * recoded(values, lambda v: call_of(v) or between_of(v)).notna().sum() > values.count():
+        return True
     try:
         return not np.isnan(as_resistant(values)).all()
     except InputError:
