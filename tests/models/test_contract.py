@@ -66,7 +66,9 @@ def fitted(kind):
     return KINDS[kind]()
 
 
-@pytest.fixture(params=KINDS)
+@pytest.fixture(
+    params=[pytest.param(k, marks=[pytest.mark.slow] * (k == "bayes_random")) for k in KINDS]
+)
 def fit(request):
     before = DATA.copy()
     yield fitted(request.param)
