@@ -76,6 +76,23 @@ def test_two_large_years_among_small_ones_make_no_false_trend(tested, grid):
     assert (np.less([fitted, grid.trend_p_values(table, events)], 0.05).mean(axis=1) < 0.09).all()
 
 
+@pytest.mark.parametrize("model", [amr.bbglm, amr.logistic])
+def test_rows_of_mostly_one_isolate_keep_about_their_binomial_error(model):
+    data = pd.DataFrame({"x": [0] * 10 + [1] * 10, "y": [1] * 2 + [0] * 8 + [1] * 7 + [0] * 3})
+    data["n"] = [1] * 9 + [2] + [1] * 10
+    fits = [model("y ~ x", data, trials="n", **more) for more in ({}, ASYMPTOTIC)]
+    assert 1 <= round(fits[0].bse["x"] / fits[1].bse["x"], 6) < 1.25
+
+
+def test_a_profile_allows_for_two_large_rows_as_the_default_interval_does():
+    data = pd.DataFrame(
+        {"x": range(5), "y": [2000, 3, 4, 5, 4000], "n": [20000, 20, 20, 20, 20000]}
+    )
+    fit = amr.bbglm("y ~ x", data, "n")
+    widths = [fit.conf_int(method=m).eval("upper - lower")["x"] for m in ("profile", "wald")]
+    assert 0.5 < widths[0] / widths[1] < 2
+
+
 def test_a_perfect_line_is_no_surer_than_its_counts():
     line = YEARS.assign(y=[400, 402, 404, 406, 408])
     fit = amr.bbglm("y ~ year", line, "n")

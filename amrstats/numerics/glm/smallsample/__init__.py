@@ -12,9 +12,9 @@ from amrstats.numerics.glm.regression import Estimate, Problem
 from amrstats.numerics.glm.smallsample.binomial import allow_for_scatter, beta_binomial_twin
 from amrstats.numerics.glm.smallsample.clusters import Clusters, adjust_clusters
 from amrstats.numerics.glm.smallsample.components import Components, adjust_components
-from amrstats.numerics.glm.smallsample.outbreaks import Outbreaks, hull, unseen_outbreaks
+from amrstats.numerics.glm.smallsample.outbreaks import Outbreaks, unseen_outbreaks
 from amrstats.numerics.glm.smallsample.working import Combination, compact, linearise, scores
-from amrstats.numerics.shares.intervals import t_quantile
+from amrstats.numerics.shares.intervals import share, t_quantile
 
 Correction = Components | Clusters
 
@@ -159,12 +159,21 @@ def profiles(
     n / df is the factor by which the variance was raised.
     """
     se, df = coefficient_errors(estimate, correction)
+    reach = se * t_quantile(level, df)
+    if isinstance(correction, Components):
+        se, df = coefficient_errors(estimate, replace(correction, pivot=correction.pivot[:, :0]))
+    # The loss grows too slowly to reach the pivot's cutoff, so the limits are stretched instead.
+    stretch = np.where(estimate.separated, 1, np.fmax(share(reach, se * t_quantile(level, df)), 1))
     df, asymptotic = np.minimum(df, 1e12), (estimate.coef_root**2).sum(axis=1)
     raised = np.maximum(se**2 / np.maximum(asymptotic, 1e-300), 1)
     rows = np.where(estimate.separated, df + 2, df * raised)
     cutoff = rows * np.log1p(t_quantile(level, df) ** 2 / df)
     table = profile_table(problem, estimate, chosen, cutoff)
-    table[:, 2] = two_sided(np.sqrt(df * np.expm1(np.minimum(table[:, 2] / rows, 500))), df)
+    statistic = np.sqrt(df * np.expm1(np.minimum(table[:, 2] / rows, 500)))
+    table[:, :2] = (
+        estimate.coef[:, None] + (table[:, :2] - estimate.coef[:, None]) * stretch[:, None]
+    )
+    table[:, 2] = two_sided(statistic / stretch, df)
     return table
 
 
@@ -179,5 +188,5 @@ def profiles_with_scatter(
     own = profiles(problem, estimate, None, chosen, level)
     wider = profiles(*twin, correct(*twin, None)[1], chosen, level)
     # Firth's limit stays finite on the side to which a separated coefficient runs.
-    wider[:, :2] = np.where(twin[1].heading[:, None] == [-1, 1], np.nan, wider[:, :2])
-    return np.column_stack([*hull(own.T, wider.T), np.fmax(own[:, 2], wider[:, 2])])
+    wider[:, :2] = np.where(twin[1].heading[:, None] == [-1, 1], own[:, :2], wider[:, :2])
+    return np.column_stack([np.minimum(own, wider)[:, 0], np.maximum(own, wider)[:, 1:]])

@@ -186,7 +186,9 @@ def _pivot(working: Working, adjusted: float) -> np.ndarray:
     axes, scaled = np.linalg.qr(roots[:, :, None] * x)[0], roots * working.score * working.variance
     left = scaled - np.einsum("kia,ka->ki", axes, np.einsum("kia,ki->ka", axes, scaled))
     statistic, targets = (left**2).sum(axis=1) + 1e-200, chi_squares(df)
-    steps = np.interp(1 / targets, 1 / statistic, rhos) - adjusted
+    # Rows of one isolate bound no rho. But it is at most 1, times the allowance that t makes.
+    steps = np.minimum(np.interp(1 / targets, 1 / statistic, rhos), np.maximum(df / targets, 1))
+    steps -= adjusted
     return np.array([steps, np.minimum(statistic[0] / targets, 1), np.full(len(steps), df)])
 
 
