@@ -445,6 +445,9 @@ def test_a_total_that_the_percentage_contradicts_is_no_denominator(percent):
         ("tested S R", [(10, 8, 2), (90, 87, None)], [10, 2]),
         ("tested R %R", [(10, 2, 20), (90, None, 0)], [100, 2]),
         ("tested R %R", [(10, 2, 20), (90, None, 10)], [100, 11]),
+        ("tested R percent", [(100, 10, 90), (100, None, 100)], [100, 10]),
+        ("tested S R percent", [(10, 5, 5, 50), (100, 95, None, 95)], [10, 5]),
+        ("S R", [(8, 2), (12, "n/a")], [10, 2]),
     ],
 )
 def test_a_blank_count_is_worked_out_where_its_row_settles_it(names, rows, expected):
@@ -458,6 +461,7 @@ def test_numbers_whose_unit_is_a_share_are_not_taken_for_counts(unit):
         read(table)
     assert numbers(read(table, columns={"percent": "resistant"})) == [[400, 48]]
     assert numbers(read(table.assign(percent=3))) == [[400, 12]]
+    assert numbers(read(table.assign(Unit="Shared care"))) == [[400, 12]]
     assert numbers(read(table.assign(Unit="ICU"))) == [[400, 12]]
     with pytest.raises(amr.InputError, match="may be shares"):
         read(frame("result count unit", ("S", 88, unit), ("R", 12, unit)))
@@ -600,6 +604,8 @@ def test_a_total_in_other_words_replaces_its_parts(name, labels):
         ("quarter", ["Q1", "Unknown"], ["Q1", "First half"]),
         ("quarter", ["T1", "T2"], ["T1", "YTD 2020"]),
         ("month", ["marzo", "abril"], ["3", "so far"]),
+        ("month", ["april", "maj"], ["april", "year so far"]),
+        ("quarter", ["Q1", "Not reported"], ["First quarter", "First half"]),
         ("period", ["2020-W01", "2020-W02"], ["Q1", "Q1-Q3"]),
         ("age", ["Adults", "65+"], ["Children", "5-14"]),
     ],

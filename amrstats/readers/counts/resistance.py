@@ -25,7 +25,7 @@ _ROUNDING = 1.0  # points by which a whole percentage, rounded or cut, may miss 
 _COUNT_LIKE = re.compile(r"^n?[rk]?n?$|count|num|cases|freq|res|pos|isolates")
 _TESTED = re.compile(r"tested|ast|denominator")
 _UNIT = re.compile(r"(.*(measure|value|result))?(units?|uom)(ofmeasure\w*)?|scale|valuetype")
-_SHARE = re.compile(r"(?i)%|\b(per ?cent|pct|proportion|share|fraction|rate\b|per ?\d)")
+_SHARE = re.compile(r"(?i)%|\b(per ?cent|pct|(proportion|share|fraction)s?\b|rate\b|per ?\d)")
 _NOT_SUSCEPTIBLE = (
     "{!r} does not part intermediate from resistant isolates, so 'resistant' here counts all "
     "that are not susceptible."
@@ -257,10 +257,16 @@ def _blanks_filled(
     resistant = counts["resistant"]
     if not (blank := resistant.isna() & (tested > 0)).any():
         return resistant
-    known = (_stated_share(layout) * tested / 100).round()
+    # "n/a" is no zero.
+    cells = layout.table[layout.columns["resistant"]]
+    blank &= cells.astype("string").str.strip().fillna("").eq("").to_numpy(bool)
+    stated, rest = _stated_share(layout), tested - sum(own.fillna(0) for own in counts.values())
+    known = (stated * tested / 100).round()
+    # A percentage that other counts contradict may be that of the susceptible.
+    contradicted = (abs(100 * resistant / tested - stated) > _ROUNDING).any()
+    known = known.mask(contradicted | (known > rest))
     # With no total of its own, a table that writes its zeros means a blank as unknown.
     if "susceptible" in counts and ("tested" in layout.columns or not (resistant == 0).any()):
-        rest = tested - sum(own.fillna(0) for own in counts.values())
         known = known.mask(rest == 0, 0)
     if (filled := blank & known.notna()).any():
         layout.changes.append(

@@ -68,7 +68,8 @@ _INPATIENTS, _INTENSIVE = re.compile(r"inpatients?"), re.compile(r"icu|intensive
 # The ages that these words cover by any definition.
 _AGE_WORDS = {r"child(ren)?|pa?ediatrics?": (2, 12), r"adults?": (21, 60)}
 _MONTHS = re.compile(r"jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec")
-_UNDATED = re.compile(r"|unk|unknown|missing|na|undated|not(known|stated|recorded)")
+_SPANS = re.compile(r"half|year|ytd|so ?far|cumul|semest|\bto\b|\w ?[-–] ?\w")
+_ORDINALS = ("first|1st", "second|2nd", "third|3rd", "fourth|4th")
 # Below this many isolates, one row may equal the sum of the others by chance.
 _TOO_MANY_FOR_CHANCE = 30
 # A total may fall this far below its parts, as when a patient seen at two sites counts once.
@@ -316,20 +317,25 @@ def _overlapping(labels: list[str], kind: str | None) -> list[tuple[str, str]]:
 
 
 def _unlike_periods(labels: list[str]) -> list[tuple[str, str]]:
-    """Pair the periods of different forms, such as "Q1" and "First half": one may span others."""
+    """Pair the periods of different forms, such as "Q1" and "So far": one may span others."""
 
     def form(label: str) -> str:
         numbered = re.fullmatch(r"(?:[a-z]|week|wk|month)?\d+(?:[-/.][a-z]?\d+)*", label)
-        return "months" if _months(label) else "number" if numbered else "other"
+        if _months(label) or numbered:
+            return "months" if _months(label) else "number"
+        # Any other word may be a month in another language, or say that the date is unknown.
+        return "span" if _SPANS.search(label) else ""
 
-    forms = {label: form(label) for label in labels if not _UNDATED.fullmatch(header_key(label))}
-    groups = [[x for x in forms if forms[x] == name] for name in ("months", "number", "other")]
+    groups = [[x for x in labels if form(x) == name] for name in ("months", "number", "span")]
     return [pair for one, other in pairs_of(groups, 2) for pair in product(one, other)]
 
 
 def _months(label: str) -> tuple[float, float] | None:
     """Return the months, from 0, with which "Q2", "H1", "March" or "Jan-Jun" begins and ends."""
-    if found := re.fullmatch(r"([qhs])([1-4])", re.sub(r"(19|20)\d\d", "", header_key(label))):
+    key = re.sub(r"(19|20)\d\d", "", header_key(label))
+    for number, words in enumerate(_ORDINALS, 1):
+        key = re.sub(rf"^(?:{words})(?:(q)uarter|(h)alf)$", rf"\1\g<2>{number}", key)
+    if found := re.fullmatch(r"([qhs])([1-4])", key):
         length = 3 if found[1] == "q" else 6
         return length * (int(found[2]) - 1), length * int(found[2])
     months = [_MONTHS.pattern.split("|").index(name) for name in _MONTHS.findall(label)]
