@@ -3,6 +3,7 @@
 import re
 from functools import cache, lru_cache
 
+from amrstats.reference.antibiotics import drug_and_use
 from amrstats.reference.rules import Scope, drugs_of
 from amrstats.reference.vocabulary import items, packaged_rows
 
@@ -128,6 +129,9 @@ def _named_site(text: str) -> str | None:
 
 
 def _reason(organism: str, drug: str, site: str | None) -> str:
+    drug, use = drug_and_use(drug)
+    if use == "uti" and site not in (None, "uti", "all"):
+        return "for urinary infection only"
     for row in packaged_rows("unsuitable.csv"):
         concerned = site in items(row["sites"]) and drug in drugs_of(row["antibiotics"])
         if concerned and (not row["organism"] or Scope.of(row["organism"]).holds(organism)):
@@ -143,6 +147,8 @@ def unsuitable(organism: str, drug: str, specimen: str) -> str:
 
     >>> [unsuitable("E. coli", "Nitrofurantoin", name) for name in ("blood", "urine", "U01")]
     ['for urinary infection only', '', '']
+    >>> [unsuitable("E. coli", "Cefuroxime (UTI)", name) for name in ("blood", "urine")]
+    ['for urinary infection only', '']
     """
     return _reason(organism, drug, _named_site(_affirmed(specimen)))
 

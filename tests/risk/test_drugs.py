@@ -179,6 +179,15 @@ def test_no_drugs_column_is_passed_over_for_its_odd_cells():
         amr.risk_models("~ age", wide, **QUICK)
 
 
+@pytest.mark.filterwarnings("ignore:The AUC's interval", "ignore:Only ")
+def test_a_drugs_result_for_one_use_has_its_own_model():
+    use = "Ceftriaxone (meningitis)"
+    wide = isolates_of("spn", 200, CRO=40, GEN=100).rename(columns={"GEN": use})
+    for table in (wide, stacked(wide, ["CRO", use])):
+        models = amr.risk_models("~ age", table, **QUICK)
+        assert [models[drug].trained.prevalence for drug in ("CRO", use)] == [0.2, 0.5]
+
+
 def test_each_result_of_an_isolate_keeps_its_own_guideline():
     long = stacked(isolates_of("pae", 40, CIP=0, CAZ=0), ["CIP", "CAZ"]).assign(sir="I", year=2024)
     long["guideline"] = long["antibiotic"].map({"CAZ": "CLSI 2024"})

@@ -1,4 +1,4 @@
-"""What the hierarchical model is: its equation, its terms and every constant of its prior.
+"""What the hierarchical model is: its equation, its terms and the constants of its prior.
 
 Of the n isolates that a dataset tested for pair j (a pathogen and a drug) in country c at time t,
 y are resistant. With x for the dataset, the time and the country's covariates,
@@ -12,15 +12,15 @@ its prior mean plus independent Gaussian effects, one from each of the nested `T
     u_k ~ N(0, Σ_s variance_ks kernel_s)
 
 so what a country shows for one drug informs its other drugs. A kernel says how alike two countries
-are: `similarity.kernels` defines them by name. A `Departure` m is a Gaussian process in time,
-independent for each series (a pair in a country). Each variance has a log-normal prior, and is also
-multiplied by the `Scale`s that apply. Two things lie outside these lists: a country unlike all the
-measured ones keeps a least variance, `REMOTE`, and `shared_years` carries a country's high and low
-years over to the drugs that it does not report.
+are: `similarity.kernels` defines them by name, beside their own constants. A `Departure` m is a
+Gaussian process in time, independent for each series (a pair in a country). Each variance has a
+log-normal prior, and is also multiplied by the `Scale`s that apply. Two things lie outside these
+lists: a country unlike all the measured ones keeps a least variance, `REMOTE`, and `shared_years`
+carries a country's high and low years over to the drugs that it does not report.
 
 To add a term, add it to `terms` or `departures`. Sizes, slices, gradients and predictions follow
 from these lists. A basis on a new variable also needs a field in `Cells` or `Facts`, which `method`
-fills.
+fills. Saved estimates hold the terms by position, so a new term also needs a new saved format.
 
 The effects are a sum of Gaussian processes (Rasmussen and Williams, 2006, chapters 4 and 5), with
 nested tiers as in Lindley and Smith (1972), and trends are damped as in Gardner and McKenzie

@@ -17,7 +17,7 @@ from amrstats.lab.coded import Coded
 from amrstats.lab.treatment.outcomes import outcomes
 from amrstats.proportions.inputs import as_names
 from amrstats.readers.table import find_column
-from amrstats.reference.antibiotics import antibiotic_name
+from amrstats.reference.antibiotics import antibiotic_label, drug_and_use
 from amrstats.reference.expected import is_expected_resistant
 from amrstats.reference.names import as_antibiotics, as_organisms
 from amrstats.reference.organisms import MIXED, lineage
@@ -206,7 +206,7 @@ def repeats(results: pd.DataFrame, resistant: np.ndarray) -> np.ndarray:
 
 
 def drug_named(text: object) -> str:
-    return antibiotic_name(str(text)) or read_name(text).drug or str(text)
+    return antibiotic_label(str(text)) or read_name(text).drug or str(text)
 
 
 def are_expected(organisms: np.ndarray, drug: str) -> np.ndarray:
@@ -224,13 +224,20 @@ def drug_columns(isolates: pd.DataFrame, drugs: Any = None) -> dict[Any, str]:
         check_columns(isolates, *chosen)
     else:
         chosen = [c for c in isolates if is_result(c) and _holds_results(isolates[c])]
-    return {column: read_name(column).drug or str(column) for column in chosen}
+    return {c: _for_one_use(c) or read_name(c).drug or str(c) for c in chosen}
+
+
+def _for_one_use(column: Any) -> str | None:
+    """Return a label such as "Ceftriaxone (meningitis)", whose results stay apart."""
+    return antibiotic_label(str(column)) if drug_and_use(str(column))[1] else None
 
 
 def is_result(column: Any) -> bool:
     """Is this named for one drug's test, like `CIP`, or with a local code, like `cfx_sr`?"""
     if len(str(column)) >= 60:  # such as a unitig
         return False
+    if _for_one_use(column):
+        return True
     name = read_name(column)
     if name.drug:
         return not (name.earlier or name.stem)
