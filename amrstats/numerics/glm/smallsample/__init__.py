@@ -14,7 +14,7 @@ from amrstats.numerics.glm.smallsample.clusters import Clusters, adjust_clusters
 from amrstats.numerics.glm.smallsample.components import Components, adjust_components
 from amrstats.numerics.glm.smallsample.outbreaks import Outbreaks, unseen_outbreaks
 from amrstats.numerics.glm.smallsample.working import Combination, compact, linearise, scores
-from amrstats.numerics.shares.intervals import share, t_quantile
+from amrstats.numerics.shares.intervals import t_quantile
 
 Correction = Components | Clusters
 
@@ -158,22 +158,20 @@ def profiles(
     Losses are read as in a linear model of n rows, where the loss is n log(1 + t^2 / df) and
     n / df is the factor by which the variance was raised.
     """
-    se, df = coefficient_errors(estimate, correction)
-    reach = se * t_quantile(level, df)
+    se, df = wald_se, wald_df = coefficient_errors(estimate, correction)
     if isinstance(correction, Components):
         se, df = coefficient_errors(estimate, replace(correction, pivot=correction.pivot[:, :0]))
-    # The loss grows too slowly to reach the pivot's cutoff, so the limits are stretched instead.
-    stretch = np.where(estimate.separated, 1, np.fmax(share(reach, se * t_quantile(level, df)), 1))
     df, asymptotic = np.minimum(df, 1e12), (estimate.coef_root**2).sum(axis=1)
     raised = np.maximum(se**2 / np.maximum(asymptotic, 1e-300), 1)
     rows = np.where(estimate.separated, df + 2, df * raised)
     cutoff = rows * np.log1p(t_quantile(level, df) ** 2 / df)
     table = profile_table(problem, estimate, chosen, cutoff)
-    statistic = np.sqrt(df * np.expm1(np.minimum(table[:, 2] / rows, 500)))
-    table[:, :2] = (
-        estimate.coef[:, None] + (table[:, :2] - estimate.coef[:, None]) * stretch[:, None]
-    )
-    table[:, 2] = two_sided(statistic / stretch, df)
+    table[:, 2] = two_sided(np.sqrt(df * np.expm1(np.minimum(table[:, 2] / rows, 500))), df)
+    # Where the pivot matters, the likelihood has a long shelf in rho that a profile can miss.
+    shelved = chosen & ~estimate.separated & (wald_se > 1.5 * se)
+    coef, se, df = estimate.coef[shelved], wald_se[shelved], wald_df[shelved]
+    half = t_quantile(level, df) * se
+    table[shelved] = np.column_stack([coef - half, coef + half, two_sided(coef / se, df)])
     return table
 
 
