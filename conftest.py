@@ -40,7 +40,8 @@ def _names_for_examples(doctest_namespace):
 def pytest_collection_modifyitems(items):
     """Keep together, on one worker, the tests that share work: a file's, and all Bayesian ones.
 
-    Those reuse each other's compiled models, and take longest, so they start first.
+    Those reuse each other's compiled models, and take longest, so they start first. All but one,
+    which shows that the sampler works on this computer, are left to the full run.
     """
 
     def is_bayesian(item):
@@ -49,6 +50,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         group = "bayes" if is_bayesian(item) else "-".join(item.path.parts[-2:])
         item.add_marker(pytest.mark.xdist_group(group))
+        if is_bayesian(item) and "predictions_match_quadrature" not in item.name:
+            item.add_marker(pytest.mark.slow)
     items.sort(key=lambda item: (not is_bayesian(item), item.path.name != "test_docs.py"))
 
 

@@ -39,12 +39,7 @@ def refuse_network(*_, **__):
 
 @pytest.mark.filterwarnings("ignore::amrstats.errors.DataWarning")
 @pytest.mark.parametrize(
-    "page",
-    [
-        pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.name == "bayes.md"))
-        for page in PAGES
-        if BLOCK.search(read(page))
-    ],
+    "page", [page for page in PAGES if BLOCK.search(read(page))], ids=attrgetter("name")
 )
 def test_a_pages_code_runs_in_order(page, tmp_path, monkeypatch):
     if "import pymc" in read(page):  # as on most users' computers, which have no C compiler

@@ -66,9 +66,7 @@ def fitted(kind):
     return KINDS[kind]()
 
 
-@pytest.fixture(
-    params=[pytest.param(k, marks=[pytest.mark.slow] * (k == "bayes_random")) for k in KINDS]
-)
+@pytest.fixture(params=KINDS)
 def fit(request):
     before = DATA.copy()
     yield fitted(request.param)

@@ -195,7 +195,8 @@ def test_a_random_intercept_can_vanish():
     fit, plain = amr.bbglm("y ~ x + (1 | site)", data, "n"), amr.bbglm("y ~ x", data, "n")
     assert (fit.re_sd, fit.boundary, fit.converged, fit.n_params) == (0, True, True, 4)
     assert fit.llf == pytest.approx(plain.llf)
-    assert_allclose(fit.bse, plain.bse, rtol=1e-5)
+    assert_allclose(fit.estimate.covariance, plain.estimate.covariance, rtol=1e-5, atol=1e-10)
+    assert_allclose(fit.bse, plain.bse, rtol=1e-3)  # without groups, the pivot corrects it
 
 
 def test_a_new_group_has_no_effect_and_a_wider_interval(panel):

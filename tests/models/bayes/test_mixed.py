@@ -25,7 +25,6 @@ def fit(data):
     return amr.bayes_logistic(FORMULA, data, trials="tested")
 
 
-@pytest.mark.slow
 def test_slopes_nesting_and_a_smooth_converge_and_agree_with_likelihood(fit, data):
     likeliest = amr.logistic(FORMULA, data, trials="tested")
     assert fit.converged
@@ -37,14 +36,12 @@ def test_slopes_nesting_and_a_smooth_converge_and_agree_with_likelihood(fit, dat
     assert_allclose(*slopes, atol=0.015)
 
 
-@pytest.mark.slow
 def test_each_tier_of_new_levels_widens_the_interval(fit):
     new = pd.DataFrame({"country": [0, 0, 99], "hospital": [0, 9, 0], "year": 2018})
     table = special.logit(fit.predict(new, "confidence"))
     assert (np.diff(np.log(table["upper"] - table["lower"])) > 0.4).all()
 
 
-@pytest.mark.slow
 def test_a_new_country_has_one_line_drawn_from_the_covariance(fit):
     new = pd.DataFrame({"country": "x", "hospital": [0, 0, 1], "year": [2016, 2021, 2021]})
     eta = special.logit(fit.predict_draws(new, "confidence").to_numpy())
@@ -56,7 +53,6 @@ def test_a_new_country_has_one_line_drawn_from_the_covariance(fit):
     assert min(stats.kstest(x, "norm").pvalue for x in (slope, gap)) > 0.001
 
 
-@pytest.mark.slow
 def test_every_verb_works_and_a_saved_fit_predicts_the_same(fit, data, tmp_path):
     fit.save(tmp_path / "fit.amr")
     loaded, new = amr.load(tmp_path / "fit.amr"), data[::50].assign(hospital=[0, 7] * 3)

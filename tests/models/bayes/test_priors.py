@@ -124,7 +124,6 @@ def test_the_most_specific_key_wins_in_any_order(counts):
             assert stated.loc[term, "prior"] == repr(amr.Normal(mean, 1e4))
 
 
-@pytest.mark.slow
 def test_the_horseshoe_keeps_signals_and_shrinks_noise():
     rng = np.random.default_rng(0)
     names = [f"pc{i}" for i in range(1, 31)]

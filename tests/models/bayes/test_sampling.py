@@ -87,7 +87,6 @@ def test_aliased_columns_lean_on_their_priors(counts):
     assert "The data say little of 'pc1', 'I(2 * pc1)', 'one'" in " ".join(fit.notes)
 
 
-@pytest.mark.slow
 def test_a_weight_is_the_row_repeated(counts):
     data = counts[:30].assign(w=1 + np.arange(30) % 3)
     weighted = amr.bayes_bbglm("resistant ~ pc1", data, "tested", weights="w")
